@@ -1,0 +1,22 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+COLLECTION := .links/ansible_collections/muster/agones
+export PATH := $(BIN):$(PATH)
+
+.PHONY: setup lock demo test lint pytest molecule bench
+.NOTPARALLEL:
+
+setup: .venv/.installed
+
+.venv/.installed: pyproject.toml dev-requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Muster needs Python 3.11+: make PYTHON=/path/to/python")'
+	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet uv; }
+	mkdir -p $(COLLECTION)
+	for part in galaxy.yml meta playbooks plugins roles; do ln -sfn ../../../../$$part $(COLLECTION)/$$part; done
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --require-hashes -r dev-requirements.lock
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --editable .
+	touch $@
+
+lock:
+	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
+		--generate-hashes --no-annotate --custom-compile-command "make lock" --output-file dev-requirements.lock

@@ -1,0 +1,29 @@
+---
+namespace: muster
+name: agones
+version: 0.1.0
+readme: README.md
+description: Operate game server fleets on Kubernetes, under Muster's control plane or Agones'.
+authors:
+  - The Muster authors
+license:
+  - GPL-3.0-or-later
+tags:
+  - cloud
+  - infrastructure
+  - kubernetes
+  - agones
+  - gaming
+build_ignore:
+  - .*
+  - benchmarks
+  - demo
+  - dist
+  - extensions
+  - muster
+  - reports
+  - tests
+  - Makefile
+  - pyproject.toml
+  - dev-requirements.lock
+  - "*.tar.gz"

@@ -1,0 +1,30 @@
+"""The `muster` command. Each subcommand is imported only when it runs, so a service loads just what it uses."""
+
+import importlib
+import sys
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import VERSION
+
+COMMANDS = {
+    "sandbox": "Run a real Kubernetes control plane on this machine, with Muster installed.",
+    "controller": "Run the GameServer, GameServerSet and Fleet controllers.",
+    "allocator": "Serve the allocation API.",
+}
+
+
+def _usage() -> str:
+    commands = "\n".join(f"  {name:<12}{summary}" for name, summary in COMMANDS.items())
+    return f"Usage: muster [--version] COMMAND [ARGS]...\n\nCommands:\n{commands}"
+
+
+def main() -> None:
+    command, *arguments = sys.argv[1:] or ["--help"]
+    if command in ("-h", "--help"):
+        print(_usage())
+    elif command == "--version":
+        print(f"muster {VERSION}")
+    elif command in COMMANDS:
+        importlib.import_module(f"muster.{command}.cli").main(arguments)
+    else:
+        print(f"muster: no command named {command!r}.\n\n{_usage()}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,44 @@
+"""Names that are stored in a cluster. Each is a compatibility promise: add, never rename."""
+
+from __future__ import annotations
+
+from typing import Final
+
+VERSION: Final = "0.1.0"
+AGONES_VERSION: Final = "1.60.0"
+API_VERSION: Final = "agones.dev/v1"
+
+FLEET_LABEL: Final = "agones.dev/fleet"
+SET_LABEL: Final = "agones.dev/gameserverset"
+ROLE_LABEL: Final = "agones.dev/role"
+GAMESERVER_LABEL: Final = "agones.dev/gameserver"
+SAFE_TO_EVICT_LABEL: Final = "agones.dev/safe-to-evict"
+HOSTNAME_LABEL: Final = "kubernetes.io/hostname"
+REQUEST_LABEL_PREFIX: Final = "muster/request-"
+
+AUTOSCALER_EVICT_ANNOTATION: Final = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+CONTAINER_ANNOTATION: Final = "agones.dev/container"
+SDK_VERSION_ANNOTATION: Final = "agones.dev/sdk-version"
+PASSTHROUGH_ANNOTATION: Final = "agones.dev/container-passthrough-port-assignment"
+ERRORED_AT_ANNOTATION: Final = "agones.dev/errored-at"
+LAST_ALLOCATED_ANNOTATION: Final = "agones.dev/last-allocated"
+DEV_ADDRESS_ANNOTATION: Final = "agones.dev/dev-address"
+# Why a server is Error or Unhealthy, for people.
+REASON_ANNOTATION: Final = "muster/reason"
+# How many times a server has moved into Allocated.
+ALLOCATIONS_ANNOTATION: Final = "muster/allocations"
+# The labels and annotations that the current match wants on its Pod, as JSON.
+POD_METADATA_ANNOTATION: Final = "muster/pod-metadata"
+# On a set that a rollout is emptying: it creates no servers.
+RETIRING_ANNOTATION: Final = "muster/retiring"
+# "true" on a Fleet or set: deleting it ends its matches.
+END_MATCHES_ANNOTATION: Final = "muster/end-matches-on-delete"
+
+GAMESERVER_FINALIZER: Final = "agones.dev/controller"
+LEGACY_FINALIZER: Final = "agones.dev"
+# Holds a deleted Fleet or set until its matches have ended.
+DRAIN_FINALIZER: Final = "muster/drain"
+
+SIDECAR_CONTAINER: Final = "agones-gameserver-sidecar"
+SDK_SERVICE_ACCOUNT: Final = "agones-sdk"
+SYSTEM_NAMESPACE: Final = "muster-system"

@@ -1,0 +1,107 @@
+"""GameServer states, and the patches that move a server between them."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from . import names
+from .objects import Json, annotations_of, conditional, dig, is_deleting, labels_of, timestamp
+
+PORT_ALLOCATION: Final = "PortAllocation"
+CREATING: Final = "Creating"
+STARTING: Final = "Starting"
+SCHEDULED: Final = "Scheduled"
+REQUEST_READY: Final = "RequestReady"
+READY: Final = "Ready"
+RESERVED: Final = "Reserved"
+ALLOCATED: Final = "Allocated"
+SHUTDOWN: Final = "Shutdown"
+ERROR: Final = "Error"
+UNHEALTHY: Final = "Unhealthy"
+
+# The empty state is that of a server that the controller has not seen yet.
+PENDING: Final = frozenset({"", PORT_ALLOCATION, CREATING, STARTING, SCHEDULED, REQUEST_READY})
+IN_USE: Final = frozenset({ALLOCATED, RESERVED})
+BROKEN: Final = frozenset({ERROR, UNHEALTHY})
+ALL: Final = (
+    PORT_ALLOCATION,
+    CREATING,
+    STARTING,
+    SCHEDULED,
+    REQUEST_READY,
+    READY,
+    RESERVED,
+    ALLOCATED,
+    SHUTDOWN,
+    ERROR,
+    UNHEALTHY,
+)
+
+_MAX_REASON_LENGTH = 1024
+
+
+def state_of(server: Json) -> str:
+    status = server.get("status")
+    return (status.get("state") or "") if status else ""
+
+
+def node_of(server: Json) -> str:
+    return dig(server, "status", "nodeName") or ""
+
+
+def is_leaving(server: Json) -> bool:
+    return state_of(server) == SHUTDOWN or is_deleting(server)
+
+
+def is_in_use(server: Json) -> bool:
+    """Players are on it, or may be: it is removed only when forced by name."""
+    return state_of(server) in IN_USE and not is_deleting(server)
+
+
+def allocation_count(server: Json) -> int:
+    text = annotations_of(server).get(names.ALLOCATIONS_ANNOTATION, "")
+    return int(text) if text.isdecimal() and len(text) < 19 else 0
+
+
+def shutdown_patch(server: Json) -> Json:
+    """The only way to remove a server. It fails if anything, an allocation above all, came first."""
+    return conditional(server, {"status": {"state": SHUTDOWN}})
+
+
+def ready_patch(server: Json) -> Json:
+    """Ready, with nothing left of the last match: its request ids must not lead to the next one."""
+    metadata: Json = {}
+    if labels := _forget_requests(server):
+        metadata["labels"] = labels
+    if names.POD_METADATA_ANNOTATION in annotations_of(server):
+        metadata["annotations"] = {names.POD_METADATA_ANNOTATION: None}
+    return conditional(server, {"metadata": metadata, "status": {"state": READY, "reservedUntil": None}})
+
+
+def allocated_patch(server: Json, now: float) -> Json:
+    """Allocated. A move from another state starts a new match, and is counted in the same write."""
+    annotations: Json = {names.LAST_ALLOCATED_ANNOTATION: timestamp(now, precise=True)}
+    patch: Json = {"metadata": {"annotations": annotations}, "status": {"state": ALLOCATED}}
+    if state_of(server) != ALLOCATED:
+        annotations[names.ALLOCATIONS_ANNOTATION] = str(allocation_count(server) + 1)
+        if names.POD_METADATA_ANNOTATION in annotations_of(server):
+            annotations[names.POD_METADATA_ANNOTATION] = None
+        if labels := _forget_requests(server):
+            patch["metadata"]["labels"] = labels
+        if dig(server, "status", "reservedUntil"):
+            patch["status"]["reservedUntil"] = None
+    return conditional(server, patch)
+
+
+def unhealthy_patch(server: Json, reason: str) -> Json:
+    annotations = {names.REASON_ANNOTATION: reason[:_MAX_REASON_LENGTH]}
+    return conditional(server, {"metadata": {"annotations": annotations}, "status": {"state": UNHEALTHY}})
+
+
+def error_patch(server: Json, reason: str, now: float) -> Json:
+    annotations = {names.REASON_ANNOTATION: reason[:_MAX_REASON_LENGTH], names.ERRORED_AT_ANNOTATION: timestamp(now)}
+    return conditional(server, {"metadata": {"annotations": annotations}, "status": {"state": ERROR}})
+
+
+def _forget_requests(server: Json) -> Json:
+    return {key: None for key in labels_of(server) if key.startswith(names.REQUEST_LABEL_PREFIX)}
