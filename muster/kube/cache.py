@@ -1,0 +1,166 @@
+"""A watched copy of one resource. It may lag behind the cluster, but never behind our own writes."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import aclosing
+from typing import TypeAlias
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, Key, key_of, version_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.resources import Resource
+from muster.kube.client import Client
+from muster.kube.errors import ApiError, GoneError
+
+log = logging.getLogger(__name__)
+
+Listener: TypeAlias = Callable[[Json | None, Json | None], None]
+"""Called with the object before and after a change; None stands for absent."""
+
+_MAX_RETRY_SECONDS = 2.0
+
+
+def _without_field_tracking(obj: Json) -> Json:
+    # Only whether there are any matters to us, and they are half of an object's size.
+    if obj["metadata"].get("managedFields"):
+        obj["metadata"]["managedFields"] = [{}]
+    return obj
+
+
+class Cache:
+    """Objects in it are shared: never change one in place."""
+
+    def __init__(
+        self,
+        client: Client,
+        resource: Resource,
+        namespace: str | None = None,
+        *,
+        trim: Callable[[Json], Json] = _without_field_tracking,
+        **selectors: str,
+    ) -> None:
+        self.resource = resource
+        self.synced = asyncio.Event()
+        self._client = client
+        self._namespace = namespace
+        self._trim = trim
+        self._selectors = selectors
+        self._objects: dict[Key, Json] = {}
+        self._listeners: list[Listener] = []
+        self._position = 0
+
+    def __iter__(self) -> Iterator[Json]:
+        return iter(self._objects.values())
+
+    def get(self, key: Key) -> Json | None:
+        return self._objects.get(key)
+
+    def listen(self, listener: Listener) -> None:
+        self._listeners.append(listener)
+        for obj in list(self):
+            listener(None, obj)
+
+    def index(self, group_of: Callable[[Json], Hashable | None]) -> Callable[[Hashable], list[Json]]:
+        """Keep the objects grouped, and return the function that gives one group's members."""
+        groups: dict[Hashable, dict[Key, Json]] = {}
+
+        def regroup(old: Json | None, new: Json | None) -> None:
+            if old is not None and (group := group_of(old)) is not None:
+                del groups[group][key_of(old)]
+                if not groups[group]:
+                    del groups[group]
+            if new is not None and (group := group_of(new)) is not None:
+                groups.setdefault(group, {})[key_of(new)] = new
+
+        self.listen(regroup)
+        return lambda group: list(groups.get(group, {}).values())
+
+    def remember(self, obj: Json) -> Json:
+        """Take in the reply to a read or write, which the watch may not have delivered yet."""
+        obj = self._trim(obj)
+        # What the watch has passed is already here, or was deleted since.
+        if version_of(obj) > self._position:
+            self._store(obj)
+        return obj
+
+    def forget(self, obj: Json) -> None:
+        """Drop an object that the API server has just reported missing."""
+        held = self._objects.get(key_of(obj))
+        if held is not None and held["metadata"]["uid"] == obj["metadata"]["uid"]:
+            self._remove(key_of(obj))
+
+    async def patch(self, obj: Json, patch: Json, subresource: str | None = None) -> Json:
+        return self.remember(await self._client.patch(self.resource, obj, patch, subresource))
+
+    async def create(self, obj: Json) -> Json:
+        return self.remember(await self._client.create(self.resource, obj))
+
+    async def refresh(self, obj: Json) -> Json | None:
+        """Read `obj` again from the API server."""
+        namespace, name = key_of(obj)
+        current = await self._client.find(self.resource, namespace or None, name)
+        if current is None:
+            self.forget(obj)
+            return None
+        return self.remember(current)
+
+    async def run(self) -> None:
+        """List, then follow changes until cancelled."""
+        must_list, delay = True, 0.0
+        while True:
+            try:
+                if must_list:
+                    await self._list()
+                    must_list = False
+                await self._watch()
+                delay = 0.01
+            except ApiError as error:
+                # A version from the future means that the store was restored from a backup.
+                if isinstance(error, GoneError) or "Too large resource version" in str(error):
+                    must_list = True
+                else:
+                    log.warning("cannot follow %s: %s", self.resource.plural, error)
+                delay = min(2 * delay + 0.05, _MAX_RETRY_SECONDS)
+            await asyncio.sleep(delay)
+
+    async def _list(self) -> None:
+        listed: dict[Key, Json] = {}
+        async for page in self._client.pages(self.resource, self._namespace, **self._selectors):
+            version = version_of(page)
+            listed |= {key_of(item): self._trim(item) for item in page["items"]}
+        if version < self._position:
+            self._remove_all(self._objects)
+        self._position = version
+        self._remove_all(key for key, obj in self._objects.items() if key not in listed and version_of(obj) <= version)
+        for obj in listed.values():
+            self._store(obj)
+        self.synced.set()
+
+    async def _watch(self) -> None:
+        events = self._client.watch(self.resource, self._position, self._namespace, **self._selectors)
+        async with aclosing(events):
+            async for kind, obj in events:
+                self._position = version_of(obj)
+                if kind == "DELETED":
+                    held = self._objects.get(key_of(obj))
+                    if held is not None and version_of(held) <= self._position:
+                        self._remove(key_of(obj))
+                elif kind != "BOOKMARK":
+                    self._store(self._trim(obj))
+
+    def _store(self, obj: Json) -> None:
+        key = key_of(obj)
+        old = self._objects.get(key)
+        if old is not None and version_of(old) >= version_of(obj):
+            return
+        self._objects[key] = obj
+        for listener in self._listeners:
+            listener(old, obj)
+
+    def _remove(self, key: Key) -> None:
+        old = self._objects.pop(key)
+        for listener in self._listeners:
+            listener(old, None)
+
+    def _remove_all(self, keys: Iterable[Key]) -> None:
+        for key in list(keys):
+            self._remove(key)

@@ -1,0 +1,154 @@
+"""Calls to the API server. Nothing here retries: only the caller knows whether that is safe."""
+
+import time
+from collections.abc import AsyncGenerator, Mapping
+from types import TracebackType
+from typing import Self
+
+import aiohttp
+import orjson
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import VERSION
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, key_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.resources import Resource
+from muster.kube.config import Config
+from muster.kube.errors import NotFoundError, UnavailableError, error_for
+
+MERGE_PATCH = "application/merge-patch+json"
+
+_PAGE_SIZE = 500
+_TOKEN_REREAD_SECONDS = 60
+_WATCH_SECONDS = 300
+# A healthy watch carries a bookmark every minute.
+_WATCH_TIMEOUT = aiohttp.ClientTimeout(total=_WATCH_SECONDS + 30, sock_connect=10, sock_read=100)
+
+
+class Client:
+    def __init__(self, config: Config, name: str = "muster", *, timeout: float = 20) -> None:
+        self._config = config
+        self._timeout = aiohttp.ClientTimeout(total=timeout)
+        self._credentials = {"Authorization": f"Bearer {config.token}"} if config.token else {}
+        self._token_read_at = -float("inf")
+        self._http = aiohttp.ClientSession(
+            # Callers bound their own concurrency; a shared bound would let a burst starve a Lease's renewal.
+            connector=aiohttp.TCPConnector(ssl=config.tls, limit=0, keepalive_timeout=60),
+            headers={"User-Agent": f"{name}/{VERSION}", "Accept": "application/json", "Accept-Encoding": "identity"},
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        await self._http.close()
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        params: Mapping[str, str] | None = None,
+        content_type: str = "application/json",
+    ) -> Json:
+        try:
+            async with self._http.request(
+                method,
+                self._config.server + path,
+                data=None if body is None else orjson.dumps(body),
+                params=params,
+                headers=self._authorization() | {"Content-Type": content_type},
+                timeout=self._timeout,
+                allow_redirects=False,
+            ) as reply:
+                raw = await reply.read()
+            if reply.status >= 300:
+                raise error_for(reply.status, raw)
+            document: Json = orjson.loads(raw)
+        except (aiohttp.ClientError, OSError, orjson.JSONDecodeError) as error:
+            raise self._unreachable(error) from error
+        return document
+
+    async def get(self, resource: Resource, namespace: str | None, name: str) -> Json:
+        return await self.request("GET", resource.path(namespace, name))
+
+    async def find(self, resource: Resource, namespace: str | None, name: str) -> Json | None:
+        """None only when the API server says that the object does not exist."""
+        try:
+            return await self.get(resource, namespace, name)
+        except NotFoundError:
+            return None
+
+    async def create(self, resource: Resource, obj: Json) -> Json:
+        return await self.request("POST", resource.path(obj["metadata"].get("namespace")), obj)
+
+    async def patch(self, resource: Resource, obj: Json, patch: Json, subresource: str | None = None) -> Json:
+        """Apply a merge patch to `obj`. It is conditional if it carries a resourceVersion."""
+        namespace, name = key_of(obj)
+        path = resource.path(namespace or None, name, subresource)
+        return await self.request("PATCH", path, patch, content_type=MERGE_PATCH)
+
+    async def delete(
+        self, resource: Resource, obj: Json, *, unchanged: bool = False, grace_seconds: int | None = None
+    ) -> Json:
+        """Delete `obj` and never a namesake; with `unchanged`, only at the version given."""
+        fields = ("uid", "resourceVersion") if unchanged else ("uid",)
+        options: Json = {"preconditions": {field: obj["metadata"][field] for field in fields}}
+        if grace_seconds is not None:
+            options["gracePeriodSeconds"] = grace_seconds
+        namespace, name = key_of(obj)
+        return await self.request("DELETE", resource.path(namespace or None, name), options)
+
+    async def pages(self, resource: Resource, namespace: str | None = None, **params: str) -> AsyncGenerator[Json]:
+        """One consistent list, a page at a time. `params` are the API's own, such as labelSelector."""
+        query = {"limit": str(_PAGE_SIZE)} | params
+        while True:
+            page = await self.request("GET", resource.path(namespace), params=query)
+            yield page
+            if not (token := page["metadata"].get("continue")):
+                return
+            query = {key: value for key, value in query.items() if key != "resourceVersion"} | {"continue": token}
+
+    async def list(self, resource: Resource, namespace: str | None = None, **params: str) -> list[Json]:
+        return [item async for page in self.pages(resource, namespace, **params) for item in page["items"]]
+
+    async def watch(
+        self, resource: Resource, version: int, namespace: str | None = None, **params: str
+    ) -> AsyncGenerator[tuple[str, Json]]:
+        """Events after `version`, bookmarks included. The server may end the stream at any time, without an error."""
+        query = params | {
+            "watch": "true",
+            "resourceVersion": str(version),
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": str(_WATCH_SECONDS),
+        }
+        url = self._config.server + resource.path(namespace)
+        try:
+            async with self._http.get(
+                url, params=query, headers=self._authorization(), timeout=_WATCH_TIMEOUT
+            ) as reply:
+                if reply.status != 200:
+                    raise error_for(reply.status, await reply.read())
+                unfinished = b""
+                async for chunk in reply.content.iter_any():
+                    *lines, unfinished = (unfinished + chunk).split(b"\n")
+                    for line in lines:
+                        event = orjson.loads(line)
+                        if event["type"] == "ERROR":
+                            raise error_for(event["object"].get("code", 500), orjson.dumps(event["object"]))
+                        yield event["type"], event["object"]
+        except (aiohttp.ClientError, OSError, orjson.JSONDecodeError) as error:
+            raise self._unreachable(error) from error
+
+    def _authorization(self) -> dict[str, str]:
+        # The kubelet rotates a Pod's token.
+        if self._config.token_file and time.monotonic() - self._token_read_at > _TOKEN_REREAD_SECONDS:
+            self._credentials = {"Authorization": f"Bearer {self._config.token_file.read_text().strip()}"}
+            self._token_read_at = time.monotonic()
+        return self._credentials
+
+    def _unreachable(self, error: Exception) -> UnavailableError:
+        cause = str(error) or type(error).__name__
+        return UnavailableError(0, f"no answer from the API server at {self._config.server}: {cause}")

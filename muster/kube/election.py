@@ -1,0 +1,136 @@
+"""Leader election on a Lease. It saves wasted work; safety never depends on there being only one leader."""
+
+import asyncio
+import contextlib
+import logging
+import math
+import time
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, conditional, dig, timestamp
+from ansible_collections.muster.agones.plugins.module_utils._rules.resources import LEASES
+from muster.kube.client import Client
+from muster.kube.errors import ApiError, ConflictError
+
+log = logging.getLogger(__name__)
+
+
+class Election:
+    def __init__(self, client: Client, namespace: str, name: str, identity: str, *, seconds: float) -> None:
+        self.identity = identity
+        self.contacted = asyncio.Event()
+        self._client = client
+        self._namespace = namespace
+        self._name = name
+        self._seconds = seconds
+        self._lease: Json | None = None
+        # Clocks differ between machines, so expiry is counted from when we saw the Lease change.
+        self._changed_at = 0.0
+        self._held_until = 0.0
+        self._look_now = asyncio.Event()
+
+    @property
+    def holder(self) -> str:
+        return dig(self._lease, "spec", "holderIdentity") or ""
+
+    @property
+    def leading(self) -> bool:
+        """Read off the clock, so it is already false when a frozen process wakes up."""
+        return time.monotonic() < self._held_until
+
+    def look_now(self) -> None:
+        """Check the Lease without waiting for the next round, as its holder seems to be gone."""
+        self._look_now.set()
+
+    async def run(self, lead: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Run `lead` whenever we hold the Lease, cancel it when we do not, and hand the Lease back at the end."""
+        try:
+            while True:
+                while not await self._try_to_hold():
+                    await self._pause(self._seconds / 10)
+                log.info("leading as %s", self.identity)
+                async with asyncio.TaskGroup() as tasks:
+                    term = tasks.create_task(lead())
+                    await self._keep_holding()
+                    term.cancel()
+                log.warning("lost the lead")
+        finally:
+            await self._release()
+
+    async def _pause(self, seconds: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._look_now.wait()
+        self._look_now.clear()
+
+    async def _keep_holding(self) -> None:
+        renewed = True
+        while self.leading:
+            await asyncio.sleep(self._seconds / (5 if renewed else 20))
+            # Nobody has led in between if a renewal succeeds, however late: it is conditional on our last one.
+            term = dig(self._lease, "spec", "leaseTransitions")
+            renewed = await self._try_to_hold()
+            if dig(self._lease, "spec", "leaseTransitions") != term:
+                self._held_until = 0.0
+
+    async def _try_to_hold(self) -> bool:
+        began = time.monotonic()
+        try:
+            async with asyncio.timeout(self._seconds):
+                if not self.leading or self._lease is None:
+                    self._observe(await self._client.find(LEASES, self._namespace, self._name))
+                    self.contacted.set()
+                if not self._is_available():
+                    return False
+                self._observe(await self._claim())
+        except ConflictError:
+            with contextlib.suppress(ApiError):
+                self._observe(await self._client.find(LEASES, self._namespace, self._name))
+            return False
+        except (ApiError, TimeoutError) as error:
+            log.warning("cannot reach Lease %s/%s: %s", self._namespace, self._name, str(error) or "timed out")
+            return False
+        # We stop a little before anyone else may start.
+        self._held_until = began + 0.9 * self._seconds
+        return True
+
+    def _observe(self, lease: Json | None) -> None:
+        if dig(lease, "spec") != dig(self._lease, "spec"):
+            self._changed_at = time.monotonic()
+        self._lease = lease
+        if self.holder != self.identity:
+            self._held_until = 0.0
+
+    def _is_available(self) -> bool:
+        duration: int = dig(self._lease, "spec", "leaseDurationSeconds") or 0
+        return self.holder in ("", self.identity) or time.monotonic() - self._changed_at > duration
+
+    async def _claim(self) -> Json:
+        now = timestamp(time.time(), precise=True)
+        spec: Json = {
+            "holderIdentity": self.identity,
+            "leaseDurationSeconds": math.ceil(self._seconds),
+            "renewTime": now,
+        }
+        if self.holder != self.identity:
+            spec |= {"acquireTime": now, "leaseTransitions": (dig(self._lease, "spec", "leaseTransitions") or 0) + 1}
+        if self._lease is None:
+            metadata = {"namespace": self._namespace, "name": self._name}
+            return await self._client.create(LEASES, {"metadata": metadata, "spec": spec})
+        return await self._write(self._lease, spec)
+
+    async def _write(self, lease: Json, spec: Json) -> Json:
+        update = conditional(lease, lease | {"spec": lease["spec"] | spec})
+        return await self._client.request("PUT", LEASES.path(self._namespace, self._name), update)
+
+    async def _release(self) -> None:
+        self._held_until = 0.0
+        if self.holder != self.identity:
+            return
+        with contextlib.suppress(ApiError, TimeoutError):
+            async with asyncio.timeout(2):
+                # Read again: the reply to a cancelled renewal never arrived.
+                self._observe(await self._client.find(LEASES, self._namespace, self._name))
+                if self._lease is not None and self.holder == self.identity:
+                    self._observe(await self._write(self._lease, {"holderIdentity": ""}))
