@@ -1,0 +1,112 @@
+"""Private. The connection options, and the frame that every module runs in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+from ansible.module_utils.basic import AnsibleModule, missing_required_lib
+from ansible.module_utils.common.parameters import env_fallback
+
+from ._client import Client
+from ._errors import ModuleError
+from ._rules.errors import InvalidError
+from ._rules.objects import Json
+
+_KUBECONFIG_SECRETS = frozenset(
+    {"token", "password", "client-key-data", "client-secret", "id-token", "refresh-token", "access-token"}
+)
+_PACKAGES = {"yaml": "kubernetes", "urllib3": "kubernetes", "socks": "PySocks"}
+
+
+def _from_environment(name: str, kind: str = "str", **rest: Any) -> Json:
+    variables = [f"K8S_AUTH_{spelling.upper()}" for spelling in (name, *rest.get("aliases", ()))]
+    return {name: {"type": kind, "fallback": (env_fallback, variables), **rest}}
+
+
+CONNECTION_OPTIONS: Json = {
+    **_from_environment("kubeconfig", "raw"),
+    **_from_environment("context"),
+    **_from_environment("host"),
+    **_from_environment("api_key", no_log=True),
+    **_from_environment("username"),
+    **_from_environment("password", no_log=True),
+    **_from_environment("validate_certs", "bool", aliases=["verify_ssl"]),
+    **_from_environment("ca_cert", "path", aliases=["ssl_ca_cert"]),
+    **_from_environment("client_cert", "path", aliases=["cert_file"]),
+    **_from_environment("client_key", "path", aliases=["key_file"], no_log=False),
+    **_from_environment("proxy"),
+    **_from_environment("no_proxy"),
+    **_from_environment("persist_config", "bool"),
+    **_from_environment("impersonate_user"),
+    **_from_environment("impersonate_groups", "list", elements="str"),
+    "proxy_headers": {
+        "type": "dict",
+        "apply_defaults": True,
+        "options": {
+            name: {
+                "type": "str",
+                "fallback": (env_fallback, [f"K8S_AUTH_PROXY_HEADERS_{name.upper()}"]),
+                "no_log": hide,
+            }
+            for name, hide in (("proxy_basic_auth", True), ("basic_auth", True), ("user_agent", False))
+        },
+    },
+    "request_timeout": {"type": "int", "default": 30},
+    "request_retries": {"type": "int", "default": 4},
+}
+
+
+class _Module(AnsibleModule):
+    """Hides the secrets in an inline kubeconfig. `no_log` would also blank each word, such as "default", in results."""
+
+    def log(self, *args: Any, **kwargs: Any) -> None:
+        self.hide_secrets()
+        super().log(*args, **kwargs)  # type: ignore[no-untyped-call]
+
+    def fail_json(self, *args: Any, **kwargs: Any) -> NoReturn:
+        self.hide_secrets()
+        super().fail_json(*args, **kwargs)
+
+    def hide_secrets(self) -> None:
+        self.no_log_values.update(_secrets(getattr(self, "params", {}).get("kubeconfig")))
+
+
+def _secrets(value: Any) -> Iterator[str]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _secrets(item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key in _KUBECONFIG_SECRETS and item:
+                yield str(item)
+            yield from _secrets(item)
+
+
+def run_module(action: Callable[[AnsibleModule, Client], Json], argument_spec: Json, **constraints: Any) -> NoReturn:
+    """Exits with what `action` returns. In check mode its client sends every write as a dry run."""
+    options = CONNECTION_OPTIONS | argument_spec
+    module = _Module(options, supports_check_mode=True, **constraints)  # type: ignore[no-untyped-call]
+    module.hide_secrets()
+    try:
+        require_range(module.params, "request_timeout", 1, 3600)
+        require_range(module.params, "request_retries", 0, 100)
+        result = action(module, Client(module.params, dry_run=module.check_mode))
+    except InvalidError as error:
+        failure: Json = {"msg": str(error)}
+    except ModuleError as error:
+        failure = error.result | {"msg": str(error)}
+    except ModuleNotFoundError as error:
+        failure = {"msg": missing_required_lib(_PACKAGES.get(error.name or "", error.name))}
+    else:
+        module.exit_json(**_without_unwanted_diff(module, result))
+    module.fail_json(**_without_unwanted_diff(module, failure))
+
+
+def require_range(params: Json, option: str, lowest: int, highest: int) -> None:
+    if params[option] is not None and not lowest <= params[option] <= highest:
+        raise InvalidError(option, f"must be from {lowest} to {highest}, not {params[option]}")
+
+
+def _without_unwanted_diff(module: AnsibleModule, result: Json) -> Json:
+    return {key: value for key, value in result.items() if key != "diff" or module._diff}
