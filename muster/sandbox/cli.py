@@ -1,0 +1,173 @@
+"""`muster sandbox`."""
+
+import importlib.util
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ansible_collections.muster.agones.plugins.module_utils._processes import ProcessError, end
+from muster.sandbox.binaries import checked
+from muster.sandbox.errors import FAILED, SandboxError
+from muster.sandbox.startup import NodeKind, Options
+from muster.sandbox.state import Folder, State
+
+_NOT_FOUND = 127
+_DOWN_SECONDS = 30
+
+app = typer.Typer(
+    help="Run a real Kubernetes control plane on this machine, with Muster installed.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Nodes = Annotated[NodeKind, typer.Option(help="What runs the Pods.")]
+NodeCount = Annotated[int, typer.Option(min=1, max=250, help="How many nodes. Each has room for 110 Pods.")]
+Allocators = Annotated[int, typer.Option(min=0, max=16, help="How many allocator replicas.")]
+Install = Annotated[bool, typer.Option(help="Whether to install Muster's control plane.")]
+ExtraVars = Annotated[
+    list[str] | None,
+    typer.Option("--extra-vars", "-e", help="Variables for the control_plane role, as for ansible-playbook."),
+]
+Binaries = Annotated[
+    Path | None,
+    typer.Option(envvar="MUSTER_SANDBOX_BINARIES", help="A folder with etcd and Kubernetes, instead of a download."),
+]
+Logs = Annotated[
+    Path | None,
+    typer.Option(envvar="MUSTER_SANDBOX_LOGS", file_okay=False, help="Copy all logs here when the sandbox ends."),
+]
+Dir = Annotated[
+    Path | None,
+    typer.Option(
+        "--dir", envvar="MUSTER_SANDBOX", help="The sandbox's folder [default: ~/.local/state/muster/sandbox]"
+    ),
+]
+
+
+@app.command(context_settings={"allow_interspersed_args": False})
+def run(
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
+    nodes: Nodes = NodeKind.SIMULATED,
+    node_count: NodeCount = 20,
+    allocators: Allocators = 1,
+    install: Install = True,
+    extra_vars: ExtraVars = None,
+    binaries: Binaries = None,
+    logs: Logs = None,
+) -> None:
+    """Run COMMAND against a new sandbox, remove the sandbox, and exit with COMMAND's code."""
+    if not shutil.which(command[0]):
+        print(f"muster sandbox: COMMAND: {command[0]!r} is not an executable file or on PATH.", file=sys.stderr)
+        raise typer.Exit(_NOT_FOUND)
+    options = Options(nodes, node_count, allocators, install, extra_vars or [], binaries and checked(binaries))
+    logs = _prepare(logs)
+    raise typer.Exit(_launch(Folder(Path(tempfile.mkdtemp(prefix="muster-sandbox-"))), options, command, logs))
+
+
+@app.command()
+def up(
+    path: Dir = None,
+    nodes: Nodes = NodeKind.SIMULATED,
+    node_count: NodeCount = 20,
+    allocators: Allocators = 1,
+    install: Install = True,
+    extra_vars: ExtraVars = None,
+    binaries: Binaries = None,
+    logs: Logs = None,
+) -> None:
+    """Start a sandbox that stays until `down`, and print the shell commands that select it."""
+    options = Options(nodes, node_count, allocators, install, extra_vars or [], binaries and checked(binaries))
+    logs = _prepare(logs)
+    folder = _folder(path)
+    if folder.load():
+        raise SandboxError(f"{folder.path} already holds a sandbox: run `muster sandbox down`, or give another --dir.")
+    folder.path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.path.mkdir(mode=0o700)
+    except FileExistsError:
+        raise SandboxError(f"--dir: {folder.path} exists. Name a new folder, because `down` deletes it.") from None
+    if code := _launch(folder, options, None, logs):
+        raise typer.Exit(code)
+    state = _require(folder)
+    for name in sorted(os.environ.keys() - folder.environment(state, os.environ).keys()):
+        print(f"unset {shlex.quote(name)}")
+    for name, value in folder.variables(state).items():
+        print(f"export {name}={shlex.quote(value)}")
+
+
+@app.command()
+def status(path: Dir = None) -> None:
+    """Show a sandbox and its processes. Exits with 1 unless all of it is running."""
+    folder = _folder(path)
+    state = folder.load()
+    if state is None:
+        print(f"No sandbox in {folder.path}")
+        raise typer.Exit(1)
+    pids = {"supervisor": state.supervisor_pid if state.supervised else None}
+    for processes in (folder.cluster, folder.services):
+        pids |= {name: processes.pid(name) for name in processes.names()}
+    condition = "degraded" if not all(pids.values()) else "ready" if state.ready else "starting"
+    rows = {"state": condition, "API server": state.server, "node count": f"{state.node_count} {state.nodes}"}
+    rows |= folder.variables(state) | {name: f"pid {pid}" if pid else "stopped" for name, pid in pids.items()}
+    for name, value in rows.items():
+        print(f"{name:<25}{value}")
+    raise typer.Exit(0 if condition == "ready" else 1)
+
+
+@app.command()
+def down(path: Dir = None) -> None:
+    """Stop a sandbox and delete its folder."""
+    folder = _folder(path)
+    state = folder.load()
+    if state is None:
+        print(f"No sandbox in {folder.path}")
+        return
+    end(state.supervisor_pid, state.supervisor_identity, _DOWN_SECONDS)
+    # Left only if the supervisor was killed earlier.
+    folder.kill_recorded()
+    folder.remove()
+    print(f"Removed the sandbox in {folder.path}")
+
+
+def _folder(path: Path | None) -> Folder:
+    state_home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
+    return Folder(path or state_home / "muster/sandbox")
+
+
+def _require(folder: Folder) -> State:
+    if state := folder.load():
+        return state
+    raise SandboxError(f"the sandbox in {folder.path} was removed as it started.")
+
+
+def _prepare(logs: Path | None) -> Path | None:
+    """Refuse now what would otherwise fail later."""
+    if sys.platform != "linux":
+        raise SandboxError("it runs on Linux only.")
+    if not all(map(importlib.util.find_spec, ("ansible", "kubernetes", "psutil", "rattler"))):
+        raise SandboxError("it needs more packages: pip install 'muster-agones[sandbox]'")
+    if logs:
+        logs.mkdir(parents=True, exist_ok=True)
+    return logs and logs.absolute()
+
+
+def _launch(folder: Folder, options: Options, command: list[str] | None, logs: Path | None) -> int:
+    from muster.sandbox.supervisor import launch  # Needs the packages that _prepare looks for.
+
+    return launch(folder, options, command, logs)
+
+
+def main(argv: list[str]) -> None:
+    try:
+        app(argv, prog_name="muster sandbox")
+    except (SandboxError, ProcessError, OSError) as error:
+        print(f"muster sandbox: {error}", file=sys.stderr)
+        sys.exit(FAILED)

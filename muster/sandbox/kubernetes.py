@@ -1,0 +1,160 @@
+"""How etcd and the Kubernetes programs are configured."""
+
+import http.client
+import json
+import secrets
+import ssl
+from contextlib import closing
+from pathlib import Path
+
+from ansible_collections.muster.agones.plugins.module_utils._processes import Program, write_private
+from ansible_collections.muster.agones.plugins.module_utils._rules.kubeconfig import token_kubeconfig
+from muster.sandbox import certificates
+from muster.sandbox.ports import LOOPBACK
+from muster.sandbox.state import Folder
+
+CONTROLLERS = (
+    "clusterrole-aggregation",
+    "disruption",
+    "garbagecollector",
+    "namespace",
+    "podgc",
+    "resourcequota",
+    "serviceaccount",
+    "serviceaccount-token",
+)
+
+# Sockets in the private working folder, so no other user reaches etcd. It insists on the form HOST:PORT.
+_ETCD_CLIENTS = "unix://localhost:2379"
+_ETCD_PEERS = "unix://localhost:2380"
+_CLIENT_QPS = 2000
+_FRONT_PROXY = "front-proxy-client"
+# Collecting garbage less often saves CPU on every write; the limit bounds what that costs in memory.
+_GO_RUNTIME = {"GOGC": "400", "GOMEMLIMIT": "1536MiB"}
+_USERS = {
+    "admin": "sandbox-admin",
+    "scheduler": "system:kube-scheduler",
+    "controller-manager": "system:kube-controller-manager",
+    "nodes": "sandbox-nodes",
+}
+
+
+class Kubernetes:
+    def __init__(self, folder: Folder, binaries: Path, port: int) -> None:
+        self.server = f"https://{LOOPBACK}:{port}"
+        self.etcd_socket = folder.cluster.folder / _ETCD_CLIENTS.removeprefix("unix://")
+        self._folder = folder
+        self._secrets = folder.credentials
+        self._binaries = binaries
+        self._port = port
+        # Tokens, because the API server verifies a client certificate anew for every request.
+        self._tokens = {user: secrets.token_urlsafe(32) for user in _USERS}
+        self._authority = certificates.authority("muster-sandbox")
+        self._tls = ssl.create_default_context(cadata=self._authority.pem.decode())
+
+    def kubeconfig(self, user: str) -> Path:
+        return self._folder.kubeconfig if user == "admin" else self._secrets / f"{user}.kubeconfig"
+
+    def write_configuration(self) -> None:
+        self._secrets.mkdir(mode=0o700)
+        front_proxy = certificates.authority("muster-sandbox-front-proxy")
+        for stem, identity in {
+            "ca": self._authority,
+            "apiserver": certificates.issue(self._authority, "kube-apiserver", (LOOPBACK, "localhost")),
+            "service-accounts": certificates.authority("service-accounts"),
+            "front-proxy-ca": front_proxy,
+            "front-proxy": certificates.issue(front_proxy, _FRONT_PROXY),
+        }.items():
+            identity.save(self._secrets / stem)
+        rows = [f"{token},{_USERS[user]},{user},system:masters\n" for user, token in self._tokens.items()]
+        write_private(self._secrets / "tokens.csv", "".join(rows))
+        for user, token in self._tokens.items():
+            kubeconfig = token_kubeconfig("muster-sandbox", self.server, self._authority.pem, token)
+            write_private(self.kubeconfig(user), kubeconfig)
+        connection = {"kubeconfig": str(self.kubeconfig("scheduler")), "qps": _CLIENT_QPS, "burst": _CLIENT_QPS}
+        scheduler = {
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "leaderElection": {"leaderElect": False},
+            "clientConnection": connection,
+        }
+        write_private(self._secrets / "scheduler.json", json.dumps(scheduler))
+
+    def has(self, path: str) -> bool:
+        """Whether the API server answers a GET of `path` with success."""
+        with closing(http.client.HTTPSConnection(LOOPBACK, self._port, context=self._tls, timeout=5)) as connection:
+            try:
+                connection.request("GET", path, headers={"Authorization": f"Bearer {self._tokens['admin']}"})
+                reply = connection.getresponse()
+                reply.read()
+            except (OSError, http.client.HTTPException):
+                return False
+            return reply.status == 200
+
+    def etcd(self) -> Program:
+        return self._program(
+            "etcd",
+            "--data-dir=etcd",
+            f"--listen-client-urls={_ETCD_CLIENTS}",
+            f"--advertise-client-urls={_ETCD_CLIENTS}",
+            f"--listen-peer-urls={_ETCD_PEERS}",
+            # A lone member waits out one election before it serves.
+            "--heartbeat-interval=20",
+            "--election-timeout=100",
+            # Writes still survive a killed etcd, though not a power cut.
+            "--unsafe-no-fsync",
+            "--snapshot-count=10000",
+            "--logger=zap",
+            "--log-level=warn",
+        )
+
+    def api_server(self) -> Program:
+        return self._program(
+            "kube-apiserver",
+            f"--etcd-servers={_ETCD_CLIENTS}",
+            f"--bind-address={LOOPBACK}",
+            f"--advertise-address={LOOPBACK}",
+            f"--secure-port={self._port}",
+            "--endpoint-reconciler-type=none",
+            "--service-cluster-ip-range=127.1.0.0/24",
+            f"--tls-cert-file={self._secrets / 'apiserver.crt'}",
+            f"--tls-private-key-file={self._secrets / 'apiserver.key'}",
+            f"--client-ca-file={self._secrets / 'ca.crt'}",
+            f"--token-auth-file={self._secrets / 'tokens.csv'}",
+            "--anonymous-auth=false",
+            "--authorization-mode=RBAC",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            f"--service-account-key-file={self._secrets / 'service-accounts.key'}",
+            f"--service-account-signing-key-file={self._secrets / 'service-accounts.key'}",
+            f"--requestheader-client-ca-file={self._secrets / 'front-proxy-ca.crt'}",
+            f"--requestheader-allowed-names={_FRONT_PROXY}",
+            "--requestheader-username-headers=X-Remote-User",
+            "--requestheader-group-headers=X-Remote-Group",
+            "--requestheader-extra-headers-prefix=X-Remote-Extra-",
+            f"--proxy-client-cert-file={self._secrets / 'front-proxy.crt'}",
+            f"--proxy-client-key-file={self._secrets / 'front-proxy.key'}",
+            # Without kubelets, Pods need no account and nothing would lift a new node's not-ready taint.
+            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            # Streamed lists need progress reports that etcd 3.4 lacks.
+            "--feature-gates=WatchList=false",
+            "--profiling=false",
+        )
+
+    def scheduler(self) -> Program:
+        return self._program("kube-scheduler", f"--config={self._secrets / 'scheduler.json'}", "--secure-port=0")
+
+    def controller_manager(self) -> Program:
+        return self._program(
+            "kube-controller-manager",
+            f"--kubeconfig={self.kubeconfig('controller-manager')}",
+            f"--controllers={','.join(CONTROLLERS)}",
+            f"--service-account-private-key-file={self._secrets / 'service-accounts.key'}",
+            f"--root-ca-file={self._secrets / 'ca.crt'}",
+            f"--kube-api-qps={_CLIENT_QPS}",
+            f"--kube-api-burst={_CLIENT_QPS}",
+            "--leader-elect=false",
+            "--secure-port=0",
+        )
+
+    def _program(self, name: str, *flags: str) -> Program:
+        return Program([str(self._binaries / name), *flags], _GO_RUNTIME)

@@ -1,0 +1,116 @@
+"""The order in which a sandbox comes up."""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from pathlib import Path
+
+from ansible_collections.muster.agones.plugins.module_utils._processes import Program, identity, tail
+from ansible_collections.muster.agones.plugins.module_utils._rules.resources import NODES
+from muster.sandbox import binaries, install
+from muster.sandbox.errors import SandboxError
+from muster.sandbox.kubernetes import Kubernetes
+from muster.sandbox.ports import claim_port
+from muster.sandbox.state import Folder, State
+
+_STEP_SECONDS = 180
+_POLL_SECONDS = 0.1
+# The role creates this once all its CRDs are established.
+_AFTER_CRDS = "/apis/rbac.authorization.k8s.io/v1/clusterroles/muster-controller"
+
+
+class NodeKind(StrEnum):
+    SIMULATED = "simulated"
+
+
+@dataclass(frozen=True)
+class Options:
+    nodes: NodeKind
+    node_count: int
+    allocators: int
+    install: bool
+    extra_vars: list[str]
+    binaries: Path | None
+
+
+def node_names(count: int) -> list[str]:
+    return [f"node-{number}" for number in range(1, count + 1)]
+
+
+def start(folder: Folder, options: Options) -> State:
+    """Returns when all is ready. The caller ends whatever was started, after a failure too."""
+    kubernetes = Kubernetes(folder, options.binaries or binaries.downloaded(), claim_port())
+    began = time.monotonic()
+    allocator_urls = install.write_role_variables(folder, options.allocators)
+    state = State(
+        supervisor_pid=os.getpid(),
+        supervisor_identity=identity(os.getpid()),
+        ready=False,
+        server=kubernetes.server,
+        allocator_urls=allocator_urls if options.install else [],
+        nodes=options.nodes,
+        node_count=options.node_count,
+    )
+    folder.save(state)
+    kubernetes.write_configuration()
+
+    _say(f"Starting Kubernetes with {options.node_count} {options.nodes} nodes")
+    folder.cluster.start("etcd", kubernetes.etcd())
+    # The API server waits a whole second before it dials again.
+    _wait(folder, "etcd", kubernetes.etcd_socket.exists)
+    folder.cluster.start("kube-apiserver", kubernetes.api_server())
+    _wait(folder, "the API server", lambda: kubernetes.has("/readyz"))
+    folder.cluster.start("kube-scheduler", kubernetes.scheduler())
+    folder.cluster.start("nodes", _nodes(kubernetes, options))
+    if options.install:
+        _install(folder, state, kubernetes, options)
+    else:
+        folder.cluster.start("kube-controller-manager", kubernetes.controller_manager())
+    _wait(
+        folder, "the controller manager", lambda: kubernetes.has("/api/v1/namespaces/default/serviceaccounts/default")
+    )
+    _wait(folder, "the nodes", lambda: kubernetes.has(NODES.path(name=node_names(options.node_count)[-1])))
+
+    state = replace(state, ready=True)
+    folder.save(state)
+    _say(f"Sandbox ready in {time.monotonic() - began:.1f} s")
+    return state
+
+
+def _nodes(kubernetes: Kubernetes, options: Options) -> Program:
+    argv = [sys.executable, "-m", f"muster.sandbox.{options.nodes}", str(kubernetes.kubeconfig("nodes"))]
+    return Program([*argv, *node_names(options.node_count)], install.python_environment())
+
+
+def _install(folder: Folder, state: State, kubernetes: Kubernetes, options: Options) -> None:
+    _say("Installing the control plane")
+    playbook = install.start_playbook(folder, state, options.extra_vars)
+
+    def finished() -> bool:
+        if playbook.poll():
+            raise SandboxError(f"the control plane could not be installed:\n{tail(folder.install_log)}")
+        return playbook.returncode == 0
+
+    # The garbage collector and quotas look for new CRDs only every 30 s, yet the role needs their process for tokens.
+    _wait(folder, "the CRDs", lambda: finished() or kubernetes.has(_AFTER_CRDS))
+    folder.cluster.start("kube-controller-manager", kubernetes.controller_manager())
+    _wait(folder, "the control plane", finished)
+
+
+def _wait(folder: Folder, subject: str, is_ready: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + _STEP_SECONDS
+    while True:
+        for name in folder.cluster.names():
+            folder.cluster.require_running(name)
+        if is_ready():
+            return
+        if time.monotonic() > deadline:
+            raise SandboxError(f"gave up on {subject} after {_STEP_SECONDS} s. Use --logs to keep the logs.")
+        time.sleep(_POLL_SECONDS)
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)

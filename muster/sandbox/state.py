@@ -1,0 +1,92 @@
+"""A sandbox's folder: what lies where, and the state file that describes it."""
+
+import json
+import shutil
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+
+from ansible_collections.muster.agones.plugins.module_utils._processes import Processes, identity, write_private
+from muster.sandbox.errors import SandboxError
+
+STATE_VERSION = 1
+
+# Each of these could lead a client to another cluster.
+_FOREIGN_PREFIXES = ("K8S_AUTH_", "KUBERNETES_SERVICE_", "KUBERNETES_MASTER", "MUSTER_ALLOCATOR_URL")
+
+
+@dataclass(frozen=True)
+class State:
+    supervisor_pid: int
+    supervisor_identity: str | None
+    ready: bool
+    server: str
+    allocator_urls: list[str]
+    nodes: str
+    node_count: int
+
+    @property
+    def supervised(self) -> bool:
+        return identity(self.supervisor_pid) == self.supervisor_identity
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        self.state_file = self.path / "state.json"
+        self.kubeconfig = self.path / "kubeconfig"
+        self.role_variables = self.path / "control-plane.json"
+        self.credentials = self.path / "credentials"
+        self.install_log = self.path / "install.log"
+        self.cluster = Processes(self.path / "cluster")
+        self.services = Processes(self.path / "services")
+
+    def save(self, state: State) -> None:
+        write_private(self.state_file, json.dumps({"version": STATE_VERSION} | asdict(state), indent=2) + "\n")
+
+    def load(self) -> State | None:
+        """None where there is no sandbox."""
+        try:
+            document = json.loads(self.state_file.read_text())
+            if document["version"] != STATE_VERSION:
+                raise SandboxError(
+                    f"{self.state_file} has version {document['version']} and this release reads {STATE_VERSION}: "
+                    "use the release of Muster that started the sandbox."
+                )
+            return State(**{field.name: document[field.name] for field in fields(State)})
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (ValueError, KeyError, TypeError) as error:
+            raise SandboxError(f"{self.state_file} is not a sandbox's state file: check --dir.") from error
+
+    def variables(self, state: State) -> dict[str, str]:
+        """What points a program at this sandbox."""
+        variables = {
+            "MUSTER_SANDBOX": str(self.path),
+            "KUBECONFIG": str(self.kubeconfig),
+            "K8S_AUTH_KUBECONFIG": str(self.kubeconfig),
+        }
+        if state.allocator_urls:
+            variables["MUSTER_ALLOCATOR_URL"] = ",".join(state.allocator_urls)
+        return variables
+
+    def environment(self, state: State, inherited: Mapping[str, str]) -> dict[str, str]:
+        """`inherited`, pointing at this sandbox and at no other cluster."""
+        kept = {name: value for name, value in inherited.items() if not name.startswith(_FOREIGN_PREFIXES)}
+        direct = inherited.get("no_proxy") or inherited.get("NO_PROXY") or ""
+        if direct != "*" and "127.0.0.1" not in direct.split(","):
+            direct = f"{direct},127.0.0.1".lstrip(",")
+        return kept | {"no_proxy": direct, "NO_PROXY": direct} | self.variables(state)
+
+    def kill_recorded(self) -> None:
+        """Nothing here is worth a graceful stop: the data goes next."""
+        for processes in (self.services, self.cluster):
+            for name in processes.names():
+                processes.stop(name, grace_seconds=0)
+
+    def copy_logs(self, target: Path) -> None:
+        for log in [*self.path.glob("*.log"), *self.path.glob("*/*.log")]:
+            shutil.copy(log, target)
+
+    def remove(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
