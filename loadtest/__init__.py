@@ -1,0 +1,1 @@
+"""Locust scenarios. Their command line options, exit codes and report format are public."""

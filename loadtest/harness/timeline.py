@@ -1,0 +1,66 @@
+"""Reads a server's history as matches and as spells of being Ready."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.states import ALLOCATED, READY
+from loadtest.harness.evidence import History, Sighting, Window
+
+
+@dataclass
+class Match:
+    """An unbroken stay in Allocated. A server that is reused has several."""
+
+    server: str
+    start: Sighting
+    earlier: bool
+    """It was running when the window opened."""
+    tickets: list[str] = field(default_factory=list)
+    """Those written during the window. A ticket left over from the last match is not among them."""
+    end: Sighting | None = None
+
+
+@dataclass(frozen=True)
+class ReadySpell:
+    server: str
+    start: Sighting
+    end: Sighting | None
+
+
+def matches_of(history: History, window: Window) -> Iterator[Match]:
+    match: Match | None = None
+    previous: Sighting | None = None
+    for sighting in history.sightings:
+        listed = sighting.version <= window.version
+        if sighting.state == ALLOCATED:
+            new_ticket = not listed and sighting.ticket not in ("", previous.ticket if previous else "")
+            if match is None and (new_ticket or previous is None or previous.state != ALLOCATED):
+                match = Match(history.name, sighting, earlier=listed)
+            if match and new_ticket:
+                match.tickets.append(sighting.ticket)
+        if match and (sighting.state != ALLOCATED or sighting.leaving):
+            match.end = sighting
+            yield match
+            match = None
+        previous = sighting
+    if match:
+        yield match
+
+
+def ready_spells_of(history: History) -> Iterator[ReadySpell]:
+    start: Sighting | None = None
+    for sighting in history.sightings:
+        if sighting.state == READY and not sighting.leaving:
+            start = start or sighting
+        elif start:
+            yield ReadySpell(history.name, start, sighting)
+            start = None
+    if start:
+        yield ReadySpell(history.name, start, None)
+
+
+def written_after(sighting: Sighting, window: Window) -> float:
+    """The latest time at which `sighting` was certainly not stored yet, however far the watch lagged."""
+    index = bisect_left(window.checkpoints, sighting.version, key=lambda checkpoint: checkpoint.version)
+    return window.checkpoints[index - 1].at if index else float("-inf")
