@@ -33,6 +33,8 @@ POD_METADATA_ANNOTATION: Final = "muster/pod-metadata"
 RETIRING_ANNOTATION: Final = "muster/retiring"
 # "true" on a Fleet or set: deleting it ends its matches.
 END_MATCHES_ANNOTATION: Final = "muster/end-matches-on-delete"
+# The names of the fields that a module last applied, as JSON with a version.
+APPLIED_FIELDS_ANNOTATION: Final = "muster/applied-fields"
 
 GAMESERVER_FINALIZER: Final = "agones.dev/controller"
 LEGACY_FINALIZER: Final = "agones.dev"
