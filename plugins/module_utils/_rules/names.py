@@ -29,8 +29,8 @@ REASON_ANNOTATION: Final = "muster/reason"
 ALLOCATIONS_ANNOTATION: Final = "muster/allocations"
 # The labels and annotations that the current match wants on its Pod, as JSON.
 POD_METADATA_ANNOTATION: Final = "muster/pod-metadata"
-# On a set that a rollout is emptying: it creates no servers.
-RETIRING_ANNOTATION: Final = "muster/retiring"
+# A set's part in a rollout: growing, standby or retiring.
+ROLLOUT_ANNOTATION: Final = "muster/rollout"
 # "true" on a Fleet or set: deleting it ends its matches.
 END_MATCHES_ANNOTATION: Final = "muster/end-matches-on-delete"
 # The names of the fields that a module last applied, as JSON with a version.
@@ -40,6 +40,9 @@ GAMESERVER_FINALIZER: Final = "agones.dev/controller"
 LEGACY_FINALIZER: Final = "agones.dev"
 # Holds a deleted Fleet or set until its matches have ended.
 DRAIN_FINALIZER: Final = "muster/drain"
+
+PACKED: Final = "Packed"
+DISTRIBUTED: Final = "Distributed"
 
 SIDECAR_CONTAINER: Final = "agones-gameserver-sidecar"
 SDK_SERVICE_ACCOUNT: Final = "agones-sdk"

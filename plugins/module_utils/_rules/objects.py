@@ -94,6 +94,8 @@ def difference(before: Json, after: Json) -> Json:
     patch: Json = {key: None for key, value in before.items() if key not in after and value is not None}
     for key, value in after.items():
         old = before.get(key)
+        if value is old:
+            continue
         if isinstance(value, dict) and isinstance(old, dict):
             if inner := difference(old, value):
                 patch[key] = inner

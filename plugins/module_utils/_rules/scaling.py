@@ -1,0 +1,113 @@
+"""How a GameServerSet reaches its size: which servers to create and which to retire."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from . import names, states
+from .backoff import Backoff
+from .capacity import Priority, priority_rank
+from .nodes import NodeLoad
+from .objects import Json, annotations_of, conditional, dig, is_deleting, labels_of, name_of, parse_timestamp
+from .rollout import RETIRING
+
+MAX_CHANGES_PER_PASS = 64
+MAX_PENDING = 5000
+# An Error server keeps its place this long: its reason stays visible, and a refused Pod is not retried in a loop.
+ERROR_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class ScalePlan:
+    create: int
+    retire: list[Json]
+    look_again_in: float | None
+
+
+def plan_scale(server_set: Json, servers: Sequence[Json], load: NodeLoad, backoff: Backoff, now: float) -> ScalePlan:
+    """Allocated and Reserved servers count toward the size first, and are never retired to reach it."""
+    present = [server for server in servers if not states.is_leaving(server)]
+    if is_deleting(server_set) and annotations_of(server_set).get(names.END_MATCHES_ANNOTATION) == "true":
+        return ScalePlan(0, present[:MAX_CHANGES_PER_PASS], None)
+
+    broken, idle, waits, matches = [], [], [], 0
+    for server in present:
+        state = states.state_of(server)
+        if state in states.IN_USE:
+            matches += 1
+        elif state == states.ERROR and (wait := _error_wait(server, now)) > 0:
+            idle.append(server)
+            waits.append(wait)
+        else:
+            (broken if state in states.BROKEN else idle).append(server)
+
+    missing = max(desired_replicas(server_set) - matches, 0) - len(idle)
+    surplus = removal_order(server_set, idle, load)[:-missing] if missing < 0 else []
+    create = 0
+    if missing > 0 and annotations_of(server_set).get(names.ROLLOUT_ANNOTATION) != RETIRING:
+        pending = sum(states.state_of(server) != states.READY for server in idle)
+        create = max(min(missing, MAX_CHANGES_PER_PASS, MAX_PENDING - pending, backoff.allowance(pending, now)), 0)
+        if backoff.retry_at > now:
+            waits.append(backoff.retry_at - now)
+    return ScalePlan(create, (broken + surplus)[:MAX_CHANGES_PER_PASS], min(waits, default=None))
+
+
+def desired_replicas(owner: Json) -> int:
+    return 0 if is_deleting(owner) else dig(owner, "spec", "replicas") or 0
+
+
+def removal_order(owner: Json, servers: Iterable[Json], load: NodeLoad) -> list[Json]:
+    """For a Fleet or set: Packed empties the emptiest nodes, Distributed takes the oldest servers."""
+    rank = _removal_rank(owner, load)
+    # A rollout's floor counts Ready servers, so there the others go first. One that failed to start always does.
+    spare_ready = names.ROLLOUT_ANNOTATION in annotations_of(owner)
+
+    def key(server: Json) -> tuple[Any, ...]:
+        state = states.state_of(server)
+        return state not in states.BROKEN, spare_ready and state == states.READY, rank(server)
+
+    return sorted(servers, key=key)
+
+
+def overflow_patches(server_set: Json, servers: Iterable[Json], load: NodeLoad) -> list[tuple[Json, Json]]:
+    """Mark the Allocated servers beyond the set's size, so that their games and matchmakers can wind them down."""
+    overflow = dig(server_set, "spec", "allocationOverflow") or {}
+    labels, annotations = overflow.get("labels") or {}, overflow.get("annotations") or {}
+    if not labels and not annotations:
+        return []
+    allocated = [each for each in servers if states.state_of(each) == states.ALLOCATED and not is_deleting(each)]
+    unmarked = [
+        server
+        for server in allocated
+        if not (labels.items() <= labels_of(server).items() and annotations.items() <= annotations_of(server).items())
+    ]
+    to_mark = min(len(unmarked) - desired_replicas(server_set), MAX_CHANGES_PER_PASS)
+    if to_mark <= 0:
+        return []
+    patch = {"metadata": {"labels": labels, "annotations": annotations}}
+    return [(server, conditional(server, patch)) for server in removal_order(server_set, unmarked, load)[:to_mark]]
+
+
+def _removal_rank(owner: Json, load: NodeLoad) -> Callable[[Json], tuple[Any, ...]]:
+    priorities = tuple(
+        Priority(each["type"], each["key"], each.get("order") == "Descending")
+        for each in dig(owner, "spec", "priorities") or ()
+    )
+
+    def packed(server: Json) -> tuple[Any, ...]:
+        node = states.node_of(server)
+        ready = states.state_of(server) not in states.PENDING
+        crowd = load.ready(node) + load.allocated(node)
+        return bool(node), crowd, node, ready, priority_rank(server, priorities), name_of(server)
+
+    def distributed(server: Json) -> tuple[Any, ...]:
+        return priority_rank(server, priorities), server["metadata"]["creationTimestamp"], name_of(server)
+
+    return distributed if dig(owner, "spec", "scheduling") == names.DISTRIBUTED else packed
+
+
+def _error_wait(server: Json, now: float) -> float:
+    errored_at = parse_timestamp(annotations_of(server).get(names.ERRORED_AT_ANNOTATION))
+    return 0 if errored_at is None else errored_at + ERROR_SECONDS - now
