@@ -41,7 +41,7 @@ def build_pod(server: Json, sidecar: Sidecar) -> Json:
         _prefer_other_servers(pod_spec)
     pod_spec["initContainers"] = [_sidecar_container(server, sidecar), *(pod_spec.get("initContainers") or ())]
 
-    metadata = pod_metadata_of(server) | {"name": name_of(server), "namespace": server["metadata"]["namespace"]}
+    metadata: Json = pod_metadata_of(server) | {"name": name_of(server), "namespace": server["metadata"]["namespace"]}
     if passthrough := _passthrough_positions(pod_spec, spec):
         metadata["annotations"][names.PASSTHROUGH_ANNOTATION] = json.dumps(passthrough, separators=(",", ":"))
     # A server that is only being checked has no uid to be owned by.

@@ -32,7 +32,8 @@ def plan_scale(server_set: Json, servers: Sequence[Json], load: NodeLoad, backof
     if is_deleting(server_set) and annotations_of(server_set).get(names.END_MATCHES_ANNOTATION) == "true":
         return ScalePlan(0, present[:MAX_CHANGES_PER_PASS], None)
 
-    broken, idle, waits, matches = [], [], [], 0
+    broken: list[Json] = []
+    idle, waits, matches = [], [], 0
     for server in present:
         state = states.state_of(server)
         if state in states.IN_USE:
