@@ -7,3 +7,11 @@ action_groups:
     - fleet_info
     - gameserver
     - gameserver_info
+    - internal_apply
+    - internal_host_services
+plugin_routing:
+  modules:
+    internal_apply:
+      private: true
+    internal_host_services:
+      private: true

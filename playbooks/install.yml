@@ -1,0 +1,7 @@
+---
+# ansible-playbook muster.agones.install -e control_plane_runtime=host
+- name: Install Muster's control plane
+  hosts: "{{ control_plane_hosts | default('localhost') }}"
+  gather_facts: false
+  roles:
+    - muster.agones.control_plane

@@ -1,0 +1,229 @@
+#!/usr/bin/python
+# Copyright: The Muster authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Private to the control_plane role."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: internal_host_services
+short_description: Private to the control_plane role; runs Muster's services on a host
+description:
+  - Not for use outside this collection. It may change or go in any release.
+  - Makes the processes recorded in O(dir) match O(services). One is restarted only if its command, its environment,
+    its credentials or the collection's version has changed.
+  - Each service's token goes from its Secret to a private file, and is never returned.
+author: The Muster authors (!UNKNOWN)
+extends_documentation_fragment: muster.agones.connection
+attributes:
+  check_mode:
+    description: Can predict its changes without making them.
+    support: full
+  diff_mode:
+    description: Shows each process's command before and after.
+    support: full
+options:
+  dir:
+    description: The folder for kubeconfigs, process records and logs.
+    type: path
+    required: true
+  python:
+    description: An interpreter that has the C(muster) package. Defaults to the one that runs this module.
+    type: path
+  variables:
+    description: The services' whole environment.
+    type: dict
+    default: {}
+  namespace:
+    description: The namespace of the token Secrets.
+    type: str
+    required: true
+  address:
+    description: The address that the services listen on.
+    type: str
+    required: true
+  wait_timeout:
+    description: Seconds to wait for each token and each service.
+    type: int
+    default: 120
+  services:
+    description: All that should run. Any other process recorded in O(dir) is stopped.
+    type: list
+    elements: dict
+    required: true
+    suboptions:
+      name:
+        description: The process's name.
+        type: str
+        required: true
+      account:
+        description: Its service account, whose token is in the Secret C(ACCOUNT-token).
+        type: str
+        required: true
+      arguments:
+        description: What follows C(muster), besides the kubeconfig, address and health port.
+        type: list
+        elements: str
+        required: true
+      health_port:
+        description: Where it serves C(/ready).
+        type: int
+        required: true
+"""
+
+EXAMPLES = r"""
+- name: Stop every service
+  muster.agones.internal_host_services:
+    dir: ~/.local/state/muster/services
+    namespace: muster-system
+    address: 127.0.0.1
+    services: []
+"""
+
+RETURN = r"""
+started:
+  description: The services that were started or restarted.
+  type: list
+  elements: str
+  returned: success
+stopped:
+  description: The services that were stopped for good.
+  type: list
+  elements: str
+  returned: success
+"""
+
+import base64
+import hashlib
+import os
+import shlex
+import sys
+import time
+from pathlib import Path
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils import _host_services as host
+from ..module_utils._client import Client
+from ..module_utils._errors import ModuleError
+from ..module_utils._kubeconfig import resolve
+from ..module_utils._options import run_module
+from ..module_utils._processes import ProcessError, Processes, Program, write_private
+from ..module_utils._rules.errors import InvalidError
+from ..module_utils._rules.kubeconfig import token_kubeconfig
+from ..module_utils._rules.names import VERSION
+from ..module_utils._rules.objects import Json, dig
+from ..module_utils._rules.resources import Resource
+
+SECRETS = Resource("v1", "Secret", "secrets")
+
+OPTIONS: Json = {
+    "dir": {"type": "path", "required": True},
+    "python": {"type": "path"},
+    "variables": {"type": "dict", "default": {}},
+    "namespace": {"type": "str", "required": True},
+    "address": {"type": "str", "required": True},
+    "wait_timeout": {"type": "int", "default": 120},
+    "services": {
+        "type": "list",
+        "elements": "dict",
+        "required": True,
+        "options": {
+            "name": {"type": "str", "required": True},
+            "account": {"type": "str", "required": True},
+            "arguments": {"type": "list", "elements": "str", "required": True},
+            "health_port": {"type": "int", "required": True},
+        },
+    },
+}
+
+
+def read_token(module: AnsibleModule, client: Client, account: str) -> str:
+    namespace, name = module.params["namespace"], f"{account}-token"
+    deadline = time.monotonic() + module.params["wait_timeout"]
+    while not (encoded := dig(client.get(SECRETS, namespace, name), "data", "token")):
+        if module.check_mode:
+            return ""
+        if time.monotonic() > deadline:
+            raise ModuleError(f"Secret {namespace}/{name} got no token. Check that kube-controller-manager is running.")
+        time.sleep(0.1)
+    token = base64.b64decode(encoded).decode()
+    module.no_log_values.add(token)
+    return token
+
+
+def read_kubeconfigs(module: AnsibleModule, client: Client) -> dict[str, str]:
+    cluster = resolve(module.params)
+    return {
+        account: token_kubeconfig(
+            account, cluster.host, cluster.ca_cert, read_token(module, client, account), verify=cluster.verify
+        )
+        for account in {service["account"] for service in module.params["services"]}
+    }
+
+
+def describe(params: Json, service: Json, kubeconfig_path: Path, kubeconfig: str) -> host.Service:
+    argv = [params["python"] or sys.executable, "-m", "muster", *service["arguments"]]
+    argv += ["--kubeconfig", str(kubeconfig_path), "--address", params["address"]]
+    argv += ["--health-port", str(service["health_port"])]
+    environment = {name: str(value) for name, value in params["variables"].items()}
+    inputs = hashlib.sha256(f"{VERSION}\n{kubeconfig}".encode()).hexdigest()[:16]
+    return host.Service(service["name"], Program(argv, environment, inputs), params["address"], service["health_port"])
+
+
+def summary(programs: dict[str, Program | None]) -> Json:
+    """Without the environment's values, which may be secret."""
+    return {
+        name: {"command": shlex.join(program.argv), "variables": sorted(program.environment), "inputs": program.inputs}
+        for name, program in programs.items()
+        if program
+    }
+
+
+def require_private(folder: Path) -> None:
+    """Whoever can write there chooses which processes we stop and which cluster the services trust."""
+    if folder.exists() and (folder.stat().st_uid != os.geteuid() or folder.stat().st_mode & 0o022):
+        raise InvalidError("control_plane_host_dir", f"{folder} must belong to this user and be writable by no other")
+
+
+def converge(module: AnsibleModule, client: Client) -> Json:
+    params = module.params
+    folder = Path(params["dir"]).absolute()
+    require_private(folder)
+    processes = Processes(folder)
+    kubeconfigs = read_kubeconfigs(module, client)
+    paths = {account: folder / f"{account}.kubeconfig" for account in kubeconfigs}
+    stale = [name for name, path in paths.items() if not path.exists() or path.read_text() != kubeconfigs[name]]
+    wanted = [
+        describe(params, each, paths[each["account"]], kubeconfigs[each["account"]]) for each in params["services"]
+    ]
+    before = summary({name: processes.program(name) for name in processes.names() if processes.pid(name)})
+    steps = host.plan(processes, wanted)
+    if not module.check_mode:
+        for account in stale:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            write_private(paths[account], kubeconfigs[account])
+        host.apply(processes, steps, params["wait_timeout"])
+        for service in wanted:
+            host.wait_ready(processes, service, params["wait_timeout"])
+    return {
+        "changed": steps.changed or bool(stale),
+        "started": [service.name for service in steps.restart + steps.start],
+        "stopped": steps.remove,
+        "diff": {"before": before, "after": summary({service.name: service.program for service in wanted})},
+    }
+
+
+def act(module: AnsibleModule, client: Client) -> Json:
+    try:
+        return converge(module, client)
+    except (ProcessError, OSError) as error:
+        raise ModuleError(str(error)) from None
+
+
+def main() -> None:
+    run_module(act, OPTIONS)
+
+
+if __name__ == "__main__":
+    main()
