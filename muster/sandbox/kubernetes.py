@@ -5,6 +5,7 @@ import json
 import secrets
 import ssl
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from ansible_collections.muster.agones.plugins.module_utils._processes import Program, write_private
@@ -92,7 +93,7 @@ class Kubernetes:
             return reply.status == 200
 
     def etcd(self) -> Program:
-        return self._program(
+        program = self._program(
             "etcd",
             "--data-dir=etcd",
             f"--listen-client-urls={_ETCD_CLIENTS}",
@@ -107,6 +108,7 @@ class Kubernetes:
             "--logger=zap",
             "--log-level=warn",
         )
+        return replace(program, leftovers=[url.removeprefix("unix://") for url in (_ETCD_CLIENTS, _ETCD_PEERS)])
 
     def api_server(self) -> Program:
         return self._program(

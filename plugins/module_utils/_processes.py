@@ -34,6 +34,8 @@ class Program:
     environment: dict[str, str] = field(default_factory=dict)
     # A digest of what the program reads besides its arguments.
     inputs: str = ""
+    # Files in the folder that the program leaves when it is killed, and that would keep it from starting again.
+    leftovers: list[str] = field(default_factory=list)
 
 
 def identity(pid: int) -> str | None:
@@ -106,6 +108,8 @@ class Processes:
         if self.pid(name):
             raise ProcessError(f"{name} is already running")
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for leftover in program.leftovers:
+            (self.folder / leftover).unlink(missing_ok=True)
         with self.log(name).open("ab") as log:
             try:
                 child = subprocess.Popen(

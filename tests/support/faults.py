@@ -66,7 +66,7 @@ class Faults:
         if not group.pid("etcd") or not group.pid("kube-apiserver"):
             return True
         try:
-            return Api(self._sandbox.kubeconfig, request_retries=0).list(NAMESPACES, None)
+            return Api(self._sandbox.kubeconfig, request_retries=0, request_timeout=2).list(NAMESPACES, None)
         except ApiError:
             return False
 
