@@ -198,11 +198,13 @@ def _doubts(evidence: Evidence, outcomes: Mapping[Outcome, int]) -> Iterator[str
 
 
 def _server_totals(evidence: Evidence, scenes: Sequence[_Scene]) -> dict[str, int]:
-    received = Counter(match.server for scene in scenes for match in scene.matches if scene.holders(match))
-    spells = [spell for scene in scenes for spell in scene.spells]
+    received = [match for scene in scenes for match in scene.matches if scene.holders(match)]
+    retired = [spell.end.version for scene in scenes for spell in scene.spells if spell.end and spell.end.leaving]
+    first, last = min(retired, default=0), max(retired, default=0)
     return {
         "received": len({call.server for call in evidence.calls.values() if call.server}),
-        "reused": sum(count > 1 for count in received.values()),
+        "reused": sum(count > 1 for count in Counter(match.server for match in received).values()),
         "allocated_before": sum(match.earlier for scene in scenes[:1] for match in scene.matches),
-        "retired_idle": sum(spell.end is not None and spell.end.leaving for spell in spells),
+        "retired_idle": len(retired),
+        "received_during_scale_down": sum(first < match.start.version < last for match in received),
     }

@@ -67,8 +67,11 @@ def describe(report: Json) -> str:
         f"Audit of fleet {target['namespace']}/{target['fleet']}: {report['verdict'].upper()}",
         f"  calls    {calls['allocated']} allocated, {calls['refused']} refused for capacity, {calls['failed']} failed",
         f"  servers  {servers['received']} received, {servers['reused']} reused, "
-        f"{servers['allocated_before']} allocated before the run, {servers['retired_idle']} retired while idle",
+        f"{servers['allocated_before']} allocated before the run",
     ]
+    if servers["retired_idle"]:
+        raced = servers["received_during_scale_down"]
+        lines.append(f"  race     {servers['retired_idle']} idle servers retired, with {raced} allocations among them")
     marks = {Verdict.PASSED: "ok", Verdict.FAILED: "FAILED", Verdict.INCONCLUSIVE: "unknown"}
     for check, promise in _PROMISES.items():
         part = report["checks"][check]

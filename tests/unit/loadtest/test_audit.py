@@ -155,10 +155,17 @@ def test_totals():
         server("s", *TAKEN, (3, "Ready"), (5.1, "Allocated", "b")),
         server("old", (0, "Allocated")),
         server("idle", (0, "Ready"), (8, "Shutdown"), (9, "deleted")),
+        server("first", (0, "Ready"), (2, "Shutdown")),
     ]
     result = run(histories, [A, B, refused(10)])
     assert result.calls == {"allocated": 3, "refused": 1, "failed": 0, "abandoned": 0}
-    assert result.servers == {"received": 2, "reused": 1, "allocated_before": 1, "retired_idle": 1}
+    assert result.servers == {
+        "received": 2,
+        "reused": 1,
+        "allocated_before": 1,
+        "retired_idle": 2,
+        "received_during_scale_down": 1,
+    }
 
 
 UNCERTAIN = {
