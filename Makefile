@@ -20,3 +20,10 @@ setup: .venv/.installed
 lock:
 	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
 		--generate-hashes --no-annotate --custom-compile-command "make lock" --output-file dev-requirements.lock
+
+demo: setup
+	@muster sandbox run -- python -m demo.fleet_under_load
+
+# make bench BENCH="allocation --size servers=200"
+bench: setup
+	@python -m benchmarks $(BENCH)
