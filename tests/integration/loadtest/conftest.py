@@ -1,0 +1,81 @@
+"""Locust runs as a subprocess: importing it would patch `ssl` for every other test."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import pytest
+
+from muster.sandbox.ports import LOOPBACK, claim_port
+from tests.integration.loadtest.faulty_allocator import Allocator, serving
+
+SCENARIO = Path(__file__).parents[3] / "loadtest/allocate.py"
+
+
+class Locust:
+    def __init__(self, arguments, environment, folder):
+        self.report_path = folder / "audit.json"
+        self._log = folder / "locust.log"
+        port = str(claim_port())
+        command = [sys.executable, "-m", "locust", "-f", SCENARIO, "--audit-report", self.report_path, "--only-summary"]
+        loopback = ["--web-host", LOOPBACK, "--master-bind-host", LOOPBACK, "--master-host", LOOPBACK]
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(
+                [*command, *loopback, "--master-bind-port", port, "--master-port", port, *arguments],
+                cwd=folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+    @property
+    def report(self):
+        assert self.report_path.exists(), self.output
+        return json.loads(self.report_path.read_text())
+
+    def press_ctrl_c(self):
+        os.killpg(self.process.pid, signal.SIGINT)
+
+    def wait(self):
+        code = self.process.wait(90)
+        assert "Traceback" not in self.output, self.output
+        return code
+
+    def kill(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+        print(self.output)
+
+
+@pytest.fixture
+def locust(sandbox, namespace, tmp_path):
+    with ExitStack() as stack:
+
+        def start(*arguments):
+            started = Locust(["--namespace", namespace, *arguments], sandbox.environment(), tmp_path)
+            stack.callback(started.kill)
+            return started
+
+        yield start
+
+
+@pytest.fixture
+def faulty_allocator(api, namespace):
+    with ExitStack() as stack:
+
+        def start(behaviour):
+            allocator = Allocator(api, namespace, behaviour)
+            return allocator, stack.enter_context(serving(allocator))
+
+        yield start

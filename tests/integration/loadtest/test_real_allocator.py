@@ -1,0 +1,107 @@
+"""The scenario as its users run it, against Muster's allocator."""
+
+import time
+from contextlib import suppress
+
+import pytest
+import requests
+
+from ansible_collections.muster.agones.plugins.module_utils._client import retry_conflicts
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.states import (
+    ALLOCATED,
+    READY,
+    allocated_patch,
+    ready_patch,
+)
+from muster.sandbox.ports import LOOPBACK, claim_port
+from tests.support.fleets import servers_of
+from tests.support.waiting import eventually
+
+
+def write(api, namespace, server, patch_for):
+    place = GAMESERVERS, namespace, name_of(server)
+    retry_conflicts(lambda: api.patch(*place, patch_for(api.get(*place))))
+
+
+def test_two_workers_pass_through_reuse_and_scale_down(api, namespace, make_fleet, locust):
+    [earlier, *_] = make_fleet(replicas=24)
+    write(api, namespace, earlier, lambda server: allocated_patch(server, time.time()))
+    make_fleet("bystander", 1)
+    run = locust("--headless", "--fleet", "arena", "--processes", "2", "-u", "2", "-r", "2", "--pause", "0.4")
+
+    def received():
+        servers = servers_of(api, namespace, "arena", ALLOCATED)
+        return [server for server in servers if name_of(server) != name_of(earlier)]
+
+    write(api, namespace, eventually(received)[0], ready_patch)
+    eventually(lambda: len(received()) >= 3)
+    api.patch(FLEETS, namespace, "arena", {"spec": {"replicas": 0}})
+    eventually(lambda: not servers_of(api, namespace, "arena", READY))
+    run.press_ctrl_c()
+
+    assert run.wait() == 0
+    assert run.report["verdict"] == "passed"
+    assert run.report["calls"]["allocated"] == len(received()) + 1
+    assert run.report["servers"]["allocated_before"] == 1
+    assert run.report["servers"]["retired_idle"] == 23 - len(received())
+    assert len(servers_of(api, namespace, "bystander", READY)) == 1
+
+
+def test_run_time_limit_collects_the_workers_calls_and_counts_refusals(make_fleet, locust):
+    make_fleet(replicas=5)
+    run = locust("--headless", "--fleet", "arena", "--processes", "2", "-u", "10", "-r", "10", "-t", "3")
+
+    assert run.wait() == 0
+    assert (run.report["verdict"], run.report["calls"]["allocated"]) == ("passed", 5)
+    assert run.report["calls"]["refused"] > 0
+    assert "allocate (no capacity)" in run.output
+
+
+def test_web_ui_audits_each_run_and_exits_with_the_worst(api, namespace, make_fleet, locust):
+    make_fleet("first", 3)
+    make_fleet("second", 2)
+    port = claim_port()
+    run = locust("--web-port", str(port))
+    web = requests.Session()
+    web.trust_env = False
+    url = f"http://{LOOPBACK}:{port}"
+
+    def page():
+        with suppress(requests.ConnectionError):
+            return web.get(url).text
+
+    def swarm(fleet):
+        return web.post(f"{url}/swarm", {"user_count": 2, "spawn_rate": 2, "fleet": fleet}).json()
+
+    def audit_of(fleet, requests_wanted):
+        web.post(f"{url}/stats/reset")
+        assert swarm(fleet)["success"]
+        eventually(lambda: web.get(f"{url}/stats/requests").json()["stats"][-1]["num_requests"] >= requests_wanted)
+        web.post(f"{url}/stop")
+        report = web.get(f"{url}/audit").json()
+        return report["target"]["fleet"], report["verdict"], report["calls"]["allocated"]
+
+    assert "The fleet to allocate from" in eventually(page)
+    assert swarm("")["message"].startswith("--fleet: name the fleet")
+    assert not servers_of(api, namespace, "first", ALLOCATED)
+    assert audit_of("first", 5) == ("first", "passed", 3)
+    assert audit_of("first", 1) == ("first", "inconclusive", 0)
+    assert audit_of("second", 4) == ("second", "passed", 2)
+    run.press_ctrl_c()
+    assert run.wait() == 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [((), "--fleet: name the fleet"), (("--fleet", "arnea"), "no fleet named 'arnea'; it has: arena")],
+)
+def test_nothing_is_allocated_unless_the_fleet_is_named(api, namespace, make_fleet, locust, arguments, message):
+    make_fleet(replicas=1)
+    run = locust("--headless", *arguments)
+
+    assert run.wait() == 2
+    assert message in run.output
+    assert not run.report_path.exists()
+    assert len(servers_of(api, namespace, "arena", READY)) == 1
