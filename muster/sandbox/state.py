@@ -32,7 +32,7 @@ class State:
 
 class Folder:
     def __init__(self, path: Path) -> None:
-        self.path = path.absolute()
+        self.path = path.resolve()
         self.state_file = self.path / "state.json"
         self.kubeconfig = self.path / "kubeconfig"
         self.role_variables = self.path / "control-plane.json"

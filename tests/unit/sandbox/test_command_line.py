@@ -1,0 +1,63 @@
+"""What `muster sandbox` refuses before it starts anything."""
+
+import json
+
+import pytest
+
+from muster.sandbox.cli import main
+
+
+@pytest.fixture
+def call(capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    for name in ("MUSTER_SANDBOX", "MUSTER_SANDBOX_BINARIES", "MUSTER_SANDBOX_LOGS"):
+        monkeypatch.delenv(name, raising=False)
+
+    def call(*argv):
+        with pytest.raises(SystemExit) as stopped:
+            main(list(argv))
+        return stopped.value.code, "".join(capsys.readouterr())
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("argv", "code", "words"),
+    [
+        (["run"], 2, "COMMAND"),
+        (["run", "--nodes", "paper", "--", "true"], 2, "simulated"),
+        (["run", "--allocators", "-1", "--", "true"], 2, "--allocators"),
+        (["run", "--node-count", "0", "--", "true"], 2, "--node-count"),
+        (["run", "--", "no-such-command"], 127, "'no-such-command' is not an executable"),
+        (["run", "--binaries", "nowhere", "--", "true"], 125, "--binaries: nowhere has no executable etcd"),
+        (["up", "--binaries", "nowhere"], 125, "--binaries"),
+        (["status"], 1, "No sandbox"),
+        (["down"], 0, "No sandbox"),
+    ],
+)
+def test_nothing_is_written(call, tmp_path, argv, code, words):
+    result, output = call(*argv)
+    assert result == code
+    assert words in output
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("state", "command", "code", "words"),
+    [
+        (None, "up", 125, "Name a new folder"),
+        (None, "down", 0, "No sandbox"),
+        ({"version": 1, "theirs": True}, "down", 125, "is not a sandbox's state file"),
+        (["theirs"], "down", 125, "is not a sandbox's state file"),
+        ({"version": 2}, "down", 125, "has version 2"),
+    ],
+)
+def test_a_folder_that_is_not_ours_is_left_alone(call, tmp_path, state, command, code, words):
+    (tmp_path / "precious").touch()
+    if state:
+        (tmp_path / "state.json").write_text(json.dumps(state))
+    result, output = call(command, "--dir", str(tmp_path))
+    assert result == code
+    assert words in output
+    assert (tmp_path / "precious").exists()
