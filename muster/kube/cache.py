@@ -94,6 +94,11 @@ class Cache:
     async def create(self, obj: Json) -> Json:
         return self.remember(await self._client.create(self.resource, obj))
 
+    async def delete(self, obj: Json, *, unchanged: bool = False) -> None:
+        reply = await self._client.delete(self.resource, obj, unchanged=unchanged)
+        if reply["kind"] == self.resource.kind:  # not a Status: a finalizer or a grace period may hold it
+            self.remember(reply)
+
     async def refresh(self, obj: Json) -> Json | None:
         """Read `obj` again from the API server."""
         namespace, name = key_of(obj)

@@ -4,21 +4,36 @@ import asyncio
 import contextlib
 import logging
 import math
+import os
+import secrets
+import socket
 import time
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, conditional, dig, timestamp
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import (
+    Json,
+    annotations_of,
+    dig,
+    merged,
+    timestamp,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.resources import LEASES
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, ConflictError
 
 log = logging.getLogger(__name__)
 
+_MIN_PAUSE_SECONDS = 0.03
+
 
 class Election:
-    def __init__(self, client: Client, namespace: str, name: str, identity: str, *, seconds: float) -> None:
-        self.identity = identity
+    def __init__(
+        self, client: Client, namespace: str, name: str, *, seconds: float, notice: dict[str, str] | None = None
+    ) -> None:
+        """`notice` goes on the Lease as annotations while we hold it."""
+        self.identity = f"{socket.gethostname()}_{os.getpid()}_{secrets.token_hex(4)}"
+        self._notice = notice or {}
         self.contacted = asyncio.Event()
         self._client = client
         self._namespace = namespace
@@ -33,6 +48,10 @@ class Election:
     @property
     def holder(self) -> str:
         return dig(self._lease, "spec", "holderIdentity") or ""
+
+    @property
+    def holders_notice(self) -> dict[str, str]:
+        return annotations_of(self._lease) if self._lease and self.holder else {}
 
     @property
     def leading(self) -> bool:
@@ -61,6 +80,7 @@ class Election:
     async def _pause(self, seconds: float) -> None:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
+                await asyncio.sleep(_MIN_PAUSE_SECONDS)
                 await self._look_now.wait()
         self._look_now.clear()
 
@@ -116,12 +136,12 @@ class Election:
         if self.holder != self.identity:
             spec |= {"acquireTime": now, "leaseTransitions": (dig(self._lease, "spec", "leaseTransitions") or 0) + 1}
         if self._lease is None:
-            metadata = {"namespace": self._namespace, "name": self._name}
+            metadata = {"namespace": self._namespace, "name": self._name, "annotations": self._notice}
             return await self._client.create(LEASES, {"metadata": metadata, "spec": spec})
         return await self._write(self._lease, spec)
 
     async def _write(self, lease: Json, spec: Json) -> Json:
-        update = conditional(lease, lease | {"spec": lease["spec"] | spec})
+        update = merged(lease, {"metadata": {"annotations": self._notice}, "spec": spec})
         return await self._client.request("PUT", LEASES.path(self._namespace, self._name), update)
 
     async def _release(self) -> None:

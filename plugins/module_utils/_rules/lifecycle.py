@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from . import names, states
@@ -28,7 +28,7 @@ class Action(Enum):
 @dataclass(frozen=True)
 class Step:
     action: Action
-    patch: Json | None = None
+    patch: Json = field(default_factory=dict)
 
 
 def next_step(server: Json, pod: Json | None, node: Json | None) -> Step | None:

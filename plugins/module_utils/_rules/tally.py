@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from . import states
 from .capacity import SECTIONS, count_of
 from .fields import INT64_MAX
-from .objects import Json, dig
+from .objects import Json, difference, dig, merged
 
 _TOTALS = ("count", "capacity", "allocatedCount", "allocatedCapacity")
 
@@ -51,3 +51,13 @@ def _add_entries(sums: dict[str, dict[str, dict[str, int]]], status: Json, *, al
             amounts = (count_of(entry, kind), entry.get("capacity") or 0) * (2 if allocated else 1)
             for name, amount in zip(_TOTALS, amounts, strict=False):
                 totals[name] = min(totals[name] + amount, INT64_MAX)
+
+
+def status_changes(owner: Json, fields: Json) -> Json:
+    """The merge patch that stores `fields` in a status, leaving alone whatever else is there or inside them."""
+    stored = owner.get("status") or {}
+    wanted = merged(stored, fields)
+    for section in SECTIONS.values():
+        if fields.get(section):
+            wanted[section] = {key: wanted[section][key] for key in fields[section]}
+    return difference(stored, wanted)

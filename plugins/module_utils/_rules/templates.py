@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
 from . import names
 from .defaults import first_status, with_defaults
+from .equivalence import equivalent
 from .objects import Json, dig, is_deleting, labels_of, name_of, owner_reference
 
 INHERITED_FIELDS = ("scheduling", "priorities", "allocationOverflow")
-
-# Upstream writes these into a set's template, empty, even where the Fleet has none.
-_SAME_WHEN_EMPTY = frozenset({"metadata", "labels", "annotations", "resources", "health", "sdkServer"})
 
 
 def same_template(first: Json, second: Json) -> bool:
     """Whether two Fleets or sets describe the same build."""
     one, other = first["spec"]["template"], second["spec"]["template"]
-    return bool(one == other or _meaning(one) == _meaning(other))
+    return one == other or equivalent(one, other)
 
 
 def active_set(fleet: Json, sets: Iterable[Json]) -> Json | None:
@@ -67,12 +64,3 @@ def _child_metadata(parent: Json, labels: Json, annotations: Json, finalizer: st
         "ownerReferences": [owner_reference(parent)],
         "finalizers": [finalizer],
     }
-
-
-def _meaning(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_meaning(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    fields = ((name, _meaning(item)) for name, item in value.items())
-    return {name: item for name, item in fields if item not in (None, []) and (item or name not in _SAME_WHEN_EMPTY)}

@@ -1,0 +1,1 @@
+"""The allocator. One replica decides, and the others forward to it."""

@@ -1,0 +1,148 @@
+"""The replica that decides: it chooses from an index, and answers once the write is stored."""
+
+import asyncio
+import random
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation import allocation_result
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import Request
+from ansible_collections.muster.agones.plugins.module_utils._rules.candidates import Candidates
+from ansible_collections.muster.agones.plugins.module_utils._rules.nodes import is_closing
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.request_ids import RequestIdReusedError, is_answer_to
+from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS, NODES
+from muster.allocator.errors import AllocationError, Code, NotDecidingError
+from muster.allocator.freshness import Freshness
+from muster.allocator.writer import Writer
+from muster.kube import ApiError, Cache, Client
+from muster.kube.trim import node_essentials, server_without_spec
+
+MAX_IN_PROGRESS = 128
+
+_CHOOSING_SECONDS = 8
+# A write can be refused for the server's sake, such as its annotations being full, or for the request's.
+_MAX_REFUSED_WRITES = 3
+
+
+class Decider:
+    def __init__(self, client: Client, tasks: asyncio.TaskGroup, is_leader: Callable[[], bool]) -> None:
+        self._tasks = tasks
+        self._is_leader = is_leader
+        self._random = random.Random()
+        self._servers = Cache(client, GAMESERVERS, trim=server_without_spec)
+        self._nodes = Cache(client, NODES, trim=node_essentials)
+        self._candidates = Candidates()
+        self._writer = Writer(self._servers, self._candidates, tasks, is_leader)
+        self._freshness = Freshness(client, self._servers, tasks)
+        self._places = asyncio.Semaphore(MAX_IN_PROGRESS)
+        self._in_progress: set[asyncio.Task[Json | Exception]] = set()
+        self._ids_in_progress: dict[tuple[str, str], asyncio.Event] = {}
+        self._nodes.listen(self._on_node)
+
+    async def start(self) -> None:
+        """Read the current state, so that the ids of an earlier leader's requests are known."""
+        for cache in (self._servers, self._nodes):
+            self._tasks.create_task(cache.run())
+        for cache in (self._servers, self._nodes):
+            await cache.synced.wait()
+
+    async def finish(self) -> None:
+        while self._in_progress:
+            await asyncio.wait(self._in_progress)
+
+    async def allocate(self, request: Request, *, dry_run: bool = False) -> Json:
+        """A caller that leaves while it waits for a place takes nothing. After that its request runs to the end."""
+        await self._places.acquire()
+        if not self._is_leader():
+            self._places.release()
+            raise NotDecidingError
+        task = self._tasks.create_task(self._outcome(request, dry_run))
+        self._in_progress.add(task)
+        task.add_done_callback(self._on_done)
+        await asyncio.wait([task])
+        if task.cancelled():
+            raise AllocationError(Code.UNAVAILABLE, "the allocator lost its lead; retry with the same requestId")
+        if isinstance(outcome := task.result(), Exception):
+            raise outcome
+        return outcome
+
+    def _on_done(self, task: asyncio.Task[Json | Exception]) -> None:
+        self._in_progress.discard(task)
+        self._places.release()
+
+    def _on_node(self, old: Json | None, new: Json | None) -> None:
+        if node := new or old:
+            self._candidates.set_node_closed(name_of(node), new is not None and is_closing(new))
+
+    async def _outcome(self, request: Request, dry_run: bool) -> Json | Exception:
+        """Errors are returned: one request's must not end the task group."""
+        try:
+            async with self._one_at_a_time(request):
+                return allocation_result(await self._earlier_answer(request) or await self._take(request, dry_run))
+        except RequestIdReusedError as error:
+            return AllocationError(Code.ALREADY_EXISTS, str(error))
+        except ApiError as error:
+            code = Code.UNAVAILABLE if error.status in (0, 429) or error.status >= 500 else Code.INTERNAL
+            return AllocationError(code, f"the Kubernetes API failed: {error}")
+        except Exception as error:  # noqa: BLE001 - raised again in the caller's task
+            return error
+
+    @asynccontextmanager
+    async def _one_at_a_time(self, request: Request) -> AsyncIterator[None]:
+        if not request.request_id:
+            yield
+            return
+        key = request.namespace, request.request_id
+        while earlier := self._ids_in_progress.get(key):
+            await earlier.wait()
+        self._ids_in_progress[key] = asyncio.Event()
+        try:
+            yield
+        finally:
+            self._ids_in_progress.pop(key).set()
+
+    async def _earlier_answer(self, request: Request) -> Json | None:
+        if not request.request_id or not (holder := self._candidates.holder_of(request)):
+            return None
+        # The match may have ended since the cache heard of it, and the server gone to someone else.
+        current = await self._servers.refresh(holder)
+        return current if current and is_answer_to(current, request) else None
+
+    async def _take(self, request: Request, dry_run: bool) -> Json:
+        give_up_at = time.monotonic() + _CHOOSING_SECONDS
+        refused: dict[str, ApiError] = {}
+        caught_up = False
+        while time.monotonic() < give_up_at:
+            if not self._is_leader():
+                raise NotDecidingError
+            ranked = self._candidates.ranked(request, self._random)
+            server = next((each for each in ranked if name_of(each) not in refused), None)
+            if refused and (server is None or len(refused) >= _MAX_REFUSED_WRITES):
+                raise refused.popitem()[1]
+            if server is None and caught_up:
+                raise AllocationError(Code.RESOURCE_EXHAUSTED, "there is no available GameServer to allocate")
+            if server is None:
+                await self._freshness.catch_up(request)
+                await self._writer.settled(request)
+                caught_up = True
+            elif dry_run:
+                return server
+            elif taken := await self._claim(server, request, refused):
+                return taken
+            else:
+                caught_up = False
+            # What got in the way may have been this very request, from a module or another leader.
+            if earlier := await self._earlier_answer(request):
+                return earlier
+        raise AllocationError(Code.ABORTED, "other writers kept changing the chosen servers; nothing was allocated")
+
+    async def _claim(self, server: Json, request: Request, refused: dict[str, ApiError]) -> Json | None:
+        try:
+            return await self._writer.claim(server, request)
+        except ApiError as error:
+            if error.status not in (400, 413, 422):
+                raise
+            refused[name_of(server)] = error
+            return None

@@ -1,0 +1,59 @@
+"""The REST door: POST /gameserverallocation, in protobuf's JSON form."""
+
+from collections.abc import Awaitable, Callable
+from typing import TypeAlias
+
+import orjson
+from aiohttp import web
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import Request, parse_request
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
+from muster.allocator.errors import HTTP_STATUS, AllocationError, Code
+
+MAX_BODY_BYTES = 128 * 1024
+ROUTE = "/gameserverallocation"
+
+Allocate: TypeAlias = Callable[[Request], Awaitable[Json]]
+
+
+def rest_app(allocate: Allocate) -> web.Application:
+    async def handle(http: web.Request) -> web.Response:
+        try:
+            if http.path != ROUTE:
+                raise AllocationError(Code.NOT_FOUND, f"no such route; use POST {ROUTE}")
+            if http.method != "POST":
+                raise AllocationError(Code.UNIMPLEMENTED, f"use POST {ROUTE}")
+            return _reply(200, _wire_form(await allocate(parse_request(_decode(await http.read())))))
+        except web.HTTPRequestEntityTooLarge:
+            return _refusal(Code.INVALID_ARGUMENT, f"the body is over the limit of {MAX_BODY_BYTES} bytes", 413)
+        except InvalidError as error:
+            return _refusal(Code.INVALID_ARGUMENT, str(error))
+        except AllocationError as error:
+            return _refusal(error.code, str(error))
+
+    app = web.Application(client_max_size=MAX_BODY_BYTES)
+    app.router.add_route("*", "/{path:.*}", handle)
+    return app
+
+
+def _decode(body: bytes) -> object:
+    try:
+        return orjson.loads(body or b"{}")
+    except orjson.JSONDecodeError as error:
+        raise InvalidError("", f"the body is not JSON: {error}") from None
+
+
+def _wire_form(result: Json) -> Json:
+    """Protobuf's JSON spells 64-bit numbers as text."""
+    counters = {key: {name: str(number) for name, number in entry.items()} for key, entry in result["counters"].items()}
+    lists = {key: entry | {"capacity": str(entry["capacity"])} for key, entry in result["lists"].items()}
+    return result | {"counters": counters, "lists": lists}
+
+
+def _refusal(code: Code, message: str, status: int | None = None) -> web.Response:
+    return _reply(status or HTTP_STATUS[code], {"code": code, "message": message, "details": []})
+
+
+def _reply(status: int, document: Json) -> web.Response:
+    return web.Response(status=status, body=orjson.dumps(document), content_type="application/json")

@@ -1,0 +1,124 @@
+"""The allocating writes. A server has at most one under way, and requests that land on it together share it."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation import (
+    allocated,
+    allocating_patch,
+    has_landed,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import Request
+from ansible_collections.muster.agones.plugins.module_utils._rules.candidates import Candidates
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, Key, key_of, version_of
+from muster.kube import ApiError, Cache, ConflictError, NotFoundError, UnavailableError
+
+_RESEND_SECONDS = 5
+_PAUSE_SECONDS = 0.1
+
+
+@dataclass
+class _Claims:
+    """The requests that were given one server, each with the server as it leaves it."""
+
+    stored: Json
+    queue: list[tuple[Json, asyncio.Future[Json | None]]] = field(default_factory=list)
+
+
+class Writer:
+    """Keeps `candidates` current. A server with a write under way shows there as it will be afterwards."""
+
+    def __init__(
+        self, servers: Cache, candidates: Candidates, tasks: asyncio.TaskGroup, may_write: Callable[[], bool]
+    ) -> None:
+        self._servers = servers
+        self._candidates = candidates
+        self._tasks = tasks
+        self._may_write = may_write
+        self._claims: dict[Key, _Claims] = {}
+        self._writes: dict[Key, asyncio.Task[None]] = {}
+        servers.listen(self._on_server)
+
+    def claim(self, server: Json, request: Request) -> asyncio.Future[Json | None]:
+        """Gives the server once that is stored, or None if it was not and the request must choose again."""
+        key = key_of(server)
+        wanted = allocated(server, request, time.time())
+        if key not in self._claims:
+            self._claims[key] = _Claims(server)
+            self._writes[key] = self._tasks.create_task(self._write(key))
+        answer: asyncio.Future[Json | None] = asyncio.get_running_loop().create_future()
+        self._claims[key].queue.append((wanted, answer))
+        self._candidates.update(key, wanted)
+        return answer
+
+    async def settled(self, request: Request) -> None:
+        """Wait for the writes that hide a server from `request`: any of them may fail and give it back."""
+        hiding = [
+            self._writes[key]
+            for key, claims in self._claims.items()
+            if key[0] == request.namespace and any(selector.matches(claims.stored) for selector in request.selectors)
+        ]
+        if hiding:
+            await asyncio.wait(hiding)
+
+    def _on_server(self, old: Json | None, new: Json | None) -> None:
+        if (server := new or old) and (key := key_of(server)) not in self._claims:
+            self._candidates.update(key, new)
+
+    async def _write(self, key: Key) -> None:
+        claims = self._claims[key]
+        # Later claims assumed that this write succeeds. They choose again after it, and so form the next one.
+        sent = len(claims.queue)
+        stored, refusal = False, None
+        try:
+            stored = await self._store(claims.stored, claims.queue[-1][0])
+        except ApiError as error:
+            refusal = error
+        finally:
+            del self._claims[key], self._writes[key]
+            self._candidates.update(key, self._servers.get(key))
+        for position, (wanted, answer) in enumerate(claims.queue):
+            if answer.done():
+                continue
+            if refusal and position < sent:
+                answer.set_exception(refusal)
+            else:
+                answer.set_result(wanted if stored and position < sent else None)
+
+    async def _store(self, server: Json, wanted: Json) -> bool:
+        patch = allocating_patch(server, wanted)
+        give_up_at = time.monotonic() + _RESEND_SECONDS
+        unanswered: ApiError | None = None
+        while self._may_write():
+            try:
+                await self._servers.patch(server, patch)
+            except (ConflictError, NotFoundError):
+                current = await self._read_back(server)
+                return bool(unanswered and current and has_landed(wanted, current))
+            except UnavailableError as error:
+                unanswered = error
+                current = await self._read_back(server)
+                if current is None or version_of(current) != version_of(server):
+                    return bool(current and has_landed(wanted, current))
+                # It may still be on its way. The same patch again is safe: only one of the two can be stored.
+            except ApiError as error:
+                if error.status != 429 or time.monotonic() > give_up_at:
+                    raise unanswered or error from None
+            else:
+                return True
+            if unanswered and time.monotonic() > give_up_at:
+                break
+            await asyncio.sleep(_PAUSE_SECONDS)
+        if unanswered:
+            raise unanswered
+        return False
+
+    async def _read_back(self, server: Json) -> Json | None:
+        """However long it takes: until then, a retry with the same request id must not be given another server."""
+        while True:
+            try:
+                return await self._servers.refresh(server)
+            except ApiError:
+                await asyncio.sleep(5 * _PAUSE_SECONDS)

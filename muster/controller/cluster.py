@@ -1,0 +1,86 @@
+"""The controllers' shared view of the cluster."""
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ansible_collections.muster.agones.plugins.module_utils._rules import names
+from ansible_collections.muster.agones.plugins.module_utils._rules.nodes import NodeLoad
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import (
+    Json,
+    Key,
+    controller_of,
+    dig,
+    is_controlled_by,
+    key_of,
+    labels_of,
+    name_of,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.ports import PortPool, host_ports
+from ansible_collections.muster.agones.plugins.module_utils._rules.resources import (
+    FLEETS,
+    GAMESERVER_SETS,
+    GAMESERVERS,
+    NODES,
+    PODS,
+)
+from muster.controller.events import Events
+from muster.controller.settings import Settings
+from muster.kube import Cache, Client
+from muster.kube.trim import node_essentials, pod_essentials
+
+
+def owner_key(obj: Json | None, kind: str) -> Key | None:
+    owner = controller_of(obj) if obj else None
+    return (obj["metadata"]["namespace"], owner["name"]) if obj and owner and owner["kind"] == kind else None
+
+
+def _membership(obj: Json, label: str) -> tuple[str, str | None] | None:
+    """Membership needs both the owner and the label, so changing the label takes a server out of its set."""
+    owner = controller_of(obj)
+    return (owner["uid"], labels_of(obj).get(label)) if owner else None
+
+
+class Cluster:
+    def __init__(self, client: Client, settings: Settings) -> None:
+        self.client = client
+        self.settings = settings
+        self.events = Events(client)
+        self.fleets = Cache(client, FLEETS)
+        self.sets = Cache(client, GAMESERVER_SETS)
+        self.servers = Cache(client, GAMESERVERS)
+        self.pods = Cache(client, PODS, trim=pod_essentials, labelSelector=f"{names.ROLE_LABEL}=gameserver")
+        self.nodes = Cache(client, NODES, trim=node_essentials)
+        self.caches = [self.fleets, self.sets, self.servers, self.pods, self.nodes]
+
+        self.load = NodeLoad()
+        self.ports = PortPool(settings.port_ranges, random.Random())
+        self.servers.listen(self.load.update)
+        self.servers.listen(self.ports.update)
+        self.pods_on = self.pods.index(lambda pod: dig(pod, "spec", "nodeName"))
+        self._sets_by_owner = self.sets.index(lambda each: _membership(each, names.FLEET_LABEL))
+        self._servers_by_owner = self.servers.index(lambda each: _membership(each, names.SET_LABEL))
+
+    def sets_of(self, fleet: Json) -> list[Json]:
+        return self._sets_by_owner((fleet["metadata"]["uid"], name_of(fleet)))
+
+    def servers_of(self, server_set: Json) -> list[Json]:
+        return self._servers_by_owner((server_set["metadata"]["uid"], name_of(server_set)))
+
+    def pod_of(self, server: Json) -> Json | None:
+        pod = self.pods.get(key_of(server))
+        return pod if pod and is_controlled_by(pod, server) else None
+
+    def node_of(self, pod: Json | None) -> Json | None:
+        name = dig(pod, "spec", "nodeName")
+        return self.nodes.get(("", name)) if name else None
+
+    @contextmanager
+    def holding_ports(self, spec: Json) -> Iterator[None]:
+        """Count a server's ports while its write is under way; from then on the cache does."""
+        ports = host_ports(spec)
+        self.ports.hold(ports)
+        try:
+            yield
+        finally:
+            self.ports.release(ports)

@@ -1,0 +1,118 @@
+"""The GameServerSet controller."""
+
+import time
+
+from ansible_collections.muster.agones.plugins.module_utils._rules import states
+from ansible_collections.muster.agones.plugins.module_utils._rules.backoff import Backoff
+from ansible_collections.muster.agones.plugins.module_utils._rules.conditions import (
+    failure_reason,
+    replica_failure,
+    with_conditions,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, Key, dig, is_deleting, key_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.scaling import (
+    ScalePlan,
+    desired_replicas,
+    overflow_patches,
+    plan_scale,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.tally import tally
+from ansible_collections.muster.agones.plugins.module_utils._rules.templates import new_server
+from muster.controller.cluster import Cluster, owner_key
+from muster.controller.status import StatusWriter
+from muster.controller.writes import drop_drain_finalizer, earliest, is_being_orphaned, settle_seconds, write_all
+from muster.kube import ApiError, ConflictError, UnavailableError, WorkQueue
+
+_WORKERS = 8
+_SECONDS_BETWEEN_STATUS_WRITES = 0.5
+
+
+class SetController:
+    def __init__(self, cluster: Cluster) -> None:
+        self.queue = WorkQueue("gameserverset", self._reconcile, _WORKERS)
+        self._cluster = cluster
+        self._status = StatusWriter(cluster.sets, _SECONDS_BETWEEN_STATUS_WRITES)
+        self._backoffs: dict[Key, Backoff] = {}
+        # Our own Shutdown of a server that is still starting is no failure of its build.
+        self._retiring: set[Key] = set()
+        cluster.sets.listen(self._on_set)
+        cluster.servers.listen(self._on_server)
+
+    def _on_set(self, old: Json | None, new: Json | None) -> None:
+        if new and (not old or old["spec"] != new["spec"] or old.get("status") == new.get("status")):
+            self.queue.add(key_of(new))
+        elif old and not new:
+            self._backoffs.pop(key_of(old), None)
+
+    def _on_server(self, old: Json | None, new: Json | None) -> None:
+        key = owner_key(new, "GameServerSet") or owner_key(old, "GameServerSet")
+        if not key or not (server_set := self._cluster.sets.get(key)):
+            return
+        self.queue.add_after(key, settle_seconds(dig(server_set, "status", "replicas") or 0))
+        if not old or not new or states.state_of(old) not in states.PENDING:
+            return
+        state = states.state_of(new)
+        if state == states.READY or state in states.IN_USE:
+            self._backoffs.pop(key, None)
+        elif state not in states.PENDING and key_of(new) not in self._retiring:
+            self._back_off(key, failure_reason(new))
+
+    def _back_off(self, key: Key, reason: str) -> None:
+        self._backoffs[key] = self._backoffs.get(key, Backoff()).after_failure(reason, time.time())
+
+    async def _reconcile(self, key: Key) -> float | None:
+        cluster = self._cluster
+        if (server_set := cluster.sets.get(key)) is None:
+            return None
+        servers = cluster.servers_of(server_set)
+        if is_deleting(server_set) and (not servers or is_being_orphaned(server_set)):
+            await drop_drain_finalizer(cluster.sets, server_set)
+            return None
+        plan = plan_scale(server_set, servers, cluster.load, self._backoffs.get(key, Backoff()), time.time())
+        marks = overflow_patches(server_set, servers, cluster.load)
+        await self._apply(server_set, plan)
+        await write_all(cluster.servers.patch(server, patch) for server, patch in marks)
+        return earliest(plan.look_again_in, await self._write_status(key))
+
+    async def _apply(self, server_set: Json, plan: ScalePlan) -> None:
+        await write_all(self._retire(server) for server in plan.retire)
+        try:
+            await write_all(self._create(server_set) for _ in range(plan.create))
+        except UnavailableError:
+            raise
+        except (ApiError, InvalidError) as error:
+            self._back_off(key_of(server_set), f"a server could not be created: {error}")
+            self.queue.add(key_of(server_set))
+
+    async def _retire(self, server: Json) -> None:
+        self._retiring.add(key_of(server))
+        try:
+            await self._cluster.servers.patch(server, states.shutdown_patch(server))
+        finally:
+            self._retiring.discard(key_of(server))
+
+    async def _create(self, server_set: Json) -> None:
+        server = new_server(server_set)
+        server["spec"] = self._cluster.ports.assign(server["spec"])
+        with self._cluster.holding_ports(server["spec"]):
+            try:
+                await self._cluster.servers.create(server)
+            except ConflictError:  # over a quota's usage, so no change of a server follows
+                self.queue.add_after(key_of(server_set), 0.1)
+
+    async def _write_status(self, key: Key) -> float | None:
+        if (server_set := self._cluster.sets.get(key)) is None:
+            return None
+        servers = self._cluster.servers_of(server_set)
+        status = tally(server_set, servers)
+        started = status["readyReplicas"] + status["reservedReplicas"] + status["allocatedReplicas"]
+        failure = replica_failure(
+            servers, self._backoffs.get(key, Backoff()), short=started < desired_replicas(server_set)
+        )
+        status |= {
+            "observedGeneration": server_set["metadata"]["generation"],
+            "hasStarted": bool(started or dig(server_set, "status", "hasStarted")),
+            "conditions": with_conditions(server_set, [failure], time.time()),
+        }
+        return await self._status.write(server_set, status)

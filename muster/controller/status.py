@@ -1,0 +1,29 @@
+"""Status writes for sets and Fleets, merged so that a burst of changes costs a few writes."""
+
+import time
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, Key, conditional, key_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.tally import status_changes
+from muster.kube import Cache
+
+
+class StatusWriter:
+    def __init__(self, cache: Cache, seconds_between: float) -> None:
+        self._cache = cache
+        self._seconds_between = seconds_between
+        self._next_write: dict[Key, float] = {}
+        cache.listen(self._forget_if_gone)
+
+    async def write(self, obj: Json, fields: Json) -> float | None:
+        """Store `fields`, or return the seconds after which they may be offered again."""
+        if not (changes := status_changes(obj, fields)):
+            return None
+        if (wait := self._next_write.get(key_of(obj), 0) - time.monotonic()) > 0:
+            return wait
+        await self._cache.patch(obj, conditional(obj, {"status": changes}), "status")
+        self._next_write[key_of(obj)] = time.monotonic() + self._seconds_between
+        return None
+
+    def _forget_if_gone(self, old: Json | None, new: Json | None) -> None:
+        if old and not new:
+            self._next_write.pop(key_of(old), None)

@@ -1,0 +1,40 @@
+"""Serving an aiohttp application, and the health routes that every service has."""
+
+import ssl
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+
+from muster.service.runtime import StartError
+
+_FINISH_SECONDS = 15
+
+
+@asynccontextmanager
+async def serving(
+    app: web.Application, address: str, port: int, tls: ssl.SSLContext | None = None
+) -> AsyncIterator[int]:
+    """Yields the port bound. On leaving, requests in progress may finish."""
+    runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=_FINISH_SECONDS)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, address, port, ssl_context=tls, backlog=1024).start()
+        except OSError as error:
+            raise StartError(f"cannot listen on {address}:{port}: {error.strerror or error}") from error
+        yield runner.addresses[0][1]
+    finally:
+        await runner.cleanup()
+
+
+def health_app(is_ready: Callable[[], bool]) -> web.Application:
+    async def live(_request: web.Request) -> web.Response:
+        return web.Response(text="ok")
+
+    async def ready(_request: web.Request) -> web.Response:
+        return web.Response(text="ok") if is_ready() else web.Response(status=503, text="not ready")
+
+    app = web.Application()
+    app.add_routes([web.get("/live", live), web.get("/ready", ready)])
+    return app

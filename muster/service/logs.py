@@ -1,0 +1,27 @@
+"""Logs as one JSON object a line, on standard error."""
+
+import logging
+
+import orjson
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import timestamp
+
+
+class _JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        entry = {
+            "time": timestamp(record.created, precise=True),
+            "severity": record.levelname.lower(),
+            "source": record.name,
+            "message": record.getMessage().encode(errors="backslashreplace").decode(),
+        }
+        if record.exc_info:
+            entry["exception"] = self.formatException(record.exc_info)
+        return orjson.dumps(entry | getattr(record, "fields", {})).decode()
+
+
+def start_logging(level: int = logging.INFO) -> None:
+    """A record can add keys with `extra={"fields": {...}}`."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_JsonFormatter())
+    logging.basicConfig(level=level, handlers=[handler], force=True)
