@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from ansible.module_utils.basic import AnsibleModule, missing_required_lib
@@ -101,6 +102,16 @@ def run_module(action: Callable[[AnsibleModule, Client], Json], argument_spec: J
     else:
         module.exit_json(**_without_unwanted_diff(module, result))
     module.fail_json(**_without_unwanted_diff(module, failure))
+
+
+@contextmanager
+def reporting(report: Callable[[], Json]) -> Iterator[None]:
+    """A failure inside still returns what `report` says has been done."""
+    try:
+        yield
+    except ModuleError as error:
+        error.result = report() | error.result
+        raise
 
 
 def require_range(params: Json, option: str, lowest: int, highest: int) -> None:

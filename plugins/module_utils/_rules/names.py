@@ -35,6 +35,8 @@ ROLLOUT_ANNOTATION: Final = "muster/rollout"
 END_MATCHES_ANNOTATION: Final = "muster/end-matches-on-delete"
 # The names of the fields that a module last applied, as JSON with a version.
 APPLIED_FIELDS_ANNOTATION: Final = "muster/applied-fields"
+# On a Lease named after a request id: the server that all module runs with that id try, as JSON with a version.
+CLAIM_ANNOTATION: Final = "muster/claim"
 
 GAMESERVER_FINALIZER: Final = "agones.dev/controller"
 LEGACY_FINALIZER: Final = "agones.dev"

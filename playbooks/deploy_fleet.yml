@@ -1,0 +1,32 @@
+---
+# ansible-playbook muster.agones.deploy_fleet -e fleet_src=arena.yml
+#
+# fleet_src           a manifest file on the controller; a relative path starts where the command is run
+# fleet_definition    or the manifest itself
+# fleet_namespace     optional, overrides the manifest
+# fleet_replicas      optional, overrides the manifest
+# fleet_wait          default true
+# fleet_wait_timeout  seconds, default 300
+- name: Deploy a fleet
+  hosts: localhost
+  connection: local
+  gather_facts: false
+  vars:
+    ansible_python_interpreter: "{{ ansible_playbook_python }}"
+  tasks:
+    - name: Require one manifest
+      ansible.builtin.assert:
+        that: (fleet_definition is defined) != (fleet_src is defined)
+        fail_msg: Set either fleet_src (a manifest's path) or fleet_definition (a manifest).
+        quiet: true
+
+    - name: Apply the fleet
+      muster.agones.fleet:
+        definition: "{{ fleet_definition | default(omit) }}"
+        # A module runs in its playbook's folder, which here is the collection's.
+        src: "{{ fleet_src | expanduser | realpath if fleet_src is defined else omit }}"
+        namespace: "{{ fleet_namespace | default(omit) }}"
+        replicas: "{{ fleet_replicas | default(omit) }}"
+        wait: "{{ fleet_wait | default(true) }}"
+        wait_timeout: "{{ fleet_wait_timeout | default(omit) }}"
+      register: fleet_deployment

@@ -1,0 +1,289 @@
+#!/usr/bin/python
+# Copyright: The Muster authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: allocation
+short_description: Allocate game servers for matches
+version_added: 0.1.0
+description:
+  - Marks matching GameServers Allocated and returns their addresses.
+  - Each server is taken by one conditional write, so none is given out twice and no allocator service is needed.
+  - Servers on cordoned nodes, and on nodes that the cluster autoscaler is removing, are passed over if the
+    credentials may list Nodes.
+author: The Muster authors (!UNKNOWN)
+extends_documentation_fragment:
+  - muster.agones.common
+  - muster.agones.connection
+notes:
+  - Without O(request_id), every run allocates anew.
+options:
+  namespace:
+    description: The servers' namespace. Defaults to that of the kubeconfig's context, then to V(default).
+    type: str
+  fleet:
+    description: Take a Ready server of this fleet. Give this or O(selectors).
+    type: str
+  selectors:
+    description: Up to 32 choices, best first. The first that any server meets is used.
+    type: list
+    elements: dict
+    suboptions:
+      match_labels:
+        description: Labels that the server must have.
+        type: dict
+        aliases: [matchLabels]
+      match_expressions:
+        description: Label expressions, each with C(key), C(operator) and C(values), as in Kubernetes.
+        type: list
+        elements: dict
+        aliases: [matchExpressions]
+      game_server_state:
+        description: V(Allocated) joins a server that is in use already.
+        type: str
+        choices: [Ready, Allocated]
+        default: Ready
+        aliases: [gameServerState]
+      counters:
+        description:
+          - By counter name, any of C(min_count), C(max_count), C(min_available) and C(max_available).
+          - Bounds are inclusive. A maximum of 0 is no bound.
+        type: dict
+      lists:
+        description: By list name, any of C(contains_value), C(min_available) and C(max_available).
+        type: dict
+  count:
+    description:
+      - How many different servers to take, from 1 to 1000.
+      - If too few match, the task fails and takes none. If others take them meanwhile, it fails and returns those
+        that it got in RV(gameservers).
+    type: int
+    default: 1
+  request_id:
+    description:
+      - Up to 256 characters that name this request. While the match lasts, the same id returns the same servers and
+        changes nothing. The same id with other selectors, metadata or actions is an error.
+      - Simultaneous runs agree through a Lease in the namespace. Without the right to get, create and patch Leases,
+        the task warns and goes on.
+    type: str
+  metadata:
+    description: What to add to the GameServer, in the allocating write.
+    type: dict
+    suboptions:
+      labels:
+        description: Up to 64 labels.
+        type: dict
+      annotations:
+        description: Up to 64 annotations.
+        type: dict
+  pod_metadata:
+    description:
+      - What to add to the server's Pod. Keys under C(agones.dev/) and C(muster/) are refused.
+      - It is stored by the allocating write. The task then patches the Pod, and only warns if it cannot.
+    type: dict
+    suboptions:
+      labels:
+        description: Up to 64 labels.
+        type: dict
+      annotations:
+        description: Up to 64 annotations.
+        type: dict
+  scheduling:
+    description: V(Packed) prefers the nodes that have the most matches. V(Distributed) spreads the matches.
+    type: str
+    choices: [Packed, Distributed]
+    default: Packed
+  priorities:
+    description: Orders the servers by the room left in their counters or lists.
+    type: list
+    elements: dict
+    suboptions:
+      type:
+        description: What O(priorities[].key) names.
+        type: str
+        choices: [Counter, List]
+        required: true
+      key:
+        description: The name of the counter or list.
+        type: str
+        required: true
+      order:
+        description: V(Ascending) puts the least room first.
+        type: str
+        choices: [Ascending, Descending]
+        default: Ascending
+  counters:
+    description: By counter name, C(action) (V(Increment) or V(Decrement)) with C(amount), and a new C(capacity).
+    type: dict
+  lists:
+    description: By list name, any of C(add_values), C(delete_values) and a new C(capacity).
+    type: dict
+  strict:
+    description:
+      - Pass over servers that O(counters) or O(lists) do not fit.
+      - If V(false), counts are clamped and values are dropped instead, as Agones does.
+    type: bool
+    default: true
+seealso:
+  - module: muster.agones.fleet
+  - module: muster.agones.gameserver
+"""
+
+EXAMPLES = r"""
+- name: Get a server for the final; a second run gets the same one
+  muster.agones.allocation:
+    fleet: arena
+    request_id: cup-final
+    metadata:
+      labels:
+        mode: duel
+    pod_metadata:
+      labels:
+        map: harbour
+  register: final
+
+- name: Say where to connect
+  ansible.builtin.debug:
+    msg: "{{ final.gameserver.address }}:{{ final.gameserver.port }}"
+
+- name: Open a room on a server in use, or else on a fresh one
+  muster.agones.allocation:
+    selectors:
+      - match_labels:
+          agones.dev/fleet: lobby
+        game_server_state: Allocated
+      - match_labels:
+          agones.dev/fleet: lobby
+    counters:
+      rooms:
+        action: Increment
+        amount: 1
+"""
+
+RETURN = r"""
+gameserver:
+  description: The first server, as it is after the allocation. In check mode, one that could be had.
+  returned: when a server was allocated
+  type: dict
+  contains:
+    name: {description: The server's name., type: str, sample: arena-x7k2p-9fj4d}
+    namespace: {description: Its namespace., type: str}
+    address: {description: The address for players., type: str, sample: 192.0.2.7}
+    port: {description: "Its first port, or null if it has none.", type: int, sample: 7003}
+    ports: {description: "Every port, with C(name) and C(port).", type: list, elements: dict}
+    addresses: {description: "Every address, with C(type) and C(address).", type: list, elements: dict}
+    node_name: {description: Its node., type: str}
+    labels: {description: Its labels., type: dict}
+    annotations: {description: Its annotations., type: dict}
+    counters: {description: "By name, C(count) and C(capacity).", type: dict}
+    lists: {description: "By name, C(values) and C(capacity).", type: dict}
+gameservers:
+  description: Every server that the request has, as in RV(gameserver).
+  returned: success, and failures other than bad input
+  type: list
+  elements: dict
+outcome:
+  description: V(Allocated); V(UnAllocated) if too few servers match; V(Contention) if others came first for a minute.
+  returned: unless the task failed for another reason
+  type: str
+request_id:
+  description: O(request_id), or the one made up for this run. A run with it completes a request that was cut short.
+  returned: success, and failures other than bad input
+  type: str
+"""
+
+import uuid
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._allocating import Allocator, ContentionError, Grant, ShortageError, apply_pod_metadata
+from ..module_utils._allocation_options import ALLOCATION_OPTIONS, request_from
+from ..module_utils._client import Client, in_parallel
+from ..module_utils._errors import ApiError, ModuleError
+from ..module_utils._options import reporting, require_range, run_module
+from ..module_utils._rules import states
+from ..module_utils._rules.allocation import allocation_result
+from ..module_utils._rules.objects import Json, key_of, name_of
+from ..module_utils._rules.request_ids import RequestIdReusedError
+from ..module_utils._rules.resources import FLEETS
+from ..module_utils._selection import namespace_from
+
+MAX_COUNT = 1000
+
+
+def allocate(module: AnsibleModule, client: Client) -> Json:
+    params = module.params
+    require_range(params, "count", 1, MAX_COUNT)
+    request = request_from(params, namespace_from(params, client), fallback_id=str(uuid.uuid4()))
+    allocator = Allocator(client, request, module.warn, shared_id=params["request_id"] is not None)
+    with reporting(lambda: report(allocator.grants, request.request_id)):
+        try:
+            allocator.allocate(params["count"])
+        except ShortageError as error:
+            advice = shortage_advice(client, request.namespace, params["fleet"])
+            raise ModuleError(f"{error} {advice}", outcome="UnAllocated") from None
+        except ContentionError as error:
+            raise ModuleError(str(error), outcome="Contention") from None
+        except RequestIdReusedError as error:
+            raise ModuleError(f"request_id: {error.problem}") from None
+    result = report(allocator.grants, request.request_id)
+    if request.pod_metadata.as_json():
+        try:
+            result["changed"] |= any(in_parallel(lambda got: apply_pod_metadata(client, got.server), allocator.grants))
+        except ApiError as error:
+            module.warn(f"pod_metadata is stored, but only Muster's controller will put it on the Pod. {error}")
+    return result | {"outcome": "Allocated"}
+
+
+def shortage_advice(client: Client, namespace: str, fleet: str | None) -> str:
+    try:
+        if fleet and client.get(FLEETS, namespace, fleet) is None:
+            return f"Namespace {namespace} has no fleet named {fleet}."
+    except ApiError:
+        pass  # The shortage is certain; only the hint is lost.
+    return f"Add servers to namespace {namespace}, or ask for less."
+
+
+def report(grants: list[Grant], request_id: str) -> Json:
+    servers = [described(grant.server) for grant in grants]
+    diff = [
+        {"before": allocated_part(grant.before), "after": allocated_part(grant.server), "after_header": name}
+        for grant in grants
+        if grant.before and (name := name_of(grant.server))
+    ]
+    first = {"gameserver": servers[0]} if servers else {}
+    return first | {"changed": bool(diff), "diff": diff, "gameservers": servers, "request_id": request_id}
+
+
+def described(server: Json) -> Json:
+    result = allocation_result(server)
+    return {
+        "name": name_of(server),
+        "namespace": key_of(server)[0],
+        "port": result["ports"][0]["port"] if result["ports"] else None,
+        "node_name": result["nodeName"],
+        **{key: result[key] for key in ("address", "addresses", "ports", "counters", "lists")},
+        **result["metadata"],
+    }
+
+
+def allocated_part(server: Json) -> Json:
+    shown = described(server)
+    return {"state": states.state_of(server)} | {
+        key: shown[key] for key in ("labels", "annotations", "counters", "lists")
+    }
+
+
+def main() -> None:
+    run_module(
+        allocate,
+        ALLOCATION_OPTIONS,
+        mutually_exclusive=[("fleet", "selectors")],
+        required_one_of=[("fleet", "selectors")],
+    )
+
+
+if __name__ == "__main__":
+    main()

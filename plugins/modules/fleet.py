@@ -1,0 +1,232 @@
+#!/usr/bin/python
+# Copyright: The Muster authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: fleet
+short_description: Create, update, scale or remove a fleet of game servers
+version_added: 0.1.0
+description:
+  - Brings a Fleet to what the options or a manifest say. Status and the cluster's defaults never count as a change.
+  - A field that an earlier run set and the manifest no longer has is removed. Fields of other writers stay.
+  - Everything is checked before anything is written, the Pod template by a Pod that is not stored.
+  - Removal never ends a match unless O(force) is set.
+author: The Muster authors (!UNKNOWN)
+extends_documentation_fragment:
+  - muster.agones.common.manifest
+  - muster.agones.common
+  - muster.agones.connection
+options:
+  state:
+    description:
+      - V(absent) scales the fleet to 0, shuts down its idle servers and spares those that are Allocated or Reserved.
+      - Under Muster's controller the Fleet is then deleted at once, and goes when its last match ends.
+      - Under Agones' controller, deletion would end those matches, so the Fleet stays at 0 until a run finds it
+        empty. See RV(deleted).
+    type: str
+    choices: [present, absent]
+    default: present
+  name:
+    description: The Fleet's name. Of several manifests it picks one; for a single manifest it replaces the name.
+    type: str
+  replicas:
+    description:
+      - How many servers the fleet has, matches included.
+      - If neither this nor the manifest gives a number, the fleet keeps its size, and a new one has none.
+    type: int
+  template:
+    description:
+      - The GameServer template, with C(metadata) and C(spec), spelled as in a manifest. A new fleet needs one.
+      - A change starts a rollout.
+    type: dict
+  scheduling:
+    description: V(Packed), the cluster's default, fills few nodes. V(Distributed) spreads the servers.
+    type: str
+    choices: [Packed, Distributed]
+  strategy:
+    description: How a new template is rolled out, with C(type) and C(rollingUpdate), spelled as in a manifest.
+    type: dict
+  priorities:
+    description: Which servers a scale-down removes first. Each entry has C(type), C(key) and C(order).
+    type: list
+    elements: dict
+  allocation_overflow:
+    description: The C(labels) and C(annotations) for Allocated servers beyond the fleet's size.
+    type: dict
+  force:
+    description: With O(state=absent), also shut down Allocated and Reserved servers. This ends their matches.
+    type: bool
+    default: false
+  wait:
+    description:
+      - With O(state=present), wait until every idle server is Ready and of the current template, and those and the
+        matches add up to the fleet's size.
+      - With O(state=absent), wait until the matches have ended and the Fleet and its servers are gone.
+    type: bool
+    default: false
+seealso:
+  - module: muster.agones.fleet_info
+  - module: muster.agones.allocation
+"""
+
+EXAMPLES = r"""
+- name: Run ten servers and wait until they are Ready
+  muster.agones.fleet:
+    name: arena
+    replicas: 10
+    template:
+      spec:
+        ports:
+          - name: game
+            containerPort: 7654
+        template:
+          spec:
+            containers:
+              - name: game
+                image: example.com/arena:1
+    wait: true
+
+- name: Apply a manifest that is rendered on the controller
+  muster.agones.fleet:
+    definition: "{{ lookup('ansible.builtin.template', 'arena.yml.j2') }}"
+
+- name: Scale, and leave all else as it is
+  muster.agones.fleet:
+    name: arena
+    replicas: 50
+
+- name: Remove the fleet, giving its matches an hour to end
+  muster.agones.fleet:
+    name: arena
+    state: absent
+    wait: true
+    wait_timeout: 3600
+"""
+
+RETURN = r"""
+fleet:
+  description: The Fleet, or the first of several. In check mode, as it would be stored.
+  returned: O(state=present)
+  type: dict
+fleets:
+  description: Every Fleet, in the order of the manifests.
+  returned: O(state=present)
+  type: list
+  elements: dict
+blockers:
+  description: What kept the fleet from turning ready, one line for each cause.
+  returned: when the wait for readiness times out
+  type: list
+  elements: str
+  sample: ["3 Starting (such as arena-x7k2p-9fj4d): container game: ImagePullBackOff"]
+deleted:
+  description: Whether the Fleet is gone or will go by itself. If V(false), it stays at 0 and needs another run.
+  returned: O(state=absent)
+  type: bool
+spared:
+  description: The Allocated and Reserved servers that were left running.
+  returned: O(state=absent)
+  type: list
+  elements: dict
+  sample:
+    - {name: arena-x7k2p-9fj4d, namespace: default, state: Allocated, fleet: arena, node_name: n1, address: 192.0.2.7}
+retired:
+  description:
+    - The servers that this task shut down, as in RV(spared), with the state that they had.
+    - The controller may get to idle servers first, and those are not listed.
+  returned: O(state=absent)
+  type: list
+  elements: dict
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._apply import Applier
+from ..module_utils._client import Client
+from ..module_utils._fleet_removal import FleetRemoval
+from ..module_utils._manifests import MANIFEST_OPTIONS, has_documents, read_manifests
+from ..module_utils._options import reporting, require_range, run_module
+from ..module_utils._retiring import Retirement
+from ..module_utils._rules.objects import Json, key_of
+from ..module_utils._rules.resources import FLEETS
+from ..module_utils._rules.summaries import listed, presentable
+from ..module_utils._rules.updates import fleet_update
+from ..module_utils._waiting import WAIT_OPTIONS, deadline_from, wait_for_fleet
+
+OPTIONS = {
+    **MANIFEST_OPTIONS,
+    **WAIT_OPTIONS,
+    "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+    "replicas": {"type": "int"},
+    "template": {"type": "dict"},
+    "scheduling": {"type": "str", "choices": ["Packed", "Distributed"]},
+    "strategy": {"type": "dict"},
+    "priorities": {"type": "list", "elements": "dict"},
+    "allocation_overflow": {"type": "dict"},
+    "force": {"type": "bool", "default": False},
+}
+
+
+def manage(module: AnsibleModule, client: Client) -> Json:
+    params = module.params
+    require_range(params, "replicas", 0, 2**31 - 1)
+    deadline = deadline_from(params, client)
+    spec = {key: params[key] for key in ("replicas", "template", "scheduling", "strategy", "priorities")}
+    spec["allocationOverflow"] = params["allocation_overflow"]
+    manifests = read_manifests(params, FLEETS, client.default_namespace, module.warn, spec)
+    return (present if params["state"] == "present" else absent)(module, client, manifests, deadline)
+
+
+def present(module: AnsibleModule, client: Client, manifests: list[Json], deadline: float | None) -> Json:
+    changes = Applier(client, FLEETS, fleet_update, module.warn, whole=has_documents(module.params)).apply(manifests)
+    fleets = [change.after for change in changes]
+
+    def report() -> Json:
+        diff = [change.diff for change in changes if change.write]
+        shown = list(map(presentable, fleets))
+        return {"changed": bool(diff), "diff": diff, "fleet": shown[0], "fleets": shown}
+
+    with reporting(report):
+        if deadline:
+            fleets = [wait_for_fleet(client, fleet, deadline) for fleet in fleets]
+    return report()
+
+
+def absent(module: AnsibleModule, client: Client, manifests: list[Json], deadline: float | None) -> Json:
+    retirement = Retirement(client, module.params["force"])
+    removals = [FleetRemoval(retirement, key_of(manifest)) for manifest in manifests]
+
+    def report() -> Json:
+        return retirement.report([server for removal in removals for server in removal.spared]) | {
+            "changed": bool(retirement.retired) or any(removal.wrote for removal in removals),
+            "deleted": all(removal.deleted for removal in removals),
+            "diff": [*(removal.diff for removal in removals if removal.wrote), *retirement.diff],
+        }
+
+    with reporting(report):
+        for removal in removals:
+            removal.start()
+        for removal in removals:
+            if deadline:
+                removal.wait(deadline)
+            elif not removal.deleted:
+                module.warn(
+                    f"{removal.title} stays at 0 replicas, because deleting it would end the matches on "
+                    f"{listed(removal.spared)}. Run again when they have ended, or set wait."
+                )
+    return report()
+
+
+def main() -> None:
+    run_module(
+        manage,
+        OPTIONS,
+        mutually_exclusive=[("definition", "src")],
+        required_one_of=[("name", "definition", "src")],
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,65 @@
+#!/usr/bin/python
+# Copyright: The Muster authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: fleet_info
+short_description: List fleets of game servers
+version_added: 0.1.0
+description:
+  - Returns Fleets with their status, sorted by namespace and name.
+  - Fails if the API server cannot be reached or has no Fleet CRD, so an empty list always means that there are none.
+author: The Muster authors (!UNKNOWN)
+extends_documentation_fragment:
+  - muster.agones.common.info
+  - muster.agones.common.selector
+  - muster.agones.common
+  - muster.agones.connection
+seealso:
+  - module: muster.agones.fleet
+  - module: muster.agones.gameserver_info
+"""
+
+EXAMPLES = r"""
+- name: Read one fleet
+  muster.agones.fleet_info:
+    name: arena
+  register: arena
+
+- name: Name the fleets that have no Ready server
+  muster.agones.fleet_info:
+    all_namespaces: true
+    query: "[?!(status.readyReplicas > `0`)].metadata.name"
+  register: exhausted
+"""
+
+RETURN = r"""
+fleets:
+  description: The Fleets, as the API server stores them but without C(managedFields).
+  returned: success, without O(query)
+  type: list
+  elements: dict
+count:
+  description: How many Fleets were found, before O(query).
+  returned: success
+  type: int
+result:
+  description: The value of O(query).
+  returned: success, with O(query)
+  type: raw
+  sample: [arena]
+"""
+
+from ..module_utils._options import run_module
+from ..module_utils._query import INFO_OPTIONS, look_up
+from ..module_utils._rules.resources import FLEETS
+
+
+def main() -> None:
+    run_module(lambda module, client: look_up(client, FLEETS, module.params), INFO_OPTIONS)
+
+
+if __name__ == "__main__":
+    main()
