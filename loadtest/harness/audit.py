@@ -163,7 +163,8 @@ def _leaks(scene: _Scene) -> Iterator[Finding]:
 
 def _false_refusals(scene: _Scene) -> Iterator[Finding]:
     grace = scene.expectations.ready_grace
-    offers = sorted((spell.start.seen + grace, _free_until(spell, scene), spell.server) for spell in scene.spells)
+    spells = [spell for spell in scene.spells if spell.start.node not in scene.evidence.closing_nodes]
+    offers = sorted((spell.start.seen + grace, _free_until(spell, scene), spell.server) for spell in spells)
     # For each start, the server that stayed free the longest among those free by then.
     longest = list(accumulate(((until, server) for _, until, server in offers), max))
     refused: defaultdict[str, list[Call]] = defaultdict(list)

@@ -110,7 +110,9 @@ class Auditor:
             gevent.sleep(_SETTLE_SECONDS)
             windows, gaps = run.recorder.finish()
             self._run = None
-            evidence = Evidence(run.collector.calls(), windows, run.collector.missing(), gaps)
+            evidence = Evidence(
+                run.collector.calls(), windows, run.collector.missing(), gaps, run.recorder.closing_nodes
+            )
             result = audit(evidence, run.settings.expectations)
             self._verdicts[-1] = result.verdict
             self._publish(build_report(result, run.settings, span))

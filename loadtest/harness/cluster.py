@@ -7,11 +7,12 @@ import orjson
 import urllib3
 
 from ansible_collections.muster.agones.plugins.module_utils._client import Client
-from ansible_collections.muster.agones.plugins.module_utils._errors import ApiError, UnavailableError
+from ansible_collections.muster.agones.plugins.module_utils._errors import ApiError, ForbiddenError, UnavailableError
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
+from ansible_collections.muster.agones.plugins.module_utils._rules.nodes import is_closing
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, name_of, version_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, GAMESERVERS, NODES
 
 _PAGE_SIZE = 500
 _WATCH_SECONDS = 30
@@ -43,6 +44,13 @@ class FleetReader(Client):
             query["continue"] = page["metadata"].get("continue")
             if not query["continue"]:
                 return version_of(page), servers
+
+    def closing_nodes(self) -> frozenset[str]:
+        """None are known to an account that may not list nodes."""
+        try:
+            return frozenset(name_of(node) for page in self.pages(NODES, None) for node in page if is_closing(node))
+        except ForbiddenError:
+            return frozenset()
 
     def current_version(self) -> int:
         return version_of(self.request("GET", self._path, query={"limit": "1"}))

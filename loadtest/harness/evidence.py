@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, annotations_of, version_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.states import is_leaving, state_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.states import is_leaving, node_of, state_of
 
 # Each call asks for its own ticket in this annotation, which ties the allocating write to that call.
 TICKET_ANNOTATION = "loadtest.muster/ticket"
@@ -38,6 +38,7 @@ class Sighting:
     state: str
     ticket: str = ""
     leaving: bool = False
+    node: str = ""
 
     @classmethod
     def of(cls, server: Json, seen: float, *, deleted: bool = False) -> "Sighting":
@@ -47,6 +48,7 @@ class Sighting:
             state=DELETED if deleted else state_of(server),
             ticket=annotations_of(server).get(TICKET_ANNOTATION, ""),
             leaving=deleted or is_leaving(server),
+            node=node_of(server),
         )
 
 
@@ -87,6 +89,8 @@ class Evidence:
     """Why `calls` may be incomplete."""
     missing_changes: Sequence[str] = ()
     """Why `windows` may be incomplete."""
+    closing_nodes: frozenset[str] = frozenset()
+    """Cordoned or being removed: an allocator may pass over their servers."""
 
 
 @dataclass(frozen=True)

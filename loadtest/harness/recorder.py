@@ -70,6 +70,8 @@ class Recorder:
     """Its threads are greenlets under Locust."""
 
     def __init__(self, reader: FleetReader) -> None:
+        self.closing_nodes: frozenset[str] = frozenset()
+        """As of the start or the finish."""
         self._reader = reader
         self._tracks: list[Track] = []
         self._checkpoints: list[Checkpoint] = []
@@ -79,6 +81,7 @@ class Recorder:
         self._stopped = threading.Event()
 
     def start(self) -> None:
+        self.closing_nodes = self._reader.closing_nodes()
         self._list()
         for work in (self._follow, self._take_checkpoints):
             threading.Thread(target=work, daemon=True).start()
@@ -87,6 +90,7 @@ class Recorder:
         """Catch up with the cluster and stop. Gives what was seen, and why it is incomplete if it is."""
         try:
             self._catch_up(time.monotonic() + patience)
+            self.closing_nodes |= self._reader.closing_nodes()
         except ModuleError as error:
             self._gaps.append(f"the cluster could not be read to the end of the run: {error}")
         with self._lock:

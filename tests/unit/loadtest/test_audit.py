@@ -144,6 +144,13 @@ def test_other_callers_excuse_only_allocations_that_were_not_ours():
     assert [(finding.check, finding.server) for finding in result.findings] == [(Check.LEAKED_SERVER, "s")]
 
 
+@pytest.mark.parametrize(("node", "checks"), [("cordoned", []), ("open", [Check.FALSE_REFUSAL])])
+def test_server_on_a_closing_node_may_be_passed_over(node, checks):
+    history = History("s", [Sighting(0, 0, "Ready", node=node)])
+    evidence = evidence_of([refused(10)], [window(history)], closing_nodes={"cordoned"})
+    assert [finding.check for finding in audit(evidence, Expectations()).findings] == checks
+
+
 def test_namesake_of_a_deleted_server_is_another_server():
     first = server("s", *TAKEN, (3, "deleted"))
     second = server("s", (4, "Ready"), (5.1, "Allocated", "b"))
