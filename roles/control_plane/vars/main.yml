@@ -21,7 +21,7 @@ __control_plane_services:
         verbs: [get, list, watch, create, patch, delete]
       - apiGroups: [""]
         resources: [nodes]
-        verbs: [list, watch]
+        verbs: [get, list, watch]
       - apiGroups: [""]
         resources: [events]
         verbs: [create]
