@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 COLLECTION := .links/ansible_collections/muster/agones
 export PATH := $(BIN):$(PATH)
 
-.PHONY: setup lock demo test lint pytest molecule bench
+.PHONY: setup lock protos demo test lint pytest molecule bench
 .NOTPARALLEL:
 
 setup: .venv/.installed
@@ -20,6 +20,9 @@ setup: .venv/.installed
 lock:
 	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
 		--generate-hashes --no-annotate --custom-compile-command "make lock" --output-file dev-requirements.lock
+
+protos: setup
+	python -m tools.protos
 
 demo: setup
 	@muster sandbox run -- python -m demo.fleet_under_load

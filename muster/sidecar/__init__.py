@@ -1,0 +1,1 @@
+"""The SDK server that runs beside each game."""

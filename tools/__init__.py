@@ -1,0 +1,1 @@
+"""Programs for working on Muster. They are not shipped."""
