@@ -37,6 +37,7 @@ def _segment(text: str, field: str) -> str:
 GAMESERVERS = Resource("agones.dev/v1", "GameServer", "gameservers")
 GAMESERVER_SETS = Resource("agones.dev/v1", "GameServerSet", "gameserversets")
 FLEETS = Resource("agones.dev/v1", "Fleet", "fleets")
+FLEET_AUTOSCALERS = Resource("autoscaling.agones.dev/v1", "FleetAutoscaler", "fleetautoscalers")
 PODS = Resource("v1", "Pod", "pods")
 NODES = Resource("v1", "Node", "nodes")
 EVENTS = Resource("v1", "Event", "events")
