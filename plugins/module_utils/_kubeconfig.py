@@ -43,7 +43,10 @@ def resolve(options: Json) -> Connection:
     has_login = bool(options.get("api_key") or options.get("username") or options.get("client_cert"))
     # A host with its own login must not be sent the credentials of some other cluster's context.
     self_contained = options.get("host") and has_login and not (options.get("kubeconfig") or options.get("context"))
-    connection = Connection() if self_contained else _from_kubeconfig(options) or _in_cluster() or Connection()
+    found = None if self_contained else _from_kubeconfig(options)
+    if not (found or options.get("host")) and options.get("kubeconfig") is None:
+        found = _in_cluster()
+    connection = found or Connection()
     _override(connection, options)
     if not connection.host:
         raise InvalidError("kubeconfig", "no cluster is configured; set kubeconfig or host, or export KUBECONFIG")
@@ -103,6 +106,8 @@ def _from_kubeconfig(options: Json) -> Connection | None:
 def _files(source: Any) -> list[Path]:
     if source and not isinstance(source, str | list):
         raise InvalidError("kubeconfig", "must be a path, a list of paths or a kubeconfig as a dictionary")
+    if source in ("", []):
+        raise InvalidError("kubeconfig", "is empty; give a path, or leave the option out")
     text = os.pathsep.join(map(str, source)) if isinstance(source, list) else source
     listed = (text or os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
     files = [file for part in listed if part and (file := Path(os.path.expanduser(part)).absolute()).exists()]  # noqa: PTH111

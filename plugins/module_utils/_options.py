@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
@@ -20,9 +21,14 @@ _KUBECONFIG_SECRETS = frozenset(
 _PACKAGES = {"yaml": "kubernetes", "urllib3": "kubernetes", "socks": "PySocks"}
 
 
+def _first_set(*variables: str) -> Any:
+    """An empty variable counts as unset."""
+    return env_fallback(*filter(os.environ.get, variables))
+
+
 def _from_environment(name: str, kind: str = "str", **rest: Any) -> Json:
     variables = [f"K8S_AUTH_{spelling.upper()}" for spelling in (name, *rest.get("aliases", ()))]
-    return {name: {"type": kind, "fallback": (env_fallback, variables), **rest}}
+    return {name: {"type": kind, "fallback": (_first_set, variables), **rest}}
 
 
 CONNECTION_OPTIONS: Json = {

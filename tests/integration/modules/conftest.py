@@ -1,0 +1,51 @@
+import time
+from functools import partial
+
+import pytest
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import key_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS, Resource
+from ansible_collections.muster.agones.plugins.module_utils._rules.states import allocated_patch
+from tests.support import modules
+from tests.support.relay import relay
+
+ROLES = Resource("rbac.authorization.k8s.io/v1", "Role", "roles")
+BINDINGS = Resource("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings")
+
+
+@pytest.fixture
+def run(sandbox, namespace):
+    """Runs one module in the test's namespace, through a relay if `intercept` is given."""
+
+    def run_module(module, *, check=False, intercept=None, **args):
+        args = {"namespace": namespace} | args
+        if intercept is None:
+            return modules.run_module(module, args, sandbox.kubeconfig, check=check)
+        with relay(sandbox.kubeconfig, intercept) as connection:
+            return modules.run_module(module, args | connection, check=check)
+
+    return run_module
+
+
+@pytest.fixture
+def play(sandbox, namespace):
+    return partial(modules.play, sandbox.kubeconfig, namespace)
+
+
+@pytest.fixture
+def start_match(api):
+    def start(server):
+        current = api.get(GAMESERVERS, *key_of(server))
+        return api.patch(GAMESERVERS, *key_of(server), allocated_patch(current, time.time()))
+
+    return start
+
+
+@pytest.fixture
+def agones_only(api, namespace):
+    """Options for a user who may do anything to Agones' kinds in the namespace, and nothing else."""
+    rules = [{"apiGroups": ["agones.dev"], "resources": ["*"], "verbs": ["*"]}]
+    api.create(ROLES, namespace, {"metadata": {"name": "operator"}, "rules": rules})
+    binding = {"roleRef": {"kind": "Role", "name": "operator"}, "subjects": [{"kind": "User", "name": "operator"}]}
+    api.create(BINDINGS, namespace, {"metadata": {"name": "operator"}} | binding)
+    return {"impersonate_user": "operator"}
