@@ -23,6 +23,7 @@ build_ignore:
   - muster
   - reports
   - tests
+  - tools
   - Makefile
   - pyproject.toml
   - dev-requirements.lock

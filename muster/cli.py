@@ -9,6 +9,7 @@ COMMANDS = {
     "sandbox": "Run a real Kubernetes control plane on this machine, with Muster installed.",
     "controller": "Run the GameServer, GameServerSet and Fleet controllers.",
     "allocator": "Serve the allocation API.",
+    "sidecar": "Serve the Agones SDK to one game server, in a cluster or with --local.",
 }
 
 
@@ -19,6 +20,9 @@ def _usage() -> str:
 
 def main() -> None:
     command, *arguments = sys.argv[1:] or ["--help"]
+    # A game Pod starts its sidecar with flags alone, so that the image can be Muster's or Agones'.
+    if command.startswith("--grpc-port="):
+        command, arguments = "sidecar", [command, *arguments]
     if command in ("-h", "--help"):
         print(_usage())
     elif command == "--version":

@@ -25,10 +25,15 @@ LAST_ALLOCATED_ANNOTATION: Final = "agones.dev/last-allocated"
 DEV_ADDRESS_ANNOTATION: Final = "agones.dev/dev-address"
 # Why a server is Error or Unhealthy, for people.
 REASON_ANNOTATION: Final = "muster/reason"
-# How many times a server has moved into Allocated.
+# How many times a server has moved into Allocated, and what that count covers.
 ALLOCATIONS_ANNOTATION: Final = "muster/allocations"
+COUNTED_ANNOTATION: Final = "muster/counted"
+# On a Fleet: how long a server may take to turn Ready before the Fleet is Stalled.
+PROGRESS_DEADLINE_ANNOTATION: Final = "muster/progress-deadline-seconds"
 # The labels and annotations that the current match wants on its Pod, as JSON.
 POD_METADATA_ANNOTATION: Final = "muster/pod-metadata"
+# Names the sidecar's last write, so that it can tell whether one with no reply was stored.
+SDK_WRITE_ANNOTATION: Final = "muster/sdk-write"
 # A set's part in a rollout: growing, standby or retiring.
 ROLLOUT_ANNOTATION: Final = "muster/rollout"
 # "true" on a Fleet or set: deleting it ends its matches.

@@ -1,0 +1,201 @@
+"""The changes that a game has asked for and the API server does not hold yet. It decides, and does no I/O.
+
+Changes keep their order, and all that are waiting go out as one conditional patch. That patch signs the server, so
+the next version that we see, from a reply or from the watch, tells whether it landed: a lost reply repeats nothing.
+"""
+
+import logging
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import orjson
+
+from ansible_collections.muster.agones.plugins.module_utils._rules import names, sdk
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, annotations_of, dig, merged
+from ansible_collections.muster.agones.plugins.module_utils._rules.sdk_capacity import CapacityChange, UpdateCounter
+
+log = logging.getLogger(__name__)
+
+MERGE_SECONDS = 0.5
+CONTESTED_SECONDS = 10
+MAX_CHANGES = 10_000
+# etcd refuses 1.5 MiB, and the control plane must still be able to write.
+MAX_SERVER_BYTES = 1024 * 1024
+
+
+@dataclass(eq=False)
+class Entry:
+    change: sdk.Change
+    result: Json
+    """The server just after the change."""
+    urgent: bool
+    """Written at once, and worth waiting for."""
+    error: InvalidError | None = None
+    on_done: Callable[[], None] | None = None
+    """Set while a caller waits."""
+
+    def acknowledge(self) -> None:
+        """The caller has been told that it succeeded."""
+        self.on_done = None
+        if isinstance(self.change, CapacityChange):
+            self.change = self.change.as_promised()
+
+
+@dataclass(frozen=True)
+class _Write:
+    patch: Json
+    signature: str
+    entries: list[Entry]
+
+
+class Backlog:
+    def __init__(self, server: Json, writer: str) -> None:
+        """`writer` differs for each start of the sidecar."""
+        self.stored = self.expected = server
+        self._writer = writer
+        self._serial = 0
+        self._sent: _Write | None = None
+        self._unsent: list[Entry] = []
+        self._suspects = 0
+        self._own_capacity_change_at = self._other_capacity_change_at = -math.inf
+
+    def __len__(self) -> int:
+        return len(self._unsent) + (len(self._sent.entries) if self._sent else 0)
+
+    @property
+    def is_urgent(self) -> bool:
+        return self._sent is not None or self._suspects > 0 or any(entry.urgent for entry in self._unsent)
+
+    def add(self, change: sdk.Change, now: float) -> Entry:
+        """Raises InvalidError, with nothing kept, if the change cannot follow those before it."""
+        result = change.apply(self.expected)
+        if result is self.expected and not self:
+            return Entry(change, result, urgent=False)
+        # The server's end must get through. It is queued once, since a repeat changes nothing.
+        ends = isinstance(change, (sdk.Shutdown, sdk.MarkUnhealthy)) and result is not self.expected
+        if len(self) >= MAX_CHANGES and not ends:
+            raise sdk.RefusedError(f"{MAX_CHANGES} changes are waiting for the API server; try again later")
+        if isinstance(change, (CapacityChange, sdk.SetLabel, sdk.SetAnnotation)):
+            self._check_size(result)
+        entry = Entry(change, result, self._needs_verdict(change, result, now))
+        if isinstance(change, CapacityChange):
+            self._own_capacity_change_at = now
+        if not entry.urgent:
+            entry.acknowledge()
+        if entry.urgent or not self._absorb(entry.change):
+            self._unsent.append(entry)
+        self.expected = result
+        return entry
+
+    def next_patch(self) -> Json | None:
+        """The same patch again until a new version, or `refuse`, has settled it."""
+        while self._sent is None and self._unsent:
+            count = 1 if self._suspects else len(self._unsent)
+            self._suspects = max(self._suspects - 1, 0)
+            entries, self._unsent = self._unsent[:count], self._unsent[count:]
+            patch = sdk.sdk_patch(self.stored, [entry.change for entry in entries])
+            if patch is None:
+                self._finish(entries)
+            else:
+                self._serial += 1
+                signature = f"{self._writer}.{self._serial}"
+                signed = patch["metadata"].get("annotations", {}) | {names.SDK_WRITE_ANNOTATION: signature}
+                self._sent = _Write(
+                    patch | {"metadata": patch["metadata"] | {"annotations": signed}}, signature, entries
+                )
+        return self._sent.patch if self._sent else None
+
+    def observe(self, server: Json, now: float) -> None:
+        """Take in a version that is newer than `stored`."""
+        sent, self._sent = self._sent, None
+        before = self.stored
+        if sent and annotations_of(server).get(names.SDK_WRITE_ANNOTATION) == sent.signature:
+            before = merged(before, sent.patch)
+            self._finish(sent.entries)
+        elif sent:
+            self._unsent[:0] = sent.entries
+        # What differs from `before` is another writer's work.
+        if any(dig(server, "status", part) != dig(before, "status", part) for part in ("counters", "lists")):
+            self._other_capacity_change_at = now
+        if sdk.allocation_mark(server) not in (None, sdk.allocation_mark(before)):
+            self._keep_allocation()
+        self.stored = server
+        self._replay()
+
+    def refuse(self, patch: Json, reason: str) -> None:
+        """The API server will never take `patch`. Its changes are tried one by one, so only the bad one is lost."""
+        if self._sent is None or self._sent.patch is not patch:
+            return
+        entries, self._sent = self._sent.entries, None
+        if len(entries) == 1:
+            self._finish(entries, sdk.RefusedError(f"the API server refused the change: {reason}"))
+        else:
+            self._suspects = len(entries)
+            self._unsent[:0] = entries
+        self._replay()
+
+    def abandon(self) -> None:
+        """The server no longer exists."""
+        entries = [*(self._sent.entries if self._sent else ()), *self._unsent]
+        self._sent, self._unsent, self._suspects, self.expected = None, [], 0, self.stored
+        self._finish(entries)
+
+    def _needs_verdict(self, change: sdk.Change, result: Json, now: float) -> bool:
+        if not isinstance(change, CapacityChange):
+            return not isinstance(change, (sdk.SetLabel, sdk.SetAnnotation))
+        if now - self._own_capacity_change_at >= MERGE_SECONDS:
+            return True
+        # A frequent call is answered from memory, unless an allocation may well want the same room.
+        room = change.room(result)
+        contested = now - self._other_capacity_change_at < CONTESTED_SECONDS
+        return room < change.room(self.expected) and (contested or 2 * room < change.room(self.stored))
+
+    def _absorb(self, change: sdk.Change) -> bool:
+        """Fold `change` into a recent one of its kind, so that a long outage does not fill the backlog."""
+        if not isinstance(change, (sdk.SetLabel, sdk.SetAnnotation, UpdateCounter)):
+            return False
+        for entry in reversed(self._unsent[-64:]):
+            earlier = entry.change
+            if not isinstance(earlier, type(change)) or earlier.key != change.key:
+                continue
+            if not (isinstance(change, UpdateCounter) and isinstance(earlier, UpdateCounter)):
+                entry.change = change
+            elif earlier.promised and change.count is None and change.capacity is None:
+                entry.change = replace(earlier, diff=earlier.diff + change.diff)
+            else:
+                return False
+            return True
+        return False
+
+    def _check_size(self, result: Json) -> None:
+        size = len(orjson.dumps(result))
+        if size > MAX_SERVER_BYTES and size > len(orjson.dumps(self.expected)):
+            raise sdk.RefusedError(f"out of range: the GameServer would be larger than {MAX_SERVER_BYTES} bytes")
+
+    def _keep_allocation(self) -> None:
+        """Drop what was asked before an allocation and would undo it."""
+        if late := [entry for entry in self._unsent if isinstance(entry.change, (sdk.Ready, sdk.Reserve))]:
+            log.info("the server was allocated after the game asked for Ready or Reserved, so it stays Allocated")
+            self._unsent = [entry for entry in self._unsent if not isinstance(entry.change, (sdk.Ready, sdk.Reserve))]
+            self._finish(late)
+
+    def _replay(self) -> None:
+        server, kept = self.stored, []
+        for entry in self._unsent:
+            try:
+                server = entry.result = entry.change.apply(server)
+                kept.append(entry)
+            except InvalidError as error:
+                self._finish([entry], error)
+        self._unsent, self.expected = kept, server
+
+    @staticmethod
+    def _finish(entries: list[Entry], error: InvalidError | None = None) -> None:
+        for entry in entries:
+            entry.error = error
+            if entry.on_done:
+                entry.on_done()
+            elif error:
+                log.warning("an acknowledged %s call cannot be stored: %s", type(entry.change).__name__, error)

@@ -1,0 +1,28 @@
+"""`muster sidecar`."""
+
+import importlib
+import os
+import sys
+from functools import partial
+
+
+def _import_aiohttp_lean() -> None:
+    """On import, aiohttp loads the system's certificate authorities and any codec that it finds. We use neither."""
+    for codec in ("brotli", "brotlicffi", "backports.zstd"):
+        sys.modules.setdefault(codec, None)  # type: ignore[arg-type]
+    before = os.environ.get("SSL_CERT_FILE")
+    os.environ["SSL_CERT_FILE"] = os.devnull
+    importlib.import_module("aiohttp")
+    del os.environ["SSL_CERT_FILE"]
+    if before is not None:
+        os.environ["SSL_CERT_FILE"] = before
+
+
+def main(arguments: list[str]) -> None:
+    _import_aiohttp_lean()
+    from muster.service.runtime import run_service
+    from muster.sidecar.server import serve
+    from muster.sidecar.settings import read_settings
+
+    settings = read_settings(arguments, os.environ)
+    run_service("sidecar", partial(serve, settings), settings.log_level)

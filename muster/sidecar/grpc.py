@@ -1,0 +1,94 @@
+"""The SDK over gRPC."""
+
+import struct
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Any, TypeAlias
+
+from google.protobuf.message import DecodeError, Message
+from grpclib.const import Cardinality, Handler, Status
+from grpclib.exceptions import GRPCError
+from grpclib.server import Server, Stream
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from muster.service.runtime import StartError
+from muster.sidecar.errors import MAX_REQUEST_BYTES, status_of, too_large
+from muster.sidecar.health import Health
+from muster.sidecar.messages import gameserver_message
+from muster.sidecar.methods import Method
+from muster.sidecar.proto.stable_pb2 import Empty, GameServer
+from muster.sidecar.store import Store
+
+_Call: TypeAlias = Stream[Any, Any]
+_FRAME_HEADER = struct.Struct(">?I")
+
+
+class GrpcService:
+    def __init__(self, methods: Mapping[str, Method], store: Store, health: Health) -> None:
+        self._methods = methods
+        self._store = store
+        self._health = health
+
+    def __mapping__(self) -> dict[str, Handler]:
+        # A handler's reply type only makes grpclib check what we send.
+        return {
+            method.path: Handler(partial(_answer, method), Cardinality.UNARY_UNARY, method.request_type, Message)
+            for method in self._methods.values()
+        } | {
+            "/agones.dev.sdk.SDK/Health": Handler(self._pings, Cardinality.STREAM_UNARY, Empty, Empty),
+            "/agones.dev.sdk.SDK/WatchGameServer": Handler(self._watch, Cardinality.UNARY_STREAM, Empty, GameServer),
+        }
+
+    async def _pings(self, call: _Call) -> None:
+        while await _receive(call, Empty) is not None:
+            self._health.ping()
+        await call.send_message(Empty())
+
+    async def _watch(self, call: _Call) -> None:
+        await _receive(call, Empty)
+        with self._store.watching() as watcher:
+            async for server in watcher:
+                await call.send_message(gameserver_message(server))
+
+
+async def _answer(method: Method, call: _Call) -> None:
+    request = await _receive(call, method.request_type)
+    if request is None:
+        raise GRPCError(Status.INVALID_ARGUMENT, "the call carries no request message")
+    try:
+        await call.send_message(await method.call(request))
+    except InvalidError as error:
+        raise status_of(error) from None
+
+
+async def _receive(call: _Call, kind: type[Message]) -> Message | None:
+    """In place of `recv_message`, which would buffer any length that a client announces."""
+    read = call._stream.recv_data
+    try:
+        if not (header := await read(_FRAME_HEADER.size)):
+            return None
+        compressed, length = _FRAME_HEADER.unpack(header)
+        if compressed:
+            raise GRPCError(Status.UNIMPLEMENTED, "compressed requests are not supported; turn compression off")
+        if length > MAX_REQUEST_BYTES:
+            raise too_large()
+        if len(body := await read(length)) < length:
+            raise DecodeError
+        return kind.FromString(body)
+    except (AssertionError, DecodeError):  # grpclib asserts that a frame is whole
+        raise GRPCError(Status.INVALID_ARGUMENT, f"the request is not a valid {kind.DESCRIPTOR.name} message") from None
+
+
+@asynccontextmanager
+async def serving_grpc(service: GrpcService, address: str, port: int) -> AsyncIterator[None]:
+    server = Server([service])
+    try:
+        await server.start(address, port)
+    except OSError as error:
+        raise StartError(f"cannot listen on {address}:{port}: {error.strerror or error}") from error
+    try:
+        yield
+    finally:
+        # Not `wait_closed`, which lasts for as long as a game keeps its connection.
+        server.close()

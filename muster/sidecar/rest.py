@@ -1,0 +1,157 @@
+"""The SDK over REST, with the watch as a stream of lines or a WebSocket."""
+
+import codecs
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+
+import orjson
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from google.protobuf.json_format import ParseDict, ParseError
+from grpclib.const import Status
+from grpclib.exceptions import GRPCError
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from ansible_collections.muster.agones.plugins.module_utils._rules.fields import as_mapping, shown
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
+from muster.service.runtime import running
+from muster.sidecar.errors import MAX_REQUEST_BYTES, status_of, too_large
+from muster.sidecar.health import Health
+from muster.sidecar.messages import as_json, gameserver_message
+from muster.sidecar.methods import Method
+from muster.sidecar.store import Store, Watcher
+
+_ROUTES = {
+    "Ready": ("POST", "/ready"),
+    "Allocate": ("POST", "/allocate"),
+    "Shutdown": ("POST", "/shutdown"),
+    "Reserve": ("POST", "/reserve"),
+    "GetGameServer": ("GET", "/gameserver"),
+    "SetLabel": ("PUT", "/metadata/label"),
+    "SetAnnotation": ("PUT", "/metadata/annotation"),
+    "GetCounter": ("GET", "/v1beta1/counters/{name}"),
+    "UpdateCounter": ("PATCH", "/v1beta1/counters/{name}"),
+    "GetList": ("GET", "/v1beta1/lists/{name}"),
+    "UpdateList": ("PATCH", "/v1beta1/lists/{name}"),
+    "AddListValue": ("POST", "/v1beta1/lists/{name}:addValue"),
+    "RemoveListValue": ("POST", "/v1beta1/lists/{name}:removeValue"),
+    "PlayerConnect": ("POST", "/alpha/player/connect"),
+    "PlayerDisconnect": ("POST", "/alpha/player/disconnect"),
+    "SetPlayerCapacity": ("PUT", "/alpha/player/capacity"),
+    "GetPlayerCapacity": ("GET", "/alpha/player/capacity"),
+    "GetPlayerCount": ("GET", "/alpha/player/count"),
+    "IsPlayerConnected": ("GET", "/alpha/player/connected/{playerID:[^/]+}"),
+    "GetConnectedPlayers": ("GET", "/alpha/player/connected"),
+}
+_HTTP_STATUS = {
+    Status.INVALID_ARGUMENT: 400,
+    Status.NOT_FOUND: 404,
+    Status.RESOURCE_EXHAUSTED: 429,
+    Status.UNIMPLEMENTED: 501,
+}
+_MAX_PING_LENGTH = 4096
+
+
+def rest_app(methods: Mapping[str, Method], store: Store, health: Health) -> web.Application:
+    app = web.Application(middlewares=[_errors], client_max_size=MAX_REQUEST_BYTES)
+    for name, method in methods.items():
+        app.router.add_route(*_ROUTES[name], partial(_answer, name, method))
+    app.router.add_route("POST", "/health", partial(_pings, health))
+    app.router.add_route("GET", "/watch/gameserver", partial(_watch, store))
+    return app
+
+
+@web.middleware
+async def _errors(request: web.Request, handler: Handler) -> web.StreamResponse:
+    status = None
+    try:
+        return await handler(request)
+    except GRPCError as failure:
+        error = failure
+    except InvalidError as failure:
+        error = status_of(failure)
+    except web.RequestPayloadError:
+        error = GRPCError(Status.INVALID_ARGUMENT, "the body does not match its Content-Encoding or length")
+    except web.HTTPRequestEntityTooLarge:
+        error, status = too_large(), 413
+    except web.HTTPNotFound:
+        error = GRPCError(Status.NOT_FOUND, f"there is no route {shown(request.path)}")
+    except web.HTTPMethodNotAllowed as failure:
+        error = GRPCError(Status.UNIMPLEMENTED, f"this route takes {' or '.join(sorted(failure.allowed_methods))}")
+    message = (error.message or "").encode(errors="backslashreplace").decode()
+    body: Json = {"code": error.status.value, "message": message, "details": []}
+    return _reply(body, status or _HTTP_STATUS.get(error.status, 500))
+
+
+def _reply(document: Json, status: int = 200) -> web.Response:
+    return web.Response(body=orjson.dumps(document), status=status, content_type="application/json")
+
+
+async def _answer(name: str, method: Method, request: web.Request) -> web.Response:
+    body = await request.read()
+    try:
+        fields = as_mapping(orjson.loads(body.strip() or b"{}"), "body") | dict(request.match_info)
+        message = ParseDict(_as_request(name, fields), method.request_type(), ignore_unknown_fields=True)
+    except orjson.JSONDecodeError as error:
+        raise InvalidError("body", f"is not valid JSON: {error}") from None
+    except (ParseError, RecursionError) as error:
+        raise InvalidError("body", str(error)[:200]) from None
+    return _reply(as_json(await method.call(message)))
+
+
+def _as_request(name: str, fields: Json) -> Json:
+    """Two routes take only a part of their request message as the body."""
+    if name == "UpdateCounter":
+        return {"counterUpdateRequest": fields}
+    if name == "UpdateList":
+        return {"list": fields, "update_mask": ",".join(fields.keys() & {"capacity", "values"}) or None}
+    return fields
+
+
+async def _pings(health: Health, request: web.Request) -> web.Response:
+    """Each JSON object is a ping as soon as it arrives, since a game may keep one request open."""
+    text, decoder, parser = "", codecs.getincrementaldecoder("utf-8")("replace"), json.JSONDecoder()
+    if not request.body_exists:
+        health.ping()
+    async for chunk in request.content.iter_chunked(_MAX_PING_LENGTH):
+        text = (text + decoder.decode(chunk)).lstrip()
+        with suppress(ValueError, RecursionError):  # the rest of it may yet come
+            while text.startswith("{"):
+                text = text[parser.raw_decode(text)[1] :].lstrip()
+                health.ping()
+        if len(text) > _MAX_PING_LENGTH:
+            break
+    if text:
+        raise InvalidError("body", f"must be JSON objects of at most {_MAX_PING_LENGTH} characters; send {{}}")
+    return _reply({})
+
+
+async def _watch(store: Store, request: web.Request) -> web.StreamResponse:
+    socket = web.WebSocketResponse(compress=False, max_msg_size=MAX_REQUEST_BYTES, timeout=1)
+    with store.watching() as watcher:
+        if socket.can_prepare(request):
+            await socket.prepare(request)
+            async with running(_send_events(watcher, socket)):
+                # Reading is what answers pings and notices a close.
+                async for _ignored in socket:
+                    pass
+            return socket
+        lines = web.StreamResponse(headers={"Content-Type": "application/json"})
+        await lines.prepare(request)
+        with suppress(ConnectionError):
+            async for server in watcher:
+                await lines.write(_event(server) + b"\n")
+        return lines
+
+
+async def _send_events(watcher: Watcher, socket: web.WebSocketResponse) -> None:
+    with suppress(ConnectionError):
+        async for server in watcher:
+            await socket.send_str(_event(server).decode())
+    await socket.close()
+
+
+def _event(server: Json) -> bytes:
+    return orjson.dumps({"result": as_json(gameserver_message(server))})

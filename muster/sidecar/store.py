@@ -1,0 +1,99 @@
+"""The GameServer that a sidecar serves, wherever it is kept, and those who watch it."""
+
+import asyncio
+import time
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager, suppress
+
+from grpclib.const import Status
+from grpclib.exceptions import GRPCError
+
+from ansible_collections.muster.agones.plugins.module_utils._rules import sdk
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
+
+MAX_WATCHERS = 256
+MAX_UNREAD_UPDATES = 64
+
+
+class Watcher:
+    """One that falls behind loses its oldest updates, and holds up nobody."""
+
+    def __init__(self, first: Json) -> None:
+        self._unread = deque([first], MAX_UNREAD_UPDATES)
+        self._woken = asyncio.Event()
+        self._ended = False
+
+    def send(self, server: Json) -> None:
+        self._unread.append(server)
+        self._woken.set()
+
+    def end(self) -> None:
+        self._ended = True
+        self._woken.set()
+
+    async def __aiter__(self) -> AsyncIterator[Json]:
+        while self._unread or not self._ended:
+            if self._unread:
+                yield self._unread.popleft()
+            else:
+                self._woken.clear()
+                await self._woken.wait()
+
+
+class Store(ABC):
+    def __init__(self, server: Json) -> None:
+        self.stored = server
+        self._watchers: set[Watcher] = set()
+        self._updated = asyncio.Event()
+
+    @property
+    def expected(self) -> Json:
+        """The server with the changes that are not stored yet."""
+        return self.stored
+
+    @abstractmethod
+    async def change(self, change: sdk.Change) -> Json:
+        """The server just after `change`. Raises InvalidError if it is refused."""
+
+    @abstractmethod
+    async def run(self) -> None:
+        """Keep the server up to date, until cancelled."""
+
+    @abstractmethod
+    async def flush(self) -> None:
+        """Return once every change is stored."""
+
+    @contextmanager
+    def watching(self) -> Iterator[Watcher]:
+        """The server as it is now, then each update."""
+        if len(self._watchers) >= MAX_WATCHERS:
+            raise GRPCError(Status.RESOURCE_EXHAUSTED, f"{MAX_WATCHERS} watches are open; close one first")
+        watcher = Watcher(self.stored)
+        self._watchers.add(watcher)
+        try:
+            yield watcher
+        finally:
+            self._watchers.remove(watcher)
+
+    def end_watches(self) -> None:
+        for watcher in self._watchers:
+            watcher.end()
+
+    async def end_reservations(self) -> None:
+        """The timer follows the stored expiry alone, so it survives a restart and serves whoever reserved."""
+        while True:
+            self._updated.clear()
+            until, now = sdk.reserved_until(self.stored), time.time()
+            if until is not None and until <= now:
+                await self.change(sdk.EndReservation(now))
+            with suppress(TimeoutError):
+                async with asyncio.timeout(until - now if until is not None and until > now else None):
+                    await self._updated.wait()
+
+    def _publish(self, server: Json) -> None:
+        self.stored = server
+        self._updated.set()
+        for watcher in self._watchers:
+            watcher.send(server)
