@@ -31,6 +31,7 @@ def _port_ranges(texts: list[str]) -> dict[str, tuple[int, int]]:
 
 def controller(
     sidecar_image: Annotated[str, typer.Option(help="The SDK sidecar's image, for every game Pod.")],
+    player_tracking: Annotated[bool, typer.Option(help="Let games use the SDK's alpha player methods.")] = False,
     port_range: Annotated[
         list[str] | None, typer.Option(metavar="NAME=MIN-MAX", help="Repeatable. Range default is 7000-8000.")
     ] = None,
@@ -41,7 +42,7 @@ def controller(
     lease_seconds: Annotated[int, typer.Option(min=2, help="How long a standby waits for a silent leader.")] = 10,
 ) -> None:
     """Run the GameServer, GameServerSet and Fleet controllers. Of several replicas, one acts."""
-    settings = Settings(Sidecar(sidecar_image), _port_ranges(port_range or []))
+    settings = Settings(Sidecar(sidecar_image, player_tracking=player_tracking), _port_ranges(port_range or []))
 
     async def serve(stopping: asyncio.Event) -> None:
         PortPool(settings.port_ranges, random.Random())  # a standby, too, refuses bad ranges now

@@ -5,6 +5,7 @@ control_plane_game_namespaces: [default]
 control_plane_port_ranges:
   default: [7000, 8000]
 control_plane_sidecar_image: muster:0.1.0
+control_plane_player_tracking: false
 control_plane_wait_timeout: 120
 
 control_plane_host_state: started

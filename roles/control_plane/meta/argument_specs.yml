@@ -41,9 +41,13 @@ argument_specs:
         default:
           default: [7000, 8000]
       control_plane_sidecar_image:
-        description: The image of the sidecar in each game server's Pod.
+        description: The image of the sidecar in each game server's Pod, Muster's or Agones' C(agones-sdk).
         type: str
         default: muster:0.1.0
+      control_plane_player_tracking:
+        description: Allows C(spec.players), and the SDK's alpha player methods in Pods that are created from now on.
+        type: bool
+        default: false
       control_plane_wait_timeout:
         description: Seconds to wait for each CRD, the policies, each token and each service.
         type: int
