@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ansible_collections.muster.agones.plugins.module_utils._rules import names
-from ansible_collections.muster.agones.plugins.module_utils._rules.nodes import NodeLoad
+from ansible_collections.muster.agones.plugins.module_utils._rules.nodes import NodeLoad, is_closing
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import (
     Json,
     Key,
@@ -35,6 +35,11 @@ def owner_key(obj: Json | None, kind: str) -> Key | None:
     return (obj["metadata"]["namespace"], owner["name"]) if obj and owner and owner["kind"] == kind else None
 
 
+def fleet_key(server: Json) -> Key:
+    """The Fleet whose total counts this server."""
+    return server["metadata"]["namespace"], labels_of(server).get(names.FLEET_LABEL, "")
+
+
 def _membership(obj: Json, label: str) -> tuple[str, str | None] | None:
     """Membership needs both the owner and the label, so changing the label takes a server out of its set."""
     owner = controller_of(obj)
@@ -57,9 +62,18 @@ class Cluster:
         self.ports = PortPool(settings.port_ranges, random.Random())
         self.servers.listen(self.load.update)
         self.servers.listen(self.ports.update)
+        self.closing_nodes: set[str] = set()
+        self.nodes.listen(self._track_closing)
+        self.servers_labelled = self.servers.index(fleet_key)
         self.pods_on = self.pods.index(lambda pod: dig(pod, "spec", "nodeName"))
         self._sets_by_owner = self.sets.index(lambda each: _membership(each, names.FLEET_LABEL))
         self._servers_by_owner = self.servers.index(lambda each: _membership(each, names.SET_LABEL))
+
+    def _track_closing(self, old: Json | None, new: Json | None) -> None:
+        if new and is_closing(new):
+            self.closing_nodes.add(name_of(new))
+        elif old:
+            self.closing_nodes.discard(name_of(old))
 
     def sets_of(self, fleet: Json) -> list[Json]:
         return self._sets_by_owner((fleet["metadata"]["uid"], name_of(fleet)))

@@ -6,9 +6,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules import names
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleet import (
     FleetView,
     adoption_patch,
-    fleet_status,
     plan_sets,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleet_status import fleet_status
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import (
     Json,
     Key,
@@ -18,13 +18,16 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.objects impor
     key_of,
     name_of,
 )
-from muster.controller.cluster import Cluster, owner_key
+from ansible_collections.muster.agones.plugins.module_utils._rules.totals import totals
+from muster.controller.cluster import Cluster, fleet_key, owner_key
 from muster.controller.status import StatusWriter
-from muster.controller.writes import drop_drain_finalizer, is_being_orphaned, settle_seconds
-from muster.kube import WorkQueue
+from muster.controller.writes import drop_drain_finalizer, earliest, is_being_orphaned, settle_seconds
+from muster.kube import ApiError, ConflictError, NotFoundError, WorkQueue
 
 _WORKERS = 8
 _SECONDS_BETWEEN_STATUS_WRITES = 1.0
+_RETRY_SECONDS = 2.0
+_CACHE_LAG_SECONDS = 0.2
 
 
 class FleetController:
@@ -33,21 +36,21 @@ class FleetController:
         self._cluster = cluster
         self._status = StatusWriter(cluster.fleets, _SECONDS_BETWEEN_STATUS_WRITES)
         cluster.fleets.listen(lambda _old, new: self.queue.add(key_of(new)) if new else None)
-        cluster.sets.listen(lambda old, new: self._wake_owner(new or old))
+        cluster.sets.listen(lambda old, new: self._wake(owner_key(new or old, "Fleet")))
         cluster.servers.listen(lambda old, new: self._on_server(new or old))
         cluster.pods.listen(self._on_pod)
 
-    def _on_pod(self, _old: Json | None, new: Json | None) -> None:
-        # Only a Pod that finds no node matters to a rollout without also changing its server.
-        if new and not dig(new, "spec", "nodeName") and dig(new, "status", "conditions"):
-            self._on_server(self._cluster.servers.get(key_of(new)))
+    def _on_pod(self, old: Json | None, new: Json | None) -> None:
+        # A Pod's end, or a problem that it reports, may change nothing on its server.
+        if (pod := new or old) and (not new or new["status"].get("conditions")):
+            self._on_server(self._cluster.servers.get(key_of(pod)))
 
     def _on_server(self, server: Json | None) -> None:
-        if key := owner_key(server, "GameServerSet"):
-            self._wake_owner(self._cluster.sets.get(key))
+        if server:
+            self._wake(fleet_key(server))
 
-    def _wake_owner(self, server_set: Json | None) -> None:
-        if (key := owner_key(server_set, "Fleet")) and (fleet := self._cluster.fleets.get(key)):
+    def _wake(self, key: Key | None) -> None:
+        if key and (fleet := self._cluster.fleets.get(key)):
             self.queue.add_after(key, 2 * settle_seconds(dig(fleet, "status", "replicas") or 0))
 
     def _view(self, fleet: Json) -> FleetView:
@@ -58,16 +61,31 @@ class FleetController:
         cluster = self._cluster
         if (fleet := cluster.fleets.get(key)) is None:
             return None
-        if is_deleting(fleet):
-            if is_being_orphaned(fleet) or not cluster.sets_of(fleet):
-                await drop_drain_finalizer(cluster.fleets, fleet)
-                return None
-            await self._delete_sets(fleet)
-        else:
-            if patch := adoption_patch(fleet):
-                fleet = await cluster.fleets.patch(fleet, patch)
-            await self._size_sets(fleet)
-        return await self._status.write(fleet, fleet_status(self._view(fleet), time.time()))
+        if is_deleting(fleet) and (is_being_orphaned(fleet) or not cluster.sets_of(fleet)):
+            await drop_drain_finalizer(cluster.fleets, fleet)
+            return None
+        if not is_deleting(fleet) and (patch := adoption_patch(fleet)):
+            fleet = await cluster.fleets.patch(fleet, patch)
+        retry_in = None
+        try:
+            await (self._delete_sets if is_deleting(fleet) else self._size_sets)(fleet)
+        except (ConflictError, NotFoundError):
+            retry_in = _CACHE_LAG_SECONDS
+        except ApiError as error:
+            # The status is still written: deleted servers wait for it.
+            cluster.events.record(fleet, "SetRefused", f"Cannot write a GameServerSet: {error}", warning=True)
+            retry_in = _RETRY_SECONDS
+        return earliest(retry_in, await self._write_status(fleet))
+
+    async def _write_status(self, fleet: Json) -> float | None:
+        if wait := self._status.wait_for(fleet):
+            return wait
+        cluster = self._cluster
+        status, changes_in = fleet_status(self._view(fleet), time.time())
+        servers = cluster.servers_labelled(key_of(fleet))
+        counts = totals(fleet, servers, cluster.servers.position, lambda server: cluster.pod_of(server) is not None)
+        await self._status.write(fleet, status | (counts or {}))
+        return earliest(changes_in, _CACHE_LAG_SECONDS if counts is None else None)
 
     async def _size_sets(self, fleet: Json) -> None:
         cluster = self._cluster

@@ -21,7 +21,8 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.objects impor
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.pod import build_pod
 from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS, NODES, PODS
-from muster.controller.cluster import Cluster, owner_key
+from ansible_collections.muster.agones.plugins.module_utils._rules.totals import counted_uids, may_disappear
+from muster.controller.cluster import Cluster, fleet_key, owner_key
 from muster.kube import ApiError, ConflictError, WorkQueue
 
 _WORKERS = 16
@@ -35,6 +36,12 @@ class GameServerController:
         cluster.servers.listen(self._on_change)
         cluster.pods.listen(self._on_change)
         cluster.nodes.listen(self._on_node)
+        cluster.fleets.listen(self._on_fleet)
+
+    def _on_fleet(self, old: Json | None, new: Json | None) -> None:
+        if old and (not new or is_deleting(new) or counted_uids(old) != counted_uids(new)):
+            for server in filter(is_deleting, self._cluster.servers_labelled(key_of(old))):
+                self.queue.add(key_of(server))
 
     def _on_change(self, old: Json | None, new: Json | None) -> None:
         # A Pod has its server's name.
@@ -78,6 +85,8 @@ class GameServerController:
                 await cluster.pods.delete(pod)
             case Action.UPDATE_POD if pod:
                 await cluster.pods.patch(pod, step.patch)
+            case Action.RELEASE if not may_disappear(server, cluster.fleets.get(fleet_key(server))):
+                pass  # until the Fleet's total has taken over its count
             case _:
                 await self._update(server, step.patch)
 

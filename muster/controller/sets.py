@@ -10,6 +10,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.conditions im
     with_conditions,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from ansible_collections.muster.agones.plugins.module_utils._rules.nodes import is_closing
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, Key, dig, is_deleting, key_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.scaling import (
     ScalePlan,
@@ -38,6 +39,12 @@ class SetController:
         self._retiring: set[Key] = set()
         cluster.sets.listen(self._on_set)
         cluster.servers.listen(self._on_server)
+        cluster.nodes.listen(self._on_node)
+
+    def _on_node(self, old: Json | None, new: Json | None) -> None:
+        if new and is_closing(new) and not (old and is_closing(old)):
+            for server_set in self._cluster.sets:
+                self.queue.add(key_of(server_set))
 
     def _on_set(self, old: Json | None, new: Json | None) -> None:
         if new and (not old or old["spec"] != new["spec"] or old.get("status") == new.get("status")):
@@ -69,7 +76,9 @@ class SetController:
         if is_deleting(server_set) and (not servers or is_being_orphaned(server_set)):
             await drop_drain_finalizer(cluster.sets, server_set)
             return None
-        plan = plan_scale(server_set, servers, cluster.load, self._backoffs.get(key, Backoff()), time.time())
+        plan = plan_scale(
+            server_set, servers, cluster.load, cluster.closing_nodes, self._backoffs.get(key, Backoff()), time.time()
+        )
         marks = overflow_patches(server_set, servers, cluster.load)
         await self._apply(server_set, plan)
         await write_all(cluster.servers.patch(server, patch) for server, patch in marks)
@@ -104,6 +113,8 @@ class SetController:
     async def _write_status(self, key: Key) -> float | None:
         if (server_set := self._cluster.sets.get(key)) is None:
             return None
+        if wait := self._status.wait_for(server_set):
+            return wait
         servers = self._cluster.servers_of(server_set)
         status = tally(server_set, servers)
         started = status["readyReplicas"] + status["reservedReplicas"] + status["allocatedReplicas"]
@@ -115,4 +126,5 @@ class SetController:
             "hasStarted": bool(started or dig(server_set, "status", "hasStarted")),
             "conditions": with_conditions(server_set, [failure], time.time()),
         }
-        return await self._status.write(server_set, status)
+        await self._status.write(server_set, status)
+        return None

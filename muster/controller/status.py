@@ -14,15 +14,14 @@ class StatusWriter:
         self._next_write: dict[Key, float] = {}
         cache.listen(self._forget_if_gone)
 
-    async def write(self, obj: Json, fields: Json) -> float | None:
-        """Store `fields`, or return the seconds after which they may be offered again."""
-        if not (changes := status_changes(obj, fields)):
-            return None
-        if (wait := self._next_write.get(key_of(obj), 0) - time.monotonic()) > 0:
-            return wait
-        await self._cache.patch(obj, conditional(obj, {"status": changes}), "status")
-        self._next_write[key_of(obj)] = time.monotonic() + self._seconds_between
-        return None
+    def wait_for(self, obj: Json) -> float:
+        """The seconds until its status may be written again; there is no use in working it out before."""
+        return max(self._next_write.get(key_of(obj), 0) - time.monotonic(), 0)
+
+    async def write(self, obj: Json, fields: Json) -> None:
+        if changes := status_changes(obj, fields):
+            await self._cache.patch(obj, conditional(obj, {"status": changes}), "status")
+            self._next_write[key_of(obj)] = time.monotonic() + self._seconds_between
 
     def _forget_if_gone(self, old: Json | None, new: Json | None) -> None:
         if old and not new:

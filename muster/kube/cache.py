@@ -51,6 +51,11 @@ class Cache:
     def __iter__(self) -> Iterator[Json]:
         return iter(self._objects.values())
 
+    @property
+    def position(self) -> int:
+        """Every change up to this version has been seen."""
+        return self._position
+
     def get(self, key: Key) -> Json | None:
         return self._objects.get(key)
 

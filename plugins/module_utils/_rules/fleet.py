@@ -1,4 +1,4 @@
-"""What a Fleet wants of its sets, and what its status says."""
+"""What a Fleet wants of its sets."""
 
 from __future__ import annotations
 
@@ -6,10 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from . import names, states
-from .conditions import REPLICA_FAILURE, Condition, with_conditions
 from .objects import Json, annotations_of, conditional, difference, dig, finalizers_of, is_deleting, merged, name_of
 from .rollout import Census, Target, plan_rollout
-from .tally import tally
 from .templates import INHERITED_FIELDS, active_set, age_rank, new_set
 
 
@@ -99,20 +97,3 @@ def _sized(server_set: Json, fleet: Json, target: Target) -> Json:
     if target.part != annotations_of(server_set).get(names.ROLLOUT_ANNOTATION):
         metadata["annotations"] = {names.ROLLOUT_ANNOTATION: target.part}
     return merged(server_set, {"metadata": metadata}) | {"spec": own | inherited | {"replicas": target.replicas}}
-
-
-def fleet_status(view: FleetView, now: float) -> Json:
-    status = tally(view.fleet, view.servers)
-    del status["shutdownReplicas"]
-    return status | {
-        "observedGeneration": view.fleet["metadata"]["generation"],
-        "updatedReplicas": sum(not states.is_leaving(server) for server in view.servers_of(view.active)),
-        "conditions": with_conditions(view.fleet, [_replica_failure(view.active)], now),
-    }
-
-
-def _replica_failure(server_set: Json | None) -> Condition:
-    for each in dig(server_set, "status", "conditions") or ():
-        if each["type"] == REPLICA_FAILURE and each["status"] == "True":
-            return Condition(REPLICA_FAILURE, True, each["reason"], each["message"])
-    return Condition(REPLICA_FAILURE, False, "NoFailure")

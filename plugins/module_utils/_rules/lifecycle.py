@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from . import names, states
+from .counting import count_repairs
 from .defaults import dev_address, first_status, with_defaults
 from .nodes import addresses_of, public_address
 from .objects import Json, annotations_of, conditional, difference, dig, finalizers_of, is_deleting, merged
@@ -123,6 +124,8 @@ def _follow_pod(server: Json, pod: Json, node: Json | None) -> Step | None:
         next_state = states.READY
     if step := _update(server, location, next_state):
         return step
+    if annotations := count_repairs(server):
+        return Step(Action.UPDATE, conditional(server, {"metadata": {"annotations": annotations}}))
     patch = pod_metadata_patch(server, pod)
     return Step(Action.UPDATE_POD, patch) if patch else None
 

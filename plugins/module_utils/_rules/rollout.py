@@ -54,10 +54,8 @@ def plan_rollout(spec: Json, active: Census, old: Sequence[Census]) -> tuple[Tar
 
     idle_target = max(final_size - active.matches, 0)
     ceiling = idle_target + max(_bound(spec, "maxSurge", replicas, round_up=True), 1)
-    # Of the idle servers, not the whole Fleet: a quarter of a busy Fleet is more than all that are Ready.
-    unavailable = _bound(spec, "maxUnavailable", idle_target, round_up=False)
     # With no room for a surge, an old server has to go before a new one can start.
-    floor = idle_target - max(unavailable, active.lacks_room)
+    floor = min(ready_floor(spec, idle_target), idle_target - active.lacks_room)
 
     needed = max(floor - active.ready, 0)
     kept = []
@@ -79,6 +77,11 @@ def plan_rollout(spec: Json, active: Census, old: Sequence[Census]) -> tuple[Tar
         Target(census.matches + idle if idle else 0, STANDBY if at == standby and idle else RETIRING)
         for at, (census, idle) in enumerate(zip(old, kept, strict=True))
     ]
+
+
+def ready_floor(spec: Json, idle_target: int) -> int:
+    # A share of the idle servers, not of the whole Fleet: a quarter of a busy Fleet is more than all that are Ready.
+    return idle_target - _bound(spec, "maxUnavailable", idle_target, round_up=False)
 
 
 def _bound(spec: Json, name: str, whole: int, *, round_up: bool) -> int:

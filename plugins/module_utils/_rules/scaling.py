@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,14 +26,22 @@ class ScalePlan:
     look_again_in: float | None
 
 
-def plan_scale(server_set: Json, servers: Sequence[Json], load: NodeLoad, backoff: Backoff, now: float) -> ScalePlan:
+def plan_scale(
+    server_set: Json,
+    servers: Sequence[Json],
+    load: NodeLoad,
+    closing_nodes: Container[str],
+    backoff: Backoff,
+    now: float,
+) -> ScalePlan:
     """Allocated and Reserved servers count toward the size first, and are never retired to reach it."""
     present = [server for server in servers if not states.is_leaving(server)]
     if is_deleting(server_set) and annotations_of(server_set).get(names.END_MATCHES_ANNOTATION) == "true":
         return ScalePlan(0, present[:MAX_CHANGES_PER_PASS], None)
 
-    broken: list[Json] = []
+    unusable: list[Json] = []
     idle, waits, matches = [], [], 0
+    can_move = not _ignores_cordons(server_set)
     for server in present:
         state = states.state_of(server)
         if state in states.IN_USE:
@@ -41,8 +49,10 @@ def plan_scale(server_set: Json, servers: Sequence[Json], load: NodeLoad, backof
         elif state == states.ERROR and (wait := _error_wait(server, now)) > 0:
             idle.append(server)
             waits.append(wait)
+        elif state in states.BROKEN or (can_move and states.node_of(server) in closing_nodes):
+            unusable.append(server)
         else:
-            (broken if state in states.BROKEN else idle).append(server)
+            idle.append(server)
 
     missing = max(desired_replicas(server_set) - matches, 0) - len(idle)
     surplus = removal_order(server_set, idle, load)[:-missing] if missing < 0 else []
@@ -52,7 +62,7 @@ def plan_scale(server_set: Json, servers: Sequence[Json], load: NodeLoad, backof
         create = max(min(missing, MAX_CHANGES_PER_PASS, MAX_PENDING - pending, backoff.allowance(pending, now)), 0)
         if backoff.retry_at > now:
             waits.append(backoff.retry_at - now)
-    return ScalePlan(create, (broken + surplus)[:MAX_CHANGES_PER_PASS], min(waits, default=None))
+    return ScalePlan(create, (unusable + surplus)[:MAX_CHANGES_PER_PASS], min(waits, default=None))
 
 
 def desired_replicas(owner: Json) -> int:
@@ -107,6 +117,17 @@ def _removal_rank(owner: Json, load: NodeLoad) -> Callable[[Json], tuple[Any, ..
         return priority_rank(server, priorities), server["metadata"]["creationTimestamp"], name_of(server)
 
     return distributed if dig(owner, "spec", "scheduling") == names.DISTRIBUTED else packed
+
+
+def _ignores_cordons(server_set: Json) -> bool:
+    """Its replacements could land on the same cordoned node, without end."""
+    pod = dig(server_set, "spec", "template", "spec", "template", "spec") or {}
+    return bool(pod.get("nodeName")) or any(
+        isinstance(each, dict)
+        and each.get("key") in (None, "", "node.kubernetes.io/unschedulable")
+        and each.get("effect") in (None, "", "NoSchedule")
+        for each in pod.get("tolerations") or ()
+    )
 
 
 def _error_wait(server: Json, now: float) -> float:

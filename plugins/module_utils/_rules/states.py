@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from . import names
+from .counting import counted_after_match, counted_in_match
 from .objects import Json, annotations_of, conditional, dig, is_deleting, labels_of, timestamp
 
 PORT_ALLOCATION: Final = "PortAllocation"
@@ -58,11 +59,6 @@ def is_in_use(server: Json) -> bool:
     return state_of(server) in IN_USE and not is_deleting(server)
 
 
-def allocation_count(server: Json) -> int:
-    text = annotations_of(server).get(names.ALLOCATIONS_ANNOTATION, "")
-    return int(text) if text.isdecimal() and len(text) < 19 else 0
-
-
 def shutdown_patch(server: Json) -> Json:
     """The only way to remove a server. It fails if anything, an allocation above all, came first."""
     return conditional(server, {"status": {"state": SHUTDOWN}})
@@ -73,19 +69,17 @@ def ready_patch(server: Json) -> Json:
     metadata: Json = {}
     if labels := _forget_requests(server):
         metadata["labels"] = labels
-    if names.POD_METADATA_ANNOTATION in annotations_of(server):
-        metadata["annotations"] = {names.POD_METADATA_ANNOTATION: None}
+    if annotations := counted_after_match(server) | _forget_pod_metadata(server):
+        metadata["annotations"] = annotations
     return conditional(server, {"metadata": metadata, "status": {"state": READY, "reservedUntil": None}})
 
 
 def allocated_patch(server: Json, now: float) -> Json:
     """Allocated. A move from another state starts a new match, and is counted in the same write."""
-    annotations: Json = {names.LAST_ALLOCATED_ANNOTATION: timestamp(now, precise=True)}
+    annotations: Json = {names.LAST_ALLOCATED_ANNOTATION: timestamp(now, precise=True)} | counted_in_match(server)
     patch: Json = {"metadata": {"annotations": annotations}, "status": {"state": ALLOCATED}}
     if state_of(server) != ALLOCATED:
-        annotations[names.ALLOCATIONS_ANNOTATION] = str(allocation_count(server) + 1)
-        if names.POD_METADATA_ANNOTATION in annotations_of(server):
-            annotations[names.POD_METADATA_ANNOTATION] = None
+        annotations |= _forget_pod_metadata(server)
         if labels := _forget_requests(server):
             patch["metadata"]["labels"] = labels
         if dig(server, "status", "reservedUntil"):
@@ -101,6 +95,10 @@ def unhealthy_patch(server: Json, reason: str) -> Json:
 def error_patch(server: Json, reason: str, now: float) -> Json:
     annotations = {names.REASON_ANNOTATION: reason[:_MAX_REASON_LENGTH], names.ERRORED_AT_ANNOTATION: timestamp(now)}
     return conditional(server, {"metadata": {"annotations": annotations}, "status": {"state": ERROR}})
+
+
+def _forget_pod_metadata(server: Json) -> Json:
+    return {names.POD_METADATA_ANNOTATION: None} if names.POD_METADATA_ANNOTATION in annotations_of(server) else {}
 
 
 def _forget_requests(server: Json) -> Json:

@@ -27,4 +27,13 @@ spec:
           maxUnavailable: *bound
 status:
   updatedReplicas: &amount {type: integer, format: int64, minimum: 0}
+  totalAllocations: *amount
   allocations: *amount
+  ledger:
+    description: Private. What keeps totalAllocations exact as servers are deleted.
+    type: object
+    x-kubernetes-preserve-unknown-fields: true
+    properties:
+      retired: *amount
+      counted: {type: array, items: {type: string}}
+      version: {type: string, pattern: '^[0-9]{1,20}$'}
