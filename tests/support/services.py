@@ -1,0 +1,53 @@
+"""Further replicas of a service, beside those that the sandbox installed."""
+
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from ansible_collections.muster.agones.plugins.module_utils._host_services import answers
+from tests.support.waiting import eventually
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@dataclass
+class Service:
+    process: subprocess.Popen
+    health_port: int
+    log_file: Path
+
+    def log(self):
+        return self.log_file.read_text()
+
+    def is_ready(self):
+        if self.process.poll() is not None:
+            raise RuntimeError(f"the service exited: {self.log()}")
+        return answers("127.0.0.1", self.health_port)
+
+
+@contextmanager
+def service(sandbox, command, *flags, kubeconfig=None, wait=True):
+    """Runs `muster COMMAND` under its own service account. A traceback in its log fails the test."""
+    port = free_port()
+    kubeconfig = kubeconfig or sandbox.kubeconfig_for(f"muster-{command}")
+    argv = [sys.executable, "-m", "muster", command, f"--kubeconfig={kubeconfig}", f"--health-port={port}", *flags]
+    with tempfile.NamedTemporaryFile() as log, subprocess.Popen(argv, stderr=log) as process:
+        running = Service(process, port, Path(log.name))
+        try:
+            if wait:
+                eventually(running.is_ready, 60)
+            yield running
+        finally:
+            process.terminate()
+            try:
+                process.wait(20)
+            finally:
+                process.kill()
+        assert "Traceback" not in running.log(), running.log()
