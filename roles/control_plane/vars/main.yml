@@ -12,6 +12,12 @@ __control_plane_services:
       - apiGroups: [agones.dev]
         resources: [fleets/status, gameserversets/status]
         verbs: [patch]
+      - apiGroups: [autoscaling.agones.dev]
+        resources: [fleetautoscalers]
+        verbs: [list, watch]
+      - apiGroups: [autoscaling.agones.dev]
+        resources: [fleetautoscalers/status]
+        verbs: [patch]
       # Some clusters ask for this right before an owner reference may block deletion.
       - apiGroups: [agones.dev]
         resources: [fleets/finalizers, gameserversets/finalizers, gameservers/finalizers]
@@ -31,6 +37,10 @@ __control_plane_services:
         verbs: [get, create, update]
   allocator:
     cluster:
+      # For its metrics, which name only Fleets that exist.
+      - apiGroups: [agones.dev]
+        resources: [fleets]
+        verbs: [list, watch]
       - apiGroups: [agones.dev]
         resources: [gameservers]
         verbs: [get, list, watch, patch]
