@@ -22,7 +22,8 @@ class FleetReader(Client):
     """Extends the modules' client, so that a kubeconfig means the same here as in a playbook."""
 
     def __init__(self, fleet: str, namespace: str = "", *, kubeconfig: str = "", context: str = "") -> None:
-        super().__init__({"kubeconfig": kubeconfig, "context": context, "request_timeout": 15, "request_retries": 1})
+        cluster = {"kubeconfig": kubeconfig or None, "context": context or None}
+        super().__init__(cluster | {"request_timeout": 15, "request_retries": 1})
         self.fleet = fleet
         self.namespace = namespace or self.default_namespace
         self._path = GAMESERVERS.path(self.namespace)

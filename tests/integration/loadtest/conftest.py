@@ -12,6 +12,7 @@ import pytest
 
 from muster.sandbox.ports import LOOPBACK, claim_port
 from tests.integration.loadtest.faulty_allocator import Allocator, serving
+from tests.support.waiting import eventually
 
 SCENARIO = Path(__file__).parents[3] / "loadtest/allocate.py"
 
@@ -42,6 +43,16 @@ class Locust:
     def report(self):
         assert self.report_path.exists(), self.output
         return json.loads(self.report_path.read_text())
+
+    def until(self, probe):
+        """Like `eventually`, but gives up at once if Locust has ended."""
+
+        def probe_while_running():
+            if self.process.poll() is not None:
+                pytest.fail(f"Locust ended early:\n{self.output}")
+            return probe()
+
+        return eventually(probe_while_running)
 
     def press_ctrl_c(self):
         os.killpg(self.process.pid, signal.SIGINT)

@@ -3,8 +3,6 @@
 import psutil
 import pytest
 
-from tests.support.waiting import eventually
-
 HEADLESS = ("--headless", "--fleet", "arena")
 
 
@@ -33,7 +31,7 @@ def test_mistake_fails_its_own_check_and_no_other(make_fleet, faulty_allocator, 
     # A server that this allocator forgets stays Ready, so every later refusal is a false one too.
     grace, calls = ("0", 8) if check == "false_refusal" else ("600", 3)
     run = locust(*HEADLESS, "--host", url, "--ready-grace", grace)
-    eventually(lambda: allocator.calls >= calls)
+    run.until(lambda: allocator.calls >= calls)
     run.process.terminate()
 
     assert run.wait() == 1
@@ -46,9 +44,9 @@ def test_call_in_flight_at_ctrl_c_is_awaited_and_is_no_leak(make_fleet, faulty_a
     make_fleet(replicas=2)
     allocator, url = faulty_allocator("hold_the_reply")
     run = locust(*HEADLESS, "--host", url, "--loglevel", "DEBUG")
-    eventually(lambda: allocator.culprit)
+    run.until(lambda: allocator.culprit)
     run.press_ctrl_c()
-    eventually(lambda: "Running teardowns" in run.output)
+    run.until(lambda: "Running teardowns" in run.output)
     allocator.release.set()
 
     assert run.wait() == 0
@@ -59,7 +57,7 @@ def test_rate_limit_is_a_failed_call_and_no_refusal(make_fleet, faulty_allocator
     make_fleet(replicas=2)
     allocator, url = faulty_allocator("throttle")
     run = locust(*HEADLESS, "--host", url, "--ready-grace", "0")
-    eventually(lambda: allocator.calls >= 3)
+    run.until(lambda: allocator.calls >= 3)
     run.process.terminate()
 
     assert run.wait() == 1
@@ -71,7 +69,7 @@ def test_worker_that_dies_with_its_replies_makes_the_run_inconclusive(make_fleet
     make_fleet(replicas=2)
     allocator, url = faulty_allocator("hold_the_reply")
     run = locust(*HEADLESS, "--host", url, "--processes", "1")
-    eventually(lambda: allocator.culprit)
+    run.until(lambda: allocator.culprit)
     [worker] = psutil.Process(run.process.pid).children()
     worker.kill()
     run.process.terminate()

@@ -17,7 +17,6 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.states import
 )
 from muster.sandbox.ports import LOOPBACK, claim_port
 from tests.support.fleets import servers_of
-from tests.support.waiting import eventually
 
 
 def write(api, namespace, server, patch_for):
@@ -35,10 +34,10 @@ def test_two_workers_pass_through_reuse_and_scale_down(api, namespace, make_flee
         servers = servers_of(api, namespace, "arena", ALLOCATED)
         return [server for server in servers if name_of(server) != name_of(earlier)]
 
-    write(api, namespace, eventually(received)[0], ready_patch)
-    eventually(lambda: len(received()) >= 3)
+    write(api, namespace, run.until(received)[0], ready_patch)
+    run.until(lambda: len(received()) >= 3)
     api.patch(FLEETS, namespace, "arena", {"spec": {"replicas": 0}})
-    eventually(lambda: not servers_of(api, namespace, "arena", READY))
+    run.until(lambda: not servers_of(api, namespace, "arena", READY))
     run.press_ctrl_c()
 
     assert run.wait() == 0
@@ -78,12 +77,12 @@ def test_web_ui_audits_each_run_and_exits_with_the_worst(api, namespace, make_fl
     def audit_of(fleet, requests_wanted):
         web.post(f"{url}/stats/reset")
         assert swarm(fleet)["success"]
-        eventually(lambda: web.get(f"{url}/stats/requests").json()["stats"][-1]["num_requests"] >= requests_wanted)
+        run.until(lambda: web.get(f"{url}/stats/requests").json()["stats"][-1]["num_requests"] >= requests_wanted)
         web.post(f"{url}/stop")
         report = web.get(f"{url}/audit").json()
         return report["target"]["fleet"], report["verdict"], report["calls"]["allocated"]
 
-    assert "The fleet to allocate from" in eventually(page)
+    assert "The fleet to allocate from" in run.until(page)
     assert swarm("")["message"].startswith("--fleet: name the fleet")
     assert not servers_of(api, namespace, "first", ALLOCATED)
     assert audit_of("first", 5) == ("first", "passed", 3)
