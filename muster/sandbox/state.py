@@ -81,7 +81,8 @@ class Folder:
     def kill_recorded(self) -> None:
         """Nothing here is worth a graceful stop: the data goes next."""
         for processes in (self.services, self.cluster):
-            for name in processes.names():
+            # The API server and etcd go last, or their clients would fill the logs with errors.
+            for name in reversed(processes.names()):
                 processes.stop(name, grace_seconds=0)
 
     def copy_logs(self, target: Path) -> None:
