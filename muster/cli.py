@@ -9,6 +9,7 @@ COMMANDS = {
     "sandbox": "Run a real Kubernetes control plane on this machine, with Muster installed.",
     "controller": "Run the GameServer, GameServerSet and Fleet controllers.",
     "allocator": "Serve the allocation API.",
+    "ping": "Answer game clients' HTTP and UDP latency probes.",
     "sidecar": "Serve the Agones SDK to one game server, in a cluster or with --local.",
 }
 

@@ -1,61 +1,90 @@
 """`muster allocator`."""
 
-import asyncio
-from contextlib import AsyncExitStack
+import ipaddress
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
-import aiohttp
-import typer
+from typer import BadParameter, Option
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import SYSTEM_NAMESPACE
-from muster.allocator.peers import Forwarder, new_credentials, peer_app
-from muster.allocator.replica import MAX_WAITING, Replica
-from muster.allocator.rest import rest_app
-from muster.kube import Client, Election, load_config
+from muster.allocator.errors import HTTP_STATUS, Code
+from muster.allocator.service import serve
+from muster.allocator.settings import Certificate, Settings
 from muster.service import flags
-from muster.service.http import health_app, serving
-from muster.service.runtime import StartError, run_service, running
-
-_LEASE = "muster-allocator"
+from muster.service.runtime import run_service
 
 
 def allocator(
     kubeconfig: flags.Kubeconfig = None,
-    address: flags.Address = "127.0.0.1",
-    http_port: Annotated[int, typer.Option(min=0, max=65535)] = 8443,
-    health_port: flags.HealthPort = 8080,
     system_namespace: flags.SystemNamespace = SYSTEM_NAMESPACE,
-    disable_tls: Annotated[bool, typer.Option("--disable-tls")] = False,
+    address: flags.Address = "127.0.0.1",
+    http_port: Annotated[int, Option(min=1, max=65535, help="Serves REST and gRPC.")] = 8443,
+    grpc_port: Annotated[int | None, Option(min=1, max=65535, help="A second port that does the same.")] = None,
+    health_port: flags.HealthPort = 8080,
+    tls_cert: Annotated[Path | None, Option(help="The server's certificate chain. Reloaded on change.")] = None,
+    tls_key: Annotated[Path | None, Option(help="Its private key.")] = None,
+    client_ca: Annotated[Path | None, Option(help="Issuers of client certificates: a file or a folder.")] = None,
+    disable_mtls: Annotated[bool, Option("--disable-mtls", help="Let anyone allocate, over TLS.")] = False,
+    disable_tls: Annotated[bool, Option("--disable-tls", help="Let anyone allocate, in plain text.")] = False,
+    api_port: Annotated[int | None, Option(min=1, max=65535, help="Serves GameServerAllocation to Kubernetes.")] = None,
+    api_tls_cert: Annotated[Path | None, Option(help="The certificate for --api-port. Reloaded on change.")] = None,
+    api_tls_key: Annotated[Path | None, Option(help="Its private key.")] = None,
+    peer_address: Annotated[
+        str | None, Option(help="Where other replicas reach this one; by default --address.")
+    ] = None,
+    peer_port: Annotated[int, Option(min=0, max=65535, help="For other replicas; by default a free port.")] = 0,
+    http_unallocated_status_code: Annotated[int, Option(help="The status when no server matches.")] = 429,
+    max_waiting: Annotated[int, Option(min=1, help="Requests in hand, past which more are refused at once.")] = 1024,
+    lease_seconds: Annotated[int, Option(min=2, help="How long the others wait for a silent leader.")] = 3,
+    drain_seconds: Annotated[float, Option(min=0, help="After SIGTERM, serve this long while not ready.")] = 0,
 ) -> None:
-    """Serve the allocation API."""
+    """Serve the allocation API. Of several replicas one decides, and the others forward to it."""
+    if not disable_tls and not disable_mtls and not client_ca:
+        raise BadParameter(
+            "give it with --tls-cert and --tls-key, or pass --disable-mtls or --disable-tls", param_hint="--client-ca"
+        )
+    settings = Settings(
+        kubeconfig=kubeconfig,
+        system_namespace=system_namespace,
+        address=address,
+        ports=frozenset({http_port, grpc_port or http_port}),
+        health_port=health_port,
+        certificate=None if disable_tls else _certificate(tls_cert, tls_key, "--tls"),
+        client_ca=None if disable_mtls else client_ca,
+        api_port=api_port,
+        api_certificate=_certificate(api_tls_cert, api_tls_key, "--api-tls") if api_port else None,
+        peer_address=_reachable(peer_address or address),
+        peer_port=peer_port,
+        unallocated=_code_for(http_unallocated_status_code),
+        max_waiting=max_waiting,
+        lease_seconds=lease_seconds,
+        drain_seconds=drain_seconds,
+    )
+    run_service("allocator", partial(serve, settings))
 
-    async def serve(stopping: asyncio.Event) -> None:
-        if not disable_tls:
-            raise StartError("pass --disable-tls")
-        async with AsyncExitStack() as stack:
-            enter = stack.enter_async_context
-            client = await enter(Client(load_config(kubeconfig), "muster-allocator"))
-            http = await enter(
-                aiohttp.ClientSession(
-                    connector=aiohttp.TCPConnector(limit=0), timeout=aiohttp.ClientTimeout(sock_connect=1)
-                )
-            )
-            credentials = new_credentials()
-            peers = peer_app(
-                credentials.token, lambda request, dry_run: replica.allocate(request, dry_run=dry_run, forwarded=True)
-            )
-            peer_port = await enter(serving(peers, address, 0, credentials.tls))
-            election = Election(
-                client, system_namespace, _LEASE, seconds=3, notice=credentials.notice(address, peer_port)
-            )
-            replica: Replica = Replica(client, election, Forwarder(http), MAX_WAITING)
-            await enter(serving(health_app(lambda: replica.is_ready and not stopping.is_set()), address, health_port))
-            await enter(running(election.run(replica.lead)))
-            stack.push_async_callback(replica.stop_deciding)
-            await enter(serving(rest_app(replica.allocate), address, http_port))
-            await stopping.wait()
 
-    run_service("allocator", serve)
+def _certificate(chain: Path | None, key: Path | None, prefix: str) -> Certificate:
+    if chain is None or key is None:
+        raise BadParameter("give both, as PEM files", param_hint=f"{prefix}-cert and {prefix}-key")
+    return Certificate(chain, key)
+
+
+def _reachable(address: str) -> str:
+    with suppress(ValueError):  # a host name
+        if ipaddress.ip_address(address).is_unspecified:
+            raise BadParameter(
+                f"other replicas cannot call {address}; give this one's own", param_hint="--peer-address"
+            )
+    return address
+
+
+def _code_for(status: int) -> Code:
+    codes = {number: code for code, number in reversed(HTTP_STATUS.items())}
+    if status not in codes:
+        raise BadParameter(f"use one of {sorted(codes)}", param_hint="--http-unallocated-status-code")
+    return codes[status]
 
 
 def main(arguments: list[str]) -> None:

@@ -3,8 +3,7 @@
 import asyncio
 import random
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation import allocation_result
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import Request
@@ -13,8 +12,10 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.nodes import 
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.request_ids import RequestIdReusedError, is_answer_to
 from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS, NODES
+from muster.allocator.calls import Mode
 from muster.allocator.errors import AllocationError, Code, NotDecidingError
 from muster.allocator.freshness import Freshness
+from muster.allocator.turns import Turns
 from muster.allocator.writer import Writer
 from muster.kube import ApiError, Cache, Client
 from muster.kube.trim import node_essentials, server_without_spec
@@ -38,7 +39,7 @@ class Decider:
         self._freshness = Freshness(client, self._servers, tasks)
         self._places = asyncio.Semaphore(MAX_IN_PROGRESS)
         self._in_progress: set[asyncio.Task[Json | Exception]] = set()
-        self._ids_in_progress: dict[tuple[str, str], asyncio.Event] = {}
+        self._turns = Turns()
         self._nodes.listen(self._on_node)
 
     async def start(self) -> None:
@@ -52,13 +53,13 @@ class Decider:
         while self._in_progress:
             await asyncio.wait(self._in_progress)
 
-    async def allocate(self, request: Request, *, dry_run: bool = False) -> Json:
+    async def allocate(self, request: Request, mode: Mode) -> Json:
         """A caller that leaves while it waits for a place takes nothing. After that its request runs to the end."""
         await self._places.acquire()
         if not self._is_leader():
             self._places.release()
             raise NotDecidingError
-        task = self._tasks.create_task(self._outcome(request, dry_run))
+        task = self._tasks.create_task(self._outcome(request, mode))
         self._in_progress.add(task)
         task.add_done_callback(self._on_done)
         await asyncio.wait([task])
@@ -76,11 +77,11 @@ class Decider:
         if node := new or old:
             self._candidates.set_node_closed(name_of(node), new is not None and is_closing(new))
 
-    async def _outcome(self, request: Request, dry_run: bool) -> Json | Exception:
+    async def _outcome(self, request: Request, mode: Mode) -> Json | Exception:
         """Errors are returned: one request's must not end the task group."""
         try:
-            async with self._one_at_a_time(request):
-                return allocation_result(await self._earlier_answer(request) or await self._take(request, dry_run))
+            async with self._turns.taken_by(request):
+                return allocation_result(await self._earlier_answer(request) or await self._take(request, mode))
         except RequestIdReusedError as error:
             return AllocationError(Code.ALREADY_EXISTS, str(error))
         except ApiError as error:
@@ -89,20 +90,6 @@ class Decider:
         except Exception as error:  # noqa: BLE001 - raised again in the caller's task
             return error
 
-    @asynccontextmanager
-    async def _one_at_a_time(self, request: Request) -> AsyncIterator[None]:
-        if not request.request_id:
-            yield
-            return
-        key = request.namespace, request.request_id
-        while earlier := self._ids_in_progress.get(key):
-            await earlier.wait()
-        self._ids_in_progress[key] = asyncio.Event()
-        try:
-            yield
-        finally:
-            self._ids_in_progress.pop(key).set()
-
     async def _earlier_answer(self, request: Request) -> Json | None:
         if not request.request_id or not (holder := self._candidates.holder_of(request)):
             return None
@@ -110,7 +97,9 @@ class Decider:
         current = await self._servers.refresh(holder)
         return current if current and is_answer_to(current, request) else None
 
-    async def _take(self, request: Request, dry_run: bool) -> Json:
+    async def _take(self, request: Request, mode: Mode) -> Json:
+        if mode is Mode.FIND:
+            raise AllocationError(Code.NOT_FOUND, "no server has this requestId")
         give_up_at = time.monotonic() + _CHOOSING_SECONDS
         refused: dict[str, ApiError] = {}
         caught_up = False
@@ -127,7 +116,7 @@ class Decider:
                 await self._freshness.catch_up(request)
                 await self._writer.settled(request)
                 caught_up = True
-            elif dry_run:
+            elif mode is Mode.DRY_RUN:
                 return server
             elif taken := await self._claim(server, request, refused):
                 return taken

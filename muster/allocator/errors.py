@@ -45,3 +45,7 @@ class AllocationError(Exception):
 
 class NotDecidingError(Exception):
     """This replica does not decide, and has done nothing with the request: it is safe to ask another."""
+
+
+class UnsentError(AllocationError):
+    """The request never reached an allocator that could act on it."""

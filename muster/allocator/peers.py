@@ -9,8 +9,6 @@ import datetime
 import hmac
 import secrets
 import ssl
-import tempfile
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 import aiohttp
@@ -24,7 +22,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_re
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
 from ansible_collections.muster.agones.plugins.module_utils._rules.request_format import request_as_json
+from muster.allocator.calls import Allocate, Mode
 from muster.allocator.errors import AllocationError, Code, NotDecidingError
+from muster.allocator.tls import Material, server_context
 from muster.kube import Election
 
 _URL, _FINGERPRINT, _TOKEN = "muster/peer-url", "muster/peer-fingerprint", "muster/peer-token"
@@ -52,22 +52,18 @@ def new_credentials() -> Credentials:
         name, name, key.public_key(), x509.random_serial_number(), now, now + datetime.timedelta(days=3650)
     ).sign(key, hashes.SHA256())
     pem = serialization.Encoding.PEM
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    with tempfile.NamedTemporaryFile() as chain:
-        chain.write(key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()))
-        chain.write(certificate.public_bytes(pem))
-        chain.flush()
-        tls.load_cert_chain(chain.name)
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    tls = server_context(Material(certificate.public_bytes(pem), private, None))
     return Credentials(tls, certificate.fingerprint(hashes.SHA256()).hex(), secrets.token_urlsafe(32))
 
 
-def peer_app(token: str, decide: Callable[[Request, bool], Awaitable[Json]]) -> web.Application:
+def peer_app(token: str, decide: Allocate) -> web.Application:
     async def handle(http: web.Request) -> web.Response:
         if not hmac.compare_digest(http.headers.get("Authorization", "").encode(errors="replace"), token.encode()):
             return web.Response(status=403)
         try:
             body = orjson.loads(await http.read())
-            reply = {"result": await decide(parse_request(body["request"], body["namespace"]), body["dryRun"])}
+            reply = {"result": await decide(parse_request(body["request"], body["namespace"]), Mode(body["mode"]))}
         except NotDecidingError:
             return web.Response(status=_NOT_DECIDING)
         except InvalidError as error:
@@ -87,10 +83,10 @@ class Forwarder:
         # Connections are pooled by this object's identity.
         self._pin = aiohttp.Fingerprint(bytes(32))
 
-    async def forward(self, election: Election, request: Request, dry_run: bool) -> Json:
+    async def forward(self, election: Election, request: Request, mode: Mode) -> Json:
         """Raises NotDecidingError if it is safe to ask again."""
         try:
-            reply = await self._ask_while_leader(election, request, dry_run)
+            reply = await self._ask_while_leader(election, request, mode)
         except (
             NotDecidingError,
             aiohttp.ClientConnectorError,
@@ -100,7 +96,7 @@ class Forwarder:
             election.look_now()
             raise NotDecidingError from None
         except (aiohttp.ClientError, OSError) as error:
-            if request.request_id or dry_run:
+            if request.request_id or mode is not Mode.ALLOCATE:
                 raise NotDecidingError from error
             message = "the deciding allocator was lost before it answered; send a requestId to make a retry safe"
             raise AllocationError(Code.UNAVAILABLE, message) from error
@@ -109,10 +105,10 @@ class Forwarder:
         result: Json = reply["result"]
         return result
 
-    async def _ask_while_leader(self, election: Election, request: Request, dry_run: bool) -> Json:
+    async def _ask_while_leader(self, election: Election, request: Request, mode: Mode) -> Json:
         """A frozen leader keeps its connections open, so we stop waiting once another has taken its place."""
         leader, replaced = election.holder, False
-        call = asyncio.create_task(self._ask(election.holders_notice, request, dry_run))
+        call = asyncio.create_task(self._ask(election.holders_notice, request, mode))
         try:
             while not (await asyncio.wait([call], timeout=_CHECK_LEADER_SECONDS))[0]:
                 if replaced:
@@ -122,12 +118,12 @@ class Forwarder:
         finally:
             call.cancel()
 
-    async def _ask(self, notice: dict[str, str], request: Request, dry_run: bool) -> Json:
+    async def _ask(self, notice: dict[str, str], request: Request, mode: Mode) -> Json:
         if _URL not in notice:
             raise NotDecidingError
         if self._pin.fingerprint.hex() != notice[_FINGERPRINT]:
             self._pin = aiohttp.Fingerprint(bytes.fromhex(notice[_FINGERPRINT]))
-        body = orjson.dumps({"namespace": request.namespace, "request": request_as_json(request), "dryRun": dry_run})
+        body = orjson.dumps({"namespace": request.namespace, "request": request_as_json(request), "mode": mode})
         headers = {"Authorization": notice[_TOKEN]}
         async with self._http.post(notice[_URL], data=body, headers=headers, ssl=self._pin) as reply:
             if reply.status == _NOT_DECIDING:

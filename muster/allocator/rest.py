@@ -1,36 +1,31 @@
 """The REST door: POST /gameserverallocation, in protobuf's JSON form."""
 
-from collections.abc import Awaitable, Callable
-from typing import TypeAlias
-
 import orjson
 from aiohttp import web
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import Request, parse_request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import parse_request
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
+from muster.allocator.calls import MAX_BODY_BYTES, Allocate, Mode
 from muster.allocator.errors import HTTP_STATUS, AllocationError, Code
 
-MAX_BODY_BYTES = 128 * 1024
 ROUTE = "/gameserverallocation"
 
-Allocate: TypeAlias = Callable[[Request], Awaitable[Json]]
 
-
-def rest_app(allocate: Allocate) -> web.Application:
+def rest_app(allocate: Allocate, unallocated: Code) -> web.Application:
     async def handle(http: web.Request) -> web.Response:
         try:
             if http.path != ROUTE:
                 raise AllocationError(Code.NOT_FOUND, f"no such route; use POST {ROUTE}")
             if http.method != "POST":
                 raise AllocationError(Code.UNIMPLEMENTED, f"use POST {ROUTE}")
-            return _reply(200, _wire_form(await allocate(parse_request(_decode(await http.read())))))
+            return _reply(200, _wire_form(await allocate(parse_request(_decode(await http.read())), Mode.ALLOCATE)))
         except web.HTTPRequestEntityTooLarge:
             return _refusal(Code.INVALID_ARGUMENT, f"the body is over the limit of {MAX_BODY_BYTES} bytes", 413)
         except InvalidError as error:
             return _refusal(Code.INVALID_ARGUMENT, str(error))
         except AllocationError as error:
-            return _refusal(error.code, str(error))
+            return _refusal(unallocated if error.code == Code.RESOURCE_EXHAUSTED else error.code, str(error))
 
     app = web.Application(client_max_size=MAX_BODY_BYTES)
     app.router.add_route("*", "/{path:.*}", handle)

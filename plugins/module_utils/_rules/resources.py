@@ -43,3 +43,8 @@ NODES = Resource("v1", "Node", "nodes")
 EVENTS = Resource("v1", "Event", "events")
 NAMESPACES = Resource("v1", "Namespace", "namespaces")
 LEASES = Resource("coordination.k8s.io/v1", "Lease", "leases")
+SECRETS = Resource("v1", "Secret", "secrets")
+ALLOCATION_POLICIES = Resource(
+    "multicluster.agones.dev/v1", "GameServerAllocationPolicy", "gameserverallocationpolicies"
+)
+ALLOCATIONS = Resource("allocation.agones.dev/v1", "GameServerAllocation", "gameserverallocations")

@@ -39,7 +39,7 @@ BAD_SPECS = [
     ({"template": {"metadata": {"labels": {"map": "x" * 64}}}}, "template.metadata.labels[map]"),
     ({"template": {"metadata": {"labels": {"a$b": "x"}}}}, "template.metadata.labels[a$b]"),
     ({"template": {"metadata": {"annotations": {"a b": "x"}}}}, "template.metadata.annotations[a b]"),
-    ({"lists": {"players": {"values": ["a", "a"]}}}, "lists.players.values"),
+    ({"lists": {"players": {"values": ["a", "a"]}}}, "lists[players].values"),
     ({"counters": {"rooms": {"count": -1}}}, "counters.rooms.count"),
     ({"health": {"failureThreshold": 0}}, "health.failureThreshold"),
 ]

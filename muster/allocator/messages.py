@@ -1,0 +1,48 @@
+"""Between protobuf messages and the rules' requests and results."""
+
+from dataclasses import replace
+
+from google.protobuf.json_format import MessageToDict, ParseDict
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import Request, parse_request
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.request_format import request_as_json
+from muster.allocator.proto.allocation_pb2 import AllocationRequest, AllocationResponse
+
+
+def read_request(message: AllocationRequest) -> Request:
+    return parse_request(MessageToDict(message))
+
+
+def request_message(request: Request) -> AllocationRequest:
+    """For another cluster, which must answer from its own servers."""
+    document = request_as_json(replace(request, policy_selector=None))
+    selectors = [each | {"gameServerState": each["gameServerState"].upper()} for each in document.pop("selectors")]
+    return ParseDict(document | {"namespace": request.namespace, "gameServerSelectors": selectors}, AllocationRequest())
+
+
+def response_message(result: Json) -> AllocationResponse:
+    counters = {
+        key: {name: {"value": number} for name, number in entry.items()} for key, entry in result["counters"].items()
+    }
+    lists = {key: entry | {"capacity": {"value": entry["capacity"]}} for key, entry in result["lists"].items()}
+    fields: Json = result | {"counters": counters, "lists": lists}
+    return AllocationResponse(**fields)
+
+
+def read_response(message: AllocationResponse, source: str) -> Json:
+    return {
+        "gameServerName": message.gameServerName,
+        "address": message.address,
+        "addresses": [{"type": each.type, "address": each.address} for each in message.addresses],
+        "ports": [{"name": each.name, "port": each.port} for each in message.ports],
+        "nodeName": message.nodeName,
+        "source": source,
+        "metadata": {"labels": dict(message.metadata.labels), "annotations": dict(message.metadata.annotations)},
+        "counters": {
+            key: {"count": each.count.value, "capacity": each.capacity.value} for key, each in message.counters.items()
+        },
+        "lists": {
+            key: {"values": list(each.values), "capacity": each.capacity.value} for key, each in message.lists.items()
+        },
+    }

@@ -1,0 +1,1 @@
+"""The allocator's wire format. `make protos` generates the Python files."""

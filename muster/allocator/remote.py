@@ -1,0 +1,125 @@
+"""Calls to other clusters' allocators, over gRPC connections that are kept open."""
+
+import asyncio
+import base64
+import ssl
+import time
+from dataclasses import dataclass, field
+
+from grpclib.client import Channel
+from grpclib.exceptions import GRPCError, ProtocolError, StreamTerminatedError
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import Request
+from ansible_collections.muster.agones.plugins.module_utils._rules.clusters import Destination
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.resources import SECRETS
+from muster.allocator.calls import Mode
+from muster.allocator.errors import AllocationError, Code, UnsentError
+from muster.allocator.messages import read_response, request_message
+from muster.allocator.proto.allocation_grpc import AllocationServiceStub, RequestServiceStub
+from muster.allocator.tls import load_identity
+from muster.kube import ApiError, Client, UnavailableError
+
+_CONNECT_SECONDS = 2
+_CALL_SECONDS = {Mode.ALLOCATE: 10, Mode.FIND: 3}
+# An endpoint that cannot be reached is skipped this long, so that it does not delay every request.
+_DOWN_SECONDS = 3
+_SECRET_SECONDS = 10
+_IDLE_SECONDS = 600
+
+
+@dataclass
+class _Link:
+    """To one cluster, with one set of credentials."""
+
+    secret: Json
+    channels: dict[str, Channel]
+    checked_at: float
+    down_until: dict[str, float] = field(default_factory=dict)
+
+
+class Remotes:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._links: dict[tuple[str, Destination], _Link] = {}
+
+    def close(self) -> None:
+        for link in self._links.values():
+            _close(link)
+
+    async def call(self, home: str, destination: Destination, request: Request, mode: Mode) -> Json:
+        """Through the first endpoint that connects. `home` is the namespace of the policy and its Secret."""
+        link = await self._link(home, destination)
+        problem = "it failed a moment ago"
+        for endpoint, channel in link.channels.items():
+            if time.monotonic() < link.down_until.get(endpoint, 0):
+                continue
+            try:
+                await asyncio.wait_for(channel.__connect__(), _CONNECT_SECONDS)
+            except (OSError, ValueError) as error:
+                link.down_until[endpoint] = time.monotonic() + _DOWN_SECONDS
+                problem = f"{endpoint}: {str(error) or 'timed out'}"
+                continue
+            method = RequestServiceStub(channel).Find if mode is Mode.FIND else AllocationServiceStub(channel).Allocate
+            try:
+                return read_response(await method(request_message(request), timeout=_CALL_SECONDS[mode]), endpoint)
+            except GRPCError as error:
+                code = Code(error.status.value) if error.status.value in set(Code) else Code.UNKNOWN
+                raise AllocationError(code, f"cluster {destination.name!r}: {error.message}") from None
+            except (OSError, StreamTerminatedError, ProtocolError) as error:
+                link.down_until[endpoint] = time.monotonic() + _DOWN_SECONDS
+                channel.close()
+                raise AllocationError(
+                    Code.UNAVAILABLE, f"cluster {destination.name!r} gave no answer: {error!r}"
+                ) from None
+        raise UnsentError(Code.UNAVAILABLE, f"cannot reach cluster {destination.name!r}: {problem}")
+
+    async def _link(self, home: str, destination: Destination) -> _Link:
+        key, now = (home, destination), time.monotonic()
+        if (link := self._links.get(key)) and now - link.checked_at < _SECRET_SECONDS:
+            return link
+        try:
+            secret = (
+                (await self._client.get(SECRETS, home, destination.secret_name)).get("data") or {}
+                if destination.secret_name
+                else {}
+            )
+        except ApiError as error:
+            # Other clusters matter most when this one's API is down.
+            if not (link and isinstance(error, UnavailableError)):
+                raise UnsentError(
+                    Code.FAILED_PRECONDITION, f"cannot read Secret {home}/{destination.secret_name}: {error}"
+                ) from None
+            secret = link.secret
+        if (link := self._links.get(key)) is None or link.secret != secret:
+            self._retire(key, now)
+            link = self._links[key] = _Link(secret, _channels(destination, secret), now)
+        link.checked_at = now
+        return link
+
+    def _retire(self, replaced: tuple[str, Destination], now: float) -> None:
+        for key, link in list(self._links.items()):
+            if key == replaced or now - link.checked_at > _IDLE_SECONDS:
+                asyncio.get_running_loop().call_later(2 * max(_CALL_SECONDS.values()), _close, self._links.pop(key))
+
+
+def _close(link: _Link) -> None:
+    for channel in link.channels.values():
+        channel.close()
+
+
+def _channels(destination: Destination, secret: Json) -> dict[str, Channel]:
+    try:
+        issuers = "\n".join(
+            base64.b64decode(text).decode() for text in (destination.server_ca, secret.get("ca.crt")) if text
+        )
+        tls = ssl.create_default_context(cadata=issuers or None)
+        tls.verify_flags = (tls.verify_flags | ssl.VERIFY_X509_PARTIAL_CHAIN) & ~ssl.VERIFY_X509_STRICT
+        tls.set_alpn_protocols(["h2"])
+        if destination.secret_name:
+            load_identity(tls, *(base64.b64decode(secret[name]) for name in ("tls.crt", "tls.key")))
+        places = {endpoint: endpoint.rpartition(":") for endpoint in destination.endpoints}
+        return {endpoint: Channel(host.strip("[]"), int(port), ssl=tls) for endpoint, (host, _, port) in places.items()}
+    except (KeyError, OSError, ValueError) as error:
+        message = "needs host:port endpoints, a PEM serverCa, and tls.crt and tls.key in its Secret"
+        raise UnsentError(Code.FAILED_PRECONDITION, f"cluster {destination.name!r} {message}: {error!r}") from None

@@ -1,0 +1,108 @@
+"""The allocator's parts, started in order and stopped in reverse so that a restart fails no request."""
+
+import asyncio
+from contextlib import AsyncExitStack, closing
+
+import aiohttp
+from aiohttp import web
+from grpclib.health.service import Health
+
+from muster.allocator.aggregated import aggregated_app
+from muster.allocator.calls import Allocate
+from muster.allocator.front_proxy import FrontProxy
+from muster.allocator.grpc import GrpcDoor
+from muster.allocator.listener import listening
+from muster.allocator.multicluster import MultiCluster
+from muster.allocator.peers import Forwarder, new_credentials, peer_app
+from muster.allocator.remote import Remotes
+from muster.allocator.replica import Replica
+from muster.allocator.rest import rest_app
+from muster.allocator.settings import Certificate, Settings
+from muster.allocator.tls import Material, ReloadingTls, read_trusted
+from muster.kube import Client, Election, load_config
+from muster.service.http import health_app, serving
+from muster.service.runtime import running
+
+_LEASE = "muster-allocator"
+# Followers must hear that we no longer decide. A connection that just closes leaves their requests in doubt.
+_FAREWELL_SECONDS = 1
+
+
+async def serve(settings: Settings, stopping: asyncio.Event) -> None:
+    async with AsyncExitStack() as stack:
+        client = await stack.enter_async_context(Client(load_config(settings.kubeconfig), "muster-allocator"))
+        replica = await _start_replica(stack, client, settings)
+        await _open_doors(stack, replica.allocate, settings, stopping)
+        if settings.api_port is not None and settings.api_certificate:
+            await _open_api(
+                stack, client, replica.allocate, settings, settings.api_port, settings.api_certificate, stopping
+            )
+        health = health_app(lambda: replica.is_ready and not stopping.is_set())
+        await stack.enter_async_context(serving(health, settings.address, settings.health_port))
+        await stopping.wait()
+        await asyncio.sleep(settings.drain_seconds)
+
+
+async def _start_replica(stack: AsyncExitStack, client: Client, settings: Settings) -> Replica:
+    async def farewell() -> None:
+        await asyncio.sleep(_FAREWELL_SECONDS if replica.has_followers else 0)
+
+    connector, timeout = aiohttp.TCPConnector(limit=0), aiohttp.ClientTimeout(sock_connect=2)
+    http = await stack.enter_async_context(aiohttp.ClientSession(connector=connector, timeout=timeout))
+    clusters = MultiCluster(client, stack.enter_context(closing(Remotes(client))))
+    credentials = new_credentials()
+    peers = peer_app(credentials.token, lambda request, mode: replica.allocate_for_peer(request, mode))
+    port = await stack.enter_async_context(serving(peers, settings.address, settings.peer_port, credentials.tls))
+    notice = credentials.notice(settings.peer_address, port)
+    election = Election(client, settings.system_namespace, _LEASE, seconds=settings.lease_seconds, notice=notice)
+    replica: Replica = Replica(client, election, Forwarder(http), clusters, settings.max_waiting)
+    stack.push_async_callback(farewell)
+    await stack.enter_async_context(running(election.run(replica.lead), clusters.policies.run()))
+    stack.push_async_callback(replica.stop_deciding)
+    return replica
+
+
+async def _open_doors(stack: AsyncExitStack, allocate: Allocate, settings: Settings, stopping: asyncio.Event) -> None:
+    def tls() -> ReloadingTls | None:
+        if (certificate := settings.certificate) is None:
+            return None
+        issuers = settings.client_ca
+        return ReloadingTls(lambda: _material(certificate, read_trusted(issuers) if issuers else None))
+
+    for port in settings.ports:
+        app = _closing_connections(rest_app(allocate, settings.unallocated), stopping)
+        services = [GrpcDoor(allocate, settings.unallocated), Health()]
+        await stack.enter_async_context(listening(app, services, settings.address, port, tls()))
+
+
+async def _open_api(
+    stack: AsyncExitStack,
+    client: Client,
+    allocate: Allocate,
+    settings: Settings,
+    port: int,
+    certificate: Certificate,
+    stopping: asyncio.Event,
+) -> None:
+    proxy = FrontProxy(client)
+    await stack.enter_async_context(running(proxy.cache.run()))
+    await proxy.wait_until_known()
+    app = _closing_connections(aggregated_app(allocate, proxy.accepts), stopping)
+    tls = ReloadingTls(lambda: _material(certificate, proxy.issuers()))
+    await stack.enter_async_context(listening(app, [], settings.address, port, tls))
+
+
+def _material(certificate: Certificate, trusted: bytes | None) -> Material:
+    return Material(certificate.chain.read_bytes(), certificate.key.read_bytes(), trusted)
+
+
+def _closing_connections(app: web.Application, stopping: asyncio.Event) -> web.Application:
+    """While we drain, each reply sends its client off to another replica."""
+
+    async def mark(_request: web.Request, response: web.StreamResponse) -> None:
+        if stopping.is_set():
+            response.force_close()
+            response.headers["Connection"] = "close"
+
+    app.on_response_prepare.append(mark)
+    return app

@@ -1,0 +1,46 @@
+"""`muster ping`."""
+
+import asyncio
+from contextlib import closing
+from typing import Annotated
+
+from aiohttp import web
+from typer import Option
+
+from muster.ping.echo import Echo
+from muster.service import flags
+from muster.service.http import health_app, serving
+from muster.service.runtime import StartError, run_service
+
+
+def ping(
+    address: flags.Address = "127.0.0.1",
+    http_port: Annotated[int, Option(min=1, max=65535)] = 8081,
+    udp_port: Annotated[int, Option(min=1, max=65535)] = 8081,
+    health_port: flags.HealthPort = 8080,
+    http_response: Annotated[str, Option(help="The body of every HTTP reply.")] = "ok",
+    udp_rate_limit: Annotated[int, Option(min=1, help="Packets echoed per second to one address.")] = 20,
+) -> None:
+    """Answer HTTP requests and echo UDP packets."""
+
+    async def answer(_request: web.Request) -> web.Response:
+        return web.Response(text=http_response)
+
+    async def serve(stopping: asyncio.Event) -> None:
+        app = web.Application()
+        app.router.add_route("*", "/{path:.*}", answer)
+        try:
+            udp, _ = await asyncio.get_running_loop().create_datagram_endpoint(
+                lambda: Echo(udp_rate_limit), local_addr=(address, udp_port)
+            )
+        except OSError as error:
+            raise StartError(f"cannot listen on UDP {address}:{udp_port}: {error.strerror or error}") from error
+        with closing(udp):
+            async with serving(app, address, http_port), serving(health_app(lambda: True), address, health_port):
+                await stopping.wait()
+
+    run_service("ping", serve)
+
+
+def main(arguments: list[str]) -> None:
+    flags.run_command("ping", ping, arguments)
