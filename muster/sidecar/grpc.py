@@ -30,7 +30,7 @@ class GrpcService:
         self._store = store
         self._health = health
 
-    def __mapping__(self) -> dict[str, Handler]:
+    def routes(self) -> dict[str, Handler]:
         # A handler's reply type only makes grpclib check what we send.
         return {
             method.path: Handler(partial(_answer, method), Cardinality.UNARY_UNARY, method.request_type, Message)
@@ -80,9 +80,21 @@ async def _receive(call: _Call, kind: type[Message]) -> Message | None:
         raise GRPCError(Status.INVALID_ARGUMENT, f"the request is not a valid {kind.DESCRIPTOR.name} message") from None
 
 
+class _Routes(dict[str, Handler]):
+    """grpclib's own answer to an unknown method has no content type, so some clients cannot read its status."""
+
+    def get(self, path: str, _default: object = None, /) -> Handler:
+        return self[path] if path in self else Handler(_unknown, Cardinality.STREAM_STREAM, Empty, Empty)
+
+
+async def _unknown(_call: _Call) -> None:
+    raise GRPCError(Status.UNIMPLEMENTED, "this sidecar has no such method; the game's SDK may be newer than it")
+
+
 @asynccontextmanager
 async def serving_grpc(service: GrpcService, address: str, port: int) -> AsyncIterator[None]:
-    server = Server([service])
+    server = Server([])
+    server._mapping = _Routes(service.routes())
     try:
         await server.start(address, port)
     except OSError as error:

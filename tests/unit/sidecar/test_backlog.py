@@ -1,0 +1,172 @@
+"""The backlog's decisions, given the versions of a server that it is shown."""
+
+import random
+
+import pytest
+
+from ansible_collections.muster.agones.plugins.module_utils._rules import sdk, states
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import merged
+from ansible_collections.muster.agones.plugins.module_utils._rules.sdk_capacity import (
+    AddListValue,
+    UpdateCounter,
+    counter_of,
+)
+from muster.sidecar import backlog as limits
+from muster.sidecar.backlog import Backlog
+from muster.sidecar.store import MAX_UNREAD_UPDATES, Watcher
+
+ONE_MORE = UpdateCounter("rooms", diff=1)
+
+
+def starting_at(state, capacity=100):
+    status = {
+        "state": state,
+        "address": "127.0.0.1",
+        "counters": {"rooms": {"count": 0, "capacity": capacity}},
+        "lists": {"players": {"values": [], "capacity": 1000}},
+    }
+    return Backlog({"metadata": {"resourceVersion": "1"}, "status": status}, "me")
+
+
+def next_version(server, patch):
+    version = str(int(server["metadata"]["resourceVersion"]) + 1)
+    return merged(merged(server, patch), {"metadata": {"resourceVersion": version}})
+
+
+def show(backlog, patch, now=0):
+    backlog.observe(next_version(backlog.stored, patch), now)
+
+
+def drain(backlog):
+    while patch := backlog.next_patch():
+        show(backlog, patch)
+    return backlog.stored
+
+
+def count(server):
+    return counter_of(server, "rooms")["count"]
+
+
+@pytest.mark.parametrize("sent", [False, True])
+@pytest.mark.parametrize(
+    ("state", "asked"),
+    [
+        ("Reserved", [sdk.Ready()]),
+        ("Ready", [sdk.Reserve(0, 5)]),
+        ("Ready", [sdk.Reserve(0), sdk.Ready()]),
+        ("Ready", [sdk.Allocate(1), sdk.Ready()]),
+        ("Allocated", [sdk.Ready()]),
+    ],
+)
+def test_nothing_asked_before_an_allocation_undoes_it(state, asked, sent):
+    backlog = starting_at(state)
+    for change in [*asked, sdk.SetLabel("kept", "yes")]:
+        backlog.add(change, 0)
+    if sent:
+        backlog.next_patch()
+    show(backlog, states.allocated_patch(backlog.stored, 2))
+    stored = drain(backlog)
+    assert (states.state_of(stored), stored["metadata"]["labels"]) == ("Allocated", {"kept": "yes"})
+
+
+def test_a_game_may_end_the_match_that_it_allocated_itself():
+    backlog = starting_at("Ready")
+    backlog.add(sdk.Allocate(1), 0)
+    patch = backlog.next_patch()
+    backlog.add(sdk.Ready(), 0)
+    show(backlog, patch)
+    assert states.state_of(drain(backlog)) == "Ready"
+
+
+@pytest.mark.parametrize(("end", "state"), [(sdk.Shutdown(), "Shutdown"), (sdk.MarkUnhealthy("silent"), "Unhealthy")])
+def test_a_pending_end_is_never_replaced(end, state):
+    backlog = starting_at("Ready")
+    backlog.add(end, 0)
+    for change in (sdk.Ready(), sdk.Allocate(1), sdk.Reserve(1)):
+        with pytest.raises(sdk.StateError):
+            backlog.add(change, 0)
+    backlog.add(sdk.Shutdown(keep_broken=True), 0)
+    backlog.add(sdk.MarkUnhealthy("late"), 0)
+    show(backlog, states.allocated_patch(backlog.stored, 2))
+    assert states.state_of(drain(backlog)) == state
+
+
+def test_only_frequent_calls_with_room_to_spare_are_answered_from_memory():
+    backlog = starting_at("Ready", capacity=10)
+    assert [backlog.add(ONE_MORE, 0).urgent for _ in range(7)] == [True, False, False, False, False, True, True]
+    assert not backlog.add(UpdateCounter("rooms", diff=-7), 0).urgent
+    drain(backlog)
+    assert not backlog.add(ONE_MORE, 0).urgent
+    show(backlog, {"status": {"counters": {"rooms": {"count": 1}}}})
+    assert backlog.add(ONE_MORE, 0).urgent, "another writer is using this server's room"
+
+
+def test_when_the_room_is_taken_a_waiting_call_is_refused_and_an_acknowledged_one_is_kept():
+    backlog = starting_at("Ready", capacity=10)
+    waiting, acknowledged = backlog.add(ONE_MORE, 0), backlog.add(ONE_MORE, 0)
+    show(backlog, {"status": {"counters": {"rooms": {"count": 10}}}})
+    assert str(waiting.error).startswith("out of range")
+    assert (acknowledged.error, count(drain(backlog))) == (None, 11)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_counts_stay_exact_however_writes_and_sightings_interleave(seed):
+    chance, backlog = random.Random(seed), starting_at("Allocated", capacity=10_000)
+    versions, in_transit, seen, wanted = [backlog.stored], [], 0, 0
+    for step in range(300):
+        action = chance.choice(["ask", "ask", "other", "send", "arrive", "see"])
+        if action == "ask":
+            backlog.add(ONE_MORE, step / 10)
+        elif action == "other":
+            versions.append(next_version(versions[-1], sdk.sdk_patch(versions[-1], [ONE_MORE])))
+        elif action == "send" and (patch := backlog.next_patch()):
+            in_transit.append(patch)
+        elif action == "arrive" and in_transit:
+            patch = in_transit.pop(chance.randrange(len(in_transit)))
+            if patch["metadata"]["resourceVersion"] == versions[-1]["metadata"]["resourceVersion"]:
+                versions.append(next_version(versions[-1], patch))
+        elif action == "see" and seen < len(versions) - 1:
+            seen = chance.randrange(seen + 1, len(versions))
+            backlog.observe(versions[seen], step / 10)
+        wanted += action in ("ask", "other")
+    if seen < len(versions) - 1:
+        backlog.observe(versions[-1], 30)
+    assert count(drain(backlog)) == wanted
+
+
+def test_a_long_outage_of_repeated_calls_stays_small():
+    backlog = starting_at("Allocated", capacity=10_000)
+    for number in range(1000):
+        backlog.add(ONE_MORE, 0)
+        backlog.add(sdk.SetLabel("tick", str(number)), 0)
+    assert len(backlog) == 3
+    stored = drain(backlog)
+    assert (count(stored), stored["metadata"]["labels"]) == (1000, {"tick": "999"})
+
+
+def test_a_full_backlog_still_takes_shutdown(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CHANGES", 2)
+    backlog = starting_at("Allocated")
+    backlog.add(sdk.SetLabel("a", ""), 0)
+    backlog.add(sdk.SetLabel("b", ""), 0)
+    with pytest.raises(sdk.RefusedError, match="2 changes are waiting"):
+        backlog.add(sdk.SetLabel("c", ""), 0)
+    backlog.add(sdk.Shutdown(), 0)
+    assert states.state_of(drain(backlog)) == "Shutdown"
+
+
+def test_a_server_cannot_grow_past_what_etcd_stores():
+    backlog = starting_at("Allocated")
+    backlog.add(sdk.SetAnnotation("big", "x" * 250_000), 0)
+    for number in range(700):
+        backlog.add(AddListValue("players", f"{number:01024}"), 0)
+    with pytest.raises(sdk.RefusedError, match="would be larger"):
+        [backlog.add(AddListValue("players", f"{number:01024}"), 0) for number in range(700, 1000)]
+
+
+async def test_a_slow_watcher_keeps_the_newest_updates():
+    watcher = Watcher(0)
+    for number in range(1, 1000):
+        watcher.send(number)
+    watcher.end()
+    assert [each async for each in watcher] == list(range(1000 - MAX_UNREAD_UPDATES, 1000))
