@@ -1,0 +1,123 @@
+"""A Scheduled server on a simulated node, whose game is the test, and a real sidecar with that Pod's rights."""
+
+import json
+from contextlib import ExitStack
+
+import pytest
+import urllib3
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.kubeconfig import token_kubeconfig
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import SDK_SERVICE_ACCOUNT
+from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS, Resource
+from ansible_collections.muster.agones.plugins.module_utils._rules.states import SCHEDULED, state_of
+from tests.support.fleets import gameserver
+from tests.support.relay import relay
+from tests.support.sidecar import running_sidecar
+from tests.support.waiting import eventually
+
+ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts")
+BINDINGS = Resource("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings")
+
+
+class Server:
+    def __init__(self, api, namespace, name):
+        self._api, self.namespace, self.name = api, namespace, name
+
+    def get(self):
+        return self._api.get(GAMESERVERS, self.namespace, self.name)
+
+    def patch(self, patch):
+        return self._api.patch(GAMESERVERS, self.namespace, self.name, patch)
+
+    def state(self):
+        return state_of(self.get())
+
+    def label(self, key):
+        return self.get()["metadata"].get("labels", {}).get(f"agones.dev/sdk-{key}")
+
+    def rooms(self):
+        return self.get()["status"]["counters"]["rooms"]["count"]
+
+    def players(self):
+        return self.get()["status"]["lists"]["players"]["values"]
+
+
+@pytest.fixture
+def make_server(api, namespace):
+    def make(name="solo", **spec):
+        spec = {"counters": {"rooms": {"capacity": 1000}}, "lists": {"players": {"capacity": 100}}} | spec
+        manifest = gameserver(name, simulate="never", **spec)
+        # Keeps the object readable after its Shutdown, until the Pod and the namespace go.
+        manifest["metadata"]["finalizers"] = ["example.com/test"]
+        api.create(GAMESERVERS, namespace, manifest)
+        made.append(server := Server(api, namespace, name))
+        eventually(lambda: server.state() == SCHEDULED, interval=0.03)
+        return server
+
+    made = []
+    yield make
+    for server in made:
+        if server.get():
+            server.patch({"metadata": {"finalizers": None}})
+
+
+@pytest.fixture
+def server(make_server):
+    return make_server()
+
+
+@pytest.fixture
+def pod_kubeconfig(api, sandbox, namespace, tmp_path):
+    """The credentials that a kubelet would give the named Pod; without a name, a token that is bound to none."""
+    api.create(ACCOUNTS, namespace, {"metadata": {"name": SDK_SERVICE_ACCOUNT}})
+    binding = {
+        "metadata": {"name": "muster-sdk"},
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "muster-sdk"},
+        "subjects": [{"kind": "ServiceAccount", "name": SDK_SERVICE_ACCOUNT, "namespace": namespace}],
+    }
+    api.create(BINDINGS, namespace, binding)
+
+    def write(pod=None):
+        spec = {"boundObjectRef": {"apiVersion": "v1", "kind": "Pod", "name": pod}} if pod else {}
+        reply = api.request("POST", ACCOUNTS.path(namespace, SDK_SERVICE_ACCOUNT, "token"), {"spec": spec})
+        document = json.loads(sandbox.kubeconfig.read_text())
+        document["users"][0]["user"] = {"token": reply["status"]["token"]}
+        (path := tmp_path / f"{pod}.kubeconfig").write_text(json.dumps(document))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def start_sidecar(pod_kubeconfig, sandbox, tmp_path):
+    """With `intercept`, the sidecar's calls pass through it (see `relay`), and its watch shows it nothing."""
+
+    def start(server, *flags, intercept=None, admin=False):
+        kubeconfig = sandbox.kubeconfig if admin else pod_kubeconfig(server.name)
+        if intercept:
+            way = stack.enter_context(
+                relay(kubeconfig, lambda call: (503, b"") if "watch=" in call.path else intercept(call))
+            )
+            kubeconfig = tmp_path / "relay.kubeconfig"
+            kubeconfig.write_text(token_kubeconfig("relay", way["host"], None, way["api_key"]))
+        names = [f"--gameserver-name={server.name}", f"--pod-namespace={server.namespace}"]
+        return stack.enter_context(running_sidecar(tmp_path, f"--kubeconfig={kubeconfig}", *names, *flags))
+
+    with ExitStack() as stack:
+        yield start
+
+
+@pytest.fixture
+def sidecar(start_sidecar, server):
+    return start_sidecar(server)
+
+
+@pytest.fixture
+def allocate(allocator_url, namespace):
+    """Gives the allocator's HTTP status."""
+
+    def send(**request):
+        body = {"namespace": namespace, "gameServerSelectors": [{}]} | request
+        return urllib3.request("POST", f"{allocator_url}/gameserverallocation", json=body, retries=False).status
+
+    return send
