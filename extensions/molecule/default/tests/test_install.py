@@ -37,7 +37,9 @@ def admin():
 def test_a_service_listens_on_loopback_only_and_keeps_its_token_private(host, service, ports):
     process = psutil.Process(SANDBOX.services.pid(f"{service}-1"))
     listening = {tuple(socket.laddr) for socket in process.net_connections() if socket.status == psutil.CONN_LISTEN}
-    assert listening == {("127.0.0.1", port) for port in ports.values()}
+    # An allocator also listens for its peers, on a port that the kernel picks.
+    assert {address for address, _ in listening} == {"127.0.0.1"}
+    assert {port for _, port in listening} >= set(ports.values())
 
     argv = host.file(f"/proc/{process.pid}/cmdline").content_string.split("\0")
     kubeconfig = host.file(argv[argv.index("--kubeconfig") + 1])
@@ -76,8 +78,12 @@ def test_an_account_is_refused_what_it_does_not_need(service, method, path):
 def test_a_game_server_cannot_be_evicted(admin):
     def counted():
         budgets = admin.request("GET", "/apis/policy/v1/namespaces/games/poddisruptionbudgets")["items"]
-        return budgets[0]["status"]["currentHealthy"] == 3
+        assert budgets[0]["status"]["currentHealthy"] == 3, budgets[0]["status"]
+        return True
 
+    # It learns of a new CRD up to 30 s late, and then counts again only when a Pod changes.
+    SANDBOX.cluster.stop("kube-controller-manager")
+    SANDBOX.cluster.start("kube-controller-manager")
     eventually(counted)
     name = admin.list(PODS, "games")[0]["metadata"]["name"]
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
