@@ -12,7 +12,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.pod import Si
 from ansible_collections.muster.agones.plugins.module_utils._rules.ports import DEFAULT_RANGES, PortPool
 from muster.controller.manager import Manager
 from muster.controller.settings import Settings
-from muster.kube import Client, Election, load_config
+from muster.kube import Election, load_config
+from muster.metrics.client import MeasuredClient
+from muster.metrics.exposition import Metrics
 from muster.service import flags
 from muster.service.http import health_app, serving
 from muster.service.runtime import run_service, running
@@ -41,15 +43,16 @@ def controller(
     system_namespace: flags.SystemNamespace = SYSTEM_NAMESPACE,
     lease_seconds: Annotated[int, typer.Option(min=2, help="How long a standby waits for a silent leader.")] = 10,
 ) -> None:
-    """Run the GameServer, GameServerSet and Fleet controllers. Of several replicas, one acts."""
+    """Run the GameServer, GameServerSet, Fleet and FleetAutoscaler controllers. Of several replicas, one acts."""
     settings = Settings(Sidecar(sidecar_image, player_tracking=player_tracking), _port_ranges(port_range or []))
 
     async def serve(stopping: asyncio.Event) -> None:
         PortPool(settings.port_ranges, random.Random())  # a standby, too, refuses bad ranges now
-        async with Client(load_config(kubeconfig), "muster-controller") as client:
+        metrics = Metrics("controller")
+        async with MeasuredClient(load_config(kubeconfig), "muster-controller", metrics.registry) as client:
             election = Election(client, system_namespace, _LEASE, seconds=lease_seconds)
-            manager = Manager(client, settings)
-            health = health_app(lambda: election.contacted.is_set() and not manager.is_starting)
+            manager = Manager(client, settings, metrics)
+            health = metrics.served_by(health_app(lambda: election.contacted.is_set() and not manager.is_starting))
             async with serving(health, address, health_port), running(election.run(manager.lead)):
                 await stopping.wait()
 

@@ -2,19 +2,25 @@
 
 import asyncio
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEET_AUTOSCALERS
+from muster.controller.autoscaling.controller import AutoscalerController
 from muster.controller.cluster import Cluster
 from muster.controller.fleets import FleetController
 from muster.controller.gameservers import GameServerController
 from muster.controller.sets import SetController
 from muster.controller.settings import Settings
-from muster.kube import Client
+from muster.kube import Cache, Client
+from muster.metrics.exposition import Metrics
+from muster.metrics.fleets import autoscaler_families, fleet_families
+from muster.metrics.servers import ServerMetrics
 
 
 class Manager:
-    def __init__(self, client: Client, settings: Settings) -> None:
+    def __init__(self, client: Client, settings: Settings, metrics: Metrics) -> None:
         self.is_starting = False
         self._client = client
         self._settings = settings
+        self._metrics = metrics
 
     async def lead(self) -> None:
         self.is_starting = True
@@ -29,5 +35,14 @@ class Manager:
                 tasks.create_task(cluster.events.run())
                 for controller in (GameServerController(cluster), SetController(cluster), FleetController(cluster)):
                     tasks.create_task(controller.queue.run())
+                # Nothing waits for this cache, so servers are looked after even where it cannot be filled.
+                autoscalers = Cache(self._client, FLEET_AUTOSCALERS)
+                tasks.create_task(autoscalers.run())
+                with self._metrics.leading(
+                    ServerMetrics(cluster.fleets, cluster.servers, cluster.nodes).families,
+                    lambda: fleet_families(cluster.fleets),
+                    lambda: autoscaler_families(autoscalers),
+                ):
+                    await AutoscalerController(cluster, autoscalers, tasks).queue.run()
         finally:
             self.is_starting = False

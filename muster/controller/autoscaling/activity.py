@@ -1,0 +1,48 @@
+"""Keeps each Fleet's demand from the changes of its servers, so that a new Rate policy has a past to go by."""
+
+import time
+
+from ansible_collections.muster.agones.plugins.module_utils._rules import states
+from ansible_collections.muster.agones.plugins.module_utils._rules.demand import Demand
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, Key, key_of
+from muster.controller.cluster import fleet_key
+from muster.kube import Cache
+
+
+class Activity:
+    def __init__(self, fleets: Cache, servers: Cache) -> None:
+        self._demands: dict[Key, Demand] = {}
+        self._created_at: dict[Key, float] = {}
+        fleets.listen(self._on_fleet)
+        servers.listen(self._on_server)
+        # Those that were here before us began at a time that we did not see.
+        self._created_at.clear()
+
+    def demand_of(self, fleet: Json) -> Demand:
+        return self._demands[key_of(fleet)]
+
+    def _on_fleet(self, old: Json | None, new: Json | None) -> None:
+        if new and (not old or old["metadata"]["uid"] != new["metadata"]["uid"]):
+            self._demands[key_of(new)] = Demand(time.monotonic())
+        elif old and not new:
+            del self._demands[key_of(old)]
+
+    def _on_server(self, old: Json | None, new: Json | None) -> None:
+        if new is None:
+            if old:
+                self._created_at.pop(key_of(old), None)
+            return
+        state, now = states.state_of(new), time.monotonic()
+        if old is None:
+            if state in states.PENDING:
+                self._created_at[key_of(new)] = now
+            return
+        if state in states.PENDING:
+            return
+        created_at = self._created_at.pop(key_of(new), None)
+        if (demand := self._demands.get(fleet_key(new))) is None:
+            return
+        if created_at is not None and (state == states.READY or state in states.IN_USE):
+            demand.started(now - created_at)
+        if state == states.ALLOCATED != states.state_of(old):
+            demand.allocated(1, now)

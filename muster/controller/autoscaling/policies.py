@@ -1,0 +1,100 @@
+"""Walks an autoscaler's policy, through its chain and schedules, to the size that it wants now."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscalers import settings_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.capacity import SECTIONS
+from ansible_collections.muster.agones.plugins.module_utils._rules.demand import Demand
+from ansible_collections.muster.agones.plugins.module_utils._rules.nodes import NodeLoad
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.scale_policies import (
+    PolicyError,
+    Size,
+    allocated_among,
+    buffer_size,
+    capacity_size,
+    rate_buffer,
+    rate_size,
+)
+from muster.controller.autoscaling.schedule import is_active
+
+
+@dataclass(frozen=True)
+class Situation:
+    fleet: Json
+    servers: Sequence[Json]
+    load: NodeLoad
+    demand: Demand
+    earlier_rate: Json
+    """What an earlier leader measured, from the autoscaler's status."""
+    advice: Callable[[int, Json], int | None]
+    """Asks the Webhook or Wasm policy at a position in the chain."""
+    now: float
+    steady_now: float
+    """On the clock of `demand`."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    size: Size | None
+    """None leaves the Fleet as it is."""
+    policy: str
+    """As in `status.lastAppliedPolicy`. Empty if no schedule is active."""
+    follows_servers: bool = False
+    rate: Json | None = None
+    failures: tuple[str, ...] = ()
+    """Of the chain's entries that came first."""
+
+
+def decide(policy: Json, situation: Situation, position: int = 0) -> Decision:
+    kind = policy["type"]
+    if kind == "Chain":
+        return _first_that_works(policy["chain"], situation)
+    settings = settings_of(policy)
+    if kind == "Schedule":
+        if not is_active(settings, situation.now):
+            return Decision(None, "")
+        return replace(decide(settings["policy"], situation, position), policy=kind)
+    if kind in ("Webhook", "Wasm"):
+        replicas = situation.advice(position, policy)
+        return Decision(None if replicas is None else Size(replicas), kind)
+    if kind == "Rate":
+        return _by_rate(settings, situation)
+    if kind in SECTIONS:
+        size = capacity_size(settings, kind, situation.fleet, situation.servers, situation.load)
+    elif kind == "Buffer":
+        size = buffer_size(settings, allocated_among(situation.servers))
+    else:
+        raise PolicyError("UnknownPolicy", f"this release has no policy of type {kind}; upgrade the controller")
+    return Decision(size, kind, follows_servers=True)
+
+
+def _first_that_works(chain: list[Json], situation: Situation) -> Decision:
+    failures = []
+    for position, entry in enumerate(chain):
+        name = entry.get("id") or str(position)
+        try:
+            decision = decide(entry, situation, position)
+        except PolicyError as error:
+            failures.append(f"{name}: {error}")
+            continue
+        if decision.policy:
+            return replace(decision, policy=f"Chain:{name}:{decision.policy}", failures=tuple(failures))
+    if failures:
+        raise PolicyError("ChainFailed", "; ".join(failures))
+    return Decision(None, "")
+
+
+def _by_rate(settings: Json, situation: Situation) -> Decision:
+    demand, earlier, window = situation.demand, situation.earlier_rate, settings["windowSeconds"]
+    assumed: float = earlier.get("startupSeconds") or settings["initialStartupSeconds"]
+    startup = assumed if demand.startup_seconds is None else demand.startup_seconds
+    rate = demand.per_second(window, startup, situation.steady_now)
+    # A new leader has seen no allocations yet. That is no reason to give up the buffer.
+    if situation.steady_now - demand.since < window:
+        rate = max(rate, earlier.get("allocationsPerSecond", 0))
+    buffer = rate_buffer(settings, rate, startup)
+    measured = {"allocationsPerSecond": round(rate, 2), "startupSeconds": round(startup, 1)}
+    size = rate_size(settings, allocated_among(situation.servers), buffer)
+    return Decision(size, "Rate", follows_servers=True, rate=measured | {"bufferSize": buffer.replicas})

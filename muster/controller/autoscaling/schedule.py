@@ -1,0 +1,51 @@
+"""Whether a Schedule policy applies at a given moment."""
+
+import re
+from datetime import datetime
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from cronsim import CronSim, CronSimError
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, dig, parse_timestamp
+from ansible_collections.muster.agones.plugins.module_utils._rules.scale_policies import PolicyError
+
+# A period begins this long before its cron time, so that the servers are Ready by then.
+LEAD_SECONDS = 90
+
+_UNITS = {"h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
+_PART = re.compile(r"([0-9]+(?:\.[0-9]+)?)(h|ms|m|s|us|µs|ns)")
+
+
+def is_active(schedule: Json, now: float) -> bool:
+    start, end = (parse_timestamp((dig(schedule, "between", edge) or "").upper()) for edge in ("start", "end"))
+    # Go clients may spell an unset time as the year 1.
+    if (start is not None and now < start) or (end is not None and 0 < end < now):
+        return False
+    period = schedule.get("activePeriod") or {}
+    if not period.get("startCron") or not period.get("duration"):
+        return True
+    fired = _last_firing(period, now + LEAD_SECONDS)
+    return fired is not None and now <= fired + _seconds(period["duration"])
+
+
+def _last_firing(period: Json, until: float) -> float | None:
+    try:
+        # The search leaves out the second at which it starts.
+        moment = datetime.fromtimestamp(int(until) + 1, ZoneInfo(period.get("timezone") or "UTC"))
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise _invalid("timezone", f"{period['timezone']!r} is not an IANA time zone") from None
+    try:
+        fired = next(CronSim(period["startCron"].replace("?", "*"), moment, reverse=True), None)
+    except CronSimError as error:
+        raise _invalid("startCron", f"{period['startCron']!r} names no time: {error}") from None
+    return fired.timestamp() if fired else None
+
+
+def _seconds(duration: str) -> float:
+    if duration != "0" and _PART.sub("", duration):
+        raise _invalid("duration", f"write {duration!r} like 2h45m")
+    return sum(float(amount) * _UNITS[unit] for amount, unit in _PART.findall(duration))
+
+
+def _invalid(field: str, problem: str) -> PolicyError:
+    return PolicyError("InvalidSchedule", f"schedule.activePeriod.{field}: {problem}")

@@ -1,0 +1,1 @@
+"""Prometheus metrics, under the names and labels that Agones gives them."""

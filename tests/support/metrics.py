@@ -1,0 +1,28 @@
+"""Reading Prometheus' text format, and running its own checker."""
+
+import shutil
+import subprocess
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+
+class Scrape:
+    def __init__(self, text):
+        self.text = text
+        self.samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+
+    def having(self, metric=None, /, **labels):
+        return [each for each in self.samples if metric in (None, each.name) and labels.items() <= each.labels.items()]
+
+    def value(self, metric, /, **labels):
+        """Of the one series that has these labels."""
+        found = self.having(metric, **labels)
+        assert len(found) == 1, f"{metric} {labels}: {found}"
+        return found[0].value
+
+
+def promtool(*arguments, text=None):
+    if not (program := shutil.which("promtool")):
+        pytest.skip("promtool is not installed; it is in Debian's prometheus package")
+    return subprocess.run([program, *map(str, arguments)], input=text, capture_output=True, text=True, check=False)

@@ -1,0 +1,180 @@
+"""Webhooks and Wasm modules, against real loopback servers and the real Extism runtime."""
+
+import asyncio
+import hashlib
+import json
+from contextlib import asynccontextmanager
+
+import pytest
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from ansible_collections.muster.agones.plugins.module_utils._rules.scale_policies import PolicyError
+from ansible_collections.muster.agones.plugins.module_utils._rules.scale_requests import (
+    replicas_in,
+    scale_request,
+    url_of,
+)
+from muster.controller.autoscaling.advisers import Adviser, PendingError
+from muster.controller.autoscaling.endpoints import CallError, fetch
+from muster.controller.autoscaling.wasm import Limits, WasmModule
+from muster.sandbox.certificates import authority
+from muster.service.runtime import running
+from tests.support.autoscalers import WASM, bundle_of, endpoint, policy, wants
+
+FLEET = {
+    "metadata": {"namespace": "games", "name": "arena", "labels": {"tier": "eu"}},
+    "status": {"replicas": 5, "allocatedReplicas": 3, "totalAllocations": 41, "allocations": 41, "ledger": {}},
+}
+REQUEST = json.dumps(scale_request(FLEET, "u"), separators=(",", ":")).encode()
+
+
+def test_the_request_has_the_public_status():
+    status = {"replicas": 5, "readyReplicas": 0, "reservedReplicas": 0, "allocatedReplicas": 3}
+    status |= {"allocations": 41, "totalAllocations": 41}
+    request = {"uid": "u", "name": "arena", "namespace": "games", "status": status, "labels": {"tier": "eu"}}
+    assert json.loads(REQUEST) == {"request": request, "response": None}
+
+
+@pytest.mark.parametrize(
+    ("fields", "bundle", "url"),
+    [
+        ({"path": "scale"}, "", "http://sizer.games.svc:8000/scale"),
+        ({"path": "/a/b", "port": 443}, "eA==", "https://sizer.games.svc:443/a/b"),
+        ({}, "", "http://sizer.games.svc:8000/"),
+    ],
+)
+def test_a_service_s_address(fields, bundle, url):
+    assert url_of({"service": {"name": "sizer", "namespace": "games"} | fields, "caBundle": bundle}) == url
+
+
+@pytest.mark.parametrize(
+    ("reply", "replicas"),
+    [
+        (wants(7), 7),
+        (wants(0), 0),
+        (wants(7.0), 7),
+        (b'{"response": {"scale": false, "replicas": 0}}', None),
+        (b'{"request": {}, "Response": {"Scale": true, "Replicas": 3}}', 3),
+    ],
+)
+def test_usable_replies(reply, replicas):
+    assert replicas_in(reply) == replicas
+
+
+@pytest.mark.parametrize(
+    ("reply", "words"),
+    [
+        *[(wants(bad), "response.replicas: must be") for bad in (-1, 100_001, 2.5, True, "many", [3], float("inf"))],
+        (wants(None), "response.replicas: is required"),
+        (b'{"response": {"scale": "yes", "replicas": 3}}', "response.scale"),
+        *[(bad, "response: ") for bad in (b"{}", b"[]", b"7", b'{"response": null}', b'{"response": 3}')],
+        *[(bad, "not JSON") for bad in (b"", b"<html>", b"\xff\xfe\xfd", b"[" * 100_000)],
+    ],
+    ids=lambda value: repr(value)[:60],
+)
+def test_absurd_replies(reply, words):
+    with pytest.raises(InvalidError, match=words):
+        replicas_in(reply)
+
+
+async def test_tls_trusts_the_bundle_alone(tmp_path):
+    with endpoint(b"fine", tls_folder=tmp_path) as served:
+        assert await fetch(served.settings, 100, REQUEST) == b"fine"
+        for bundle in (bundle_of(authority("other")), ""):
+            with pytest.raises(CallError, match="is not trusted"):
+                await fetch(served.settings | {"caBundle": bundle}, 100, REQUEST)
+        with pytest.raises(CallError, match="caBundle holds no certificate"):
+            await fetch(served.settings | {"caBundle": "eA=="}, 100, REQUEST)
+        assert served.requests == [("POST", "application/json", json.loads(REQUEST))]
+    with endpoint(b"", tls_folder=tmp_path, certified="example.com") as served, pytest.raises(CallError, match="trust"):
+        await fetch(served.settings, 100, REQUEST)
+
+
+async def test_failed_calls_say_why_and_keep_secrets():
+    async def failure(**options):
+        secret = served.settings["url"].replace("//", "//user:secret@") + "?key=secret"
+        with pytest.raises(CallError) as raised:
+            await fetch({"url": secret}, 100, REQUEST, **options)
+        assert "secret" not in str(raised.value)
+        return str(raised.value)
+
+    with endpoint(b"secret" * 20) as served:
+        assert "more than 100 bytes" in await failure()
+        served.status, served.headers = 307, {"Location": served.settings["url"]}
+        assert "status 307" in await failure()
+        assert len(served.requests) == 2
+        served.open.clear()
+        assert "did not answer within 0.1 s" in await failure(seconds=0.1)
+    assert "cannot connect" in await failure()
+
+
+async def test_an_answer_stands_for_its_interval_and_a_failure_is_tried_again():
+    answered = asyncio.Event()
+
+    async def next_answer():
+        await answered.wait()
+        answered.clear()
+        return adviser.advice(FLEET)
+
+    with endpoint(wants(-4)) as served:
+        adviser = Adviser(policy("Webhook", served.settings), 3600, answered.set, asyncio.Semaphore())
+        async with running(adviser.run()):
+            with pytest.raises(PendingError):
+                adviser.advice(FLEET)
+            with pytest.raises(PolicyError, match="not -4"):
+                await next_answer()
+            served.body = wants(4)
+            while adviser.due_at is not None:
+                await asyncio.sleep(0.02)
+                with pytest.raises(PolicyError, match="not -4"):
+                    adviser.advice(FLEET)
+            assert [await next_answer(), adviser.advice(FLEET), adviser.advice(FLEET)] == [4, 4, 4]
+        assert len(served.requests) == 2
+
+
+@asynccontextmanager
+async def module(code=WASM, places=None, **settings):
+    with endpoint(code) as served:
+        limits = Limits(call_seconds=0.5 if settings.get("function") == "spin" else 20)
+        loaded = WasmModule({"from": {"url": served.settings}} | settings, places or asyncio.Semaphore(), limits)
+        try:
+            yield loaded
+        finally:
+            await loaded.close()
+
+
+async def test_a_module_reads_the_request_and_its_config():
+    config = {"after": '"totalAllocations":', "plus": "100"}
+    async with module(config=config, hash=hashlib.sha256(WASM).hexdigest().upper()) as loaded:
+        assert replicas_in(await loaded.call(REQUEST)) == 141
+
+
+async def test_a_module_keeps_its_state_and_its_place_until_it_is_closed():
+    places = asyncio.Semaphore(1)
+    async with module(places=places, function="count") as first, module(places=places, function="variables") as second:
+        assert [replicas_in(await first.call(REQUEST)) for _ in range(3)] == [1, 2, 3]
+        with pytest.raises(CallError, match="its limit"):
+            await second.call(REQUEST)
+        await first.close()
+        assert replicas_in(await second.call(REQUEST)) == 0
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"function": "spin"}, "ran for more than 0.5 s"),
+        ({"function": "hog"}, "more than 128 MiB"),
+        ({"function": "flood"}, "reply has more than"),
+        ({"function": "trap"}, "the module failed"),
+        ({"function": "absent"}, "no function named 'absent'"),
+        ({"hash": "0" * 64}, "not wasm.hash"),
+        ({"code": b"\0asm nonsense"}, "the module failed"),
+        ({"code": b'(module (memory 30000) (func (export "scale") (result i32) (i32.const 0)))'}, "the module"),
+    ],
+)
+async def test_a_module_that_misbehaves_is_stopped_and_gives_up_its_place(settings, words):
+    places = asyncio.Semaphore(1)
+    async with module(places=places, **settings) as loaded:
+        with pytest.raises(CallError, match=words):
+            await loaded.call(REQUEST)
+        assert not places.locked()
