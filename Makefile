@@ -30,3 +30,20 @@ demo: setup
 # make bench BENCH="allocation --size servers=200"
 bench: setup
 	@python -m benchmarks $(BENCH)
+
+test: lint pytest molecule
+
+lint: setup
+	ruff check .
+	ruff format --check .
+	mypy -p muster -p ansible_collections.muster.agones.plugins -p loadtest -p benchmarks -p demo -p tools
+	lint-imports
+	ansible-lint
+	antsibull-docs lint-collection-docs --plugin-docs --skip-rstcheck .
+
+# make pytest TESTS=tests/integration/allocator
+pytest: setup
+	muster sandbox run -- pytest -n 4 --dist worksteal -rfEs -m "not cluster" $(TESTS)
+
+molecule: setup
+	molecule test

@@ -2,24 +2,18 @@
 
 import asyncio
 import os
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from statistics import median
 
-import aiohttp
-import orjson
-
-from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL, LAST_ALLOCATED_ANNOTATION
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, conditional, name_of, timestamp
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS
-from ansible_collections.muster.agones.plugins.module_utils._rules.states import ALLOCATED
-from benchmarks.harness.fleet import NAMESPACE, Fleet
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
+from benchmarks.harness.fleet import Fleet
 from benchmarks.harness.load import Burst, Request, burst
-from benchmarks.harness.model import Benchmark, Figure
+from benchmarks.harness.model import Benchmark, Figure, never
+from benchmarks.harness.requests import allocate, bare_patch, from_fleet, http_session
 from benchmarks.harness.usage import Usage
-from muster.kube import ApiError, Client, load_config
+from muster.kube import Client, load_config
 
 _LONE_REQUESTS = 100
 _LONE_PAUSE_SECONDS = 0.03
@@ -36,22 +30,6 @@ class Side:
     lone: Burst = field(default_factory=Burst)
     unmatched: int = 0
     """Servers that are Allocated but were in no reply, or the other way round."""
-
-
-async def _bare_patch(client: Client, server: Json) -> str:
-    annotations = {LAST_ALLOCATED_ANNOTATION: timestamp(time.time(), precise=True)}
-    patch = conditional(server, {"metadata": {"annotations": annotations}, "status": {"state": ALLOCATED}})
-    return name_of(await client.patch(GAMESERVERS, server, patch))
-
-
-async def _allocate(http: aiohttp.ClientSession, fleet: str) -> str:
-    request = {"namespace": NAMESPACE, "gameServerSelectors": [{"matchLabels": {FLEET_LABEL: fleet}}]}
-    async with http.post("/gameserverallocation", data=orjson.dumps(request)) as reply:
-        body = await reply.read()
-    if reply.status != 200:
-        raise ApiError(reply.status, body[:200].decode(errors="replace"))
-    name: str = orjson.loads(body)["gameServerName"]
-    return name
 
 
 async def _round(side: Side, fleet: Fleet, usage: Usage, clients: int) -> None:
@@ -81,20 +59,17 @@ async def _lone_requests(side: Side, fleet: Fleet, usage: Usage, clients: int) -
 async def measure(servers: int, clients: int, rounds: int) -> list[Figure]:
     async with (
         Client(load_config(), "muster-benchmark") as client,
-        aiohttp.ClientSession(
-            os.environ["MUSTER_ALLOCATOR_URL"],
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60),
-            headers={"Content-Type": "application/json"},
-            timeout=aiohttp.ClientTimeout(total=30),
-        ) as http,
+        http_session() as http,
     ):
         usage, fleet = Usage(), Fleet(client, servers)
         await usage.settle()
         start = Figure(f"0 to {servers:,} Ready", "s", await fleet.create())
         print(f"  {servers:,} servers Ready in {start.value:.1f} s", flush=True)
         await usage.settle()
-        ours = Side("allocator", lambda _: partial(_allocate, http, fleet.name))
-        bare = Side("bare patches", lambda server: partial(_bare_patch, client, server))
+        ours = Side(
+            "allocator", lambda _: partial(allocate, http, os.environ["MUSTER_ALLOCATOR_URL"], from_fleet(fleet.name))
+        )
+        bare = Side("bare patches", lambda server: partial(bare_patch, client, server))
         for number in range(rounds):
             # Neither side always meets the cluster that the other has just used.
             for side in (bare, ours) if number % 2 else (ours, bare):
@@ -115,9 +90,6 @@ def _comparison(ours: Side, bare: Side) -> list[Figure]:
 
     def medians(of: Callable[[Burst], float]) -> tuple[float, float]:
         return both(lambda side: median(map(of, side.rounds)))
-
-    def never(name: str, count: int) -> Figure:
-        return Figure(name, "", count, at_most=0, required=True)
 
     def cpu(name: str) -> Figure:
         return Figure(f"CPU each: {name}", "ms", *both(lambda side: median(spent[name] for spent in side.cpu_ms)))

@@ -22,12 +22,13 @@ _POLL_SECONDS = 0.1
 
 
 class Fleet:
-    def __init__(self, client: Client, replicas: int) -> None:
+    def __init__(self, client: Client, replicas: int, *, name: str = "", **server_spec: Json) -> None:
         self._client = client
         self._manifest: Json = yaml.safe_load(_MANIFEST.read_text())
         self._manifest["metadata"]["namespace"] = NAMESPACE
         self._manifest["spec"]["replicas"] = self.replicas = replicas
-        self.name = name_of(self._manifest)
+        self._manifest["spec"]["template"]["spec"] |= server_spec
+        self._manifest["metadata"]["name"] = self.name = name or name_of(self._manifest)
 
     async def create(self) -> float:
         """Gives the seconds until every server was Ready."""

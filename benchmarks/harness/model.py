@@ -37,6 +37,10 @@ class Figure:
         return (self.at_least is None or judged >= self.at_least) and (self.at_most is None or judged <= self.at_most)
 
 
+def never(name: str, count: int) -> Figure:
+    return Figure(name, "", count, at_most=0, required=True)
+
+
 @dataclass(frozen=True)
 class Benchmark:
     summary: str
