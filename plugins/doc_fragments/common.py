@@ -37,6 +37,7 @@ options:
       - A YAML or JSON file on the host that runs the task, in UTF-8, UTF-16 or UTF-32. The output of
         C(kubectl get -o yaml) will do.
       - Each document of this module's kind is used; other kinds are skipped with a warning.
+      - C(generateName) gets a fixed suffix, so that a second run finds the same object.
       - At most 3 MiB, 64 levels, 200,000 values and 100 objects.
     type: path
   labels:

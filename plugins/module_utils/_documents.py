@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import json
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,13 @@ _MARKS = (
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_USUAL_SLIPS = (
+    (re.compile(r"^```", re.MULTILINE), "remove the Markdown fence"),
+    (re.compile(r"^ *//", re.MULTILINE), "remove the // comments"),
+    (re.compile(r"^ *\t", re.MULTILINE), "indent with spaces, not tabs"),
+    (re.compile("\u00a0"), "replace the no-break spaces with plain ones"),
+    (re.compile(r"\{[{%]"), "if it is a template, render it first"),
 )
 
 
@@ -113,14 +121,10 @@ def _parse_yaml(text: str, field: str) -> list[Any]:
         mark = error.problem_mark
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         line = "".join(text.splitlines()[mark.line : mark.line + 1]) if mark else ""
-        advice = "; indent with spaces, not tabs" if "\t" in line else _template_advice(text)
+        advice = next((f"; {fix}" for where in (line, text) for sign, fix in _USUAL_SLIPS if sign.search(where)), "")
         raise InvalidError(field, f"invalid YAML{place}: {error.problem}{advice}") from None
     except (yaml.YAMLError, UnicodeError):
         raise InvalidError(field, "holds control characters; it must be YAML or JSON text") from None
-
-
-def _template_advice(text: str) -> str:
-    return "; if it is a template, render it first" if "{{" in text or "{%" in text else ""
 
 
 def _construct(node: Any, depth: int, budget: _Budget) -> Any:

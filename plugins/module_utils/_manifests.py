@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import _documents
 from ._rules import names, syntax
 from ._rules.errors import InvalidError
+from ._rules.fields import shown
 from ._rules.objects import Json, dig
 from ._rules.resources import Resource
 from ._rules.schema import did_you_mean, text
@@ -88,7 +90,8 @@ def _flattened(documents: list[Any], field: str) -> Iterator[Json]:
 def _of_kind(documents: list[Any], resource: Resource, field: str, warn: Callable[[str], None]) -> list[Json]:
     found = [document for document in _flattened(documents, field) if document]
     wanted = [document for document in found if document.get("kind", resource.kind) == resource.kind]
-    others = ", ".join(sorted({str(document.get("kind", resource.kind)) for document in found} - {resource.kind}))
+    kinds = {shown(document.get("kind", resource.kind)) for document in found}
+    others = ", ".join(sorted(kinds - {shown(resource.kind)}))
     if not wanted:
         raise InvalidError(field, f"holds no manifest with kind: {resource.kind}; it holds {others or 'nothing'}")
     if others:
@@ -103,6 +106,8 @@ def _cleaned(document: Json, resource: Resource) -> Json:
     given = _mapping(document.get("metadata"), "metadata")
     _require_known(given, _USER_METADATA + _SERVER_METADATA, "metadata.")
     metadata = {key: given[key] for key in _USER_METADATA if given.get(key) is not None}
+    if "name" not in metadata and given.get("generateName"):
+        metadata["name"] = _stable_name(text(given["generateName"], "metadata.generateName"))
     spec = _mapping(document.get("spec"), "spec")
     exported = given.get("uid") or given.get("resourceVersion")
     for key in ("labels", "annotations"):
@@ -114,6 +119,11 @@ def _cleaned(document: Json, resource: Resource) -> Json:
     return {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata, "spec": spec}
 
 
+def _stable_name(prefix: str) -> str:
+    """A random suffix would make a new object on every run. Objects keep these names, so the formula must stay."""
+    return prefix[:58] + hashlib.sha256(prefix.encode(errors="replace")).hexdigest()[:5]
+
+
 def _overridden(manifest: Json, params: Json, spec: Json, default_namespace: str) -> Json:
     metadata = manifest["metadata"]
     metadata.setdefault("namespace", default_namespace)
@@ -121,7 +131,7 @@ def _overridden(manifest: Json, params: Json, spec: Json, default_namespace: str
         field = key if params[key] is not None else f"metadata.{key}"
         value = params[key] if params[key] is not None else metadata.get(key)
         if value is None:
-            raise InvalidError(field, "is required, since a generated name would make a new object on every run")
+            raise InvalidError(field, "is required; add it to the manifest, or set the option name")
         metadata[key] = text(value, field)
         (syntax.check_name if key == "name" else syntax.check_namespace)(metadata[key], field)
     for key in ("labels", "annotations"):

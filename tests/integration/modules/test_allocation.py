@@ -1,9 +1,12 @@
 import json
+import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import parse_request
+from ansible_collections.muster.agones.plugins.module_utils._rules.candidates import Candidates
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import labels_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS, LEASES, NODES, PODS
 from ansible_collections.muster.agones.plugins.module_utils._rules.states import node_of
@@ -103,20 +106,20 @@ def test_servers_taken_before_a_shortage_are_returned(run, make_fleet, start_mat
     assert len(in_matches()) == 2
 
 
-def test_it_gets_ahead_of_rivals_that_pack_the_same_way(run, make_fleet, start_match):
-    servers = sorted(make_fleet(replicas=24), key=name_of)
-    attempts = []
+def test_it_gets_ahead_of_a_rival_that_always_takes_the_best_server_first(run, api, namespace, make_fleet, start_match):
+    make_fleet(replicas=12)
+    request = parse_request({"selectors": [{"matchLabels": ARENA}]}, namespace)
+    rivals = []
 
-    def rivals_take_the_best(call):
+    def rival_first(call):
         if call.is_write:
-            attempts.append(target(call))
-            if len(attempts) <= 3:
-                start_match(next(server for server in servers if name_of(server) == target(call)))
+            best = Candidates(api.list(GAMESERVERS, namespace)).choose(request, random.Random(0))
+            rivals.append(name_of(start_match(best)))
         return call.forward()
 
-    result = run("allocation", fleet="arena", intercept=rivals_take_the_best)
-    assert len(attempts) == len(set(attempts)) == 4
-    assert names(result) == attempts[3:]
+    result = run("allocation", fleet="arena", intercept=rival_first)
+    assert len(rivals) > 1, "the first attempt should have met the rival"
+    assert result["gameserver"]["name"] not in rivals
 
 
 @pytest.mark.parametrize("claimed_server_is_lost", [False, True])

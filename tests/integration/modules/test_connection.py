@@ -59,6 +59,18 @@ def test_a_creation_without_a_name_is_never_sent_twice(sandbox, api, namespace):
     assert len(api.list(FLEETS, namespace)) == 1
 
 
+def test_requests_go_through_the_proxy(sandbox, namespace):
+    def proxy(call):
+        # Only a request to a proxy has the whole URL as its target.
+        assert call.path.startswith(options["host"])
+        call.path = call.path.removeprefix(options["host"])
+        return call.forward()
+
+    with relay(sandbox.kubeconfig, proxy) as options:
+        args = options | {"proxy": options["host"], "namespace": namespace}
+        assert run_module("fleet_info", args)["fleets"] == []
+
+
 def test_lists_are_read_in_pages(api, namespace, monkeypatch):
     monkeypatch.setattr(_client, "_PAGE_SIZE", 2)
     for name in "abc":

@@ -57,9 +57,14 @@ def test_name_picks_one_of_several_and_other_kinds_are_skipped():
     warnings = []
     assert [each["metadata"]["name"] for each in read(warnings.append, definition=text)] == ["arena", "lobby"]
     assert read(warnings.append, definition=text, name="arena") == [EXPECTED]
-    assert "skipped FleetAutoscaler" in warnings[0]
+    assert "skipped 'FleetAutoscaler'" in warnings[0]
     with pytest.raises(InvalidError, match="did you mean 'lobby'"):
         read(warnings.append, definition=text, name="loby")
+
+
+def test_generate_name_gives_the_same_name_on_every_run():
+    (manifest,) = read(definition=CLEAN.replace("name: arena", "generateName: arena-"))
+    assert manifest["metadata"]["name"] == "arena-2ce5f"
 
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
@@ -70,11 +75,13 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
     [
         ("", "holds nothing"),
         ("fleet.yml", "use src"),
-        (CLEAN.replace("Fleet", "Flet"), "it holds Flet"),
+        (CLEAN.replace("Fleet", "Flet"), "it holds 'Flet'"),
         (CLEAN.replace("/v1", "/v2"), "apiVersion: must be agones.dev/v1"),
         (CLEAN.replace("spec", "spce"), "spce: unknown field; did you mean 'spec'"),
         (CLEAN.replace("annotations", "anotations"), "metadata.anotations: unknown field; did you mean 'annotations'"),
-        (CLEAN.replace("name: arena", "generateName: arena-"), "metadata.name: is required"),
+        (CLEAN.replace("name: arena", "namespace: games"), "metadata.name: is required"),
+        (f"```yaml\n{CLEAN}```", "remove the Markdown fence"),
+        (CLEAN.replace("kind: ", "kind:\u00a0").replace("apiVersion: ", "apiVersion:\u00a0"), "no-break spaces"),
         (CLEAN.replace("arena", "../pods"), "metadata.name: '../pods' is not a name"),
         (CLEAN.replace("  replicas", "\treplicas"), "line 7.*indent with spaces"),
         (CLEAN.replace(": 2", ": {{ count }}"), "line 7: .*render it first"),
