@@ -24,11 +24,12 @@ def allocated(server: Json, request: Request, now: float) -> Json:
     """`server` as it will be once `request` has it."""
     server = merged(server, {"metadata": request.metadata.as_json()})
     server = merged(server, states.allocated_patch(server, now))
-    metadata: Json = {}
+    metadata: Json = {"annotations": {}}
     if request.request_id:
         metadata["labels"] = remember_request(server, request)
+        metadata["annotations"][names.REQUESTED_AT_ANNOTATION] = annotations_of(server)[names.LAST_ALLOCATED_ANNOTATION]
     if wanted := request.pod_metadata.as_json():
-        metadata["annotations"] = {names.POD_METADATA_ANNOTATION: with_pod_metadata(server, wanted)}
+        metadata["annotations"][names.POD_METADATA_ANNOTATION] = with_pod_metadata(server, wanted)
     status: Json = {}
     for action in request.actions:
         if (entry := entry_of(server, action.kind, action.key)) is not None:

@@ -28,6 +28,8 @@ REASON_ANNOTATION: Final = "muster/reason"
 # How many times a server has moved into Allocated, and what that count covers.
 ALLOCATIONS_ANNOTATION: Final = "muster/allocations"
 COUNTED_ANNOTATION: Final = "muster/counted"
+# The last allocation that a server's request ids are known to belong to.
+REQUESTED_AT_ANNOTATION: Final = "muster/requested-at"
 # On a Fleet: how long a server may take to turn Ready before the Fleet is Stalled.
 PROGRESS_DEADLINE_ANNOTATION: Final = "muster/progress-deadline-seconds"
 # The labels and annotations that the current match wants on its Pod, as JSON.

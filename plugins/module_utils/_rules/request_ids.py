@@ -24,7 +24,7 @@ def request_label(request_id: str) -> str:
 
 def request_labels_of(server: Json) -> list[str]:
     """The ids that lead to this server: those of its current match."""
-    if states.state_of(server) != states.ALLOCATED or states.is_leaving(server):
+    if not states.has_current_requests(server) or states.is_leaving(server):
         return []
     return [key for key in labels_of(server) if key.startswith(names.REQUEST_LABEL_PREFIX)]
 

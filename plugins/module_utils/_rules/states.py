@@ -59,6 +59,20 @@ def is_in_use(server: Json) -> bool:
     return state_of(server) in IN_USE and not is_deleting(server)
 
 
+def has_current_requests(server: Json) -> bool:
+    """Whether its request ids are those of the match in progress.
+
+    Upstream leaves them on a server that it reuses, so they count only while it has made no allocation since.
+    """
+    annotations = annotations_of(server)
+    requested_at = annotations.get(names.REQUESTED_AT_ANNOTATION)
+    return (
+        state_of(server) == ALLOCATED
+        and requested_at is not None
+        and requested_at == annotations.get(names.LAST_ALLOCATED_ANNOTATION)
+    )
+
+
 def shutdown_patch(server: Json) -> Json:
     """The only way to remove a server. It fails if anything, an allocation above all, came first."""
     return conditional(server, {"status": {"state": SHUTDOWN}})
@@ -78,10 +92,12 @@ def allocated_patch(server: Json, now: float) -> Json:
     """Allocated. A move from another state starts a new match, and is counted in the same write."""
     annotations: Json = {names.LAST_ALLOCATED_ANNOTATION: timestamp(now, precise=True)} | counted_in_match(server)
     patch: Json = {"metadata": {"annotations": annotations}, "status": {"state": ALLOCATED}}
+    if has_current_requests(server):
+        annotations[names.REQUESTED_AT_ANNOTATION] = annotations[names.LAST_ALLOCATED_ANNOTATION]
+    elif labels := _forget_requests(server):
+        patch["metadata"]["labels"] = labels
     if state_of(server) != ALLOCATED:
         annotations |= _forget_pod_metadata(server)
-        if labels := _forget_requests(server):
-            patch["metadata"]["labels"] = labels
         if dig(server, "status", "reservedUntil"):
             patch["status"]["reservedUntil"] = None
     return conditional(server, patch)

@@ -164,6 +164,15 @@ def test_an_id_leads_to_its_server_until_the_match_ends():
         assert not request_ids.is_answer_to(allocated(reused, request(requestId="two"), 1), asked)
 
 
+def test_an_id_outlasts_our_later_writes_but_never_leads_to_a_match_that_upstream_started():
+    asked = request(requestId="one")
+    taken = allocated(server("a"), asked, 0)
+    assert request_ids.is_answer_to(allocated(patched(taken, states.allocated_patch(taken, 1)), request(), 2), asked)
+    by_upstream = merged(taken, {"metadata": {"annotations": {"agones.dev/last-allocated": "later"}}})
+    assert not request_ids.is_answer_to(by_upstream, asked)
+    assert not request_ids.is_answer_to(allocated(by_upstream, request(requestId="two"), 3), asked)
+
+
 def test_a_shared_server_forgets_its_oldest_id_first(monkeypatch):
     monkeypatch.setattr(request_ids, "MAX_IDS_PER_SERVER", 11)
     shared, requests = server("a"), [request(requestId=f"join-{n}") for n in range(13)]

@@ -4,6 +4,7 @@ import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules import names, sdk
 from ansible_collections.muster.agones.plugins.module_utils._rules import sdk_capacity as capacity
+from ansible_collections.muster.agones.plugins.module_utils._rules.counting import allocation_count
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import merged
 
@@ -129,3 +130,12 @@ def test_each_allocation_has_its_own_mark_and_ready_forgets_its_request():
     second = sdk.changed(first, [sdk.Allocate(NOW + 0.001), sdk.SetLabel(names.REQUEST_LABEL_PREFIX + "x", "1")])
     assert len({sdk.allocation_mark(each) for each in (server(), first, second)}) == 3
     assert sdk.Ready().apply(second)["metadata"]["labels"] == {}
+
+
+def test_an_allocation_that_another_writer_makes_after_reserve_is_counted():
+    reserved = sdk.changed(server(), [sdk.Allocate(NOW), sdk.Reserve(NOW)])
+    uncounted = {
+        "metadata": {"annotations": {names.LAST_ALLOCATED_ANNOTATION: "later"}},
+        "status": {"state": "Allocated"},
+    }
+    assert (allocation_count(reserved), allocation_count(merged(reserved, uncounted))) == (1, 2)
