@@ -1,5 +1,6 @@
 """Calls to the API server. Nothing here retries: only the caller knows whether that is safe."""
 
+import random
 import time
 from collections.abc import AsyncGenerator, Mapping
 from types import TracebackType
@@ -18,9 +19,9 @@ MERGE_PATCH = "application/merge-patch+json"
 
 _PAGE_SIZE = 500
 _TOKEN_REREAD_SECONDS = 60
-_WATCH_SECONDS = 300
-# A healthy watch carries a bookmark every minute.
-_WATCH_TIMEOUT = aiohttp.ClientTimeout(total=_WATCH_SECONDS + 30, sock_connect=10, sock_read=100)
+# A quiet watch may carry nothing at all, so only its failure to end on time shows a dead connection.
+_WATCH_SECONDS = (60, 90)
+_WATCH_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=100)
 
 
 class Client:
@@ -122,7 +123,7 @@ class Client:
             "watch": "true",
             "resourceVersion": str(version),
             "allowWatchBookmarks": "true",
-            "timeoutSeconds": str(_WATCH_SECONDS),
+            "timeoutSeconds": str(random.randint(*_WATCH_SECONDS)),
         }
         url = self._config.server + resource.path(namespace)
         try:

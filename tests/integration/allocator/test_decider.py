@@ -1,0 +1,101 @@
+"""The decider on the real API server, through a client that loses chosen messages."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+import pytest
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import parse_request
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS
+from muster.allocator.calls import Mode
+from muster.allocator.decider import Decider
+from muster.allocator.errors import AllocationError, Code
+from muster.kube import Client, UnavailableError, load_config
+from muster.service.runtime import running
+from tests.support.fleets import servers_of, wait_ready
+from tests.support.servers import scale, sdk_allocate, set_state
+
+LOST = UnavailableError(0, "lost")
+
+
+class Unreliable(Client):
+    """It never hears of a change, and `faults` take over its next patches."""
+
+    faults = ()
+    is_cut_off = False
+
+    async def watch(self, *_, **__):
+        await asyncio.Event().wait()
+        yield
+
+    async def request(self, method, *arguments, **options):
+        if self.is_cut_off:
+            raise LOST
+        send = super().request
+        if method == "PATCH" and self.faults:
+            fault, *self.faults = self.faults
+            return await fault(lambda: send(method, *arguments, **options))
+        return await send(method, *arguments, **options)
+
+
+@asynccontextmanager
+async def deciding(sandbox, namespace):
+    started = asyncio.Future()
+
+    async def term():
+        async with asyncio.TaskGroup() as tasks:
+            decider = Decider(client, tasks, lambda: True)
+            await decider.start()
+            started.set_result(decider)
+
+    async def allocate(**fields):
+        return (await (await started).allocate(parse_request(fields, namespace), Mode.ALLOCATE))["gameServerName"]
+
+    async with Unreliable(load_config(sandbox.kubeconfig)) as client, running(term()):
+        await started
+        yield client, allocate
+
+
+async def test_a_lost_request_a_lost_reply_and_a_late_write_each_allocate_one_server(
+    api, sandbox, namespace, make_fleet
+):
+    make_fleet(replicas=4, counters={"rooms": {}})
+    delayed = []
+
+    async def lose_request(send):
+        delayed.append(send)
+        raise LOST
+
+    async def lose_reply(send):
+        await send()
+        raise LOST
+
+    async def first_write_arrives_now(send):
+        await delayed[-1]()
+        return await send()
+
+    given = []
+    async with deciding(sandbox, namespace) as (client, allocate):
+        for client.faults in ([lose_request], [lose_reply], [lose_request, first_write_arrives_now]):
+            given.append(await allocate(counters={"rooms": {"action": "Increment", "amount": 1}}))
+            assert not client.faults
+    taken = servers_of(api, namespace, "arena", "Allocated")
+    assert sorted(given) == sorted(map(name_of, taken))
+    assert [server["status"]["counters"]["rooms"]["count"] for server in taken] == [1, 1, 1]
+
+
+async def test_a_stale_cache_neither_gives_a_taken_server_nor_refuses_a_ready_one(api, sandbox, namespace, make_fleet):
+    first, second = map(name_of, make_fleet(replicas=2))
+    async with deciding(sandbox, namespace) as (client, allocate):
+        sdk_allocate(api, namespace, first)
+        set_state(api, namespace, second, "Reserved")
+        scale(api, namespace, 3)
+        (fresh,) = map(name_of, wait_ready(api, namespace, "arena", 1))
+        assert await allocate(requestId="one") == fresh
+
+        api.patch(GAMESERVERS, namespace, fresh, {"status": {"state": "Reserved"}})
+        for client.is_cut_off, code in ((False, Code.RESOURCE_EXHAUSTED), (True, Code.UNAVAILABLE)):
+            with pytest.raises(AllocationError) as caught:
+                await allocate(requestId="one")
+            assert caught.value.code == code
