@@ -20,6 +20,9 @@ from muster.allocator.rest import rest_app
 from muster.allocator.settings import Certificate, Settings
 from muster.allocator.tls import Material, ReloadingTls, read_trusted
 from muster.kube import Client, Election, load_config
+from muster.metrics.allocations import AllocationMetrics
+from muster.metrics.client import MeasuredClient
+from muster.metrics.exposition import Metrics
 from muster.service.http import health_app, serving
 from muster.service.runtime import running
 
@@ -30,20 +33,29 @@ _FAREWELL_SECONDS = 1
 
 async def serve(settings: Settings, stopping: asyncio.Event) -> None:
     async with AsyncExitStack() as stack:
-        client = await stack.enter_async_context(Client(load_config(settings.kubeconfig), "muster-allocator"))
-        replica = await _start_replica(stack, client, settings)
-        await _open_doors(stack, replica.allocate, settings, stopping)
+        metrics = Metrics("allocator")
+        client = MeasuredClient(load_config(settings.kubeconfig), "muster-allocator", metrics.registry)
+        await stack.enter_async_context(client)
+        allocations = AllocationMetrics(client, metrics.registry)
+        await stack.enter_async_context(running(allocations.fleets.run()))
+        replica = await _start_replica(stack, client, settings, metrics, allocations)
+        allocate = allocations.measuring(replica.allocate)
+        await _open_doors(stack, allocate, settings, stopping)
         if settings.api_port is not None and settings.api_certificate:
-            await _open_api(
-                stack, client, replica.allocate, settings, settings.api_port, settings.api_certificate, stopping
-            )
-        health = health_app(lambda: replica.is_ready and not stopping.is_set())
+            await _open_api(stack, client, allocate, settings, settings.api_port, settings.api_certificate, stopping)
+        health = metrics.served_by(health_app(lambda: replica.is_ready and not stopping.is_set()))
         await stack.enter_async_context(serving(health, settings.address, settings.health_port))
         await stopping.wait()
         await asyncio.sleep(settings.drain_seconds)
 
 
-async def _start_replica(stack: AsyncExitStack, client: Client, settings: Settings) -> Replica:
+async def _start_replica(
+    stack: AsyncExitStack, client: Client, settings: Settings, metrics: Metrics, allocations: AllocationMetrics
+) -> Replica:
+    async def lead() -> None:
+        with metrics.leading():
+            await replica.lead()
+
     async def farewell() -> None:
         await asyncio.sleep(_FAREWELL_SECONDS if replica.has_followers else 0)
 
@@ -51,13 +63,14 @@ async def _start_replica(stack: AsyncExitStack, client: Client, settings: Settin
     http = await stack.enter_async_context(aiohttp.ClientSession(connector=connector, timeout=timeout))
     clusters = MultiCluster(client, stack.enter_context(closing(Remotes(client))))
     credentials = new_credentials()
-    peers = peer_app(credentials.token, lambda request, mode: replica.allocate_for_peer(request, mode))
+    for_peer = allocations.measuring(lambda request, mode: replica.allocate_for_peer(request, mode), timed=False)
+    peers = peer_app(credentials.token, for_peer)
     port = await stack.enter_async_context(serving(peers, settings.address, settings.peer_port, credentials.tls))
     notice = credentials.notice(settings.peer_address, port)
     election = Election(client, settings.system_namespace, _LEASE, seconds=settings.lease_seconds, notice=notice)
     replica: Replica = Replica(client, election, Forwarder(http), clusters, settings.max_waiting)
     stack.push_async_callback(farewell)
-    await stack.enter_async_context(running(election.run(replica.lead), clusters.policies.run()))
+    await stack.enter_async_context(running(election.run(lead), clusters.policies.run()))
     stack.push_async_callback(replica.stop_deciding)
     return replica
 

@@ -9,6 +9,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_re
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, dig, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS
+from muster.allocator.calls import Allocate, Mode
 from muster.allocator.errors import AllocationError, Code
 from muster.kube import Cache, Client
 from muster.metrics.client import Conflicts, conflicts
@@ -49,8 +50,16 @@ class AllocationMetrics:
             for histogram in (self._durations, self._retries):
                 histogram.remove_by_labels({"fleet_name": name_of(old)})
 
-    async def measured(self, request: Request, allocation: Awaitable[Json], *, timed: bool = True) -> Json:
+    def measuring(self, allocate: Allocate, *, timed: bool = True) -> Allocate:
         """A forwarded request is not `timed` again by the replica that decides it."""
+
+        def call(request: Request, mode: Mode) -> Awaitable[Json]:
+            allocation = allocate(request, mode)
+            return self._measured(request, allocation, timed) if mode is Mode.ALLOCATE else allocation
+
+        return call
+
+    async def _measured(self, request: Request, allocation: Awaitable[Json], timed: bool) -> Json:
         began, lost, status = time.perf_counter(), Conflicts(), "error"
         result: Json | None = None
         token = conflicts.set(lost)

@@ -10,6 +10,7 @@ from prometheus_client import generate_latest
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import parse_request
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
 from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, GAMESERVERS, NODES
+from muster.allocator.calls import Mode
 from muster.allocator.errors import AllocationError, Code
 from muster.kube import Cache
 from muster.metrics.allocations import AllocationMetrics
@@ -136,17 +137,20 @@ async def test_a_caller_cannot_make_up_a_label():
     def asking(fleet):
         return parse_request({"namespace": "games", "selectors": [{"matchLabels": {FLEET_LABEL: fleet}}]})
 
-    async def granted(fleet):
+    async def granted(request, _mode):
+        fleet = dict(request.selectors[0].labels.labels)[FLEET_LABEL]
         conflicts.get().count += fleet == "arena"
         return {"metadata": {"labels": {FLEET_LABEL: fleet}}}
 
-    async def refused():
+    async def refused(_request, _mode):
         raise AllocationError(Code.RESOURCE_EXHAUSTED, "none left")
 
     for fleet in ("arena", "made-up-1", "made-up-2"):
-        await allocations.measured(asking(fleet), granted(fleet))
+        await allocations.measuring(granted)(asking(fleet), Mode.ALLOCATE)
         with pytest.raises(AllocationError):
-            await allocations.measured(asking(fleet), refused())
+            await allocations.measuring(refused)(asking(fleet), Mode.ALLOCATE)
+    with pytest.raises(AllocationError):
+        await allocations.measuring(refused)(asking("arena"), Mode.DRY_RUN)
     found = scrape(metrics)
     counts = {(each.labels["fleet_name"], each.labels["status"]): each.value for each in found.having(REQUESTS)}
     assert counts == {(f, s): n for f, n in (("arena", 1), ("none", 2)) for s in ("Allocated", "UnAllocated")}
