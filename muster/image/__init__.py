@@ -1,0 +1,1 @@
+"""Muster's container image, built as a file with no daemon."""
