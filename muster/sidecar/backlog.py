@@ -23,6 +23,7 @@ CONTESTED_SECONDS = 10
 MAX_CHANGES = 10_000
 # etcd refuses 1.5 MiB, and the control plane must still be able to write.
 MAX_SERVER_BYTES = 1024 * 1024
+_RECENT = 64
 
 
 @dataclass(eq=False)
@@ -36,9 +37,13 @@ class Entry:
     on_done: Callable[[], None] | None = None
     """Set while a caller waits."""
 
-    def acknowledge(self) -> None:
-        """The caller has been told that it succeeded."""
-        self.on_done = None
+    def answer(self) -> Json:
+        """The caller waits no longer. Its result is let go, or an outage would keep a server for every call."""
+        self.promise()
+        result, self.result, self.on_done = self.result, {}, None
+        return result
+
+    def promise(self) -> None:
         if isinstance(self.change, CapacityChange):
             self.change = self.change.as_promised()
 
@@ -83,7 +88,7 @@ class Backlog:
         if isinstance(change, CapacityChange):
             self._own_capacity_change_at = now
         if not entry.urgent:
-            entry.acknowledge()
+            entry.promise()
         if entry.urgent or not self._absorb(entry.change):
             self._unsent.append(entry)
         self.expected = result
@@ -156,17 +161,11 @@ class Backlog:
         """Fold `change` into a recent one of its kind, so that a long outage does not fill the backlog."""
         if not isinstance(change, (sdk.SetLabel, sdk.SetAnnotation, UpdateCounter)):
             return False
-        for entry in reversed(self._unsent[-64:]):
-            earlier = entry.change
-            if not isinstance(earlier, type(change)) or earlier.key != change.key:
-                continue
-            if not (isinstance(change, UpdateCounter) and isinstance(earlier, UpdateCounter)):
-                entry.change = change
-            elif earlier.promised and change.count is None and change.capacity is None:
-                entry.change = replace(earlier, diff=earlier.diff + change.diff)
-            else:
-                return False
-            return True
+        for entry in reversed(self._unsent[-_RECENT:]):
+            if isinstance(entry.change, type(change)) and entry.change.key == change.key:
+                both = _as_one(entry.change, change)
+                entry.change = both or entry.change
+                return both is not None
         return False
 
     def _check_size(self, result: Json) -> None:
@@ -185,10 +184,13 @@ class Backlog:
         server, kept = self.stored, []
         for entry in self._unsent:
             try:
-                server = entry.result = entry.change.apply(server)
-                kept.append(entry)
+                server = entry.change.apply(server)
             except InvalidError as error:
                 self._finish([entry], error)
+            else:
+                kept.append(entry)
+                if entry.on_done:
+                    entry.result = server
         self._unsent, self.expected = kept, server
 
     @staticmethod
@@ -199,3 +201,13 @@ class Backlog:
                 entry.on_done()
             elif error:
                 log.warning("an acknowledged %s call cannot be stored: %s", type(entry.change).__name__, error)
+
+
+def _as_one(earlier: sdk.Change, later: sdk.Change) -> sdk.Change | None:
+    """For two changes of one key. The result takes the earlier's place, so those between them must still fit."""
+    if isinstance(earlier, UpdateCounter) and isinstance(later, UpdateCounter):
+        adds = earlier.promised and later.count is None and later.capacity is None
+        return replace(earlier, diff=earlier.diff + later.diff) if adds else None
+    if isinstance(earlier, sdk.SetAnnotation) and isinstance(later, sdk.SetAnnotation):
+        return later if len((later.value or "").encode()) <= len((earlier.value or "").encode()) else None
+    return later

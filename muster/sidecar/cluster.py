@@ -41,6 +41,8 @@ class ClusterStore(Store):
         return self._backlog.expected
 
     async def change(self, change: sdk.Change) -> Json:
+        if self._is_closed:
+            raise sdk.RefusedError("the sidecar is stopping")
         entry = self._backlog.add(change, time.monotonic())
         self._idle.clear()
         self._asked.set()
@@ -54,10 +56,10 @@ class ClusterStore(Store):
         except TimeoutError:
             self._is_stalled = not done.is_set()
         finally:
-            entry.acknowledge()
+            result = entry.answer()
         if entry.error:
             raise entry.error
-        return entry.result
+        return result
 
     async def flush(self) -> None:
         self._is_flushing = True

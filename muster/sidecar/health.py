@@ -40,7 +40,7 @@ class Health:
         reason = f"the game sent no health ping for {threshold} checks, {period} s apart"
         log.warning(reason)
         self._has_failed = True
-        await store.change(sdk.MarkUnhealthy(reason))
+        await store.insist(sdk.MarkUnhealthy(reason))
 
     def app(self) -> web.Application:
         async def sidecar(_request: web.Request) -> web.Response:

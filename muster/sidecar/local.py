@@ -102,6 +102,6 @@ def _load(file: Path) -> Json:
     server = merged({"metadata": {"resourceVersion": ""}}, {key: value for key, value in documents[0].items() if value})
     try:
         gameserver_message(server)
-    except (AttributeError, TypeError, ValueError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InvalidError("--file", f"a field in {file} has the wrong type: {error}") from error
     return server

@@ -44,7 +44,7 @@ async def serve(settings: Settings, stopping: asyncio.Event) -> None:
             stopped_at = asyncio.get_running_loop().time()
             # While the ports are open, so that waiting calls get their answers.
             await _flush(store, stopped_at + ANSWER_SECONDS)
-            store.end_watches()
+            store.close()
         if not await _flush(store, stopped_at + FLUSH_SECONDS):
             log.error("stopping with changes that the API server did not take within %d s", FLUSH_SECONDS)
 

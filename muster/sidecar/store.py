@@ -1,6 +1,7 @@
 """The GameServer that a sidecar serves, wherever it is kept, and those who watch it."""
 
 import asyncio
+import logging
 import time
 from abc import ABC, abstractmethod
 from collections import deque
@@ -11,10 +12,14 @@ from grpclib.const import Status
 from grpclib.exceptions import GRPCError
 
 from ansible_collections.muster.agones.plugins.module_utils._rules import sdk
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
+
+log = logging.getLogger(__name__)
 
 MAX_WATCHERS = 256
 MAX_UNREAD_UPDATES = 64
+_INSIST_SECONDS = 5
 
 
 class Watcher:
@@ -47,6 +52,7 @@ class Store(ABC):
         self.stored = server
         self._watchers: set[Watcher] = set()
         self._updated = asyncio.Event()
+        self._is_closed = False
 
     @property
     def expected(self) -> Json:
@@ -65,6 +71,17 @@ class Store(ABC):
     async def flush(self) -> None:
         """Return once every change is stored."""
 
+    async def insist(self, change: sdk.Change) -> None:
+        """For the sidecar's own changes, which have no caller to take an error."""
+        while not self._is_closed:
+            try:
+                await self.change(change)
+            except InvalidError as error:
+                log.warning("cannot store %s yet: %s", type(change).__name__, error)
+                await asyncio.sleep(_INSIST_SECONDS)
+            else:
+                return
+
     @contextmanager
     def watching(self) -> Iterator[Watcher]:
         """The server as it is now, then each update."""
@@ -72,12 +89,16 @@ class Store(ABC):
             raise GRPCError(Status.RESOURCE_EXHAUSTED, f"{MAX_WATCHERS} watches are open; close one first")
         watcher = Watcher(self.stored)
         self._watchers.add(watcher)
+        if self._is_closed:
+            watcher.end()
         try:
             yield watcher
         finally:
             self._watchers.remove(watcher)
 
-    def end_watches(self) -> None:
+    def close(self) -> None:
+        """End the watches, and take no change that there would be no time to store."""
+        self._is_closed = True
         for watcher in self._watchers:
             watcher.end()
 
@@ -87,7 +108,7 @@ class Store(ABC):
             self._updated.clear()
             until, now = sdk.reserved_until(self.stored), time.time()
             if until is not None and until <= now:
-                await self.change(sdk.EndReservation(now))
+                await self.insist(sdk.EndReservation(now))
             with suppress(TimeoutError):
                 async with asyncio.timeout(until - now if until is not None and until > now else None):
                     await self._updated.wait()

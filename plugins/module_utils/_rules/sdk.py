@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Final, Protocol
 
 from . import names, states, syntax
+from .counting import counted_after_match
 from .errors import InvalidError
 from .fields import shown
 from .objects import Json, annotations_of, conditional, difference, dig, labels_of, merged, parse_timestamp, timestamp
@@ -122,7 +123,8 @@ class Reserve:
         if states.state_of(server) == states.RESERVED and not self.renew:
             return server
         until = timestamp(self.now + min(self.seconds, MAX_RESERVE_SECONDS), precise=True) if self.seconds > 0 else None
-        return merged(server, {"status": {"state": states.RESERVED, "reservedUntil": until}})
+        metadata = {"annotations": counted} if (counted := counted_after_match(server)) else {}
+        return merged(server, {"metadata": metadata, "status": {"state": states.RESERVED, "reservedUntil": until}})
 
 
 @dataclass(frozen=True)

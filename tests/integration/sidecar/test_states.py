@@ -114,3 +114,12 @@ def test_health_is_checked_from_the_first_probe(make_server, start_sidecar):
     sidecar.ok("POST", "/ready")
     sidecar.ok("POST", "/shutdown")
     assert server.state() == "Unhealthy"
+
+
+def test_a_refused_expiry_does_not_stop_the_sidecar(start_sidecar, server):
+    refuse_the_second = at_write(GAMESERVERS, lambda _call: (422, b'{"message": "not now"}'), number=2)
+    sidecar = start_sidecar(server, intercept=refuse_the_second)
+    sidecar.ok("POST", "/reserve", {"seconds": 1})
+    eventually(lambda: "not now" in sidecar.log.read_text())
+    sidecar.ok("POST", "/allocate")
+    assert (sidecar.stop(), server.state()) == (0, "Allocated")

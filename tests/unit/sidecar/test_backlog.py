@@ -170,3 +170,12 @@ async def test_a_slow_watcher_keeps_the_newest_updates():
         watcher.send(number)
     watcher.end()
     assert [each async for each in watcher] == list(range(1000 - MAX_UNREAD_UPDATES, 1000))
+
+
+def test_merging_annotations_keeps_every_step_within_their_limit():
+    backlog, big = starting_at("Ready"), "x" * 200_000
+    show(backlog, {"metadata": {"annotations": {"b": big}}})
+    for key, value in [("a", "small"), ("b", "small"), ("a", big)]:
+        backlog.add(sdk.SetAnnotation(key, value), 0)
+    annotations = drain(backlog)["metadata"]["annotations"]
+    assert (annotations["a"], annotations["b"]) == (big, "small")
