@@ -1,7 +1,10 @@
 """Free loopback ports that stay ours until their programs listen, and while those restart."""
 
+import ipaddress
 import random
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from muster.sandbox.errors import SandboxError
 
@@ -9,12 +12,33 @@ LOOPBACK = "127.0.0.1"
 
 # Below the ports that Linux gives to outgoing connections.
 _CANDIDATES = range(20000, 32000)
+_FIRST_PRIVATE_ADDRESS = ipaddress.IPv4Address("127.16.0.1")
+_PRIVATE_ADDRESSES = 1024
 
 # The kernel releases these when the process ends, however it ends.
 _claims: list[socket.socket] = []
 
 
 def claim_port() -> int:
+    port, claim = _claim()
+    _claims.append(claim)
+    return port
+
+
+@contextmanager
+def borrowed_port() -> Iterator[int]:
+    port, claim = _claim()
+    with claim:
+        yield port
+
+
+def private_addresses(claimed_port: int) -> list[str]:
+    """Loopback addresses that are ours for as long as the port is, so that sandboxes can use the same host ports."""
+    first = _FIRST_PRIVATE_ADDRESS + _CANDIDATES.index(claimed_port) * _PRIVATE_ADDRESSES
+    return [str(first + offset) for offset in range(_PRIVATE_ADDRESSES)]
+
+
+def _claim() -> tuple[int, socket.socket]:
     for port in random.sample(_CANDIDATES, 200):
         claim = socket.socket(socket.AF_UNIX)
         try:
@@ -24,6 +48,5 @@ def claim_port() -> int:
         except OSError:
             claim.close()
         else:
-            _claims.append(claim)
-            return port
+            return port, claim
     raise SandboxError(f"found no free port from {_CANDIDATES[0]} to {_CANDIDATES[-1]} on {LOOPBACK}: is it up?")

@@ -24,6 +24,7 @@ _AFTER_CRDS = "/apis/rbac.authorization.k8s.io/v1/clusterroles/muster-controller
 
 class NodeKind(StrEnum):
     SIMULATED = "simulated"
+    PROCESS = "process"
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def start(folder: Folder, options: Options) -> State:
     folder.cluster.start("kube-apiserver", kubernetes.api_server())
     _wait(folder, "the API server", lambda: kubernetes.has("/readyz"))
     folder.cluster.start("kube-scheduler", kubernetes.scheduler())
-    folder.cluster.start("nodes", _nodes(kubernetes, options))
+    folder.cluster.start("nodes", _NODE_PROGRAMS[options.nodes](folder, kubernetes, node_names(options.node_count)))
     if options.install:
         _install(folder, state, kubernetes, options)
     else:
@@ -80,9 +81,24 @@ def start(folder: Folder, options: Options) -> State:
     return state
 
 
-def _nodes(kubernetes: Kubernetes, options: Options) -> Program:
-    argv = [sys.executable, "-m", f"muster.sandbox.{options.nodes}", str(kubernetes.kubeconfig("nodes"))]
-    return Program([*argv, *node_names(options.node_count)], install.python_environment())
+def _simulated_nodes(_folder: Folder, kubernetes: Kubernetes, names: list[str]) -> Program:
+    argv = [sys.executable, "-m", "muster.sandbox.simulated", str(kubernetes.kubeconfig("nodes"))]
+    return Program([*argv, *names], install.python_environment())
+
+
+def _process_nodes(folder: Folder, kubernetes: Kubernetes, names: list[str]) -> Program:
+    paths = map(str, (kubernetes.kubeconfig("nodes"), folder.pod_logs, Path.cwd()))
+    # Games inherit this environment, so it has none of the user's credentials.
+    environment = {name: os.environ[name] for name in ("HOME", "LANG", "TMPDIR") if name in os.environ}
+    environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+    argv = [sys.executable, "-m", "muster.sandbox.process", *paths, *names]
+    return Program(argv, environment | install.python_environment())
+
+
+_NODE_PROGRAMS: dict[NodeKind, Callable[[Folder, Kubernetes, list[str]], Program]] = {
+    NodeKind.SIMULATED: _simulated_nodes,
+    NodeKind.PROCESS: _process_nodes,
+}
 
 
 def _install(folder: Folder, state: State, kubernetes: Kubernetes, options: Options) -> None:

@@ -38,6 +38,7 @@ class Folder:
         self.role_variables = self.path / "control-plane.json"
         self.credentials = self.path / "credentials"
         self.install_log = self.path / "install.log"
+        self.pod_logs = self.path / "pods"
         self.cluster = Processes(self.path / "cluster")
         self.services = Processes(self.path / "services")
 
