@@ -22,6 +22,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.objects impor
     is_controlled_by,
     is_deleting,
     key_of,
+    labels_of,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS, NODES, PODS
 from muster.kube import ApiError, Cache, Client, ConflictError, WorkQueue, load_config
@@ -124,9 +125,7 @@ async def _serve(kubeconfig: str, nodes: list[str]) -> None:
         tasks.create_task(kubelets.pods.run())
         tasks.create_task(kubelets.queue.run())
 
-        versions = (await _established_crd(client))["spec"]["versions"]
-        # Only Muster's CRD lets the API server filter by state.
-        ours = any({"jsonPath": ".status.state"} in version.get("selectableFields", []) for version in versions)
+        ours = labels_of(await _established_crd(client)).get("app.kubernetes.io/part-of") == "muster"
         games = Games(client, kubelets.pods, upstream=not ours)
         tasks.create_task(games.servers.run())
         tasks.create_task(games.queue.run())
