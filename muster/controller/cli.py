@@ -7,7 +7,12 @@ from typing import Annotated
 
 import typer
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.names import SYSTEM_NAMESPACE
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import (
+    CONTROLLER_LEASE,
+    SYSTEM_NAMESPACE,
+    VERSION,
+    VERSION_ANNOTATION,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.pod import Sidecar
 from ansible_collections.muster.agones.plugins.module_utils._rules.ports import DEFAULT_RANGES, PortPool
 from muster.controller.manager import Manager
@@ -18,8 +23,6 @@ from muster.metrics.exposition import Metrics
 from muster.service import flags
 from muster.service.http import health_app, serving
 from muster.service.runtime import run_service, running
-
-_LEASE = "muster-controller"
 
 
 def _port_ranges(texts: list[str]) -> dict[str, tuple[int, int]]:
@@ -50,7 +53,9 @@ def controller(
         PortPool(settings.port_ranges, random.Random())  # a standby, too, refuses bad ranges now
         metrics = Metrics("controller")
         async with MeasuredClient(load_config(kubeconfig), "muster-controller", metrics.registry) as client:
-            election = Election(client, system_namespace, _LEASE, seconds=lease_seconds)
+            election = Election(
+                client, system_namespace, CONTROLLER_LEASE, seconds=lease_seconds, notice={VERSION_ANNOTATION: VERSION}
+            )
             manager = Manager(client, settings, metrics)
             health = metrics.served_by(health_app(lambda: election.contacted.is_set() and not manager.is_starting))
             async with serving(health, address, health_port), running(election.run(manager.lead)):

@@ -53,6 +53,10 @@ DRAIN_FINALIZER: Final = "muster/drain"
 PACKED: Final = "Packed"
 DISTRIBUTED: Final = "Distributed"
 
+CONTROLLER_LEASE: Final = "muster-controller"
+# On that Lease: the release that leads.
+VERSION_ANNOTATION: Final = "muster/version"
+
 SIDECAR_CONTAINER: Final = "agones-gameserver-sidecar"
 SDK_SERVICE_ACCOUNT: Final = "agones-sdk"
 SYSTEM_NAMESPACE: Final = "muster-system"
