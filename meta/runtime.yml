@@ -9,9 +9,24 @@ action_groups:
     - gameserver_info
     - internal_apply
     - internal_host_services
+    - internal_certificates
+    - internal_preflight
+    - internal_roll_fleets
+    - internal_stop_agones
+    - internal_uninstall
 plugin_routing:
   modules:
     internal_apply:
       private: true
     internal_host_services:
+      private: true
+    internal_certificates:
+      private: true
+    internal_preflight:
+      private: true
+    internal_roll_fleets:
+      private: true
+    internal_stop_agones:
+      private: true
+    internal_uninstall:
       private: true

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from ansible_collections.muster.agones.plugins.module_utils._processes import write_private
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import VERSION
 from muster.sandbox.ports import LOOPBACK, claim_port
 from muster.sandbox.state import Folder, State
 
@@ -19,8 +20,14 @@ def python_environment() -> dict[str, str]:
 def write_role_variables(folder: Folder, allocators: int) -> list[str]:
     """Choose the services' ports, and return the allocators' URLs."""
     listeners = [{"http_port": claim_port(), "health_port": claim_port()} for _ in range(allocators)]
+    for listener in listeners[:1]:
+        listener["api_port"] = claim_port()
     variables = {
         "control_plane_runtime": "host",
+        "control_plane_image": f"muster:{VERSION}",
+        "control_plane_allocator_security": "none",
+        "control_plane_host_api_name": "localhost" if listeners else "",
+        "control_plane_host_supervisor": "none",
         "control_plane_kubeconfig": str(folder.kubeconfig),
         "control_plane_host_dir": str(folder.services.folder),
         "control_plane_host_python": sys.executable,

@@ -1,4 +1,4 @@
-"""Private. Muster's services as processes on a host: what differs from the wanted set, and making it so."""
+"""Private. Muster's services on a host: what differs from the wanted set, and making it so."""
 
 from __future__ import annotations
 
@@ -6,9 +6,12 @@ import http.client
 import socket
 import time
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ._processes import ProcessError, Processes, Program, tail
+from ._processes import ProcessError, Processes, Program
+from ._units import Units
+
+Supervisor = Processes | Units
 
 _POLL_SECONDS = 0.1
 
@@ -32,7 +35,7 @@ class Plan:
         return bool(self.remove or self.start or self.restart)
 
 
-def plan(processes: Processes, wanted: list[Service]) -> Plan:
+def plan(processes: Supervisor, wanted: list[Service]) -> Plan:
     running = [service for service in wanted if processes.pid(service.name)]
     return Plan(
         remove=sorted(set(processes.names()) - {service.name for service in wanted}),
@@ -41,24 +44,34 @@ def plan(processes: Processes, wanted: list[Service]) -> Plan:
     )
 
 
-def apply(processes: Processes, steps: Plan, timeout: float) -> None:
+def apply(processes: Supervisor, steps: Plan, timeout: float) -> None:
     for name in steps.remove:
         processes.remove(name)
     # One at a time, so that the other replicas keep serving and a bad setting stops only one.
-    for service in steps.restart:
-        processes.stop(service.name)
-        _start(processes, service)
-        wait_ready(processes, service, timeout)
+    earlier: list[Service] = []
+    try:
+        for service in steps.restart:
+            if program := processes.program(service.name):
+                address, port = (program.argv[program.argv.index(flag) + 1] for flag in ("--address", "--health-port"))
+                earlier.insert(0, replace(service, program=program, address=address, health_port=int(port)))
+            _restart(processes, service, timeout)
+    except ProcessError as error:
+        try:
+            for service in earlier:
+                _restart(processes, service, timeout)
+        except ProcessError as second:
+            raise ProcessError(f"{error}\nThe release was rolled back, and that did not help. {second}") from None
+        raise ProcessError(f"{error}\nThe services were rolled back to their last healthy release.") from None
     for service in steps.start:
         _start(processes, service)
 
 
-def wait_ready(processes: Processes, service: Service, timeout: float) -> None:
+def wait_ready(processes: Supervisor, service: Service, timeout: float) -> None:
     deadline = time.monotonic() + timeout
     while not answers(service.address, service.health_port):
         processes.require_running(service.name)
         if time.monotonic() > deadline:
-            log = tail(processes.log(service.name))
+            log = processes.log_end(service.name)
             raise ProcessError(f"{service.name} is not ready after {timeout:g} s. Its log ends:\n{log}")
         time.sleep(_POLL_SECONDS)
 
@@ -72,7 +85,13 @@ def answers(address: str, health_port: int) -> bool:
             return False
 
 
-def _start(processes: Processes, service: Service) -> None:
+def _restart(processes: Supervisor, service: Service, timeout: float) -> None:
+    processes.stop(service.name)
+    _start(processes, service)
+    wait_ready(processes, service, timeout)
+
+
+def _start(processes: Supervisor, service: Service) -> None:
     # Whatever else held the port would answer our readiness probe.
     family = socket.AF_INET6 if ":" in service.address else socket.AF_INET
     try:

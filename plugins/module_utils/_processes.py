@@ -90,6 +90,9 @@ class Processes:
     def log(self, name: str) -> Path:
         return self.folder / f"{name}.log"
 
+    def log_end(self, name: str) -> str:
+        return tail(self.log(name))
+
     def program(self, name: str) -> Program | None:
         record = self._read(name)
         return Program(**record["program"]) if record else None
@@ -137,7 +140,7 @@ class Processes:
 
     def require_running(self, name: str) -> None:
         if not self.pid(name):
-            raise ProcessError(f"{name} has stopped. Its log ends:\n{tail(self.log(name))}")
+            raise ProcessError(f"{name} has stopped. Its log ends:\n{self.log_end(name)}")
 
     def _path(self, name: str) -> Path:
         return self.folder / f"{name}{_RECORD_SUFFIX}"

@@ -10,7 +10,8 @@ module: internal_apply
 short_description: Private to the control_plane role; applies its objects
 description:
   - Not for use outside this collection. It may change or go in any release.
-  - Applies objects in order, by server-side apply. CRDs are established before any later object of another kind.
+  - Applies objects in order, by server-side apply. Waits for CRDs, Deployments and APIServices to work.
+  - Refuses a CRD that would drop stored fields, and rolls back Deployments that do not become healthy.
 author: The Muster authors (!UNKNOWN)
 extends_documentation_fragment: muster.agones.connection
 attributes:
@@ -18,7 +19,7 @@ attributes:
     description: Can predict its changes without making them.
     support: full
   diff_mode:
-    description: Shows each changed object before and after, without the values of Secrets.
+    description: Shows each changed object before and after, without certificates or the values of Secrets.
     support: full
 options:
   manifests:
@@ -26,6 +27,15 @@ options:
     type: list
     elements: str
     required: true
+  part:
+    description: The value of each object's label C(muster/part).
+    type: str
+    choices: [base, services]
+    default: base
+  prune:
+    description: Afterwards, delete the part's other Deployments, Services, disruption budgets and APIServices.
+    type: bool
+    default: false
   until_refused:
     description: Afterwards, create an object as a dry run until admission refuses it with the given words.
     type: dict
@@ -53,32 +63,29 @@ EXAMPLES = r"""
 
 RETURN = r"""
 applied:
-  description: The objects that were created or changed.
+  description: The objects that were created, changed or deleted.
   type: list
   elements: str
   returned: success
   sample: [Namespace muster-system]
 """
 
-import itertools
-import time
-from collections.abc import Callable
 from functools import partial
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._client import Client
-from ..module_utils._errors import ApiError, ModuleError, NotFoundError, NotInstalledError, RejectedError
-from ..module_utils._options import run_module
+from ..module_utils._errors import RejectedError
+from ..module_utils._installed import locate, wait
+from ..module_utils._installing import Installer
+from ..module_utils._options import reporting, run_module
 from ..module_utils._rules.errors import InvalidError
-from ..module_utils._rules.objects import Json, dig, is_deleting, name_of
-from ..module_utils._rules.resources import Resource
-
-FIELD_MANAGER = "muster-install"
-BOOKKEEPING = ("managedFields", "resourceVersion", "generation", "uid", "creationTimestamp")
+from ..module_utils._rules.objects import Json, dig, merged
 
 OPTIONS: Json = {
     "manifests": {"type": "list", "elements": "str", "required": True},
+    "part": {"type": "str", "choices": ["base", "services"], "default": "base"},
+    "prune": {"type": "bool", "default": False},
     "until_refused": {
         "type": "dict",
         "options": {"definition": {"type": "dict", "required": True}, "words": {"type": "str", "required": True}},
@@ -97,101 +104,45 @@ def parse(manifests: list[str]) -> list[Json]:
         raise InvalidError("manifests", f"not valid YAML: {error}") from None
 
 
-def locate(obj: Json) -> tuple[Resource, str | None]:
-    kind = obj["kind"].lower()
-    plural = f"{kind[:-1]}ies" if kind.endswith("y") else f"{kind}es" if kind.endswith("s") else f"{kind}s"
-    return Resource(obj["apiVersion"], obj["kind"], plural), obj["metadata"].get("namespace")
-
-
-def title(obj: Json) -> str:
-    return f"{obj['kind']} {'/'.join(filter(None, (obj['metadata'].get('namespace'), name_of(obj))))}"
-
-
-def settings(obj: Json | None) -> Json:
-    """The part of an object that an apply can change."""
-    if obj is None:
-        return {}
-    return {key: value for key, value in obj.items() if key != "status"} | {
-        "metadata": {key: value for key, value in obj["metadata"].items() if key not in BOOKKEEPING}
-    }
-
-
 def as_text(obj: Json) -> str:
     import yaml
 
     if obj.get("kind") == "Secret":
         obj = obj | {field: dict.fromkeys(obj[field], "(hidden)") for field in ("data", "stringData") if field in obj}
+    if dig(obj, "spec", "caBundle"):
+        obj = merged(obj, {"spec": {"caBundle": "(hidden)"}})
     return yaml.dump(obj, Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper)) if obj else ""
 
 
-def apply(client: Client, obj: Json, *, after_changes: bool) -> tuple[Json, Json]:
-    """The object's settings before and after."""
-    resource, namespace = locate(obj)
-    before = None
+def unless_refused(client: Client, definition: Json, words: str) -> str:
     try:
-        before = client.get(resource, namespace, name_of(obj))
-        if before and is_deleting(before):
-            raise ModuleError(f"{title(obj)} is being deleted. Run again once it has gone.")
-        after = client.request(
-            "PATCH",
-            resource.path(namespace, name_of(obj)),
-            obj,
-            query={"fieldManager": FIELD_MANAGER, "force": "true", "fieldValidation": "Strict"},
-            content_type="application/apply-patch+yaml",
-        )
-    except (NotFoundError, NotInstalledError):
-        # A dry run did not create the namespace or the CRD that this object needs.
-        if not (client.dry_run and after_changes):
-            raise
-        after = obj
-    return settings(before), settings(after)
-
-
-def is_established(client: Client, crd: Json) -> bool:
-    conditions = dig(client.get(*locate(crd), name_of(crd)), "status", "conditions") or []
-    return any(item["type"] == "Established" and item["status"] == "True" for item in conditions)
-
-
-def is_refused(client: Client, definition: Json, words: str) -> bool:
-    try:
-        client.create(*locate(definition), definition, dry_run=True)
+        client.create(*locate(definition)[:2], definition, dry_run=True)
     except RejectedError as error:
-        return words in str(error)
-    return False
-
-
-def wait(probe: Callable[[], bool], seconds: int, failure: str) -> None:
-    deadline = time.monotonic() + seconds
-    while not probe():
-        if time.monotonic() > deadline:
-            raise ModuleError(f"{failure} after {seconds} s. Check the API server's log.")
-        time.sleep(0.1)
+        if words in str(error):
+            return ""
+    return "the admission policies are not in effect. Check the API server's log."
 
 
 def act(module: AnsibleModule, client: Client) -> Json:
-    seconds = module.params["wait_timeout"]
-    changes: dict[str, tuple[Json, Json]] = {}
-    objects = parse(module.params["manifests"])
-    for are_crds, group in itertools.groupby(objects, lambda obj: obj["kind"] == "CustomResourceDefinition"):
-        batch = list(group)
-        for obj in batch:
-            try:
-                before, after = apply(client, obj, after_changes=bool(changes))
-            except ApiError as error:
-                raise ModuleError(f"{title(obj)}: {error}", changed=bool(changes), applied=list(changes)) from None
-            if before != after:
-                changes[title(obj)] = before, after
-        for crd in batch if are_crds and not module.check_mode else ():
-            wait(partial(is_established, client, crd), seconds, f"{title(crd)} is not established")
-    if module.params["until_refused"] and not module.check_mode:
-        probe = partial(is_refused, client, **module.params["until_refused"])
-        wait(probe, seconds, "The admission policies are not in effect")
+    params = module.params
+    installer = Installer(client, params["part"], params["wait_timeout"])
+    objects = parse(params["manifests"])
+
+    def report() -> Json:
+        return {"changed": bool(installer.changes), "applied": list(installer.changes)}
+
+    with reporting(report):
+        installer.install(objects)
+        if params["prune"]:
+            installer.prune(objects)
+        if params["until_refused"] and not module.check_mode:
+            wait(partial(unless_refused, client, **params["until_refused"]), params["wait_timeout"])
     diff = [
         {"before_header": name, "after_header": name, "before": as_text(before), "after": as_text(after)}
-        for name, (before, after) in changes.items()
+        for name, (before, after) in installer.changes.items()
         if module._diff
     ]
-    return {"changed": bool(changes), "applied": list(changes), "diff": diff}
+    return report() | {"diff": diff}
 
 
 def main() -> None:

@@ -42,6 +42,16 @@ options:
     description: The address that the services listen on.
     type: str
     required: true
+  supervisor:
+    description: What keeps the services running.
+    type: str
+    choices: [auto, systemd, none]
+    default: auto
+  mounts:
+    description: Secrets of O(namespace) to keep as private files, in C(secrets/NAME) under O(dir).
+    type: list
+    elements: str
+    default: []
   wait_timeout:
     description: Seconds to wait for each token and each service.
     type: int
@@ -57,9 +67,8 @@ options:
         type: str
         required: true
       account:
-        description: Its service account, whose token is in the Secret C(ACCOUNT-token).
+        description: Its service account, whose token is in the Secret C(ACCOUNT-token). Unset if it needs no cluster.
         type: str
-        required: true
       arguments:
         description: What follows C(muster), besides the kubeconfig, address and health port.
         type: list
@@ -106,6 +115,7 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils import _host_services as host
 from ..module_utils._client import Client
 from ..module_utils._errors import ModuleError
+from ..module_utils._installed import secret_data
 from ..module_utils._kubeconfig import resolve
 from ..module_utils._options import run_module
 from ..module_utils._processes import ProcessError, Processes, Program, write_private
@@ -113,9 +123,8 @@ from ..module_utils._rules.errors import InvalidError
 from ..module_utils._rules.kubeconfig import token_kubeconfig
 from ..module_utils._rules.names import VERSION
 from ..module_utils._rules.objects import Json, dig
-from ..module_utils._rules.resources import Resource
-
-SECRETS = Resource("v1", "Secret", "secrets")
+from ..module_utils._rules.resources import SECRETS
+from ..module_utils._units import Units, has_systemd
 
 OPTIONS: Json = {
     "dir": {"type": "path", "required": True},
@@ -123,6 +132,8 @@ OPTIONS: Json = {
     "variables": {"type": "dict", "default": {}},
     "namespace": {"type": "str", "required": True},
     "address": {"type": "str", "required": True},
+    "supervisor": {"type": "str", "choices": ["auto", "systemd", "none"], "default": "auto"},
+    "mounts": {"type": "list", "elements": "str", "default": []},
     "wait_timeout": {"type": "int", "default": 120},
     "services": {
         "type": "list",
@@ -130,7 +141,7 @@ OPTIONS: Json = {
         "required": True,
         "options": {
             "name": {"type": "str", "required": True},
-            "account": {"type": "str", "required": True},
+            "account": {"type": "str"},
             "arguments": {"type": "list", "elements": "str", "required": True},
             "health_port": {"type": "int", "required": True},
         },
@@ -152,23 +163,48 @@ def read_token(module: AnsibleModule, client: Client, account: str) -> str:
     return token
 
 
-def read_kubeconfigs(module: AnsibleModule, client: Client) -> dict[str, str]:
+def read_files(module: AnsibleModule, client: Client, folder: Path) -> dict[Path, str]:
+    """The credentials that the services need."""
     cluster = resolve(module.params)
-    return {
-        account: token_kubeconfig(
+    files = {
+        folder / f"{account}.kubeconfig": token_kubeconfig(
             account, cluster.host, cluster.ca_cert, read_token(module, client, account), verify=cluster.verify
         )
-        for account in {service["account"] for service in module.params["services"]}
+        for account in {service["account"] for service in module.params["services"]} - {None}
     }
+    for name in module.params["mounts"] if module.params["services"] else ():
+        for entry, content in secret_data(client.get(SECRETS, module.params["namespace"], name)).items():
+            if entry.endswith((".crt", ".pem", ".key")):
+                files[folder / "secrets" / name / Path(entry).name] = content.decode(errors="ignore")
+    return files
 
 
-def describe(params: Json, service: Json, kubeconfig_path: Path, kubeconfig: str) -> host.Service:
+def write_files(folder: Path, files: dict[Path, str]) -> None:
+    for path, text in files.items():
+        for parent in reversed(path.relative_to(folder).parents):
+            (folder / parent).mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_private(path, text)
+
+
+def describe(params: Json, service: Json, folder: Path, files: dict[Path, str]) -> host.Service:
+    """Certificates are not among its inputs: a service reloads them."""
+    kubeconfig = folder / f"{service['account']}.kubeconfig"
     argv = [params["python"] or sys.executable, "-m", "muster", *service["arguments"]]
-    argv += ["--kubeconfig", str(kubeconfig_path), "--address", params["address"]]
-    argv += ["--health-port", str(service["health_port"])]
+    argv += ["--kubeconfig", str(kubeconfig)] if service["account"] else []
+    argv += ["--address", params["address"], "--health-port", str(service["health_port"])]
     environment = {name: str(value) for name, value in params["variables"].items()}
-    inputs = hashlib.sha256(f"{VERSION}\n{kubeconfig}".encode()).hexdigest()[:16]
+    inputs = hashlib.sha256(f"{VERSION}\n{files.get(kubeconfig)}".encode()).hexdigest()[:16]
     return host.Service(service["name"], Program(argv, environment, inputs), params["address"], service["health_port"])
+
+
+def supervisors(choice: str, folder: Path) -> tuple[host.Supervisor, host.Supervisor]:
+    """The one to use, and the other."""
+    if choice != "none" and has_systemd():
+        return Units(folder), Processes(folder)
+    if choice == "systemd":
+        problem = "systemd does not run here, or not for this user; use become, or `loginctl enable-linger`"
+        raise InvalidError("control_plane_host_supervisor", problem)
+    return Processes(folder), Units(folder)
 
 
 def summary(programs: dict[str, Program | None]) -> Json:
@@ -190,24 +226,24 @@ def converge(module: AnsibleModule, client: Client) -> Json:
     params = module.params
     folder = Path(params["dir"]).absolute()
     require_private(folder)
-    processes = Processes(folder)
-    kubeconfigs = read_kubeconfigs(module, client)
-    paths = {account: folder / f"{account}.kubeconfig" for account in kubeconfigs}
-    stale = [name for name, path in paths.items() if not path.exists() or path.read_text() != kubeconfigs[name]]
-    wanted = [
-        describe(params, each, paths[each["account"]], kubeconfigs[each["account"]]) for each in params["services"]
-    ]
+    processes, former = supervisors(params["supervisor"], folder)
+    files = read_files(module, client, folder)
+    stale = {path: text for path, text in files.items() if not path.exists() or path.read_text() != text}
+    unused = {*folder.glob("muster-*.kubeconfig"), *folder.glob("secrets/*/*")} - set(files)
+    wanted = [describe(params, each, folder, files) for each in params["services"]]
     before = summary({name: processes.program(name) for name in processes.names() if processes.pid(name)})
-    steps = host.plan(processes, wanted)
+    steps, moving = host.plan(processes, wanted), former.names()
     if not module.check_mode:
-        for account in stale:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            write_private(paths[account], kubeconfigs[account])
+        write_files(folder, stale)
+        for name in moving:
+            former.remove(name)
         host.apply(processes, steps, params["wait_timeout"])
+        for path in unused:
+            path.unlink()
         for service in wanted:
             host.wait_ready(processes, service, params["wait_timeout"])
     return {
-        "changed": steps.changed or bool(stale),
+        "changed": steps.changed or bool(stale or unused or moving),
         "started": [service.name for service in steps.restart + steps.start],
         "stopped": steps.remove,
         "diff": {"before": before, "after": summary({service.name: service.program for service in wanted})},

@@ -3,18 +3,24 @@ argument_specs:
   main:
     short_description: Install Muster's control plane
     description:
-      - Applies the CRDs, admission policies and service accounts, then runs the controller and the allocator.
+      - Checks the cluster, applies the CRDs, admission policies, accounts and certificates, then runs the services.
       - Supports check mode and diff, on an empty cluster too. A second run changes nothing.
     author: The Muster authors
-    options:
+    options: &options
+      control_plane_image:
+        description:
+          - The image of Muster's services, from your own registry. Its entry point is C(muster).
+          - With the V(host) runtime it is only the default of O(control_plane_sidecar_image).
+        type: str
+        required: true
       control_plane_runtime:
         description:
-          - Where the services run.
+          - Where the services run. V(cluster) runs them as Deployments.
           - V(host) runs them as processes on the target, which must be Linux and have the Python package
             C(muster-agones).
         type: str
-        choices: [host]
-        required: true
+        choices: [cluster, host]
+        default: cluster
       control_plane_kubeconfig:
         description:
           - The path, on the target, of a cluster administrator's kubeconfig.
@@ -24,7 +30,7 @@ argument_specs:
         description: The kubeconfig's context.
         type: str
       control_plane_namespace:
-        description: The namespace of the services' accounts and leases.
+        description: The namespace of the services' Pods, accounts, certificates and leases.
         type: str
         default: muster-system
       control_plane_game_namespaces:
@@ -41,19 +47,139 @@ argument_specs:
         default:
           default: [7000, 8000]
       control_plane_sidecar_image:
-        description: The image of the sidecar in each game server's Pod, Muster's or Agones' C(agones-sdk).
+        description:
+          - The image of the sidecar in each game server's Pod, Muster's or Agones' C(agones-sdk).
+          - Defaults to O(control_plane_image).
         type: str
-        default: muster:0.1.0
       control_plane_player_tracking:
         description: Allows C(spec.players), and the SDK's alpha player methods in Pods that are created from now on.
         type: bool
         default: false
       control_plane_wait_timeout:
-        description: Seconds to wait for each CRD, the policies, each token and each service.
+        description: Seconds to wait for each CRD, the policies, each token, and the services' rollout.
         type: int
         default: 120
+      control_plane_allocator_security:
+        description: V(mtls) admits only clients with a trusted certificate. V(tls) and V(none) admit anyone.
+        type: str
+        choices: [mtls, tls, none]
+        default: mtls
+      control_plane_allocator_names:
+        description: Further DNS names and IP addresses for the allocator's generated certificate.
+        type: list
+        elements: str
+        default: []
+      control_plane_tls_cert:
+        description: The allocator's certificate chain as PEM text, in place of a generated one.
+        type: str
+        no_log: true
+      control_plane_tls_key:
+        description: Its private key, as PEM text.
+        type: str
+        no_log: true
+      control_plane_tls_ca:
+        description: Its issuer as PEM text, which is published to clients.
+        type: str
+        no_log: true
+      control_plane_client_pairs:
+        description: Whether each game namespace gets a trusted client certificate.
+        type: bool
+        default: true
+      control_plane_client_cas:
+        description: Further trusted issuers of client certificates, each as PEM text.
+        type: list
+        elements: str
+        default: []
+        no_log: true
+      control_plane_certificate_generation:
+        description: Raise it to replace the authority and every generated certificate.
+        type: int
+        default: 1
+      control_plane_certificate_renew_days:
+        description: A run renews the generated certificates that end within this many days.
+        type: int
+        default: 30
+      control_plane_certificate_overlap_days:
+        description: How long a replaced authority stays trusted.
+        type: int
+        default: 30
+      control_plane_allocation_api:
+        description: Whether to serve C(GameServerAllocation) through the Kubernetes API.
+        type: bool
+        default: true
+      control_plane_image_pull_policy:
+        description: The pull policy of the services' Pods.
+        type: str
+        choices: [Always, IfNotPresent, Never]
+        default: IfNotPresent
+      control_plane_image_pull_secrets:
+        description: Names of pull Secrets, which must be in the system namespace and each game namespace.
+        type: list
+        elements: str
+        default: []
+      control_plane_controller_replicas:
+        description: Controller Pods. One leads and the others stand by.
+        type: int
+        default: 2
+      control_plane_allocator_replicas:
+        description: Allocator Pods.
+        type: int
+        default: 2
+      control_plane_ping_replicas:
+        description: Pods that answer game clients' latency probes.
+        type: int
+        default: 0
+      control_plane_allocator_service_type:
+        description: The type of the Service C(muster-allocator).
+        type: str
+        choices: [ClusterIP, NodePort, LoadBalancer]
+        default: ClusterIP
+      control_plane_allocator_service_annotations:
+        description: Its annotations.
+        type: dict
+        default: {}
+      control_plane_ping_service_type:
+        description: The type of the Services C(muster-ping-http) and C(muster-ping-udp).
+        type: str
+        choices: [ClusterIP, NodePort, LoadBalancer]
+        default: LoadBalancer
+      control_plane_resources:
+        description: Container resources by service, each in place of its default.
+        type: dict
+        default: {}
+        options:
+          controller:
+            description: Its C(requests) and C(limits).
+            type: dict
+          allocator:
+            description: Its C(requests) and C(limits).
+            type: dict
+          ping:
+            description: Its C(requests) and C(limits).
+            type: dict
+      control_plane_pod_spec:
+        description: Fields that replace those of each service's Pod spec, such as C(nodeSelector).
+        type: dict
+        default: {}
+      control_plane_host_supervisor:
+        description:
+          - V(systemd) installs units, and V(none) starts plain processes.
+          - V(auto) uses systemd where it runs, for root or for a user with lingering on.
+        type: str
+        choices: [auto, systemd, none]
+        default: auto
+      control_plane_host_api_name:
+        description:
+          - The DNS name under which the API server reaches the target.
+          - Without it the V(host) runtime does not serve C(GameServerAllocation).
+        type: str
+        default: ""
+      control_plane_host_peer_address:
+        description: Where other allocators reach this host's, if not at O(control_plane_host_address).
+        type: str
+        default: ""
       control_plane_host_state:
-        description: V(stopped) stops the target's services, and leaves the cluster and its game servers alone.
+        description: V(stopped) stops the target's services and removes the APIService. Game servers stay.
         type: str
         choices: [started, stopped]
         default: started
@@ -65,9 +191,7 @@ argument_specs:
         description: The interpreter that has C(muster-agones). Defaults to the one that Ansible uses on the target.
         type: path
       control_plane_host_address:
-        description:
-          - The address that the services listen on.
-          - The allocator speaks plain HTTP and does not authenticate, so whoever reaches it can allocate.
+        description: The address that the services listen on.
         type: str
         default: 127.0.0.1
       control_plane_host_environment:
@@ -92,12 +216,95 @@ argument_specs:
         default:
           - http_port: 8120
             health_port: 8121
+            api_port: 8122
         options:
+          api_port:
+            description: The port for the API server, which calls the first replica that has one.
+            type: int
           http_port:
-            description: The port of the REST API.
+            description: The port of REST and gRPC.
             type: int
             required: true
           health_port:
             description: The port of C(/live) and C(/ready).
             type: int
             required: true
+      control_plane_host_pings:
+        description: One entry for each ping replica.
+        type: list
+        elements: dict
+        default: []
+        options:
+          http_port:
+            description: The port that answers HTTP.
+            type: int
+            required: true
+          udp_port:
+            description: The port that echoes UDP.
+            type: int
+            required: true
+          health_port:
+            description: The port of C(/live) and C(/ready).
+            type: int
+            required: true
+
+  upgrade:
+    short_description: Upgrade Muster's control plane in place
+    description:
+      - Checks the games' SDKs, updates the CRDs and rolls the services. An unhealthy release is rolled back.
+      - Give it the variables that the installation had.
+    author: The Muster authors
+    options:
+      <<: *options
+      control_plane_upgrade_check_sdks:
+        description: Whether to refuse a release that a Fleet's SDK is not compatible with.
+        type: bool
+        default: true
+      control_plane_upgrade_fleets:
+        description: Whether to roll each Fleet onto the new sidecar afterwards. Running matches keep theirs.
+        type: bool
+        default: false
+      control_plane_upgrade_fleet_timeout:
+        description: Seconds to wait for each Fleet.
+        type: int
+        default: 600
+
+  takeover:
+    short_description: Replace Agones' control plane with Muster's
+    description:
+      - Stops Agones' controllers, removes its webhooks and installs Muster. Fleets, servers and matches stay.
+    author: The Muster authors
+    options:
+      <<: *options
+      control_plane_takeover_stopped_by_hand:
+        description: Says that you have stopped Agones' controllers, where they are not Deployments.
+        type: bool
+        default: false
+
+  uninstall:
+    short_description: Remove Muster's control plane
+    description:
+      - Removes the autoscalers, Fleets and game servers, then everything that the role installed.
+    author: The Muster authors
+    options:
+      <<: *options
+      control_plane_image:
+        description: Not needed here.
+        type: str
+      control_plane_uninstall_matches:
+        description: What to do if a server is Allocated or Reserved. V(force) ends the matches.
+        type: str
+        choices: [refuse, wait, force]
+        default: refuse
+      control_plane_uninstall_matches_timeout:
+        description: Seconds to wait for matches to end.
+        type: int
+        default: 3600
+      control_plane_uninstall_keep_servers:
+        description: Removes only the control plane, and leaves Fleets, servers and matches for another.
+        type: bool
+        default: false
+      control_plane_uninstall_purge:
+        description: Whether to delete the CRDs too.
+        type: bool
+        default: false

@@ -69,10 +69,57 @@ __control_plane_labels:
 
 __control_plane_label_pattern: '^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?\Z'
 
-__control_plane_host_ports: >-
-  {{ (control_plane_host_controllers + control_plane_host_allocators)
-     | map('dict2items') | flatten | map(attribute='value') | map('int') }}
+# With these, the Services that Agones' chart made reach Muster's Pods after a takeover.
+__control_plane_agones_labels:
+  controller:
+    agones.dev/role: controller
+  allocator:
+    multicluster.agones.dev/role: allocator
 
+__control_plane_resources:
+  controller:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 2Gi}
+  allocator:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 1Gi}
+  ping:
+    requests: {cpu: 10m, memory: 64Mi}
+    limits: {memory: 256Mi}
+
+__control_plane_replicas:
+  controller: "{{ control_plane_controller_replicas | int }}"
+  allocator: "{{ control_plane_allocator_replicas | int }}"
+  ping: "{{ control_plane_ping_replicas | int }}"
+
+__control_plane_sidecar_image: "{{ control_plane_sidecar_image | default(control_plane_image) }}"
+__control_plane_pull_secrets: >-
+  {{ ['name'] | product(control_plane_image_pull_secrets) | batch(1) | map('items2dict', key_name=0, value_name=1) }}
+__control_plane_started: "{{ control_plane_runtime == 'cluster' or control_plane_host_state == 'started' }}"
+__control_plane_has_api: >-
+  {{ control_plane_allocation_api | bool and (control_plane_runtime == 'cluster' or control_plane_host_api_name != '') }}
+
+# The Secrets that an allocator reads as files.
+__control_plane_mounts: >-
+  {{ {'mtls': ['allocator-tls', 'allocator-client-ca'], 'tls': ['allocator-tls'], 'none': []}
+       [control_plane_allocator_security]
+     + (['muster-allocation-api-tls'] if __control_plane_has_api else []) }}
+
+__control_plane_server_names: >-
+  {{ (['localhost', '127.0.0.1']
+      + (['muster-allocator.' ~ control_plane_namespace] | product(['', '.svc', '.svc.cluster.local']) | map('join')
+         if control_plane_runtime == 'cluster'
+         else [control_plane_host_peer_address or control_plane_host_address])
+      + control_plane_allocator_names) | unique }}
+
+# TCP only: a ping's UDP port may have the number of its HTTP port.
+__control_plane_host_ports: >-
+  {{ (control_plane_host_controllers + control_plane_host_allocators + control_plane_host_pings)
+     | map('dict2items') | flatten | rejectattr('key', 'eq', 'udp_port') | map(attribute='value') | map('int') }}
+__control_plane_host_api_ports: >-
+  {{ control_plane_host_allocators | selectattr('api_port', 'defined') | map(attribute='api_port') }}
+
+__control_plane_api: "{{ query('ansible.builtin.template', *__control_plane_api_templates) }}"
 __control_plane_api_templates: "{{ query('ansible.builtin.fileglob', role_path ~ '/templates/api/*.yml.j2') | sort }}"
 __control_plane_access_templates: >-
   {{ query('ansible.builtin.fileglob', role_path ~ '/templates/access/*.yml.j2') | sort }}

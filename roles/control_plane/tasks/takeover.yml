@@ -1,0 +1,44 @@
+---
+- name: Check the settings and the cluster
+  ansible.builtin.import_tasks: steps/check.yml
+  vars:
+    __control_plane_purpose: takeover
+
+- name: Check that Muster's API holds everything that is stored
+  muster.agones.internal_apply:
+    kubeconfig: "{{ control_plane_kubeconfig | default(omit) }}"
+    context: "{{ control_plane_context | default(omit) }}"
+    manifests: "{{ __control_plane_api }}"
+  check_mode: true
+  diff: false
+  changed_when: false
+
+- name: See what there is to stop
+  muster.agones.internal_stop_agones:
+    kubeconfig: "{{ control_plane_kubeconfig | default(omit) }}"
+    context: "{{ control_plane_context | default(omit) }}"
+  check_mode: true
+  diff: false
+  changed_when: false
+  register: __control_plane_agones
+
+# It goes with the other objects that the last step no longer lists.
+- name: Check that the image runs, while Agones still serves
+  muster.agones.internal_apply:
+    kubeconfig: "{{ control_plane_kubeconfig | default(omit) }}"
+    context: "{{ control_plane_context | default(omit) }}"
+    part: services
+    manifests: "{{ query('ansible.builtin.template', 'namespaces.yml.j2', 'cluster/deployments.yml.j2') }}"
+    wait_timeout: "{{ control_plane_wait_timeout }}"
+  vars:
+    __control_plane_trial: true
+  when: control_plane_runtime == 'cluster' and __control_plane_agones.removed | length > 0
+
+- name: Stop Agones' control plane
+  muster.agones.internal_stop_agones:
+    kubeconfig: "{{ control_plane_kubeconfig | default(omit) }}"
+    context: "{{ control_plane_context | default(omit) }}"
+    wait_timeout: "{{ control_plane_wait_timeout }}"
+
+- name: Install
+  ansible.builtin.import_tasks: steps/install.yml

@@ -1,0 +1,118 @@
+"""From Agones to Muster, through an upgrade, to nothing, with one match running throughout."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import urllib3
+
+from ansible_collections.muster.agones.plugins.module_utils._installed import CRDS, DEPLOYMENTS, locate, secret_data
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import dig, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.resources import (
+    ALLOCATIONS,
+    FLEETS,
+    GAMESERVER_SETS,
+    GAMESERVERS,
+    PODS,
+    SECRETS,
+)
+from ansible_collections.muster.agones.plugins.module_utils._upstream import find_upstream
+from tests.support import upstream
+from tests.support.allocators import Pki
+from tests.support.api import Api
+from tests.support.fleets import servers_of, wait_ready
+from tests.support.installing import Operator, installed
+from tests.support.modules import run_module
+from tests.support.servers import from_fleet, scale, set_state, state_now
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.cluster
+
+
+def uids(api):
+    kinds = (FLEETS, GAMESERVER_SETS, GAMESERVERS, PODS)
+    return {obj["metadata"]["uid"] for kind in kinds for obj in api.list(kind, "default")}
+
+
+def sidecars(api):
+    return {name_of(pod): pod["spec"]["initContainers"][0]["image"] for pod in api.list(PODS, "default")}
+
+
+@pytest.mark.timeout(600)
+def test_takeover_upgrade_and_uninstall(bare, tmp_path):
+    api, pki = Api(bare.kubeconfig), Pki(tmp_path / "agones")
+    upstream.create_crds(api)
+    match, *_ = map(name_of, upstream.create_fleet(api, ["Allocated", "Ready", "Ready"], allocations=7))
+    upstream.create_control_plane(api, pki)
+    before = uids(api)
+    operator = Operator(bare, allocator_security="mtls")
+
+    for purpose in ("install", "uninstall"):
+        refused = run_module(
+            "internal_preflight", {"purpose": purpose, "namespace": "a", "runtime": "host"}, bare.kubeconfig
+        )
+        assert "Another control plane, Agones, is present (Deployment agones-system/agones-" in refused["msg"]
+    output = operator.fails("takeover")
+    assert "Set control_plane_namespace to agones-system" in output
+    assert "Set control_plane_port_ranges.default to [7100, 7105]" in output
+    operator.variables |= {"namespace": upstream.SYSTEM, "port_ranges": {"default": [7100, 7105]}}
+    assert operator.succeeds("takeover", "--check")
+    assert len(find_upstream(api).scaled_up) == 3
+
+    # While one of Agones' Pods lingers, nothing of Muster starts.
+    (lingering,) = api.list(PODS, upstream.SYSTEM, labels="agones.dev/role=controller")
+    api.patch(*locate(lingering), {"metadata": {"finalizers": ["example.com/slow"]}})
+    assert f"Pod agones-system/{name_of(lingering)}" in operator.fails("takeover", wait_timeout=1)
+    assert not installed(api)
+    assert not bare.services.names()
+    assert len(find_upstream(api).hooks) == 3
+    api.patch(*locate(lingering), {"metadata": {"finalizers": None}})
+
+    operator.succeeds("takeover")
+    assert not find_upstream(api).signs
+    assert [each["spec"]["replicas"] for each in api.list(DEPLOYMENTS, upstream.SYSTEM)] == [0, 0, 0]
+    eventually(lambda: dig(api.get(FLEETS, "default", "arena"), "status", "totalAllocations") == 7)
+    wait_ready(api, "default", "arena", 2)
+    assert uids(api) == before
+    assert set(sidecars(api).values()) == {upstream.SIDECAR}
+    assert operator.succeeds("takeover") == 0, operator.output
+
+    # A matchmaker keeps its certificates, and the total and the ports carry on.
+    [listener] = json.loads(bare.role_variables.read_text())["control_plane_host_allocators"]
+    url = f"https://127.0.0.1:{listener['http_port']}/gameserverallocation"
+    second = urllib3.PoolManager(ssl_context=pki.context(pki)).request("POST", url, json=from_fleet("default")).json()
+    eventually(lambda: dig(api.get(FLEETS, "default", "arena"), "status", "allocations") == 8)
+    assert api.create(ALLOCATIONS, "default", {"spec": {}}, dry_run=True)["status"]["state"] == "Allocated"
+    scale(api, "default", 6)
+    wait_ready(api, "default", "arena", 4)
+    ports = [server["status"]["ports"][0]["port"] for server in servers_of(api, "default", "arena")]
+    assert sorted(ports) == list(range(7100, 7106))
+    scale(api, "default", 3)
+    set_state(api, "default", second["gameServerName"], "Shutdown")
+
+    operator.variables["image"] = "example.com/muster:2"
+    operator.succeeds("upgrade", upgrade_fleets=True)
+    ready = map(name_of, servers_of(api, "default", "arena", "Ready"))
+    assert [sidecars(api)[name] for name in ready] == ["example.com/muster:2"] * 2
+    assert (state_now(api, "default", match), sidecars(api)[match]) == ("Allocated", upstream.SIDECAR)
+    again = run_module("internal_roll_fleets", {"image": "example.com/muster:2"}, bare.kubeconfig)
+    assert (again["failed"], again["changed"]) == (False, False)
+
+    assert f"Matches are running on {match}" in operator.fails("uninstall")
+    assert api.get(FLEETS, "default", "arena")["spec"]["replicas"] == 3
+    arguments = {"step": "empty", "namespace": upstream.SYSTEM, "matches": "wait", "matches_timeout": 0}
+    assert f"matches are running on {match}" in run_module("internal_uninstall", arguments, bare.kubeconfig)["msg"]
+    scale(api, "default", 2)
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(operator.succeeds, "uninstall", uninstall_matches="wait", uninstall_matches_timeout=60)
+        eventually(lambda: not api.get(FLEETS, "default", "arena")["spec"]["replicas"], 60)
+        eventually(lambda: list(sidecars(api)) == [match])
+        assert state_now(api, "default", match) == "Allocated"
+        assert bare.services.pid("controller-1")
+        set_state(api, "default", match, "Shutdown")
+        waiting.result()
+    assert not uids(api)
+    assert not installed(api)
+    assert not bare.services.names()
+    assert api.get(CRDS, None, "fleets.agones.dev")
+    assert list(secret_data(api.get(SECRETS, upstream.SYSTEM, "allocator-client-ca"))) == ["ca.crt"]

@@ -1,0 +1,91 @@
+import pytest
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.installation import (
+    is_held,
+    takeover_problems,
+    version_problems,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import timestamp
+from ansible_collections.muster.agones.plugins.module_utils._rules.pruning import lost_fields
+
+
+@pytest.mark.parametrize(
+    ("version", "fits"),
+    [
+        ("v1.32.0", True),
+        ("v1.34.3-gke.100", True),
+        ("v2.0.0", True),
+        ("v1.31.9+k3s1", False),
+        ("v1.9.0", False),
+        ("?", False),
+    ],
+)
+def test_kubernetes_versions(version, fits):
+    assert (not list(version_problems(version))) == fits
+
+
+@pytest.mark.parametrize(("holder", "age", "held"), [("a", 14, True), ("a", 16, False), ("", 1, False)])
+def test_a_lease_is_held_until_it_is_released_or_lapses(holder, age, held):
+    spec = {"holderIdentity": holder, "leaseDurationSeconds": 15, "renewTime": timestamp(1000 - age)}
+    assert is_held({"spec": spec}, 1000) == held
+
+
+def deployment(name, **environment):
+    container = {"env": [{"name": key, "value": value} for key, value in environment.items()]}
+    return {
+        "metadata": {"name": name, "namespace": "agones"},
+        "spec": {"template": {"spec": {"containers": [container]}}},
+    }
+
+
+FITTING = {
+    "namespace": "agones",
+    "game_namespaces": ["games", "more"],
+    "port_ranges": {"default": [7000, 8000], "voice": [9000, 9100]},
+    "player_tracking": True,
+    "allocator_security": "tls",
+}
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"namespace": "muster-system"}, "namespace to agones"),
+        ({"game_namespaces": ["default"]}, "Add games to"),
+        ({"port_ranges": {"default": [7000, 8000]}}, "port_ranges.voice to [9000, 9100]"),
+        ({"player_tracking": False}, "player_tracking to true"),
+        ({"allocator_security": "mtls"}, "allocator_security to tls"),
+    ],
+)
+def test_a_takeover_changes_no_setting_unnoticed(change, words):
+    ports = {"MIN_PORT": "7000", "MAX_PORT": "8000", "VOICE_MIN_PORT": "9000", "VOICE_MAX_PORT": "9100"}
+    deployments = [
+        deployment("agones-controller", FEATURE_GATES="Example=false&PlayerTracking=true", **ports),
+        deployment("agones-allocator", DISABLE_TLS="false", DISABLE_MTLS="true"),
+    ]
+    (problem,) = takeover_problems(deployments, [{"metadata": {"name": "a", "namespace": "games"}}], FITTING | change)
+    assert words in problem
+
+
+ENTRY = {"properties": {"name": {}}}
+FIELDS = {
+    "ports": {"items": ENTRY},
+    "counters": {"additionalProperties": ENTRY},
+    "template": {"x-kubernetes-preserve-unknown-fields": True, "properties": {"known": ENTRY}},
+}
+
+
+@pytest.mark.parametrize(
+    ("spec", "lost"),
+    [
+        ({"ports": [{"name": "a"}], "counters": {"a": {"name": "a"}}, "template": {"any": {"thing": 1}}}, set()),
+        ({"new": None, "newer": {"inner": {}}}, set()),
+        ({"new": 0, "newer": False}, {"spec.new", "spec.newer"}),
+        ({"ports": [{"name": "a"}, {"new": 1}]}, {"spec.ports[].new"}),
+        ({"counters": {"a": {"new": 1}}}, {"spec.counters.a.new"}),
+        ({"template": {"known": {"new": 1}}}, {"spec.template.known.new"}),
+    ],
+)
+def test_the_fields_that_a_schema_would_drop(spec, lost):
+    obj = {"kind": "Fleet", "metadata": {"name": "a"}, "spec": spec}
+    assert lost_fields(obj, {"properties": {"spec": {"properties": FIELDS}}}) == lost
