@@ -13,8 +13,8 @@ ETCD_VERSION = "3.4.16"
 PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager")
 
 
-def checked(folder: Path) -> Path:
-    missing = [name for name in PROGRAMS if not shutil.which(folder.absolute() / name)]
+def checked(folder: Path, *also: str) -> Path:
+    missing = [name for name in (*PROGRAMS, *also) if not shutil.which(folder.absolute() / name)]
     if missing:
         raise SandboxError(
             f"--binaries: {folder} has no executable {', '.join(missing)}. "

@@ -12,13 +12,17 @@ from typing import Annotated
 import typer
 
 from ansible_collections.muster.agones.plugins.module_utils._processes import ProcessError, end
+from muster.downloads import cache_folder
 from muster.sandbox.binaries import checked
 from muster.sandbox.errors import FAILED, SandboxError
+from muster.sandbox.kubelet import host
+from muster.sandbox.kubelet.nodes import RealNodes
 from muster.sandbox.startup import NodeKind, Options
 from muster.sandbox.state import Folder, State
 
 _NOT_FOUND = 127
 _DOWN_SECONDS = 30
+_MOST_KUBELETS = 8
 
 app = typer.Typer(
     help="Run a real Kubernetes control plane on this machine, with Muster installed.",
@@ -29,7 +33,9 @@ app = typer.Typer(
 )
 
 Nodes = Annotated[NodeKind, typer.Option(help="What runs the Pods.")]
-NodeCount = Annotated[int, typer.Option(min=1, max=250, help="How many nodes. Each has room for 110 Pods.")]
+NodeCount = Annotated[
+    int | None, typer.Option(min=1, max=250, help="How many nodes, of 110 Pods each [default: 20, or 2 kubelets]")
+]
 Allocators = Annotated[int, typer.Option(min=0, max=16, help="How many allocator replicas.")]
 Install = Annotated[bool, typer.Option(help="Whether to install Muster's control plane.")]
 ExtraVars = Annotated[
@@ -56,7 +62,7 @@ Dir = Annotated[
 def run(
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
     nodes: Nodes = NodeKind.SIMULATED,
-    node_count: NodeCount = 20,
+    node_count: NodeCount = None,
     allocators: Allocators = 1,
     install: Install = True,
     extra_vars: ExtraVars = None,
@@ -67,7 +73,7 @@ def run(
     if not shutil.which(command[0]):
         print(f"muster sandbox: COMMAND: {command[0]!r} is not an executable file or on PATH.", file=sys.stderr)
         raise typer.Exit(_NOT_FOUND)
-    options = Options(nodes, node_count, allocators, install, extra_vars or [], binaries and checked(binaries))
+    options = _options(nodes, node_count, allocators, install, extra_vars or [], binaries)
     logs = _prepare(logs)
     raise typer.Exit(_launch(Folder(Path(tempfile.mkdtemp(prefix="muster-sandbox-"))), options, command, logs))
 
@@ -76,7 +82,7 @@ def run(
 def up(
     path: Dir = None,
     nodes: Nodes = NodeKind.SIMULATED,
-    node_count: NodeCount = 20,
+    node_count: NodeCount = None,
     allocators: Allocators = 1,
     install: Install = True,
     extra_vars: ExtraVars = None,
@@ -84,7 +90,9 @@ def up(
     logs: Logs = None,
 ) -> None:
     """Start a sandbox that stays until `down`, and print the shell commands that select it."""
-    options = Options(nodes, node_count, allocators, install, extra_vars or [], binaries and checked(binaries))
+    if nodes == NodeKind.KUBELET:
+        raise SandboxError("--nodes kubelet: only a command inside its network can reach it. Use `run ... -- bash`.")
+    options = _options(nodes, node_count, allocators, install, extra_vars or [], binaries)
     logs = _prepare(logs)
     folder = _folder(path)
     if folder.load():
@@ -135,6 +143,29 @@ def down(path: Dir = None) -> None:
     folder.kill_recorded()
     folder.remove()
     print(f"Removed the sandbox in {folder.path}")
+
+
+@app.command()
+def load(archives: Annotated[list[Path], typer.Argument(exists=True, dir_okay=False)], path: Dir = None) -> None:
+    """Import OCI or Docker image archives into every node of a sandbox with --nodes kubelet."""
+    folder = _folder(path)
+    state = folder.load()
+    if state is None or state.nodes != NodeKind.KUBELET:
+        raise SandboxError(f"{folder.path} holds no real nodes: use `load` under `muster sandbox run --nodes kubelet`.")
+    for archive in archives:
+        RealNodes(folder, state.node_count).load(archive)
+
+
+def _options(
+    nodes: NodeKind, count: int | None, allocators: int, install: bool, extra_vars: list[str], binaries: Path | None
+) -> Options:
+    if nodes != NodeKind.KUBELET:
+        return Options(nodes, count or 20, allocators, install, extra_vars, binaries and checked(binaries))
+    if count and count > _MOST_KUBELETS:
+        raise SandboxError(f"--node-count: give at most {_MOST_KUBELETS} with --nodes kubelet.")
+    host.require(Path(tempfile.gettempdir()), binaries or cache_folder())
+    binaries = binaries and checked(binaries, "kubelet", "kube-proxy")
+    return Options(nodes, count or 2, allocators, install, extra_vars, binaries)
 
 
 def _folder(path: Path | None) -> Folder:

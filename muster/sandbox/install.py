@@ -39,6 +39,15 @@ def write_role_variables(folder: Folder, allocators: int) -> list[str]:
     return [f"http://{LOOPBACK}:{listener['http_port']}" for listener in listeners]
 
 
+def write_cluster_role_variables(folder: Folder, image: str) -> None:
+    variables = {
+        "control_plane_runtime": "cluster",
+        "control_plane_kubeconfig": str(folder.kubeconfig),
+        "control_plane_image": image,
+    }
+    write_private(folder.role_variables, json.dumps(variables, indent=2) + "\n")
+
+
 def start_playbook(folder: Folder, state: State, extra_vars: Sequence[str]) -> subprocess.Popen[bytes]:
     # The user's own Ansible settings could name other hosts, or another copy of the collection.
     home = folder.path / "ansible"

@@ -5,11 +5,12 @@ import json
 import secrets
 import ssl
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ansible_collections.muster.agones.plugins.module_utils._processes import Program, write_private
 from ansible_collections.muster.agones.plugins.module_utils._rules.kubeconfig import token_kubeconfig
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
 from muster.sandbox import certificates
 from muster.sandbox.ports import LOOPBACK
 from muster.sandbox.state import Folder
@@ -40,9 +41,20 @@ _USERS = {
 }
 
 
+@dataclass(frozen=True)
+class Wiring:
+    """Where the API server is, and whether anything runs Pods that talk to it."""
+
+    address: str = LOOPBACK
+    services: str = "127.1.0.0/24"
+    other_names: tuple[str, ...] = ("localhost",)
+    has_kubelets: bool = False
+
+
 class Kubernetes:
-    def __init__(self, folder: Folder, binaries: Path, port: int) -> None:
-        self.server = f"https://{LOOPBACK}:{port}"
+    def __init__(self, folder: Folder, binaries: Path, port: int, wiring: Wiring) -> None:
+        self.server = f"https://{wiring.address}:{port}"
+        self._wiring = wiring
         self.etcd_socket = folder.cluster.folder / _ETCD_CLIENTS.removeprefix("unix://")
         self._folder = folder
         self._secrets = folder.credentials
@@ -59,9 +71,11 @@ class Kubernetes:
     def write_configuration(self) -> None:
         self._secrets.mkdir(mode=0o700)
         front_proxy = certificates.authority("muster-sandbox-front-proxy")
+        hosts = self._wiring.address, *self._wiring.other_names
         for stem, identity in {
             "ca": self._authority,
-            "apiserver": certificates.issue(self._authority, "kube-apiserver", (LOOPBACK, "localhost")),
+            "apiserver": certificates.issue(self._authority, "kube-apiserver", hosts),
+            "kubelet-client": certificates.issue(self._authority, "kubelet-client"),
             "service-accounts": certificates.authority("service-accounts"),
             "front-proxy-ca": front_proxy,
             "front-proxy": certificates.issue(front_proxy, _FRONT_PROXY),
@@ -83,14 +97,22 @@ class Kubernetes:
 
     def has(self, path: str) -> bool:
         """Whether the API server answers a GET of `path` with success."""
-        with closing(http.client.HTTPSConnection(LOOPBACK, self._port, context=self._tls, timeout=5)) as connection:
+        return self._read(path) is not None
+
+    def get(self, path: str) -> Json | None:
+        content = self._read(path)
+        return json.loads(content) if content else None
+
+    def _read(self, path: str) -> bytes | None:
+        connection = http.client.HTTPSConnection(self._wiring.address, self._port, context=self._tls, timeout=5)
+        with closing(connection):
             try:
                 connection.request("GET", path, headers={"Authorization": f"Bearer {self._tokens['admin']}"})
                 reply = connection.getresponse()
-                reply.read()
+                content = reply.read()
             except (OSError, http.client.HTTPException):
-                return False
-            return reply.status == 200
+                return None
+            return content if reply.status == 200 else None
 
     def etcd(self) -> Program:
         program = self._program(
@@ -114,11 +136,10 @@ class Kubernetes:
         return self._program(
             "kube-apiserver",
             f"--etcd-servers={_ETCD_CLIENTS}",
-            f"--bind-address={LOOPBACK}",
-            f"--advertise-address={LOOPBACK}",
+            f"--bind-address={self._wiring.address}",
+            f"--advertise-address={self._wiring.address}",
             f"--secure-port={self._port}",
-            "--endpoint-reconciler-type=none",
-            "--service-cluster-ip-range=127.1.0.0/24",
+            f"--service-cluster-ip-range={self._wiring.services}",
             f"--tls-cert-file={self._secrets / 'apiserver.crt'}",
             f"--tls-private-key-file={self._secrets / 'apiserver.key'}",
             f"--client-ca-file={self._secrets / 'ca.crt'}",
@@ -135,12 +156,21 @@ class Kubernetes:
             "--requestheader-extra-headers-prefix=X-Remote-Extra-",
             f"--proxy-client-cert-file={self._secrets / 'front-proxy.crt'}",
             f"--proxy-client-key-file={self._secrets / 'front-proxy.key'}",
-            # Without kubelets, Pods need no account and nothing would lift a new node's not-ready taint.
-            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            *self._node_flags(),
             # Streamed lists need progress reports that etcd 3.4 lacks.
             "--feature-gates=WatchList=false",
             "--profiling=false",
         )
+
+    def _node_flags(self) -> list[str]:
+        if self._wiring.has_kubelets:
+            return [
+                f"--kubelet-client-certificate={self._secrets / 'kubelet-client.crt'}",
+                f"--kubelet-client-key={self._secrets / 'kubelet-client.key'}",
+                "--kubelet-preferred-address-types=InternalIP",
+            ]
+        # Without kubelets, Pods need no account and nothing would lift a new node's not-ready taint.
+        return ["--disable-admission-plugins=ServiceAccount,TaintNodesByCondition", "--endpoint-reconciler-type=none"]
 
     def scheduler(self) -> Program:
         return self._program("kube-scheduler", f"--config={self._secrets / 'scheduler.json'}", "--secure-port=0")
@@ -149,7 +179,7 @@ class Kubernetes:
         return self._program(
             "kube-controller-manager",
             f"--kubeconfig={self.kubeconfig('controller-manager')}",
-            f"--controllers={','.join(CONTROLLERS)}",
+            f"--controllers={'*' if self._wiring.has_kubelets else ','.join(CONTROLLERS)}",
             f"--service-account-private-key-file={self._secrets / 'service-accounts.key'}",
             f"--root-ca-file={self._secrets / 'ca.crt'}",
             f"--kube-api-qps={_CLIENT_QPS}",

@@ -12,7 +12,8 @@ from ansible_collections.muster.agones.plugins.module_utils._processes import Pr
 from ansible_collections.muster.agones.plugins.module_utils._rules.resources import NODES
 from muster.sandbox import binaries, install
 from muster.sandbox.errors import SandboxError
-from muster.sandbox.kubernetes import Kubernetes
+from muster.sandbox.kubelet.nodes import MUSTER_IMAGE, WIRING, RealNodes
+from muster.sandbox.kubernetes import Kubernetes, Wiring
 from muster.sandbox.ports import claim_port
 from muster.sandbox.state import Folder, State
 
@@ -25,6 +26,7 @@ _AFTER_CRDS = "/apis/rbac.authorization.k8s.io/v1/clusterroles/muster-controller
 class NodeKind(StrEnum):
     SIMULATED = "simulated"
     PROCESS = "process"
+    KUBELET = "kubelet"
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,14 @@ def node_names(count: int) -> list[str]:
 
 def start(folder: Folder, options: Options) -> State:
     """Returns when all is ready. The caller ends whatever was started, after a failure too."""
-    kubernetes = Kubernetes(folder, options.binaries or binaries.downloaded(), claim_port())
+    programs = options.binaries or binaries.downloaded()
     began = time.monotonic()
-    allocator_urls = install.write_role_variables(folder, options.allocators)
+    real = RealNodes(folder, options.node_count) if options.nodes == NodeKind.KUBELET else None
+    if real:
+        real.prepare()
+        install.write_cluster_role_variables(folder, MUSTER_IMAGE)
+    allocator_urls = [] if real else install.write_role_variables(folder, options.allocators)
+    kubernetes = Kubernetes(folder, programs, claim_port(), WIRING if real else Wiring())
     state = State(
         supervisor_pid=os.getpid(),
         supervisor_identity=identity(os.getpid()),
@@ -65,7 +72,12 @@ def start(folder: Folder, options: Options) -> State:
     folder.cluster.start("kube-apiserver", kubernetes.api_server())
     _wait(folder, "the API server", lambda: kubernetes.has("/readyz"))
     folder.cluster.start("kube-scheduler", kubernetes.scheduler())
-    folder.cluster.start("nodes", _NODE_PROGRAMS[options.nodes](folder, kubernetes, node_names(options.node_count)))
+    if real:
+        real.start(programs)
+        _wait(folder, "the kubelets", lambda: real.have_registered(kubernetes))
+        real.load_own_images()
+    else:
+        folder.cluster.start("nodes", _NODE_PROGRAMS[options.nodes](folder, kubernetes, node_names(options.node_count)))
     if options.install:
         _install(folder, state, kubernetes, options)
     else:
@@ -74,6 +86,8 @@ def start(folder: Folder, options: Options) -> State:
         folder, "the controller manager", lambda: kubernetes.has("/api/v1/namespaces/default/serviceaccounts/default")
     )
     _wait(folder, "the nodes", lambda: kubernetes.has(NODES.path(name=node_names(options.node_count)[-1])))
+    if real:
+        _wait(folder, "the nodes", lambda: real.take_pods(kubernetes))
 
     state = replace(state, ready=True)
     folder.save(state)

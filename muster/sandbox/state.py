@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ansible_collections.muster.agones.plugins.module_utils._processes import Processes, identity, write_private
 from muster.sandbox.errors import SandboxError
+from muster.sandbox.kubelet import cgroups
 
 STATE_VERSION = 1
 
@@ -39,6 +40,7 @@ class Folder:
         self.credentials = self.path / "credentials"
         self.install_log = self.path / "install.log"
         self.pod_logs = self.path / "pods"
+        self.nodes = self.path / "nodes"
         self.cluster = Processes(self.path / "cluster")
         self.services = Processes(self.path / "services")
 
@@ -89,6 +91,12 @@ class Folder:
     def copy_logs(self, target: Path) -> None:
         for log in [*self.path.glob("*.log"), *self.path.glob("*/*.log")]:
             shutil.copy(log, target)
+        for log in self.nodes.glob("*/log/pods/*/*/*.log"):
+            shutil.copy(log, target / "_".join(log.parts[-3:]))
 
     def remove(self) -> None:
-        shutil.rmtree(self.path, ignore_errors=True)
+        try:
+            for record in self.nodes.glob("*/cgroups"):
+                cgroups.remove(record)
+        finally:
+            shutil.rmtree(self.path, ignore_errors=True)

@@ -1,0 +1,1 @@
+"""Real nodes: kubelet, containerd and kube-proxy, in namespaces and cgroups of their own."""
