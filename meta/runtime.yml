@@ -4,6 +4,8 @@ action_groups:
   all:
     - allocation
     - fleet
+    - fleet_autoscaler
+    - fleet_autoscaler_info
     - fleet_info
     - gameserver
     - gameserver_info

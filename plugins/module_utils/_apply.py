@@ -19,6 +19,9 @@ from ._validation import Validator
 Reconcile = Callable[[Json, Json], Json]
 """From the stored object and the merged content to the content to store, by the rules of one kind."""
 
+# The fields of `spec` that a new object needs. A manifest without them speaks of only a part of an object.
+_REQUIRED = {"Fleet": ("template",), "GameServer": ("template",), "FleetAutoscaler": ("fleetName", "policy")}
+
 
 @dataclass(frozen=True)
 class Change:
@@ -80,7 +83,7 @@ class Applier:
             raise ModuleError(f"{self._title(stored)} is being deleted. {advice}")
         unchanged = Change(manifest, stored, stored, None)
         current = content_of(stored)
-        partial = not (self._whole and manifest["spec"].get("template"))
+        partial = not (self._whole and all(map(manifest["spec"].get, _REQUIRED[self._resource.kind])))
         # The usual case, decided without fetching any schema.
         if equivalent(applied(stored, plain(manifest), partial=partial)[0], current):
             return unchanged
@@ -98,8 +101,9 @@ class Applier:
 
     def _plan_creation(self, manifest: Json) -> Change:
         wanted = self._validator.conformed(manifest)
-        if not wanted["spec"].get("template"):
-            raise InvalidError("spec.template", f"is required, because {self._title(manifest)} does not exist yet")
+        for field in _REQUIRED[self._resource.kind]:
+            if not wanted["spec"].get(field):
+                raise InvalidError(f"spec.{field}", f"is required, because {self._title(manifest)} does not exist yet")
         content = with_record(*applied(None, wanted))
         identity = {key: value for key, value in wanted["metadata"].items() if key not in ("labels", "annotations")}
         body = wanted | content | {"metadata": identity | content["metadata"]}

@@ -9,8 +9,9 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
+from ._autoscaled import autoscalers_of, remove_autoscaler
 from ._client import retry_conflicts
-from ._errors import ModuleError, NotFoundError, NotInstalledError
+from ._errors import ForbiddenError, ModuleError, NotFoundError, NotInstalledError
 from ._retiring import Retirement
 from ._rules import names, readiness, states
 from ._rules.applying import content_of
@@ -36,6 +37,7 @@ class FleetRemoval:
         self.deleted = False
         """It is gone, or will go by itself when its matches end."""
         self.spared: list[Json] = []
+        self.removed_autoscalers: list[Json] = []
 
     @property
     def diff(self) -> Json:
@@ -46,6 +48,7 @@ class FleetRemoval:
     def start(self) -> None:
         """Goes as far as it can without waiting for a match."""
         try:
+            self._remove_autoscalers()
             self._before = self._scale_to_zero(FLEETS, self._key) or {}
         except NotInstalledError:
             self._before = {}
@@ -64,6 +67,17 @@ class FleetRemoval:
             return
         cause = f"these servers are in use: {listed(self.spared)}" if self.spared else "is the controller running?"
         raise ModuleError(f"{self.title} is still there after wait_timeout; {cause}")
+
+    def _remove_autoscalers(self) -> None:
+        """A Fleet that has to wait at 0 for its matches would be scaled up again."""
+        try:
+            autoscalers = [] if self._retirement.force else autoscalers_of(self._client, self._key)
+        except ForbiddenError:
+            return  # if there is one, the Fleet's growth shows it
+        if not autoscalers or not (fleet := self._client.get(FLEETS, *self._key)) or is_deleting(fleet):
+            return
+        if not _drains_itself(fleet, readiness.sets_of(fleet, self._client.list(GAMESERVER_SETS, self._key[0]))):
+            self.removed_autoscalers.extend(each for each in autoscalers if remove_autoscaler(self._client, each))
 
     def _step(self) -> bool:
         """Whether the Fleet and its servers are gone."""

@@ -20,6 +20,7 @@ _POD_TEMPLATE = {"$ref": "io.k8s.api.core.v1.PodTemplateSpec"}
 _TEMPLATES = {
     "Fleet": (("spec", "template"), ("spec", "template", "spec", "template")),
     "GameServer": (("spec", "template"),),
+    "FleetAutoscaler": (),
 }
 _PUBLISHING_SECONDS = 5
 
@@ -44,8 +45,15 @@ class Validator:
                     check(given, ".".join((*path, "metadata", key)))
         return result
 
+    def lacks(self, field: str) -> bool:
+        """Whether the cluster's schema is known, and has no such field in `spec`."""
+        fields = dig(self._read_schema()[0], "properties", "spec", "properties")
+        return fields is not None and field not in fields
+
     def check_pod(self, obj: Json) -> None:
         """A CRD cannot judge a Pod template, so the API server is asked for a Pod that it does not store."""
+        if not self._templates:
+            return
         path = self._templates[-1]
         template = dig(obj, *path) or {}
         metadata = {key: dig(template, "metadata", key) for key in ("labels", "annotations")}
@@ -68,10 +76,9 @@ class Validator:
         if not schema:
             self._warn("The cluster shows no OpenAPI schema, so types are sent as they were written.")
             return {}, {}
-        *outer, pod = self._templates
-        for path in outer:
+        for path in ((), *self._templates[:-1]):
             schema = _grafted(schema, (*path, "metadata"), _METADATA)
-        return _grafted(_grafted(schema, ("metadata",), _METADATA), pod, _POD_TEMPLATE), definitions
+        return (_grafted(schema, self._templates[-1], _POD_TEMPLATE) if self._templates else schema), definitions
 
     def _definitions(self, group: str) -> Json:
         # A new CRD is served a moment before its schema is published.

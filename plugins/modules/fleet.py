@@ -24,7 +24,7 @@ options:
       - V(absent) scales the fleet to 0, shuts down its idle servers and spares those that are Allocated or Reserved.
       - Under Muster's controller the Fleet is then deleted at once, and goes when its last match ends.
       - Under Agones' controller, deletion would end those matches, so the Fleet stays at 0 until a run finds it
-        empty. See RV(deleted).
+        empty. See RV(deleted). The autoscalers that would scale it up again are deleted.
     type: str
     choices: [present, absent]
     default: present
@@ -35,6 +35,7 @@ options:
     description:
       - How many servers the fleet has, matches included.
       - If neither this nor the manifest gives a number, the fleet keeps its size, and a new one has none.
+      - If a FleetAutoscaler names an existing fleet, the number is ignored, in a manifest too. See RV(autoscaled).
     type: int
   template:
     description:
@@ -115,6 +116,18 @@ fleets:
   returned: O(state=present)
   type: list
   elements: dict
+autoscaled:
+  description: The Fleets that kept their size, though another was asked for, because an autoscaler sets it.
+  returned: O(state=present)
+  type: list
+  elements: dict
+  sample:
+    - {name: arena, namespace: default, autoscaler: arena, replicas: 20, ignored_replicas: 2}
+removed_autoscalers:
+  description: The names of the FleetAutoscalers that were deleted so that the Fleet stays at 0.
+  returned: O(state=absent)
+  type: list
+  elements: str
 blockers:
   description: What kept the fleet from turning ready, one line for each cause.
   returned: when the wait for readiness times out
@@ -144,15 +157,15 @@ retired:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._apply import Applier
+from ..module_utils._autoscaled import AutoscaledUpdate, removal_diff
 from ..module_utils._client import Client
 from ..module_utils._fleet_removal import FleetRemoval
 from ..module_utils._manifests import MANIFEST_OPTIONS, has_documents, read_manifests
 from ..module_utils._options import reporting, require_range, run_module
 from ..module_utils._retiring import Retirement
-from ..module_utils._rules.objects import Json, key_of
+from ..module_utils._rules.objects import Json, key_of, name_of
 from ..module_utils._rules.resources import FLEETS
 from ..module_utils._rules.summaries import listed, presentable
-from ..module_utils._rules.updates import fleet_update
 from ..module_utils._waiting import WAIT_OPTIONS, deadline_from, wait_for_fleet
 
 OPTIONS = {
@@ -180,13 +193,14 @@ def manage(module: AnsibleModule, client: Client) -> Json:
 
 
 def present(module: AnsibleModule, client: Client, manifests: list[Json], deadline: float | None) -> Json:
-    changes = Applier(client, FLEETS, fleet_update, module.warn, whole=has_documents(module.params)).apply(manifests)
+    update = AutoscaledUpdate(client, module.warn)
+    changes = Applier(client, FLEETS, update, module.warn, whole=has_documents(module.params)).apply(manifests)
     fleets = [change.after for change in changes]
 
     def report() -> Json:
         diff = [change.diff for change in changes if change.write]
         shown = list(map(presentable, fleets))
-        return {"changed": bool(diff), "diff": diff, "fleet": shown[0], "fleets": shown}
+        return {"changed": bool(diff), "diff": diff, "fleet": shown[0], "fleets": shown} | update.report()
 
     with reporting(report):
         if deadline:
@@ -199,10 +213,13 @@ def absent(module: AnsibleModule, client: Client, manifests: list[Json], deadlin
     removals = [FleetRemoval(retirement, key_of(manifest)) for manifest in manifests]
 
     def report() -> Json:
+        autoscalers = [each for removal in removals for each in removal.removed_autoscalers]
+        fleets = [removal.diff for removal in removals if removal.wrote]
         return retirement.report([server for removal in removals for server in removal.spared]) | {
-            "changed": bool(retirement.retired) or any(removal.wrote for removal in removals),
+            "changed": bool(autoscalers or fleets or retirement.retired),
             "deleted": all(removal.deleted for removal in removals),
-            "diff": [*(removal.diff for removal in removals if removal.wrote), *retirement.diff],
+            "removed_autoscalers": list(map(name_of, autoscalers)),
+            "diff": [*map(removal_diff, autoscalers), *fleets, *retirement.diff],
         }
 
     with reporting(report):

@@ -9,6 +9,7 @@ import json
 from typing import Any, Final
 
 from . import names
+from .autoscalers import POLICY_BLOCKS
 from .equivalence import equivalent
 from .objects import Json, annotations_of, dig
 
@@ -29,6 +30,7 @@ _KNOWN_TEMPLATE: Final[Json] = {
         "lists": _ALL,
     },
 }
+_KNOWN_POLICY: Final[Json] = dict.fromkeys(POLICY_BLOCKS, _ALL)
 # Entries of these maps exist only as a whole.
 _NAMED_ENTRIES: Final = frozenset({"counters", "lists"})
 
@@ -77,6 +79,8 @@ def _owned(stored: Json, manifest: Json) -> Json:
     if dig(owned, "spec", "template") is None and dig(manifest, "spec", "template"):
         known = {"template": _KNOWN_TEMPLATE} if stored["kind"] == "Fleet" else _KNOWN_TEMPLATE["spec"]
         owned["spec"] = owned.get("spec", {}) | _only(_fields(stored["spec"]), known)
+    if dig(owned, "spec", "policy") is None and dig(manifest, "spec", "policy"):
+        owned["spec"] = owned.get("spec", {}) | _only(_fields(stored["spec"]), {"policy": _KNOWN_POLICY})
     return owned
 
 

@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator
 from .objects import Json, dig, is_deleting, key_of, name_of
 
 ABLE_TO_SCALE = "AbleToScale"
-
-_BLOCKS = ("buffer", "counter", "list", "rate", "webhook", "wasm", "schedule", "chain")
+POLICY_BLOCKS = ("buffer", "counter", "list", "rate", "webhook", "wasm", "schedule", "chain")
 
 
 def fleet_name_of(autoscaler: Json) -> str:
@@ -57,7 +56,7 @@ def autoscaler_update(stored: Json, content: Json) -> Json:
     policy = content["spec"].get("policy") or {}
     if policy.get("type") == dig(stored, "spec", "policy", "type"):
         return content
-    others = set(_BLOCKS) - {str(policy.get("type")).lower()}
+    others = set(POLICY_BLOCKS) - {str(policy.get("type")).lower()}
     kept = {name: value for name, value in policy.items() if name not in others}
     return content | {"spec": content["spec"] | {"policy": kept}}
 

@@ -1,0 +1,83 @@
+#!/usr/bin/python
+# Copyright: The Muster authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: fleet_autoscaler_info
+short_description: List the autoscalers of fleets
+version_added: 0.1.0
+description:
+  - Returns FleetAutoscalers with their status, sorted by namespace and name.
+  - Fails if the API server cannot be reached or has no FleetAutoscaler CRD, so an empty list always means that there
+    are none.
+author: The Muster authors (!UNKNOWN)
+extends_documentation_fragment:
+  - muster.agones.common.info
+  - muster.agones.common.selector
+  - muster.agones.common
+  - muster.agones.connection
+options:
+  fleet:
+    description: Only those that name this Fleet.
+    type: str
+seealso:
+  - module: muster.agones.fleet_autoscaler
+  - module: muster.agones.fleet_info
+"""
+
+EXAMPLES = r"""
+- name: Read a fleet's autoscaler
+  muster.agones.fleet_autoscaler_info:
+    fleet: arena
+  register: arena
+
+- name: Name the autoscalers that cannot scale
+  muster.agones.fleet_autoscaler_info:
+    all_namespaces: true
+    query: "[?!(status.ableToScale)].metadata.name"
+  register: stuck
+"""
+
+RETURN = r"""
+fleet_autoscalers:
+  description: The FleetAutoscalers, as the API server stores them but without C(managedFields).
+  returned: success, without O(query)
+  type: list
+  elements: dict
+count:
+  description: How many FleetAutoscalers were found, before O(query).
+  returned: success
+  type: int
+result:
+  description: The value of O(query).
+  returned: success, with O(query)
+  type: raw
+  sample: [arena]
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._client import Client
+from ..module_utils._options import run_module
+from ..module_utils._query import INFO_OPTIONS, look_up
+from ..module_utils._rules.autoscalers import fleet_name_of
+from ..module_utils._rules.objects import Json
+from ..module_utils._rules.resources import FLEET_AUTOSCALERS
+from ..module_utils._rules.syntax import check_name
+
+
+def find(module: AnsibleModule, client: Client) -> Json:
+    if (fleet := module.params["fleet"]) is not None:
+        check_name(fleet, "fleet")
+    found = look_up(client, FLEET_AUTOSCALERS, module.params, lambda each: fleet in (None, fleet_name_of(each)))
+    return {"fleet_autoscalers" if key == FLEET_AUTOSCALERS.plural else key: value for key, value in found.items()}
+
+
+def main() -> None:
+    run_module(find, INFO_OPTIONS | {"fleet": {"type": "str"}})
+
+
+if __name__ == "__main__":
+    main()
