@@ -29,8 +29,9 @@ _RECENT = 64
 @dataclass(eq=False)
 class Entry:
     change: sdk.Change
+    base: Json
     result: Json
-    """The server just after the change."""
+    """The server just before the change and just after it, until the caller is answered."""
     urgent: bool
     """Written at once, and worth waiting for."""
     error: InvalidError | None = None
@@ -38,14 +39,24 @@ class Entry:
     """Set while a caller waits."""
 
     def answer(self) -> Json:
-        """The caller waits no longer. Its result is let go, or an outage would keep a server for every call."""
+        """The caller waits no longer. Its servers are let go, or an outage would keep a server for every call."""
         self.promise()
-        result, self.result, self.on_done = self.result, {}, None
+        result, self.base, self.result, self.on_done = self.result, {}, {}, None
         return result
 
     def promise(self) -> None:
-        if isinstance(self.change, CapacityChange):
-            self.change = self.change.as_promised()
+        if isinstance(self.change, CapacityChange) and not self.change.promised:
+            self.change = self.change.as_promised(self.base)
+
+    def replay(self, server: Json) -> Json:
+        """Raises InvalidError if the change no longer fits."""
+        result = self.change.apply(server)
+        if isinstance(self.change, CapacityChange) and self.change.promised:
+            # A decrement that now stops at 0 must shrink, or it would swallow an increment that is folded into it.
+            self.change = self.change.as_promised(server)
+        elif self.result:
+            self.base, self.result = server, result
+        return result
 
 
 @dataclass(frozen=True)
@@ -77,14 +88,14 @@ class Backlog:
         """Raises InvalidError, with nothing kept, if the change cannot follow those before it."""
         result = change.apply(self.expected)
         if result is self.expected and not self:
-            return Entry(change, result, urgent=False)
+            return Entry(change, result, result, urgent=False)
         # The server's end must get through. It is queued once, since a repeat changes nothing.
         ends = isinstance(change, (sdk.Shutdown, sdk.MarkUnhealthy)) and result is not self.expected
         if len(self) >= MAX_CHANGES and not ends:
             raise sdk.RefusedError(f"{MAX_CHANGES} changes are waiting for the API server; try again later")
         if isinstance(change, (CapacityChange, sdk.SetLabel, sdk.SetAnnotation)):
             self._check_size(result)
-        entry = Entry(change, result, self._needs_verdict(change, result, now))
+        entry = Entry(change, self.expected, result, self._needs_verdict(change, result, now))
         if isinstance(change, CapacityChange):
             self._own_capacity_change_at = now
         if not entry.urgent:
@@ -184,13 +195,11 @@ class Backlog:
         server, kept = self.stored, []
         for entry in self._unsent:
             try:
-                server = entry.change.apply(server)
+                server = entry.replay(server)
             except InvalidError as error:
                 self._finish([entry], error)
             else:
                 kept.append(entry)
-                if entry.on_done:
-                    entry.result = server
         self._unsent, self.expected = kept, server
 
     @staticmethod
@@ -206,7 +215,7 @@ class Backlog:
 def _as_one(earlier: sdk.Change, later: sdk.Change) -> sdk.Change | None:
     """For two changes of one key. The result takes the earlier's place, so those between them must still fit."""
     if isinstance(earlier, UpdateCounter) and isinstance(later, UpdateCounter):
-        adds = earlier.promised and later.count is None and later.capacity is None
+        adds = earlier.promised and later.capacity is None
         return replace(earlier, diff=earlier.diff + later.diff) if adds else None
     if isinstance(earlier, sdk.SetAnnotation) and isinstance(later, sdk.SetAnnotation):
         return later if len((later.value or "").encode()) <= len((earlier.value or "").encode()) else None

@@ -2,6 +2,7 @@
 
 A change that is `promised` has been acknowledged to a game. It is then kept even if another writer has taken the
 room since: the players are on the server either way, and a count that left them out would never come right.
+It is kept as the difference that it made, so that it does not write over what another writer has done since.
 """
 
 from __future__ import annotations
@@ -48,7 +49,8 @@ class CapacityChange:
         """What is free in the counter, list or players that this changes."""
         raise NotImplementedError
 
-    def as_promised(self) -> Self:
+    def as_promised(self, _server: Json, /) -> Self:
+        """For a change that was acknowledged on this server."""
         return replace(self, promised=True)
 
 
@@ -69,7 +71,7 @@ class UpdateCounter(CapacityChange):
             count = min(count, capacity)
         what = f"the count of counter {shown(self.key)}"
         if self.count is not None:
-            count = self.count if self.promised else _within(self.count, capacity, what)
+            count = _within(self.count, capacity, what)
         if self.promised:
             count = max(0, min(count + self.diff, INT64_MAX))
         elif self.diff:
@@ -78,6 +80,11 @@ class UpdateCounter(CapacityChange):
 
     def room(self, server: Json) -> int:
         return room_of(entry_of(server, COUNTER, self.key) or {}, COUNTER)
+
+    def as_promised(self, server: Json, /) -> Self:
+        resized = replace(self, count=None, diff=0, promised=True)
+        before, after = (counter_of(change.apply(server), self.key)["count"] for change in (resized, self))
+        return replace(resized, diff=after - before)
 
 
 @dataclass(frozen=True)
@@ -94,6 +101,8 @@ class UpdateList(_ListChange):
 
     capacity: int | None = None
     values: tuple[str, ...] | None = None
+    replaces: tuple[str, ...] = ()
+    """Once promised: the values that the list had then."""
 
     def apply(self, server: Json) -> Json:
         before = list_of(server, self.key)
@@ -101,11 +110,21 @@ class UpdateList(_ListChange):
         if self.capacity is not None:
             capacity = _within(self.capacity, MAX_LIST_CAPACITY, f"the capacity of list {shown(self.key)}")
             values = values[:capacity]
-        if self.values is not None:
+        if self.values is not None and self.promised:
+            old, new = set(self.replaces), set(self.values)
+            kept = [value for value in before["values"] if value in new or value not in old]
+            values = list(dict.fromkeys([*kept, *(value for value in self.values if value not in old)]))
+            _within(len(values), MAX_LIST_CAPACITY, f"the number of values in list {shown(self.key)}")
+        elif self.values is not None:
             wanted = dict.fromkeys(map(_short, self.values))
             _within(len(wanted), capacity, f"the number of values in list {shown(self.key)}")
             values = list(dict.fromkeys([*(value for value in before["values"] if value in wanted), *wanted]))
         return _stored(server, (SECTIONS[LIST], self.key), before, capacity=capacity, values=values)
+
+    def as_promised(self, server: Json, /) -> Self:
+        return (
+            self if self.promised else replace(self, promised=True, replaces=tuple(list_of(server, self.key)["values"]))
+        )
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The backlog's decisions, given the versions of a server that it is shown."""
 
 import random
+from contextlib import suppress
 
 import pytest
 
@@ -8,8 +9,11 @@ from ansible_collections.muster.agones.plugins.module_utils._rules import sdk, s
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import merged
 from ansible_collections.muster.agones.plugins.module_utils._rules.sdk_capacity import (
     AddListValue,
+    RemoveListValue,
     UpdateCounter,
+    UpdateList,
     counter_of,
+    list_of,
 )
 from muster.sidecar import backlog as limits
 from muster.sidecar.backlog import Backlog
@@ -179,3 +183,62 @@ def test_merging_annotations_keeps_every_step_within_their_limit():
         backlog.add(sdk.SetAnnotation(key, value), 0)
     annotations = drain(backlog)["metadata"]["annotations"]
     assert (annotations["a"], annotations["b"]) == (big, "small")
+
+
+@pytest.mark.parametrize("frequent", [True, False], ids=["answered from memory", "answered in an outage"])
+def test_an_acknowledged_count_or_list_does_not_write_over_a_later_allocation(frequent):
+    backlog = starting_at("Allocated")
+    backlog.add(UpdateCounter("rooms", count=9), 0)
+    backlog.add(UpdateList("players", values=("gone", "kicked", "stays")), 0)
+    drain(backlog)
+    for step, change in enumerate(
+        [UpdateCounter("rooms", count=2), UpdateList("players", values=("kicked", "stays", "new"))]
+    ):
+        entry = backlog.add(change, 0 if frequent else step + 1)
+        assert entry.urgent != frequent
+        entry.answer()
+    others = [ONE_MORE, AddListValue("players", "allocated"), RemoveListValue("players", "kicked")]
+    show(backlog, sdk.sdk_patch(backlog.stored, others))
+    stored = drain(backlog)
+    assert (count(stored), list_of(stored, "players")["values"]) == (3, ["stays", "allocated", "new"])
+
+
+def test_a_decrement_that_stops_at_zero_swallows_no_later_increment():
+    backlog = starting_at("Allocated")
+    backlog.add(UpdateCounter("rooms", count=5), 0)
+    drain(backlog)
+    backlog.add(UpdateCounter("rooms", diff=-5), 0).answer()
+    show(backlog, {"status": {"counters": {"rooms": {"count": 3}}}})
+    backlog.add(AddListValue("players", "a"), 60)
+    assert not backlog.add(UpdateCounter("rooms", diff=2), 60).urgent
+    backlog.add(UpdateCounter("rooms", diff=-1), 61)
+    assert count(drain(backlog)) == 1
+
+
+def test_a_count_that_is_set_every_frame_does_not_fill_the_backlog():
+    backlog = starting_at("Allocated")
+    for number in range(1, 1000):
+        backlog.add(UpdateCounter("rooms", count=number % 7), 0).answer()
+    assert (len(backlog), count(drain(backlog))) == (1, 999 % 7)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_what_is_stored_is_what_the_game_was_told(seed):
+    chance, backlog = random.Random(seed), starting_at("Allocated", capacity=6)
+
+    def any_change():
+        number, value = chance.randrange(7), chance.choice("abcd")
+        counters = [UpdateCounter("rooms", **{field: number}) for field in ("count", "capacity", "diff")]
+        lists = [AddListValue("players", value), RemoveListValue("players", value), UpdateList("players", number)]
+        values = UpdateList("players", values=tuple(chance.sample("abcd", number // 2)))
+        return chance.choice([*counters, UpdateCounter("rooms", diff=-number), *lists, values])
+
+    for step in range(500):
+        with suppress(sdk.RefusedError):
+            if chance.random() < 0.3:
+                show(backlog, sdk.sdk_patch(backlog.stored, [any_change()]) or {})
+            elif not (entry := backlog.add(any_change(), step / 5)).urgent or chance.random() < 0.5:
+                entry.answer()
+        if step % 25 == 24:
+            told = backlog.expected["status"]
+            assert drain(backlog)["status"] == told
