@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from aiohttp import web
-from grpclib.server import Server
 
 from muster.allocator.tls import ReloadingTls
+from muster.service.grpc import GrpcServer
 from muster.service.runtime import StartError, running
 
 _HTTP2_GREETING = b"PRI "
@@ -18,7 +18,7 @@ _FINISH_SECONDS = 15
 _BACKLOG = 1024
 
 
-class _GrpcServer(Server):
+class _GrpcServer(GrpcServer):
     """grpclib's server, for connections that someone else accepts."""
 
     def protocol(self) -> asyncio.Protocol:

@@ -9,10 +9,6 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import Re
 MAX_REQUEST_BYTES = 1024 * 1024
 
 
-def too_large() -> GRPCError:
-    return GRPCError(Status.RESOURCE_EXHAUSTED, f"the request is too large; the limit is {MAX_REQUEST_BYTES} bytes")
-
-
 def status_of(error: InvalidError) -> GRPCError:
     # Agones answers every refusal with UNKNOWN, and games tell them apart by the message's first words.
     return GRPCError(Status.UNKNOWN if isinstance(error, RefusedError) else Status.INVALID_ARGUMENT, str(error))

@@ -1,19 +1,19 @@
 """The SDK over gRPC."""
 
-import struct
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any, TypeAlias
 
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 from grpclib.const import Cardinality, Handler, Status
 from grpclib.exceptions import GRPCError
-from grpclib.server import Server, Stream
+from grpclib.server import Stream
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from muster.service.grpc import GrpcServer, receive
 from muster.service.runtime import StartError
-from muster.sidecar.errors import MAX_REQUEST_BYTES, status_of, too_large
+from muster.sidecar.errors import MAX_REQUEST_BYTES, status_of
 from muster.sidecar.health import Health
 from muster.sidecar.messages import gameserver_message
 from muster.sidecar.methods import Method
@@ -21,7 +21,6 @@ from muster.sidecar.proto.stable_pb2 import Empty, GameServer
 from muster.sidecar.store import Store
 
 _Call: TypeAlias = Stream[Any, Any]
-_FRAME_HEADER = struct.Struct(">?I")
 
 
 class GrpcService:
@@ -30,7 +29,7 @@ class GrpcService:
         self._store = store
         self._health = health
 
-    def routes(self) -> dict[str, Handler]:
+    def __mapping__(self) -> dict[str, Handler]:
         # A handler's reply type only makes grpclib check what we send.
         return {
             method.path: Handler(partial(_answer, method), Cardinality.UNARY_UNARY, method.request_type, Message)
@@ -63,38 +62,12 @@ async def _answer(method: Method, call: _Call) -> None:
 
 
 async def _receive(call: _Call, kind: type[Message]) -> Message | None:
-    """In place of `recv_message`, which would buffer any length that a client announces."""
-    read = call._stream.recv_data
-    try:
-        if not (header := await read(_FRAME_HEADER.size)):
-            return None
-        compressed, length = _FRAME_HEADER.unpack(header)
-        if compressed:
-            raise GRPCError(Status.UNIMPLEMENTED, "compressed requests are not supported; turn compression off")
-        if length > MAX_REQUEST_BYTES:
-            raise too_large()
-        if len(body := await read(length)) < length:
-            raise DecodeError
-        return kind.FromString(body)
-    except (AssertionError, DecodeError):  # grpclib asserts that a frame is whole
-        raise GRPCError(Status.INVALID_ARGUMENT, f"the request is not a valid {kind.DESCRIPTOR.name} message") from None
-
-
-class _Routes(dict[str, Handler]):
-    """grpclib's own answer to an unknown method has no content type, so some clients cannot read its status."""
-
-    def get(self, path: str, _default: object = None, /) -> Handler:
-        return self[path] if path in self else Handler(_unknown, Cardinality.STREAM_STREAM, Empty, Empty)
-
-
-async def _unknown(_call: _Call) -> None:
-    raise GRPCError(Status.UNIMPLEMENTED, "this sidecar has no such method; the game's SDK may be newer than it")
+    return await receive(call, kind, MAX_REQUEST_BYTES, Status.RESOURCE_EXHAUSTED)
 
 
 @asynccontextmanager
 async def serving_grpc(service: GrpcService, address: str, port: int) -> AsyncIterator[None]:
-    server = Server([])
-    server._mapping = _Routes(service.routes())
+    server = GrpcServer([service])
     try:
         await server.start(address, port)
     except OSError as error:

@@ -30,6 +30,8 @@ class Health:
         if settings.get("disabled"):
             return
         period, threshold = settings["periodSeconds"], settings["failureThreshold"]
+        # The SDK's ports open only now. While we waited for the API server, the game could not ping.
+        self.ping()
         await self._probed.wait()
         while True:
             if time.monotonic() - self._pinged_at > period:

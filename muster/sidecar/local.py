@@ -91,7 +91,7 @@ def _load(file: Path) -> Json:
     try:
         # Through JSON, which turns YAML's dates back into text.
         documents = [orjson.loads(orjson.dumps(each)) for each in yaml.safe_load_all(file.read_bytes()) if each]
-    except (OSError, yaml.YAMLError, TypeError, RecursionError) as error:
+    except (OSError, yaml.YAMLError, TypeError, ValueError, RecursionError) as error:
         raise InvalidError("--file", f"cannot read {file}: {error}") from error
     if (
         len(documents) != 1
@@ -102,6 +102,7 @@ def _load(file: Path) -> Json:
     server = merged({"metadata": {"resourceVersion": ""}}, {key: value for key, value in documents[0].items() if value})
     try:
         gameserver_message(server)
+        sdk.reserved_until(server)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InvalidError("--file", f"a field in {file} has the wrong type: {error}") from error
     return server

@@ -9,6 +9,7 @@ from typing import Any
 from google.protobuf.message import Message
 
 from ansible_collections.muster.agones.plugins.module_utils._rules import sdk, sdk_capacity
+from ansible_collections.muster.agones.plugins.module_utils._rules.capacity import LIST, entry_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.fields import shown
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
 from muster.sidecar.messages import gameserver_message
@@ -95,6 +96,9 @@ class _Beta(_Service):
         mask = set(request.update_mask.paths) or {field.name for field, _ in wanted.ListFields()}
         if unknown := mask - {"name", "capacity", "values"}:
             raise sdk.RefusedError(f"invalid argument: update_mask has {shown(min(unknown))}; use capacity or values")
+        # Agones words this one differently from its other list methods.
+        if entry_of(self._store.expected, LIST, wanted.name) is None:
+            raise sdk.RefusedError(f"not found: list {shown(wanted.name)}; declare it in the server's spec.lists")
         change = sdk_capacity.UpdateList(
             wanted.name,
             wanted.capacity if "capacity" in mask else None,

@@ -16,8 +16,9 @@ from grpclib.exceptions import GRPCError
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.fields import as_mapping, shown
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
+from muster.service.grpc import too_large
 from muster.service.runtime import running
-from muster.sidecar.errors import MAX_REQUEST_BYTES, status_of, too_large
+from muster.sidecar.errors import MAX_REQUEST_BYTES, status_of
 from muster.sidecar.health import Health
 from muster.sidecar.messages import as_json, gameserver_message
 from muster.sidecar.methods import Method
@@ -75,7 +76,7 @@ async def _errors(request: web.Request, handler: Handler) -> web.StreamResponse:
     except web.RequestPayloadError:
         error = GRPCError(Status.INVALID_ARGUMENT, "the body does not match its Content-Encoding or length")
     except web.HTTPRequestEntityTooLarge:
-        error, status = too_large(), 413
+        error, status = too_large(MAX_REQUEST_BYTES, Status.RESOURCE_EXHAUSTED), 413
     except web.HTTPNotFound:
         error = GRPCError(Status.NOT_FOUND, f"there is no route {shown(request.path)}")
     except web.HTTPMethodNotAllowed as failure:
@@ -113,18 +114,20 @@ def _as_request(name: str, fields: Json) -> Json:
 async def _pings(health: Health, request: web.Request) -> web.Response:
     """Each JSON object is a ping as soon as it arrives, since a game may keep one request open."""
     text, decoder, parser = "", codecs.getincrementaldecoder("utf-8")("replace"), json.JSONDecoder()
-    if not request.body_exists:
-        health.ping()
+    is_empty = True
     async for chunk in request.content.iter_chunked(_MAX_PING_LENGTH):
         text = (text + decoder.decode(chunk)).lstrip()
         with suppress(ValueError, RecursionError):  # the rest of it may yet come
             while text.startswith("{"):
                 text = text[parser.raw_decode(text)[1] :].lstrip()
+                is_empty = False
                 health.ping()
         if len(text) > _MAX_PING_LENGTH:
             break
     if text:
         raise InvalidError("body", f"must be JSON objects of at most {_MAX_PING_LENGTH} characters; send {{}}")
+    if is_empty:
+        health.ping()
     return _reply({})
 
 

@@ -30,7 +30,7 @@ async function lifecycle(sdk, seen) {
   const state = async () => (await sdk.getGameServer()).status.state;
   await sdk.ready();
   assert.equal(await state(), "Ready");
-  await sdk.reserve(1);
+  await sdk.reserve(3);
   assert.equal(await state(), "Reserved");
   await until("the reservation's end", async () => (await state()) === "Ready");
   await sdk.allocate();

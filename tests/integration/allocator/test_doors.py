@@ -67,6 +67,10 @@ def test_grpc_on_the_rest_port(api, namespace, make_fleet, allocator_url):
         ]:
             answered, message = call(channel, request)
             assert (answered, words in message) == (code, True), message
+        assert call(channel, b"", "/allocation.AllocationService/Teleport") == (
+            "UNIMPLEMENTED",
+            "there is no such method; the client may be newer than this server",
+        )
         health = channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=30)
         assert HealthCheckResponse.FromString(health).status == HealthCheckResponse.SERVING
 

@@ -134,6 +134,7 @@ def test_every_rest_route(sidecar):
         ("PATCH", ROOMS, {"countDiff": 2**63 - 1}, 500, 2, "out of range"),
         ("PATCH", PLAYERS, {}, 500, 2, "invalid argument"),
         ("PATCH", PLAYERS, {"values": [None]}, 400, 3, "values"),
+        ("PATCH", "/v1beta1/lists/none", {"capacity": 1}, 500, 2, "not found: list"),
         ("GET", "/v1beta1/counters/%ff", None, 500, 2, "counter not found"),
         ("GET", "/alpha/player/count", None, 500, 2, "PlayerTracking not enabled"),
         ("GET", "/nowhere", None, 404, 5, "no route"),
@@ -184,6 +185,7 @@ async def test_a_bad_grpc_call_gets_a_clear_error(shared, method, frame, status)
             await send(channel)
     assert failure.value.status == status
     assert failure.value.message
+    assert ("no such method" in failure.value.message) == (method == "Teleport")
 
 
 async def test_grpc_serves_on_after_an_oversized_call_and_stray_bytes(shared):
@@ -236,7 +238,15 @@ def test_a_file_is_served_and_followed(tmp_path):
         eventually(lambda: sidecar.state() == "Allocated")
 
 
-@pytest.mark.parametrize("text", ["kind: Fleet", "status: {ports: [{port: high}]}"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "kind: Fleet",
+        "status: {ports: [{port: high}]}",
+        "metadata: {creationTimestamp: 2001-13-45}",
+        "status: {state: Reserved, reservedUntil: 5}",
+    ],
+)
 def test_a_bad_file_is_named(tmp_path, text):
     (file := tmp_path / "server.yml").write_text(text)
     result = subprocess.run([*SIDECAR, "--local", "-f", file], capture_output=True, text=True, timeout=30, check=False)
