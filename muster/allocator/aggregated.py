@@ -11,6 +11,7 @@ from aiohttp.typedefs import Handler
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import parse_request
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.fields import as_mapping, as_text
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import VERSION
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
 from ansible_collections.muster.agones.plugins.module_utils._rules.request_format import request_as_json
 from muster.allocator.calls import MAX_BODY_BYTES, Allocate, Mode
@@ -41,11 +42,13 @@ _DOCUMENTS: dict[str, Json] = {
         "apiVersion": "v1",
         "groupVersion": _API_VERSION,
         "resources": [_RESOURCE],
+        # Tells a client that dryRun and Muster's own fields are honoured here, which Agones' API would drop.
+        "musterVersion": VERSION,
     },
     "/openapi/v2": {"swagger": "2.0", "info": {"title": _GROUP, "version": "v1"}, "paths": {}},
     "/openapi/v3": {"paths": {}},
 }
-_STATES = {Code.RESOURCE_EXHAUSTED: "UnAllocated", Code.ABORTED: "Contention"}
+_STATES = {Code.RESOURCE_EXHAUSTED: "UnAllocated", Code.NOT_FOUND: "UnAllocated", Code.ABORTED: "Contention"}
 _REASONS = {
     400: "BadRequest",
     401: "Unauthorized",
@@ -100,8 +103,9 @@ async def _create(http: web.Request, allocate: Allocate) -> Json:
         raise InvalidError("spec", f"send a {_KIND}, with its fields under spec")
     request = parse_request(document.get("spec"), http.match_info["namespace"], "spec")
     name = as_text(as_mapping(document.get("metadata"), "metadata").get("name"), "metadata.name")
+    mode = Mode.FIND if "findOnly" in http.query else Mode.DRY_RUN if "dryRun" in http.query else Mode.ALLOCATE
     try:
-        result = await allocate(request, Mode.DRY_RUN if "dryRun" in http.query else Mode.ALLOCATE)
+        result = await allocate(request, mode)
         status = {"state": "Allocated"} | result
     except AllocationError as error:
         if error.code not in _STATES:
@@ -117,11 +121,11 @@ async def _create(http: web.Request, allocate: Allocate) -> Json:
 
 
 async def _decode(http: web.Request) -> object:
-    body = await http.read()
     try:
+        body = await http.read()
         # YAML's Python parser is slow, but unlike the C one it survives any nesting.
         return await asyncio.to_thread(yaml.safe_load, body) if "yaml" in http.content_type else orjson.loads(body)
-    except (ValueError, yaml.YAMLError, RecursionError) as error:
+    except (ValueError, LookupError, AttributeError, RecursionError, yaml.YAMLError, web.RequestPayloadError) as error:
         raise AllocationError(Code.INVALID_ARGUMENT, f"the body is neither JSON nor YAML: {error}"[:500]) from None
 
 

@@ -25,6 +25,7 @@ MAX_IN_PROGRESS = 128
 _CHOOSING_SECONDS = 8
 # A write can be refused for the server's sake, such as its annotations being full, or for the request's.
 _MAX_REFUSED_WRITES = 3
+_REFUSALS = (400, 413, 422)
 
 
 class Decider:
@@ -85,6 +86,8 @@ class Decider:
         except RequestIdReusedError as error:
             return AllocationError(Code.ALREADY_EXISTS, str(error))
         except ApiError as error:
+            if error.status in _REFUSALS:
+                return AllocationError(Code.INVALID_ARGUMENT, f"the write was refused: {error}")
             code = Code.UNAVAILABLE if error.status in (0, 429) or error.status >= 500 else Code.INTERNAL
             return AllocationError(code, f"the Kubernetes API failed: {error}")
         except Exception as error:  # noqa: BLE001 - raised again in the caller's task
@@ -131,7 +134,7 @@ class Decider:
         try:
             return await self._writer.claim(server, request)
         except ApiError as error:
-            if error.status not in (400, 413, 422):
+            if error.status not in _REFUSALS:
                 raise
             refused[name_of(server)] = error
             return None

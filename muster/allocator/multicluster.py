@@ -78,7 +78,9 @@ class MultiCluster:
             and outcome.code in _NO_VERDICT
             and not isinstance(outcome, UnsentError)
         ):
-            found = await self._ask(named, destination, Mode.FIND, locally) if named.request_id else outcome
+            found = (
+                await self._ask(named, destination, Mode.FIND, locally, insist=True) if named.request_id else outcome
+            )
             if not isinstance(found, AllocationError):
                 return found
             if found.code != Code.NOT_FOUND and request.request_id:
@@ -102,12 +104,12 @@ class MultiCluster:
         return None
 
     async def _ask(
-        self, request: Request, destination: Destination, mode: Mode, locally: Allocate
+        self, request: Request, destination: Destination, mode: Mode, locally: Allocate, *, insist: bool = False
     ) -> Json | AllocationError:
         there = replace(request, namespace=destination.namespace, policy_selector=None)
         try:
             if destination.endpoints:
-                return await self._remotes.call(request.namespace, destination, there, mode)
+                return await self._remotes.call(request.namespace, destination, there, mode, insist=insist)
             return await locally(there, mode)
         except AllocationError as error:
             return error

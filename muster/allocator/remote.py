@@ -26,6 +26,7 @@ _CALL_SECONDS = {Mode.ALLOCATE: 10, Mode.FIND: 3}
 _DOWN_SECONDS = 3
 _SECRET_SECONDS = 10
 _IDLE_SECONDS = 600
+_LINGER_SECONDS = 2 * max(_CALL_SECONDS.values())
 
 
 @dataclass
@@ -33,9 +34,16 @@ class _Link:
     """To one cluster, with one set of credentials."""
 
     secret: Json
+    tls: ssl.SSLContext
     channels: dict[str, Channel]
     checked_at: float
     down_until: dict[str, float] = field(default_factory=dict)
+
+    def replace(self, endpoint: str, channel: Channel) -> None:
+        """Its connection may be dead, but other calls on it may also be about to end well."""
+        if self.channels[endpoint] is channel:
+            self.channels[endpoint] = _channel(endpoint, self.tls)
+            asyncio.get_running_loop().call_later(_LINGER_SECONDS, channel.close)
 
 
 class Remotes:
@@ -47,12 +55,15 @@ class Remotes:
         for link in self._links.values():
             _close(link)
 
-    async def call(self, home: str, destination: Destination, request: Request, mode: Mode) -> Json:
-        """Through the first endpoint that connects. `home` is the namespace of the policy and its Secret."""
+    async def call(self, home: str, destination: Destination, request: Request, mode: Mode, *, insist: bool) -> Json:
+        """Through the first endpoint that connects; with `insist`, even one that has just failed.
+
+        `home` is the namespace of the policy and its Secret.
+        """
         link = await self._link(home, destination)
         problem = "it failed a moment ago"
         for endpoint, channel in link.channels.items():
-            if time.monotonic() < link.down_until.get(endpoint, 0):
+            if not insist and time.monotonic() < link.down_until.get(endpoint, 0):
                 continue
             try:
                 await asyncio.wait_for(channel.__connect__(), _CONNECT_SECONDS)
@@ -68,7 +79,7 @@ class Remotes:
                 raise AllocationError(code, f"cluster {destination.name!r}: {error.message}") from None
             except (OSError, StreamTerminatedError, ProtocolError) as error:
                 link.down_until[endpoint] = time.monotonic() + _DOWN_SECONDS
-                channel.close()
+                link.replace(endpoint, channel)
                 raise AllocationError(
                     Code.UNAVAILABLE, f"cluster {destination.name!r} gave no answer: {error!r}"
                 ) from None
@@ -93,14 +104,14 @@ class Remotes:
             secret = link.secret
         if (link := self._links.get(key)) is None or link.secret != secret:
             self._retire(key, now)
-            link = self._links[key] = _Link(secret, _channels(destination, secret), now)
+            link = self._links[key] = _Link(secret, *_channels(destination, secret), now)
         link.checked_at = now
         return link
 
     def _retire(self, replaced: tuple[str, Destination], now: float) -> None:
         for key, link in list(self._links.items()):
             if key == replaced or now - link.checked_at > _IDLE_SECONDS:
-                asyncio.get_running_loop().call_later(2 * max(_CALL_SECONDS.values()), _close, self._links.pop(key))
+                asyncio.get_running_loop().call_later(_LINGER_SECONDS, _close, self._links.pop(key))
 
 
 def _close(link: _Link) -> None:
@@ -108,7 +119,12 @@ def _close(link: _Link) -> None:
         channel.close()
 
 
-def _channels(destination: Destination, secret: Json) -> dict[str, Channel]:
+def _channel(endpoint: str, tls: ssl.SSLContext) -> Channel:
+    host, _, port = endpoint.rpartition(":")
+    return Channel(host.strip("[]"), int(port), ssl=tls)
+
+
+def _channels(destination: Destination, secret: Json) -> tuple[ssl.SSLContext, dict[str, Channel]]:
     try:
         issuers = "\n".join(
             base64.b64decode(text).decode() for text in (destination.server_ca, secret.get("ca.crt")) if text
@@ -118,8 +134,7 @@ def _channels(destination: Destination, secret: Json) -> dict[str, Channel]:
         tls.set_alpn_protocols(["h2"])
         if destination.secret_name:
             load_identity(tls, *(base64.b64decode(secret[name]) for name in ("tls.crt", "tls.key")))
-        places = {endpoint: endpoint.rpartition(":") for endpoint in destination.endpoints}
-        return {endpoint: Channel(host.strip("[]"), int(port), ssl=tls) for endpoint, (host, _, port) in places.items()}
+        return tls, {endpoint: _channel(endpoint, tls) for endpoint in destination.endpoints}
     except (KeyError, OSError, ValueError) as error:
         message = "needs host:port endpoints, a PEM serverCa, and tls.crt and tls.key in its Secret"
         raise UnsentError(Code.FAILED_PRECONDITION, f"cluster {destination.name!r} {message}: {error!r}") from None

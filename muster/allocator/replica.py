@@ -49,10 +49,12 @@ class Replica:
                 self._decider = decider
                 await asyncio.Event().wait()
             finally:
-                term_over, self._decider = True, None
+                term_over = True
+                # A write that is cut short could take a server for nobody.
+                await self.stop_deciding()
 
     async def stop_deciding(self) -> None:
-        """Take no more requests, and finish those in progress, before the Lease is handed on."""
+        """Take no more requests, and finish those in progress."""
         decider, self._decider = self._decider, None
         if decider:
             with contextlib.suppress(TimeoutError):

@@ -22,7 +22,7 @@ def rest_app(allocate: Allocate, unallocated: Code) -> web.Application:
             return _reply(200, _wire_form(await allocate(parse_request(_decode(await http.read())), Mode.ALLOCATE)))
         except web.HTTPRequestEntityTooLarge:
             return _refusal(Code.INVALID_ARGUMENT, f"the body is over the limit of {MAX_BODY_BYTES} bytes", 413)
-        except InvalidError as error:
+        except (InvalidError, web.RequestPayloadError) as error:
             return _refusal(Code.INVALID_ARGUMENT, str(error))
         except AllocationError as error:
             return _refusal(unallocated if error.code == Code.RESOURCE_EXHAUSTED else error.code, str(error))

@@ -1,6 +1,8 @@
 """The allocating writes. A server has at most one under way, and requests that land on it together share it."""
 
 import asyncio
+import logging
+import secrets
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,14 +11,25 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation im
     allocated,
     allocating_patch,
     has_landed,
+    signed,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import Request
 from ansible_collections.muster.agones.plugins.module_utils._rules.candidates import Candidates
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, Key, key_of, version_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import (
+    Json,
+    Key,
+    annotations_of,
+    key_of,
+    version_of,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.syntax import MAX_ANNOTATION_BYTES, annotation_bytes
 from muster.kube import ApiError, Cache, ConflictError, NotFoundError, UnavailableError
 
-_RESEND_SECONDS = 5
+log = logging.getLogger(__name__)
+
+_THROTTLED_SECONDS = 5
 _PAUSE_SECONDS = 0.1
+_SIGNATURE_ROOM = 100
 
 
 @dataclass
@@ -45,6 +58,9 @@ class Writer:
         """Gives the server once that is stored, or None if it was not and the request must choose again."""
         key = key_of(server)
         wanted = allocated(server, request, time.time())
+        # Refused here, it cannot spoil a write that it would share with others.
+        if annotation_bytes(annotations_of(wanted)) > MAX_ANNOTATION_BYTES - _SIGNATURE_ROOM:
+            raise ApiError(422, f"metadata.annotations: {key[1]} would have more than {MAX_ANNOTATION_BYTES} bytes")
         if key not in self._claims:
             self._claims[key] = _Claims(server)
             self._writes[key] = self._tasks.create_task(self._write(key))
@@ -74,7 +90,7 @@ class Writer:
         stored, refusal = False, None
         try:
             stored = await self._store(claims.stored, claims.queue[-1][0])
-        except ApiError as error:
+        except Exception as error:  # noqa: BLE001 - it goes to the callers, and must not end the term
             refusal = error
         finally:
             del self._claims[key], self._writes[key]
@@ -88,32 +104,34 @@ class Writer:
                 answer.set_result(wanted if stored and position < sent else None)
 
     async def _store(self, server: Json, wanted: Json) -> bool:
-        patch = allocating_patch(server, wanted)
-        give_up_at = time.monotonic() + _RESEND_SECONDS
-        unanswered: ApiError | None = None
+        wanted = signed(wanted, secrets.token_hex(4))
+        patch, give_up_at = allocating_patch(server, wanted), time.monotonic() + _THROTTLED_SECONDS
         while self._may_write():
             try:
                 await self._servers.patch(server, patch)
             except (ConflictError, NotFoundError):
-                current = await self._read_back(server)
-                return bool(unanswered and current and has_landed(wanted, current))
+                await self._read_back(server)
+                return False
             except UnavailableError as error:
-                unanswered = error
-                current = await self._read_back(server)
-                if current is None or version_of(current) != version_of(server):
-                    return bool(current and has_landed(wanted, current))
-                # It may still be on its way. The same patch again is safe: only one of the two can be stored.
+                return await self._settle(server, wanted, error)
             except ApiError as error:
                 if error.status != 429 or time.monotonic() > give_up_at:
-                    raise unanswered or error from None
+                    raise
+                await asyncio.sleep(_PAUSE_SECONDS)
             else:
                 return True
-            if unanswered and time.monotonic() > give_up_at:
-                break
-            await asyncio.sleep(_PAUSE_SECONDS)
-        if unanswered:
-            raise unanswered
         return False
+
+    async def _settle(self, server: Json, wanted: Json, error: UnavailableError) -> bool:
+        """A write that got no answer may still be on its way. Another write of the same version shuts it out."""
+        log.warning("no answer to the allocation of %s/%s: %s", *key_of(server), error)
+        fence = allocating_patch(server, signed(server, secrets.token_hex(4)))
+        while (current := await self._read_back(server)) and version_of(current) == version_of(server):
+            try:
+                await self._servers.patch(server, fence)
+            except ApiError:
+                await asyncio.sleep(5 * _PAUSE_SECONDS)
+        return bool(current and has_landed(wanted, current))
 
     async def _read_back(self, server: Json) -> Json | None:
         """However long it takes: until then, a retry with the same request id must not be given another server."""

@@ -13,6 +13,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.names import 
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, key_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.resources import Resource
 from muster.kube.config import Config
+from muster.kube.decoding import decode
 from muster.kube.errors import NotFoundError, UnavailableError, error_for
 
 MERGE_PATCH = "application/merge-patch+json"
@@ -67,7 +68,7 @@ class Client:
                 raw = await reply.read()
             if reply.status >= 300:
                 raise error_for(reply.status, raw)
-            document: Json = orjson.loads(raw)
+            document: Json = decode(raw)
         except (aiohttp.ClientError, OSError, orjson.JSONDecodeError) as error:
             raise self._unreachable(error) from error
         return document
@@ -136,7 +137,7 @@ class Client:
                 async for chunk in reply.content.iter_any():
                     *lines, unfinished = (unfinished + chunk).split(b"\n")
                     for line in lines:
-                        event = orjson.loads(line)
+                        event = decode(line)
                         if event["type"] == "ERROR":
                             raise error_for(event["object"].get("code", 500), orjson.dumps(event["object"]))
                         yield event["type"], event["object"]

@@ -63,7 +63,7 @@ class Election:
         self._look_now.set()
 
     async def run(self, lead: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        """Run `lead` whenever we hold the Lease, cancel it when we do not, and hand the Lease back at the end."""
+        """Run `lead` whenever we hold the Lease, cancel it when another does, and hand the Lease back at the end."""
         try:
             while True:
                 while not await self._try_to_hold():
@@ -85,14 +85,12 @@ class Election:
         self._look_now.clear()
 
     async def _keep_holding(self) -> None:
-        renewed = True
-        while self.leading:
-            await asyncio.sleep(self._seconds / (5 if renewed else 20))
-            # Nobody has led in between if a renewal succeeds, however late: it is conditional on our last one.
-            term = dig(self._lease, "spec", "leaseTransitions")
+        """Through an outage too, with `leading` false: a late renewal proves that nobody has led in between."""
+        term, renewed = dig(self._lease, "spec", "leaseTransitions"), True
+        while self.holder == self.identity and dig(self._lease, "spec", "leaseTransitions") == term:
+            await asyncio.sleep(self._seconds / (5 if renewed else 10))
             renewed = await self._try_to_hold()
-            if dig(self._lease, "spec", "leaseTransitions") != term:
-                self._held_until = 0.0
+        self._held_until = 0.0
 
     async def _try_to_hold(self) -> bool:
         began = time.monotonic()

@@ -40,6 +40,11 @@ class Grant:
     """None if the request had this server already."""
 
 
+def numbered(request: Request, count: int) -> list[Request]:
+    """One request for each server, with ids that a later run finds again."""
+    return [request, *(replace(request, request_id=f"{request.request_id} [{n}]") for n in range(2, count + 1))]
+
+
 class Allocator:
     """Every request has an id, by which a write without a reply is recognised. `shared_id`: other runs may use it."""
 
@@ -52,17 +57,15 @@ class Allocator:
         self._candidates = Candidates()
         self._closed_nodes: list[str] = []
         self._spread = 1
+        self._held: set[str] = set()
         self.grants: list[Grant] = []
 
     def allocate(self, count: int) -> None:
         """What was taken stays in `grants`, whatever is raised."""
-        requests = [self._request]
-        requests += [
-            replace(self._request, request_id=f"{self._request.request_id} [{n}]") for n in range(2, count + 1)
-        ]
+        requests = numbered(self._request, count)
         self._closed_nodes = self._read_closed_nodes()
         self._read_servers()
-        held = {name_of(server) for request in requests if (server := self._holder(request))}
+        held = self._held = {name_of(server) for request in requests if (server := self._holder(request))}
         on_offer = {name_of(server) for server in self._candidates.ranked(self._request, self._random)}
         if len(held | on_offer) < count:
             self.grants = [Grant(server) for request in requests if (server := self._holder(request))]
@@ -88,7 +91,7 @@ class Allocator:
 
     def _choose(self, request: Request) -> Json | None:
         """The best server; after lost races, any of the best few, since rivals that pack all want the same one."""
-        taken = {name_of(grant.server) for grant in self.grants}
+        taken = self._held | {name_of(grant.server) for grant in self.grants}
         for selector in request.selectors:
             ranked = self._candidates.ranked(replace(request, selectors=(selector,)), self._random)
             free: Iterator[Json] = (server for server in ranked if name_of(server) not in taken)

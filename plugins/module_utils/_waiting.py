@@ -41,7 +41,7 @@ def wait_for_fleet(client: Client, fleet: Json, deadline: float) -> Json:
         fleet = _reread(client, FLEETS, fleet)
         sets = client.list(GAMESERVER_SETS, namespace, labels=members)
         # Listing every server is costly, and pointless while the sets themselves report too few.
-        if not last and sum(map(readiness.counted_as_serving, sets)) < (fleet["spec"].get("replicas") or 0):
+        if not last and not readiness.may_be_reached(fleet, sets):
             continue
         found = readiness.assess(fleet, sets, client.list(GAMESERVERS, namespace, labels=members))
         if found.reached:

@@ -1,6 +1,5 @@
 """Further replicas of a service, beside those that the sandbox installed."""
 
-import socket
 import subprocess
 import sys
 import tempfile
@@ -9,12 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ansible_collections.muster.agones.plugins.module_utils._host_services import answers
+from muster.sandbox.ports import claim_port
 from tests.support.waiting import eventually
 
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+free_port = claim_port
 
 
 @dataclass

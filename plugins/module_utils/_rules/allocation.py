@@ -7,9 +7,12 @@ from collections.abc import Iterable
 from . import names, states
 from .allocation_request import Request
 from .capacity import COUNTER, LIST, SECTIONS, CounterAction, ListAction, count_of, entry_of
+from .counting import allocation_count
 from .objects import Json, annotations_of, conditional, difference, dig, labels_of, merged, name_of
 from .pod_metadata import with_pod_metadata
 from .request_ids import remember_request
+
+_SIGNATURES_KEPT = 8
 
 
 def fits(server: Json, actions: Iterable[CounterAction | ListAction]) -> bool:
@@ -42,16 +45,22 @@ def allocating_patch(stored: Json, wanted: Json) -> Json:
     return conditional(stored, difference(stored, wanted))
 
 
-def has_landed(wanted: Json, current: Json) -> bool:
-    """After a write with no reply: whether `current` shows it. The time of allocation serves as its signature.
+def signed(wanted: Json, signature: str) -> Json:
+    """For a write that may have no request id to be recognised by."""
+    latest = [*annotations_of(wanted).get(names.WRITES_ANNOTATION, "").split(), signature][-_SIGNATURES_KEPT:]
+    return merged(wanted, {"metadata": {"annotations": {names.WRITES_ANNOTATION: " ".join(latest)}}})
 
-    Ask only once the write can no longer land, that is, once the same patch sent again has met a conflict.
+
+def has_landed(wanted: Json, current: Json) -> bool:
+    """Whether `current` shows the signed write `wanted`, and is still in that match.
+
+    Ask only once the write can no longer land, that is, once the server has a newer version.
     """
-    stamp = names.LAST_ALLOCATED_ANNOTATION
+    signature = annotations_of(wanted)[names.WRITES_ANNOTATION].split()[-1]
     return (
-        current["metadata"]["uid"] == wanted["metadata"]["uid"]
+        signature in annotations_of(current).get(names.WRITES_ANNOTATION, "").split()
         and states.is_in_use(current)
-        and annotations_of(current).get(stamp) == annotations_of(wanted)[stamp]
+        and allocation_count(current) == allocation_count(wanted)
     )
 
 
@@ -59,6 +68,7 @@ def allocation_result(server: Json) -> Json:
     """What a caller is told, in the shape of a GameServerAllocation's status. Other callers' ids are left out."""
     status = server["status"]
     labels = {key: value for key, value in labels_of(server).items() if not key.startswith(names.REQUEST_LABEL_PREFIX)}
+    annotations = {key: value for key, value in annotations_of(server).items() if key != names.WRITES_ANNOTATION}
     return {
         "gameServerName": name_of(server),
         "address": status.get("address") or "",
@@ -66,7 +76,7 @@ def allocation_result(server: Json) -> Json:
         "ports": [_pick(each, name="", port=0) for each in status.get("ports") or ()],
         "nodeName": states.node_of(server),
         "source": "local",
-        "metadata": {"labels": labels, "annotations": dict(annotations_of(server))},
+        "metadata": {"labels": labels, "annotations": annotations},
         "counters": {
             key: {"count": count_of(entry, COUNTER)} | _pick(entry, capacity=0)
             for key, entry in (dig(status, SECTIONS[COUNTER]) or {}).items()

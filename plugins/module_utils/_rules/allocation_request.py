@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -37,8 +38,8 @@ _COUNTER_ACTION = Shape("action", "amount", "capacity")
 _LIST_ACTION = Shape("addValues", "deleteValues", "capacity")
 _MULTI_CLUSTER = Shape("enabled", "policySelector")
 
-_OWNED_ON_SERVER = ("muster/", names.DEV_ADDRESS_ANNOTATION)
-_OWNED_ON_POD = ("muster/", "agones.dev/")
+_OWNED_ON_SERVER = re.compile(r"muster/.*|agones\.dev/(fleet|gameserverset|dev-address)")
+_OWNED_ON_POD = re.compile(r"muster/.*|agones\.dev/.*")
 
 
 @dataclass(frozen=True)
@@ -177,11 +178,11 @@ def _list_action(key: str, value: object, path: str) -> ListAction:
     return ListAction(key, add, delete, as_count(*given["capacity"], MAX_LIST_CAPACITY))
 
 
-def _metadata(value: object, path: str, owned: tuple[str, ...]) -> Metadata:
+def _metadata(value: object, path: str, owned: re.Pattern[str]) -> Metadata:
     given = _METADATA.read(value, path)
     for entries, entries_path in given.values():
         for key in as_mapping(entries, entries_path, MAX_ENTRIES):
-            if str(key).startswith(owned):
+            if owned.fullmatch(str(key)):
                 raise InvalidError(entries_path, f"key {shown(key)} belongs to the control plane; use your own prefix")
     return Metadata(check_labels(*given["labels"]), check_annotations(*given["annotations"]))
 

@@ -19,7 +19,7 @@ from .allocation_request import Request, Selector
 from .capacity import LIST, CounterAction, Filter, ListAction, Priority, priority_rank
 from .nodes import NodeLoad
 from .objects import Json, Key, dig, is_deleting, key_of, labels_of, name_of
-from .request_ids import request_label
+from .request_ids import request_label, request_labels_of
 
 MAX_KEPT_QUERIES = 128
 # A query this narrow, such as one for a session's label, is cheaper to answer afresh than to keep current.
@@ -75,8 +75,10 @@ def _terms(server: Json | None) -> set[_Term]:
         return set()
     scope = (server["metadata"]["namespace"], states.state_of(server))
     terms: set[_Term] = {scope}
+    terms.update((*scope, label) for label in request_labels_of(server))
     for key, value in labels_of(server).items():
-        terms.add((*scope, key) if key.startswith(names.REQUEST_LABEL_PREFIX) else (*scope, "label", key, value))
+        if not key.startswith(names.REQUEST_LABEL_PREFIX):
+            terms.add((*scope, "label", key, value))
     for key, entry in (dig(server, "status", "lists") or {}).items():
         terms.update((*scope, "list", key, value) for value in entry.get("values") or ())
     return terms

@@ -10,6 +10,7 @@ from .errors import InvalidError
 
 INT64_MAX = 2**63 - 1
 
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _INTEGER = re.compile(r"-?[0-9]{1,19}")
 
 
@@ -48,6 +49,8 @@ def as_text(value: object, field: str) -> str:
         return ""
     if not isinstance(value, str):
         raise InvalidError(field, f"must be text, not {shown(value)}; put it in quotes")
+    if not value.isascii() and _SURROGATE.search(value):
+        raise InvalidError(field, "has half of a UTF-16 pair; write the character itself, in UTF-8")
     return value
 
 

@@ -8,8 +8,7 @@ from . import names, states
 from .conditions import REPLICA_FAILURE, Condition, with_conditions
 from .fleet import FleetView
 from .objects import Json, annotations_of, dig, is_deleting, parse_timestamp
-from .readiness import server_blockers
-from .rollout import ready_floor
+from .readiness import available_floor, ready_enough, server_blockers
 from .scaling import desired_replicas
 from .tally import tally
 from .templates import age_rank
@@ -44,18 +43,19 @@ def fleet_status(view: FleetView, now: float) -> tuple[Json, float | None]:
 
 
 def _available(fleet: Json, ready: int, idle_target: int) -> Condition:
-    needed = max(ready_floor(fleet["spec"], idle_target), min(idle_target, 1))
+    needed = available_floor(fleet, idle_target)
     if ready >= needed:
         return Condition("Available", True, "EnoughReady")
     return Condition("Available", False, "TooFewReady", f"{ready} servers are Ready, and at least {needed} should be")
 
 
 def _progressing(view: FleetView, idle_target: int) -> Condition:
-    """False once every idle server is Ready and of the newest build. Matches on older builds do not hold it up."""
+    """False once the idle servers are of the newest build and enough are Ready. Older matches do not hold it up."""
     if is_deleting(view.fleet):
         return Condition("Progressing", True, "Deleting", "waiting for the remaining matches to end")
     active, outdated = view.census(view.active), sum(view.census(each).idle for each in view.old)
-    if view.active and not outdated and active.ready == active.idle == idle_target:
+    enough = ready_enough(view.fleet, idle_target, view.servers)
+    if view.active and not outdated and enough <= active.ready and active.idle <= idle_target:
         return Condition("Progressing", False, "Complete")
     message = f"{active.ready} of {idle_target} servers of the newest build are Ready; {outdated} older ones are idle"
     rolling = outdated or (view.old and not active.has_started)

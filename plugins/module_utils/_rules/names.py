@@ -30,6 +30,8 @@ ALLOCATIONS_ANNOTATION: Final = "muster/allocations"
 COUNTED_ANNOTATION: Final = "muster/counted"
 # The last allocation that a server's request ids are known to belong to.
 REQUESTED_AT_ANNOTATION: Final = "muster/requested-at"
+# The allocators' latest writes, by which one recognises its own when the reply is lost.
+WRITES_ANNOTATION: Final = "muster/writes"
 # On a Fleet: how long a server may take to turn Ready before the Fleet is Stalled.
 PROGRESS_DEADLINE_ANNOTATION: Final = "muster/progress-deadline-seconds"
 # The labels and annotations that the current match wants on its Pod, as JSON.

@@ -7,8 +7,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from . import names, states
+from .counting import allocation_count
 from .equivalence import equivalent
 from .objects import Json, annotations_of, controller_of, dig, is_controlled_by, is_deleting, name_of
+from .rollout import ready_floor
 
 _BLOCKERS_SHOWN = 5
 _REASON_LENGTH = 400
@@ -24,6 +26,8 @@ class Readiness:
     not_ready: list[Json]
     outdated: list[Json]
     """Idle servers of an earlier template."""
+    enough: int
+    """How many must be Ready: see `ready_enough`."""
 
     @property
     def wanted(self) -> int:
@@ -31,7 +35,25 @@ class Readiness:
 
     @property
     def reached(self) -> bool:
-        return len(self.ready) == self.wanted and not self.not_ready and not self.outdated
+        return not self.outdated and self.enough <= len(self.ready) <= self.wanted - len(self.not_ready)
+
+
+def available_floor(fleet: Json, idle_target: int) -> int:
+    return max(ready_floor(fleet["spec"], idle_target), min(idle_target, 1))
+
+
+def ready_enough(fleet: Json, idle_target: int, servers: Iterable[Json]) -> int:
+    """All that are wanted; but while matches keep ending some replacement is always starting, so then the floor."""
+    just_ended = (each for each in servers if states.is_leaving(each) or states.state_of(each) in states.PENDING)
+    return available_floor(fleet, idle_target) if any(map(allocation_count, just_ended)) else idle_target
+
+
+def may_be_reached(fleet: Json, sets: list[Json]) -> bool:
+    """From the sets' status alone, which costs much less than listing the servers."""
+    ready = sum(dig(each, "status", "readyReplicas") or 0 for each in sets)
+    in_use = sum(map(counted_as_serving, sets)) - ready
+    idle_target = max((fleet["spec"].get("replicas") or 0) - in_use, 0)
+    return ready >= (available_floor(fleet, idle_target) if in_use else idle_target)
 
 
 def sets_of(fleet: Json, sets: Iterable[Json]) -> list[Json]:
@@ -48,16 +70,18 @@ def assess(fleet: Json, sets: list[Json], servers: list[Json]) -> Readiness:
     template = fleet["spec"]["template"]
     current = [one for one in sets if not is_deleting(one) and equivalent(one["spec"]["template"], template)]
     former = [one for one in sets if one not in current]
-    live = [server for server in servers_of(sets, servers) if not states.is_leaving(server)]
+    members, replicas = servers_of(sets, servers), fleet["spec"].get("replicas") or 0
+    live = [server for server in members if not states.is_leaving(server)]
     idle = [server for server in live if not states.is_in_use(server)]
     up_to_date = servers_of(current, idle)
     return Readiness(
-        replicas=fleet["spec"].get("replicas") or 0,
+        replicas=replicas,
         has_current_set=bool(current),
         in_use=[server for server in live if states.is_in_use(server)],
         ready=[server for server in up_to_date if states.state_of(server) == states.READY],
         not_ready=[server for server in up_to_date if states.state_of(server) != states.READY],
         outdated=servers_of(former, idle),
+        enough=ready_enough(fleet, max(replicas - len(live) + len(idle), 0), members),
     )
 
 

@@ -11,7 +11,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.resources imp
 from muster.allocator.calls import Mode
 from muster.allocator.decider import Decider
 from muster.allocator.errors import AllocationError, Code
-from muster.kube import Client, UnavailableError, load_config
+from muster.kube import Client, ConflictError, UnavailableError, load_config
 from muster.service.runtime import running
 from tests.support.fleets import servers_of, wait_ready
 from tests.support.servers import scale, sdk_allocate, set_state
@@ -68,7 +68,7 @@ async def test_a_lost_request_a_lost_reply_and_a_late_write_each_allocate_one_se
         raise LOST
 
     async def lose_reply(send):
-        await send()
+        sdk_allocate(api, namespace, name_of(await send()))
         raise LOST
 
     async def first_write_arrives_now(send):
@@ -80,6 +80,8 @@ async def test_a_lost_request_a_lost_reply_and_a_late_write_each_allocate_one_se
         for client.faults in ([lose_request], [lose_reply], [lose_request, first_write_arrives_now]):
             given.append(await allocate(counters={"rooms": {"action": "Increment", "amount": 1}}))
             assert not client.faults
+        with pytest.raises(ConflictError):
+            await delayed[0]()
     taken = servers_of(api, namespace, "arena", "Allocated")
     assert sorted(given) == sorted(map(name_of, taken))
     assert [server["status"]["counters"]["rooms"]["count"] for server in taken] == [1, 1, 1]

@@ -113,3 +113,16 @@ def test_the_peer_port_serves_only_those_who_can_read_the_lease(api, sandbox, na
             for token in ("", "wrong", notice["muster/peer-token"])
         ]
     assert statuses == [403, 403, 200]
+
+
+@pytest.mark.exclusive
+def test_a_store_that_stalls_past_the_lease_strands_no_server(api, namespace, make_fleet, allocator_url, faults):
+    make_fleet(replicas=6)
+    warnings = faults.log("allocator").count("cannot reach Lease")
+    with ThreadPoolExecutor() as pool:
+        faults.pause("etcd")
+        replies = pool.submit(at_once, lambda _: post(allocator_url, from_fleet(namespace)), range(6))
+        eventually(lambda: faults.log("allocator").count("cannot reach Lease") > warnings)
+        faults.resume("etcd")
+    assert [status for status, _ in replies.result()] == [200] * 6
+    assert sorted(reply["gameServerName"] for _, reply in replies.result()) == allocated(api, namespace)

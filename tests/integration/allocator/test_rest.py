@@ -29,6 +29,7 @@ def test_the_reply_is_what_was_stored(api, namespace, make_fleet, allocator_url)
     )
     stored = servers_of(api, namespace, "arena", "Allocated")[0]
     assert status == 200
+    del stored["metadata"]["annotations"]["muster/writes"]
     assert reply == {field: stored["status"][field] for field in ("address", "addresses", "ports", "nodeName")} | {
         "gameServerName": name_of(stored),
         "source": "local",
@@ -110,6 +111,14 @@ def test_400_joins_from_50_clients_all_land_on_one_shared_server(api, namespace,
     assert sorted(int(reply["counters"]["rooms"]["count"]) for _, reply in replies) == list(range(1, 401))
     (shared,) = servers_of(api, namespace, "arena", "Allocated")
     assert shared["status"]["counters"]["rooms"]["count"] == 400
+
+
+def test_a_join_that_overfills_the_annotations_is_refused_alone(api, namespace, make_fleet, allocator_url):
+    make_fleet(replicas=1, counters={"rooms": {}})
+    large = [join(namespace, metadata={"annotations": {f"part-{n}": "x" * 100_000}}) for n in range(3)]
+    replies = at_once(lambda request: post(allocator_url, request), [*large, *[join(namespace)] * 10])
+    assert sorted(status for status, _ in replies) == [200] * 12 + [400]
+    assert servers_of(api, namespace, "arena")[0]["status"]["counters"]["rooms"]["count"] == 12
 
 
 def test_strict_joins_fill_each_server_exactly_and_ids_hold_on_shared_servers(

@@ -41,8 +41,12 @@ def test_a_crashing_build_is_backed_off_and_says_why(api, namespace):
     api.create(FLEETS, namespace, fleet(replicas=10, simulate="crash"))
     failure = eventually(lambda: condition(api, namespace, "Stalled"))
     assert (failure["reason"], "its Pod failed" in failure["message"]) == ("StartFailed", True)
-    # Without back-off the set is never empty for long enough to say so.
-    eventually(lambda: api.get(FLEETS, namespace, "arena")["status"]["replicas"] == 0)
+    created, until = set(), time.monotonic() + 10
+    while time.monotonic() < until:
+        created |= {name_of(server) for server in servers_of(api, namespace, "arena")}
+        time.sleep(0.05)
+    # At most two rounds of all ten, then rounds of four after 2 and 4 s.
+    assert 0 < len(created) <= 2 * 10 + 3 * 4
 
 
 def test_scaling_status_and_inheritance(api, namespace, make_fleet, allocator_url):

@@ -50,7 +50,7 @@ def test_two_workers_pass_through_reuse_and_scale_down(api, namespace, make_flee
 
 def test_run_time_limit_collects_the_workers_calls_and_counts_refusals(make_fleet, locust):
     make_fleet(replicas=5)
-    run = locust("--headless", "--fleet", "arena", "--processes", "2", "-u", "10", "-r", "10", "-t", "3")
+    run = locust("--headless", "--fleet", "arena", "--processes", "2", "-u", "10", "-r", "10", "-t", "8")
 
     assert run.wait() == 0
     assert (run.report["verdict"], run.report["calls"]["allocated"]) == ("passed", 5)

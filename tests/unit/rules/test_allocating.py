@@ -7,8 +7,10 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation im
     allocation_result,
     fits,
     has_landed,
+    signed,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import parse_request
+from ansible_collections.muster.agones.plugins.module_utils._rules.candidates import Candidates
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import merged
 from ansible_collections.muster.agones.plugins.module_utils._rules.pod_metadata import pod_metadata_patch
@@ -31,6 +33,8 @@ def request(**fields):
         ({"metadata": {"labels": {"a": "b\n"}}}, "metadata.labels[a]"),
         ({"metadata": {"labels": {"a": 1}}}, "metadata.labels[a]"),
         ({"metadata": {"annotations": {"muster/allocations": "0"}}}, "metadata.annotations"),
+        ({"metadata": {"annotations": {"a": "\ud83d"}}}, "metadata.annotations[a]"),
+        ({"metadata": {"labels": {"agones.dev/fleet": "other"}}}, "metadata.labels"),
         ({"podMetadata": {"labels": {"agones.dev/role": "x"}}}, "podMetadata.labels"),
         ({"gameServerSelector": []}, "gameServerSelector"),
         ({"selectors": [{"matchLabel": {}}]}, "selectors[0].matchLabel"),
@@ -144,13 +148,16 @@ def test_list_actions(action, expected, fitted):
     assert fits(ready, asked.actions) == fitted
 
 
-def test_a_write_is_recognised_only_by_its_own_stamp():
+def test_a_write_is_recognised_through_later_writes_of_its_match_and_no_further():
     ready = server("a")
-    ours, theirs = allocated(ready, request(), 1.000001), allocated(ready, request(), 1.000002)
-    assert has_landed(ours, merged(ours, {"metadata": {"labels": {"later": "change"}}}))
-    assert not has_landed(ours, theirs)
+    ours = signed(allocated(ready, request(), 1), "ours")
+    assert has_landed(ours, patched(ours, states.allocated_patch(ours, 2)))
+    assert has_landed(ours, signed(allocated(ours, request(), 2), "a-join"))
+    assert not has_landed(ours, signed(allocated(ready, request(), 1), "theirs"))
     assert not has_landed(ours, ready)
-    assert not has_landed(ours, merged(ours, {"status": {"state": "Ready"}}))
+    reused = patched(ours, states.ready_patch(ours))
+    assert not has_landed(ours, reused)
+    assert not has_landed(ours, allocated(reused, request(), 3))
 
 
 def test_an_id_leads_to_its_server_until_the_match_ends():
@@ -171,6 +178,8 @@ def test_an_id_outlasts_our_later_writes_but_never_leads_to_a_match_that_upstrea
     by_upstream = merged(taken, {"metadata": {"annotations": {"agones.dev/last-allocated": "later"}}})
     assert not request_ids.is_answer_to(by_upstream, asked)
     assert not request_ids.is_answer_to(allocated(by_upstream, request(requestId="two"), 3), asked)
+    retried = allocated(server("b"), asked, 4)
+    assert Candidates([by_upstream, retried]).holder_of(asked) is retried
 
 
 def test_a_shared_server_forgets_its_oldest_id_first(monkeypatch):

@@ -6,10 +6,13 @@ import random
 import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules import states
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation import allocated
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import parse_request
 from ansible_collections.muster.agones.plugins.module_utils._rules.backoff import Backoff
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleet import FleetView, plan_sets
 from ansible_collections.muster.agones.plugins.module_utils._rules.nodes import NodeLoad
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import is_controlled_by, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.readiness import assess
 from ansible_collections.muster.agones.plugins.module_utils._rules.scaling import plan_scale
 from ansible_collections.muster.agones.plugins.module_utils._rules.templates import new_server
 from tests.support.fleets import fleet
@@ -184,3 +187,19 @@ def test_full_nodes_do_not_stop_a_rollout():
         world.edit("good-1")
         world.settle()
         assert world.ready_images() == ["good-1"] * 3
+
+
+def test_a_fleet_whose_matches_keep_ending_is_ready_at_its_floor():
+    world = World(8)
+    world.servers[0]["status"]["state"] = "Scheduled"
+
+    def reached():
+        return assess(world.fleet, list(world.sets.values()), world.servers).reached
+
+    assert not reached()
+    ended = allocated(stored(new_server(*world.sets.values())), parse_request({}, "games"), 0)
+    world.servers.append(patched(ended, states.shutdown_patch(ended)))
+    assert reached()
+    for each in world.servers[:3]:
+        each["status"]["state"] = "Scheduled"
+    assert not reached()
