@@ -3,19 +3,23 @@ requires_ansible: ">=2.19.0"
 action_groups:
   all:
     - allocation
+    - allocation_policy
+    - cluster_info
     - fleet
     - fleet_autoscaler
-    - fleet_autoscaler_info
-    - fleet_info
-    - gameserver
-    - gameserver_info
-    - internal_apply
-    - internal_host_services
     - internal_certificates
     - internal_preflight
     - internal_roll_fleets
     - internal_stop_agones
     - internal_uninstall
+    - fleet_autoscaler_info
+    - fleet_info
+    - gameserver
+    - gameserver_info
+    - gameserver_patch
+    - internal_apply
+    - internal_host_services
+    - sdk_compatibility_info
 plugin_routing:
   modules:
     internal_apply:

@@ -1,0 +1,162 @@
+#!/usr/bin/python
+# Copyright: The Muster authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: cluster_info
+short_description: Describe a cluster's control plane and find what is wrong
+version_added: 0.1.0
+description:
+  - Says whether Muster or Agones runs the cluster, and at which version.
+  - Finds stuck servers, stalled rollouts, exhausted ports, nodes and quotas, autoscalers that name no fleet, and
+    certificates near expiry. Each finding says what to do.
+  - Findings do not fail the task. What the credentials may not read is a finding too.
+author: The Muster authors (!UNKNOWN)
+extends_documentation_fragment:
+  - muster.agones.common
+  - muster.agones.connection
+attributes:
+  diff_mode:
+    description: Shows what changed, or would change.
+    support: N/A
+    details: This module changes nothing.
+options:
+  namespace:
+    description: Look only at this namespace's fleets and servers. By default, at all.
+    type: str
+  stuck_after:
+    description: Seconds that a server may take to start or to go, and a rollout to make progress.
+    type: int
+    default: 300
+  certificate_days:
+    description: Report certificates that expire within this many days.
+    type: int
+    default: 30
+seealso:
+  - module: muster.agones.fleet_info
+"""
+
+EXAMPLES = r"""
+- name: Examine the cluster
+  muster.agones.cluster_info:
+  register: cluster
+
+- name: Stop if anything needs mending
+  ansible.builtin.assert:
+    that: cluster.healthy
+    fail_msg: "{{ cluster.findings }}"
+"""
+
+RETURN = r"""
+kubernetes_version:
+  description: The API server's version.
+  returned: success
+  type: str
+  sample: v1.34.3
+control_plane:
+  description: What runs the game servers. A value that cannot be told is null.
+  returned: success
+  type: dict
+  contains:
+    name: {description: "V(muster) or V(agones).", type: str}
+    version: {description: Its version., type: str}
+    namespace: {description: Where its services are., type: str}
+    running: {description: Whether a controller is at work., type: bool}
+fleets:
+  description: How many Fleets there are.
+  returned: success
+  type: int
+states:
+  description: How many GameServers are in each state.
+  returned: success
+  type: dict
+  sample: {Ready: 12, Allocated: 3}
+healthy:
+  description: Whether no finding is an error.
+  returned: success
+  type: bool
+findings:
+  description: What is wrong, errors first.
+  returned: success
+  type: list
+  elements: dict
+  contains:
+    check:
+      description:
+        - One of V(control_plane), V(stuck_servers), V(stalled_rollouts), V(ports), V(nodes), V(quotas),
+          V(autoscalers), V(certificates) and V(rights).
+      type: str
+    severity: {description: "V(error) or V(warning).", type: str}
+    subject: {description: The object concerned., type: str, sample: Fleet default/arena}
+    problem: {description: What is wrong with it., type: str}
+    advice: {description: What to do., type: str}
+"""
+
+import time
+from collections import Counter
+from dataclasses import asdict
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._client import Client
+from ..module_utils._errors import NotInstalledError
+from ..module_utils._options import require_range, run_module
+from ..module_utils._rules.diagnosis import (
+    ERROR,
+    WARNING,
+    Finding,
+    diagnose_control_plane,
+    diagnose_namespace,
+    diagnose_secret,
+)
+from ..module_utils._rules.objects import Json
+from ..module_utils._rules.states import state_of
+from ..module_utils._rules.syntax import check_namespace
+from ..module_utils._survey import Surveyor
+
+OPTIONS = {
+    "namespace": {"type": "str"},
+    "stuck_after": {"type": "int", "default": 300},
+    "certificate_days": {"type": "int", "default": 30},
+}
+
+
+def examine(module: AnsibleModule, client: Client) -> Json:
+    params, surveyor = module.params, Surveyor(client)
+    require_range(params, "stuck_after", 0, 604_800)
+    require_range(params, "certificate_days", 0, 36_500)
+    namespace = None if params["namespace"] is None else check_namespace(params["namespace"])
+    plane = surveyor.control_plane()
+    findings = list(diagnose_control_plane(plane))
+    try:
+        surveys = surveyor.namespaces(namespace)
+    except NotInstalledError:
+        surveys, advice = [], "Run the playbook muster.agones.install."
+        findings.append(Finding("control_plane", ERROR, "Cluster", "neither Muster nor Agones is installed", advice))
+    now = time.time()
+    for survey in surveys:
+        findings += diagnose_namespace(survey, now, params["stuck_after"])
+    for secret in surveyor.secrets(plane.namespace, surveys):
+        findings += diagnose_secret(secret, now, params["certificate_days"])
+    if surveyor.unread:
+        problem = f"they may not list {', '.join(sorted(surveyor.unread))}, so those were not checked"
+        findings.append(Finding("rights", WARNING, "These credentials", problem, "Run this with more rights."))
+    return {
+        "changed": False,
+        "kubernetes_version": client.request("GET", "/version")["gitVersion"],
+        "control_plane": asdict(plane),
+        "fleets": sum(len(survey.fleets) for survey in surveys),
+        "states": dict(Counter(state_of(server) for survey in surveys for server in survey.servers)),
+        "healthy": all(finding.severity != ERROR for finding in findings),
+        "findings": [asdict(finding) for finding in sorted(findings, key=lambda each: each.severity != ERROR)],
+    }
+
+
+def main() -> None:
+    run_module(examine, OPTIONS)
+
+
+if __name__ == "__main__":
+    main()
