@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 COLLECTION := .links/ansible_collections/muster/agones
 export PATH := $(BIN):$(PATH)
 
-.PHONY: setup lock protos demo test lint pytest molecule bench
+.PHONY: docs setup lock protos demo test lint pytest molecule bench
 .NOTPARALLEL:
 
 setup: .venv/.installed
@@ -24,8 +24,12 @@ lock:
 protos: setup
 	python -m tools.protos
 
+docs: setup
+	python -m tools.sdk_table
+
 demo: setup
 	@muster sandbox run -- python -m demo.fleet_under_load
+	@muster sandbox run --nodes process --node-count 2 -- python -m demo.real_game
 
 # make bench BENCH="allocation --size servers=200"
 bench: setup

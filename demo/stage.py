@@ -87,8 +87,9 @@ def _fleet_line(client: Client, fleet: str, size: int) -> Text:
     return Text.assemble("[", *bar, f"] {allocated:>3} Allocated, {ready:>3} Ready")
 
 
-def show_playbook(*arguments: str) -> None:
-    """Run a playbook, and show each task's name, result and message."""
+def show_playbook(*arguments: str) -> list[str]:
+    """Run a playbook, and show each task's name, result and message. Returns the messages."""
+    messages = []
     with start("ansible-playbook", *arguments) as playbook, console.status(""):
         playbook.require_success()
         task = ""
@@ -98,7 +99,9 @@ def show_playbook(*arguments: str) -> None:
             elif line.startswith(("ok:", "changed:")):
                 console.print(f"  {line.partition(':')[0]:<9}{task}")
             elif line.strip().startswith("msg:"):
-                console.print(f"{'':<11}{line.strip().removeprefix('msg: ')}", style="bold")
+                messages.append(line.strip().removeprefix("msg: "))
+                console.print(f"{'':<11}{messages[-1]}", style="bold")
+    return messages
 
 
 def perform(steps: Sequence[Callable[[], None]]) -> None:

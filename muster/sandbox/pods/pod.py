@@ -65,7 +65,9 @@ class PodRun:
             conditions.append(wanted | {"lastTransitionTime": timestamp(time.time())})
         lists = {"initContainerStatuses": self._inits, "containerStatuses": self._mains}
         containers = {field: [each.status for each in members] for field, members in lists.items() if members}
-        return self._status | containers | {"conditions": conditions}
+        endings = {each.name: dig(each.status, "state", "terminated", "message") for each in self._inits + self._mains}
+        causes = [f"container {name}: {message}" for name, message in endings.items() if message]
+        return ({"message": causes[0]} if causes else {}) | self._status | containers | {"conditions": conditions}
 
     def stop(self, grace: float) -> None:
         deadline = time.monotonic() + grace
@@ -85,9 +87,6 @@ class PodRun:
             log.exception("Pod %s/%s failed", *key_of(self._pod))
             failure = f"its node could not run it: {error!r}"
         succeeded = not failure and all(each.exit_code == 0 for each in self._mains)
-        for each in (*self._inits, *self._mains):
-            if not failure and (message := dig(each.status, "state", "terminated", "message")):
-                failure = f"container {each.name}: {message}"
         self._status |= {"phase": "Succeeded" if succeeded else "Failed"} | ({"message": failure} if failure else {})
         self._changed()
 
