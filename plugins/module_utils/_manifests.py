@@ -37,7 +37,7 @@ _RUNTIME_KEYS = (
     *("kubectl.kubernetes.io/last-applied-configuration", "agones.dev/sdk-", "agones.dev/ready-container-id"),
     *(names.FLEET_LABEL, names.SET_LABEL, names.LAST_ALLOCATED_ANNOTATION, names.ERRORED_AT_ANNOTATION),
     *(names.REQUEST_LABEL_PREFIX, names.REASON_ANNOTATION, names.ALLOCATIONS_ANNOTATION),
-    *(names.POD_METADATA_ANNOTATION, names.APPLIED_FIELDS_ANNOTATION),
+    *(names.POD_METADATA_ANNOTATION, names.APPLIED_FIELDS_ANNOTATION, names.DRAIN_DEADLINE_ANNOTATION),
 )
 
 

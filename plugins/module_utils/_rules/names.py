@@ -46,6 +46,13 @@ END_MATCHES_ANNOTATION: Final = "muster/end-matches-on-delete"
 APPLIED_FIELDS_ANNOTATION: Final = "muster/applied-fields"
 # On a Lease named after a request id: the server that all module runs with that id try, as JSON with a version.
 CLAIM_ANNOTATION: Final = "muster/claim"
+# On a Node that is being emptied: a NoSchedule taint, and what was asked for, as JSON with a version.
+DRAINING_TAINT: Final = "muster/draining"
+CLOSURE_ANNOTATION: Final = "muster/closure"
+# On a Node: the id of the last maintenance that it finished.
+MAINTAINED_ANNOTATION: Final = "muster/maintained"
+# On a server in use: when the drain of its node stops waiting for it, in RFC 3339.
+DRAIN_DEADLINE_ANNOTATION: Final = "muster/drain-deadline"
 
 GAMESERVER_FINALIZER: Final = "agones.dev/controller"
 LEGACY_FINALIZER: Final = "agones.dev"
