@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from ._rules import names, states, syntax
@@ -9,7 +10,8 @@ from ._rules.allocation_request import Request, parse_request
 from ._rules.errors import InvalidError
 from ._rules.objects import Json
 from ._rules.schema import did_you_mean, text
-from ._selection import as_labels
+from ._rules.selectors import LabelSelector
+from ._selection import as_labels, label_selector
 
 _METADATA = {"type": "dict", "options": {"labels": {"type": "dict"}, "annotations": {"type": "dict"}}}
 
@@ -49,6 +51,11 @@ ALLOCATION_OPTIONS: Json = {
     "counters": {"type": "dict"},
     "lists": {"type": "dict"},
     "strict": {"type": "bool", "default": True},
+    "via": {"type": "str", "choices": ["direct", "api"], "default": "direct"},
+    "multi_cluster": {
+        "type": "dict",
+        "options": {"enabled": {"type": "bool", "default": True}, "policy_selector": {"type": "raw"}},
+    },
 }
 
 # On the wire an unknown field may come from a newer client, and is dropped. In a playbook it is a mistake.
@@ -77,7 +84,19 @@ def request_from(params: Json, namespace: str, *, fallback_id: str) -> Request:
             for option in ("metadata", "pod_metadata")
         },
     }
-    return parse_request(document, namespace)
+    return replace(parse_request(document, namespace), policy_selector=_policy_selector(params))
+
+
+def _policy_selector(params: Json) -> LabelSelector | None:
+    given = params["multi_cluster"]
+    if not given or not given["enabled"]:
+        return None
+    if params["via"] != "api":
+        raise InvalidError("multi_cluster", "needs via=api, since only the allocator reaches other clusters")
+    try:
+        return label_selector({"selector": given["policy_selector"]})
+    except InvalidError as error:
+        raise InvalidError(f"multi_cluster.policy_{error.field}", error.problem) from None
 
 
 def _selector(given: Json, path: str) -> Json:

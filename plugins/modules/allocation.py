@@ -126,7 +126,32 @@ options:
       - If V(false), counts are clamped and values are dropped instead, as Agones does.
     type: bool
     default: true
+  via:
+    description:
+      - V(direct) writes to the GameServers, which needs the rights to list and patch them.
+      - V(api) creates a GameServerAllocation for each server, which needs only that right and a running allocator. If
+        too few match, the task fails and returns those that it got. O(count) cannot be used for shared servers.
+      - Agones' own API has no O(request_id) and no O(strict), so the task refuses them there, and it patches the Pod
+        itself for O(pod_metadata). That API allocates even in a dry run, so check mode lists the servers instead.
+    type: str
+    choices: [direct, api]
+    default: direct
+  multi_cluster:
+    description:
+      - With O(via=api), take the server from any cluster that a M(muster.agones.allocation_policy) in the namespace
+        names.
+      - Check mode reports a change without naming a server, unless O(request_id) has one already.
+    type: dict
+    suboptions:
+      enabled:
+        description: V(false) keeps to this cluster.
+        type: bool
+        default: true
+      policy_selector:
+        description: Only the policies with these labels, as text such as V(region=eu) or as a dictionary.
+        type: raw
 seealso:
+  - module: muster.agones.allocation_policy
   - module: muster.agones.fleet
   - module: muster.agones.gameserver
 """
@@ -160,6 +185,13 @@ EXAMPLES = r"""
       rooms:
         action: Increment
         amount: 1
+
+- name: Take a server from whichever European cluster has one
+  muster.agones.allocation:
+    fleet: arena
+    via: api
+    multi_cluster:
+      policy_selector: region=eu
 """
 
 RETURN = r"""
@@ -169,7 +201,8 @@ gameserver:
   type: dict
   contains:
     name: {description: The server's name., type: str, sample: arena-x7k2p-9fj4d}
-    namespace: {description: Its namespace., type: str}
+    namespace: {description: "Its namespace; null with O(multi_cluster), where the policy decides.", type: str}
+    source: {description: "V(local), or the C(host:port) of the allocator in another cluster.", type: str}
     address: {description: The address for players., type: str, sample: 192.0.2.7}
     port: {description: "Its first port, or null if it has none.", type: int, sample: 7003}
     ports: {description: "Every port, with C(name) and C(port).", type: list, elements: dict}
@@ -190,22 +223,26 @@ outcome:
   type: str
 request_id:
   description: O(request_id), or the one made up for this run. A run with it completes a request that was cut short.
-  returned: success, and failures other than bad input
+  returned: success, and failures other than bad input; not through Agones' own API
   type: str
 """
 
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._allocating import Allocator, ContentionError, Grant, ShortageError, apply_pod_metadata
 from ..module_utils._allocation_options import ALLOCATION_OPTIONS, request_from
+from ..module_utils._api_allocating import ApiAllocator
 from ..module_utils._client import Client, in_parallel
 from ..module_utils._errors import ApiError, ModuleError
 from ..module_utils._options import reporting, require_range, run_module
 from ..module_utils._rules import states
 from ..module_utils._rules.allocation import allocation_result
-from ..module_utils._rules.objects import Json, key_of, name_of
+from ..module_utils._rules.allocation_request import Request
+from ..module_utils._rules.objects import Json, dig, key_of
 from ..module_utils._rules.request_ids import RequestIdReusedError
 from ..module_utils._rules.resources import FLEETS
 from ..module_utils._selection import namespace_from
@@ -217,24 +254,55 @@ def allocate(module: AnsibleModule, client: Client) -> Json:
     params = module.params
     require_range(params, "count", 1, MAX_COUNT)
     request = request_from(params, namespace_from(params, client), fallback_id=str(uuid.uuid4()))
-    allocator = Allocator(client, request, module.warn, shared_id=params["request_id"] is not None)
-    with reporting(lambda: report(allocator.grants, request.request_id)):
-        try:
-            allocator.allocate(params["count"])
-        except ShortageError as error:
-            advice = shortage_advice(client, request.namespace, params["fleet"])
-            raise ModuleError(f"{error} {advice}", outcome="UnAllocated") from None
-        except ContentionError as error:
-            raise ModuleError(str(error), outcome="Contention") from None
-        except RequestIdReusedError as error:
-            raise ModuleError(f"request_id: {error.problem}") from None
+    return (through_api if params["via"] == "api" else directly)(module, client, request) | {"outcome": "Allocated"}
+
+
+def directly(module: AnsibleModule, client: Client, request: Request) -> Json:
+    allocator = Allocator(client, request, module.warn, shared_id=module.params["request_id"] is not None)
+    with reporting(lambda: report(allocator.grants, request.request_id)), explained(module, client, request):
+        allocator.allocate(module.params["count"])
     result = report(allocator.grants, request.request_id)
     if request.pod_metadata.as_json():
         try:
             result["changed"] |= any(in_parallel(lambda got: apply_pod_metadata(client, got.server), allocator.grants))
         except ApiError as error:
             module.warn(f"pod_metadata is stored, but only Muster's controller will put it on the Pod. {error}")
-    return result | {"outcome": "Allocated"}
+    return result
+
+
+def through_api(module: AnsibleModule, client: Client, request: Request) -> Json:
+    allocator = ApiAllocator(client, request, module.warn, shared_id=module.params["request_id"] is not None)
+
+    def report_answers() -> Json:
+        namespace = None if request.policy_selector else request.namespace
+        servers = [described(answer.status, namespace) for answer in allocator.answers]
+        diff = [
+            {"before": {}, "after": allocated_part(states.ALLOCATED, server), "after_header": server["name"]}
+            for server, answer in zip(servers, allocator.answers, strict=True)
+            if answer.is_new
+        ]
+        result = {"changed": bool(diff) or allocator.unforeseeable, "diff": diff, "gameservers": servers}
+        result |= {"gameserver": servers[0]} if servers else {}
+        return result | ({"request_id": request.request_id} if allocator.is_muster else {})
+
+    with reporting(report_answers), explained(module, client, request):
+        allocator.allocate(module.params["count"])
+    return report_answers()
+
+
+@contextmanager
+def explained(module: AnsibleModule, client: Client, request: Request) -> Iterator[None]:
+    try:
+        yield
+    except ShortageError as error:
+        advice = "No cluster has more."
+        if not request.policy_selector:
+            advice = shortage_advice(client, request.namespace, module.params["fleet"])
+        raise ModuleError(f"{error} {advice}", outcome="UnAllocated") from None
+    except ContentionError as error:
+        raise ModuleError(str(error), outcome="Contention") from None
+    except RequestIdReusedError as error:
+        raise ModuleError(f"request_id: {error.problem}") from None
 
 
 def shortage_advice(client: Client, namespace: str, fleet: str | None) -> str:
@@ -247,33 +315,39 @@ def shortage_advice(client: Client, namespace: str, fleet: str | None) -> str:
 
 
 def report(grants: list[Grant], request_id: str) -> Json:
-    servers = [described(grant.server) for grant in grants]
+    def shown(server: Json) -> Json:
+        return described(allocation_result(server), key_of(server)[0])
+
+    servers = [shown(grant.server) for grant in grants]
     diff = [
-        {"before": allocated_part(grant.before), "after": allocated_part(grant.server), "after_header": name}
-        for grant in grants
-        if grant.before and (name := name_of(grant.server))
+        {
+            "before": allocated_part(states.state_of(grant.before), shown(grant.before)),
+            "after": allocated_part(states.state_of(grant.server), server),
+            "after_header": server["name"],
+        }
+        for grant, server in zip(grants, servers, strict=True)
+        if grant.before
     ]
     first = {"gameserver": servers[0]} if servers else {}
     return first | {"changed": bool(diff), "diff": diff, "gameservers": servers, "request_id": request_id}
 
 
-def described(server: Json) -> Json:
-    result = allocation_result(server)
+def described(status: Json, namespace: str | None) -> Json:
+    """From a GameServerAllocation's status, of which Agones leaves out what is empty."""
     return {
-        "name": name_of(server),
-        "namespace": key_of(server)[0],
-        "port": result["ports"][0]["port"] if result["ports"] else None,
-        "node_name": result["nodeName"],
-        **{key: result[key] for key in ("address", "addresses", "ports", "counters", "lists")},
-        **result["metadata"],
+        "name": status["gameServerName"],
+        "namespace": namespace,
+        "port": status["ports"][0]["port"] if status.get("ports") else None,
+        "node_name": status.get("nodeName") or "",
+        **{key: status.get(key) or "" for key in ("address", "source")},
+        **{key: status.get(key) or [] for key in ("addresses", "ports")},
+        **{key: status.get(key) or {} for key in ("counters", "lists")},
+        **{key: dig(status, "metadata", key) or {} for key in ("labels", "annotations")},
     }
 
 
-def allocated_part(server: Json) -> Json:
-    shown = described(server)
-    return {"state": states.state_of(server)} | {
-        key: shown[key] for key in ("labels", "annotations", "counters", "lists")
-    }
+def allocated_part(state: str, server: Json) -> Json:
+    return {"state": state} | {key: server[key] for key in ("labels", "annotations", "counters", "lists")}
 
 
 def main() -> None:
