@@ -27,6 +27,7 @@ class RestDoor:
             user.environment.events.request,
             user,
             insecure=False,
+            ssl_context_factory=(lambda **_: settings.tls) if settings.tls else None,
             network_timeout=CALL_TIMEOUT_SECONDS,
             connection_timeout=CALL_TIMEOUT_SECONDS,
         )

@@ -2,6 +2,7 @@
 
 import math
 import re
+import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +24,7 @@ class Settings:
     hosts: tuple[str, ...]
     pause: float
     expectations: Expectations
+    tls: ssl.SSLContext | None = None
 
 
 def add_options(parser: Any) -> None:
@@ -51,7 +53,11 @@ def add_options(parser: Any) -> None:
     add("--other-callers", "Others allocate from the fleet during the run.", action="store_true", default=False)
     add("--kubeconfig", "The cluster to audit. Default: KUBECONFIG, then ~/.kube/config.", include_in_web_ui=False)
     add("--context", "The kubeconfig's context. Default: its current one.", include_in_web_ui=False)
-    add("--audit-report", "Write the audit to this file, as JSON.", metavar="FILE", include_in_web_ui=False)
+    file = {"metavar": "FILE", "include_in_web_ui": False}
+    add("--allocator-ca", "The issuer of the allocator's certificate. Default: the system's authorities.", **file)
+    add("--client-cert", "A client certificate, for an allocator that asks for mTLS.", **file)
+    add("--client-key", "Its private key, unless that file holds it too.", **file)
+    add("--audit-report", "Write the audit to this file, as JSON.", **file)
 
 
 def read_settings(options: Mapping[str, Any], host: str | None) -> Settings:
@@ -68,7 +74,26 @@ def read_settings(options: Mapping[str, Any], host: str | None) -> Settings:
             ready_grace=_seconds(options, "ready_grace"),
             other_callers=options["other_callers"] in (True, "true"),
         ),
+        tls=_tls(options.get("allocator_ca"), options.get("client_cert"), options.get("client_key")),
     )
+
+
+def _tls(issuer: str | None, certificate: str | None, key: str | None) -> ssl.SSLContext | None:
+    if key and not certificate:
+        raise InvalidError("--client-key", "give --client-cert with it")
+    if not issuer and not certificate:
+        return None
+    try:
+        context = ssl.create_default_context(cafile=issuer or None)
+    except OSError as error:
+        raise InvalidError("--allocator-ca", f"must be a PEM file of certificates: {error}") from error
+    try:
+        if certificate:
+            # A password callback keeps it from prompting for an encrypted key.
+            context.load_cert_chain(certificate, key or None, password=lambda: b"")
+    except OSError as error:
+        raise InvalidError("--client-cert", f"must be a PEM certificate that fits --client-key: {error}") from error
+    return context
 
 
 def _name(options: Mapping[str, Any], key: str) -> str:
