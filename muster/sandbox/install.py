@@ -39,11 +39,13 @@ def write_role_variables(folder: Folder, allocators: int) -> list[str]:
     return [f"http://{LOOPBACK}:{listener['http_port']}" for listener in listeners]
 
 
-def write_cluster_role_variables(folder: Folder, image: str) -> None:
+def write_cluster_role_variables(folder: Folder, image: str, allocators: int) -> None:
     variables = {
         "control_plane_runtime": "cluster",
         "control_plane_kubeconfig": str(folder.kubeconfig),
         "control_plane_image": image,
+        "control_plane_controller_replicas": 1,
+        "control_plane_allocator_replicas": allocators,
     }
     write_private(folder.role_variables, json.dumps(variables, indent=2) + "\n")
 

@@ -184,6 +184,8 @@ class Kubernetes:
             f"--root-ca-file={self._secrets / 'ca.crt'}",
             f"--kube-api-qps={_CLIENT_QPS}",
             f"--kube-api-burst={_CLIENT_QPS}",
+            # It would create this under /usr.
+            "--flex-volume-plugin-dir=volume-plugins",
             "--leader-elect=false",
             "--secure-port=0",
         )

@@ -50,7 +50,7 @@ def start(folder: Folder, options: Options) -> State:
     real = RealNodes(folder, options.node_count) if options.nodes == NodeKind.KUBELET else None
     if real:
         real.prepare()
-        install.write_cluster_role_variables(folder, MUSTER_IMAGE)
+        install.write_cluster_role_variables(folder, MUSTER_IMAGE, options.allocators)
     allocator_urls = [] if real else install.write_role_variables(folder, options.allocators)
     kubernetes = Kubernetes(folder, programs, claim_port(), WIRING if real else Wiring())
     state = State(
