@@ -7,18 +7,20 @@ action_groups:
     - cluster_info
     - fleet
     - fleet_autoscaler
-    - internal_certificates
-    - internal_preflight
-    - internal_roll_fleets
-    - internal_stop_agones
-    - internal_uninstall
     - fleet_autoscaler_info
     - fleet_info
     - gameserver
     - gameserver_info
     - gameserver_patch
     - internal_apply
+    - internal_certificates
     - internal_host_services
+    - internal_preflight
+    - internal_roll_fleets
+    - internal_stop_agones
+    - internal_uninstall
+    - node_compact
+    - node_drain
     - sdk_compatibility_info
 plugin_routing:
   modules:

@@ -2,8 +2,10 @@
 
 from contextlib import contextmanager
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import NODES
+from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, NODES
+from ansible_collections.muster.agones.plugins.module_utils._rules.states import node_of
 from muster.sandbox.simulation import node
+from tests.support.fleets import fleet, wait_ready
 
 _OWNER = "example.com/test"
 
@@ -32,3 +34,31 @@ def on_private_nodes(manifest, namespace):
     )
     spec["spec"] |= {"nodeSelector": {_OWNER: namespace}, "tolerations": [{"key": _OWNER, "value": namespace}]}
     return manifest
+
+
+def selector_for(namespace):
+    return {_OWNER: namespace}
+
+
+def fleet_on(api, namespace, nodes, counts, *, name="arena", pod=None, **options):
+    """A fleet with that many Ready servers on each private node, which it returns in the order of the nodes."""
+    manifest = on_private_nodes(fleet(name, 0, **options), namespace)
+    spec = manifest["spec"]["template"]["spec"]["template"]["spec"]
+    spec |= pod or {}
+    # The label steers the first servers, and leaves their replacements free to go anywhere.
+    spec["nodeSelector"][f"{_OWNER}-{name}"] = "open"
+    api.create(FLEETS, namespace, manifest)
+
+    def admit(node_name, value):
+        api.patch(NODES, None, node_name, {"metadata": {"labels": {f"{_OWNER}-{name}": value}}})
+
+    servers = []
+    for node_name, count in zip(nodes, counts, strict=True):
+        if count:
+            admit(node_name, "open")
+            api.patch(FLEETS, namespace, name, {"spec": {"replicas": len(servers) + count}})
+            servers = wait_ready(api, namespace, name, len(servers) + count)
+            admit(node_name, None)
+    for node_name in nodes:
+        admit(node_name, "open")
+    return sorted(servers, key=node_of)

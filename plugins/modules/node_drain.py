@@ -1,0 +1,193 @@
+#!/usr/bin/python
+# Copyright: The Muster authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: node_drain
+short_description: Take a node out of service without ending a match, or put it back
+version_added: 0.1.0
+description:
+  - Closes the node with the taint C(muster/draining), shuts down its idle game servers as fast as O(min_ready) allows,
+    and then cordons it. An allocation that comes first wins, and its match is waited for.
+  - Allocated and Reserved servers get the annotation C(muster/drain-deadline), which a game sees through its SDK.
+  - Succeeds once no game server's Pod is left on the node. At the deadline it fails naming what is left, or forces.
+  - The record of the drain is on the Node, so a run that was interrupted is resumed by running it again.
+author: The Muster authors (!UNKNOWN)
+extends_documentation_fragment:
+  - muster.agones.common
+  - muster.agones.connection
+notes:
+  - Pods other than game servers are not evicted.
+  - An idle server that belongs to no fleet is shut down too, and nothing replaces it.
+  - Refuses a node with an idle server whose replacement could land there again, because its template names the node
+    or tolerates every taint.
+  - Works with C(async). A run stops when another one opens the node or changes the drain's deadline or O(force).
+  - Needs the rights to get and patch Nodes and, in all namespaces, to list Pods, get Fleets, and get, list and patch
+    GameServers.
+options:
+  name:
+    description: The node's name.
+    type: str
+    required: true
+  state:
+    description:
+      - V(open) removes the taint, the annotations and the cordon, and so also calls off a drain.
+      - A cordon that was there before the drain stays.
+    type: str
+    choices: [drained, open]
+    default: drained
+  min_ready:
+    description:
+      - The drain never takes a fleet below this many Ready servers; it waits for replacements first.
+      - A number, or up to V(99%) of the fleet's replicas less its matches, rounded down.
+      - No extra servers are started, so a fleet needs more Ready servers than the number.
+    type: str
+    default: 75%
+  wait:
+    description:
+      - With O(state=drained), wait until the node is drained. If V(false), take one step and return; see RV(drained).
+      - With O(state=open), wait until the node is Ready before opening it.
+    type: bool
+    default: true
+  wait_timeout:
+    description:
+      - Seconds until the deadline, up to a week.
+      - A run with the same value keeps an earlier run's deadline, unless that has passed.
+    type: int
+    default: 3600
+  force:
+    description: At the deadline, shut down every server that is left, whatever O(min_ready) says. This ends matches.
+    type: bool
+    default: false
+  force_timeout:
+    description: Seconds that Pods have to exit after O(force) took effect, up to a day.
+    type: int
+    default: 120
+  maintenance_id:
+    description:
+      - Names a round of maintenance, in up to 256 characters, so that a repeated playbook skips finished nodes.
+      - O(state=open) records it on a drained node. O(state=drained) leaves a node that has it alone.
+    type: str
+  namespace:
+    description: Ignored, since a node is drained in all namespaces. It lets C(module_defaults) set one for the group.
+    type: str
+seealso:
+  - module: muster.agones.node_compact
+"""
+
+EXAMPLES = r"""
+- name: Drain a node, giving its matches two hours
+  muster.agones.node_drain:
+    name: node-7
+    min_ready: 20
+    wait_timeout: 7200
+  async: 7500
+  poll: 15
+
+- name: Give matches ten minutes, then end them
+  muster.agones.node_drain:
+    name: node-7
+    wait_timeout: 600
+    force: true
+
+- name: Put the node back into service
+  muster.agones.node_drain:
+    name: node-7
+    state: open
+"""
+
+RETURN = r"""
+drained:
+  description: Whether the node is closed and no game server's Pod is on it.
+  returned: when the node exists
+  type: bool
+maintained:
+  description: Whether the node has finished the maintenance that O(maintenance_id) names.
+  returned: when the node exists
+  type: bool
+deadline:
+  description: The time that matches are told, or null if the task did not drain.
+  returned: when the node exists
+  type: str
+  sample: "2026-03-01T04:00:00Z"
+retired:
+  description: The servers that this task shut down, with the state that they had.
+  returned: when the node exists
+  type: list
+  elements: dict
+  sample:
+    - {name: arena-x7k2p-9fj4d, namespace: default, state: Ready, fleet: arena, node_name: n1, address: 192.0.2.7}
+spared:
+  description: The Allocated and Reserved servers that are still on the node, as in RV(retired).
+  returned: when the node exists
+  type: list
+  elements: dict
+held:
+  description: The Ready servers that O(min_ready) still keeps on the node, as in RV(retired).
+  returned: when the node exists
+  type: list
+  elements: dict
+exiting:
+  description: The Pods that are still on the node though their servers are shut down.
+  returned: when the node exists
+  type: list
+  elements: str
+  sample: [default/arena-x7k2p-9fj4d]
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._client import Client
+from ..module_utils._evacuating import EVACUATION_OPTIONS
+from ..module_utils._node_drain import NodeDrain
+from ..module_utils._options import reporting, require_range, run_module
+from ..module_utils._rules.closure import is_cordoned, is_maintained
+from ..module_utils._rules.draining import parse_floor
+from ..module_utils._rules.errors import InvalidError
+from ..module_utils._rules.objects import Json
+from ..module_utils._waiting import deadline_from
+
+OPTIONS = {
+    **EVACUATION_OPTIONS,
+    "name": {"type": "str", "required": True},
+    "state": {"type": "str", "choices": ["drained", "open"], "default": "drained"},
+    "wait": {"type": "bool", "default": True},
+    "wait_timeout": {"type": "int", "default": 3600},
+    "force": {"type": "bool", "default": False},
+    "force_timeout": {"type": "int", "default": 120},
+    "maintenance_id": {"type": "str"},
+}
+MAX_ID_LENGTH = 256
+
+
+def manage(module: AnsibleModule, client: Client) -> Json:
+    params = module.params
+    floor, deadline = parse_floor(params["min_ready"], "min_ready"), deadline_from(params, client)
+    require_range(params, "force_timeout", 0, 24 * 3600)
+    maintenance_id = params["maintenance_id"]
+    if maintenance_id is not None and not 0 < len(maintenance_id) <= MAX_ID_LENGTH:
+        raise InvalidError("maintenance_id", f"must have 1 to {MAX_ID_LENGTH} characters")
+    drain = NodeDrain(client, params["name"])
+
+    def report() -> Json:
+        return drain.report | {"maintained": is_maintained(drain.node, maintenance_id)}
+
+    with reporting(report):
+        if params["state"] == "open":
+            drain.open(maintenance_id, deadline)
+            if is_cordoned(drain.node):
+                module.warn(f"Node {params['name']} stays cordoned, because no drain set that. Use kubectl uncordon.")
+        elif not is_maintained(drain.node, maintenance_id):
+            force_timeout = params["force_timeout"] if params["force"] else None
+            drain.drain(floor, params["wait_timeout"], wait=params["wait"], force_timeout=force_timeout)
+    return report()
+
+
+def main() -> None:
+    run_module(manage, OPTIONS)
+
+
+if __name__ == "__main__":
+    main()
