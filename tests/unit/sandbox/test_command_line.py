@@ -32,6 +32,10 @@ def call(capsys, monkeypatch, tmp_path):
         (["run", "--", "no-such-command"], 127, "'no-such-command' is not an executable"),
         (["run", "--binaries", "nowhere", "--", "true"], 125, "--binaries: nowhere has no executable etcd"),
         (["up", "--binaries", "nowhere"], 125, "--binaries"),
+        (["up", "--nodes", "kubelet"], 125, "Use `run"),
+        (["run", "--nodes", "kubelet", "--node-count", "9", "--", "true"], 125, "--node-count: give at most 8"),
+        (["load", "nowhere.tar"], 2, "nowhere.tar"),
+        (["load", __file__], 125, "holds no real nodes"),
         (["status"], 1, "No sandbox"),
         (["down"], 0, "No sandbox"),
     ],
@@ -41,6 +45,15 @@ def test_nothing_is_written(call, tmp_path, argv, code, words):
     assert result == code
     assert words in output
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("user", "words"), [(1000, "needs root"), (0, "apt-get install catatonit containerd")])
+def test_real_nodes_name_what_the_machine_lacks(call, monkeypatch, user, words):
+    monkeypatch.setattr("os.geteuid", lambda: user)
+    monkeypatch.setenv("PATH", "")
+    code, output = call("run", "--nodes", "kubelet", "--", "/bin/true")
+    assert code == 125
+    assert words in output
 
 
 @pytest.mark.parametrize(
