@@ -20,7 +20,8 @@ from tests.support.waiting import eventually
 
 def run(sandbox, program, *arguments):
     argv = [str(Path(sys.executable).with_name(program)), *map(str, arguments)]
-    env = environment(sandbox.kubeconfig) | {"ANSIBLE_INVENTORY_UNPARSED_FAILED": "true", "COLUMNS": "120"}
+    strict = str(program == "ansible-inventory")
+    env = environment(sandbox.kubeconfig) | {"ANSIBLE_INVENTORY_UNPARSED_FAILED": strict, "COLUMNS": "120"}
     return subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
 
 
