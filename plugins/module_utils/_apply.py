@@ -20,7 +20,12 @@ Reconcile = Callable[[Json, Json], Json]
 """From the stored object and the merged content to the content to store, by the rules of one kind."""
 
 # The fields of `spec` that a new object needs. A manifest without them speaks of only a part of an object.
-_REQUIRED = {"Fleet": ("template",), "GameServer": ("template",), "FleetAutoscaler": ("fleetName", "policy")}
+_REQUIRED = {
+    "Fleet": ("template",),
+    "GameServer": ("template",),
+    "FleetAutoscaler": ("fleetName", "policy"),
+    "GameServerAllocationPolicy": ("connectionInfo",),
+}
 
 
 @dataclass(frozen=True)

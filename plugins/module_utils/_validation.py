@@ -21,6 +21,7 @@ _TEMPLATES = {
     "Fleet": (("spec", "template"), ("spec", "template", "spec", "template")),
     "GameServer": (("spec", "template"),),
     "FleetAutoscaler": (),
+    "GameServerAllocationPolicy": (),
 }
 _PUBLISHING_SECONDS = 5
 

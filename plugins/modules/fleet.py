@@ -67,6 +67,13 @@ options:
       - With O(state=absent), wait until the matches have ended and the Fleet and its servers are gone.
     type: bool
     default: false
+  rollback:
+    description:
+      - If the wait times out, give the fleet back the template that this task replaced. The task still fails, with
+        what blocked the rollout, and does not wait for the way back. Needs O(wait).
+      - The size and all else stay. So does a template that someone else has applied meanwhile.
+    type: bool
+    default: false
 seealso:
   - module: muster.agones.fleet_info
   - module: muster.agones.allocation
@@ -134,6 +141,11 @@ blockers:
   type: list
   elements: str
   sample: ["3 Starting (such as arena-x7k2p-9fj4d): container game: ImagePullBackOff"]
+rolled_back:
+  description: The names of the Fleets that got their earlier template back.
+  returned: when the wait for readiness times out, with O(rollback)
+  type: list
+  elements: str
 deleted:
   description: Whether the Fleet is gone or will go by itself. If V(false), it stays at 0 and needs another run.
   returned: O(state=absent)
@@ -159,10 +171,13 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils._apply import Applier
 from ..module_utils._autoscaled import AutoscaledUpdate, removal_diff
 from ..module_utils._client import Client
+from ..module_utils._errors import ApiError, ModuleError
 from ..module_utils._fleet_removal import FleetRemoval
 from ..module_utils._manifests import MANIFEST_OPTIONS, has_documents, read_manifests
 from ..module_utils._options import reporting, require_range, run_module
 from ..module_utils._retiring import Retirement
+from ..module_utils._rollback import roll_back
+from ..module_utils._rules.errors import InvalidError
 from ..module_utils._rules.objects import Json, key_of, name_of
 from ..module_utils._rules.resources import FLEETS
 from ..module_utils._rules.summaries import listed, presentable
@@ -179,12 +194,15 @@ OPTIONS = {
     "priorities": {"type": "list", "elements": "dict"},
     "allocation_overflow": {"type": "dict"},
     "force": {"type": "bool", "default": False},
+    "rollback": {"type": "bool", "default": False},
 }
 
 
 def manage(module: AnsibleModule, client: Client) -> Json:
     params = module.params
     require_range(params, "replicas", 0, 2**31 - 1)
+    if params["rollback"] and not params["wait"]:
+        raise InvalidError("rollback", "needs wait=true, since it acts when the wait times out")
     deadline = deadline_from(params, client)
     spec = {key: params[key] for key in ("replicas", "template", "scheduling", "strategy", "priorities")}
     spec["allocationOverflow"] = params["allocation_overflow"]
@@ -203,8 +221,22 @@ def present(module: AnsibleModule, client: Client, manifests: list[Json], deadli
         return {"changed": bool(diff), "diff": diff, "fleet": shown[0], "fleets": shown} | update.report()
 
     with reporting(report):
-        if deadline:
-            fleets = [wait_for_fleet(client, fleet, deadline) for fleet in fleets]
+        try:
+            if deadline:
+                fleets = [wait_for_fleet(client, fleet, deadline) for fleet in fleets]
+        except ModuleError as error:
+            if not (module.params["rollback"] and "blockers" in error.result):
+                raise
+            restored: list[str] = []
+            try:
+                for at, change in enumerate(changes):
+                    if fleet := roll_back(client, change):
+                        fleets[at] = fleet
+                        restored.append(name_of(fleet))
+                ending = f"Rolled back: {', '.join(restored)}." if restored else "Nothing was this task's to roll back."
+            except ApiError as failure:
+                ending = f"The rollback failed too: {failure}"
+            raise ModuleError(f"{error}. {ending}", **error.result, rolled_back=restored) from None
     return report()
 
 

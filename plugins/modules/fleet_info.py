@@ -28,6 +28,12 @@ EXAMPLES = r"""
     name: arena
   register: arena
 
+- name: Count the matches that it has ever had
+  muster.agones.fleet_info:
+    name: arena
+    query: "[0].status.totalAllocations"
+  register: matches
+
 - name: Name the fleets that have no Ready server
   muster.agones.fleet_info:
     all_namespaces: true
@@ -37,7 +43,10 @@ EXAMPLES = r"""
 
 RETURN = r"""
 fleets:
-  description: The Fleets, as the API server stores them but without C(managedFields).
+  description:
+    - The Fleets, as the API server stores them but without C(managedFields).
+    - C(status.totalAllocations) counts every move of a Fleet's servers into Allocated. Agones' controller has only
+      C(status.allocations), which is not exact.
   returned: success, without O(query)
   type: list
   elements: dict

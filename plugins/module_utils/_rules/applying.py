@@ -60,7 +60,19 @@ def applied(stored: Json | None, manifest: Json, *, partial: bool = False) -> tu
     # The size of a fleet is often an autoscaler's, and its absence would mean zero.
     removable["spec"].pop("replicas", None)
     content = _merge(content_of(stored) if stored else {}, wanted, removable)
-    return content, json.dumps({"version": _RECORD_VERSION, "fields": record}, separators=(",", ":"), sort_keys=True)
+    return content, _encoded(record)
+
+
+def record_with_template_of(earlier: Json, stored: Json) -> str:
+    """The record for `stored` once it has `earlier`'s template again."""
+    owned = _owned(stored, {})
+    template = dig(_owned(earlier, {}), "spec", "template")
+    others = {key: inner for key, inner in owned.get("spec", {}).items() if key != "template"}
+    return _encoded(owned | {"spec": others if template is None else others | {"template": template}})
+
+
+def _encoded(record: Json) -> str:
+    return json.dumps({"version": _RECORD_VERSION, "fields": record}, separators=(",", ":"), sort_keys=True)
 
 
 def with_record(content: Json, record: str) -> Json:

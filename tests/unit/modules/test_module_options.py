@@ -10,6 +10,8 @@ from ansible_collections.muster.agones.plugins.module_utils._selection import la
 from ansible_collections.muster.agones.plugins.module_utils._transport import proxy_for
 from tests.support.modules import run_module
 
+CLUSTER = {"cluster_name": "east", "namespace": "default"}
+
 
 @pytest.mark.parametrize(
     ("given", "query"),
@@ -51,6 +53,9 @@ def closed_port():
         ("fleet", {"name": "arena", "state": "absent"}),
         ("gameserver", {"selector": "a=1", "state": "absent"}),
         ("allocation", {"fleet": "arena"}),
+        ("allocation", {"fleet": "arena", "via": "api"}),
+        ("gameserver_patch", {"fleet": "arena", "state": "Shutdown"}),
+        ("sdk_compatibility_info", {"target_version": "1.60"}),
     ],
 )
 def test_an_unreachable_api_server_fails_the_task(closed_port, module, args):
@@ -75,6 +80,17 @@ def test_an_unreachable_api_server_fails_the_task(closed_port, module, args):
         ("allocation", {"fleet": "arena", "request_id": ""}, "request_id: is empty"),
         ("allocation", {"fleet": "arena", "count": 0}, "count: must be from 1 to 1000"),
         ("allocation", {"fleet": "arena", "counters": {"rooms": {"by": 1}}}, "counters[rooms].by: unknown field"),
+        ("allocation", {"fleet": "arena", "multi_cluster": {"enabled": True}}, "multi_cluster: needs via=api"),
+        ("allocation", {"fleet": "a", "via": "api", "multi_cluster": {"policy_selector": ""}}, "multi_cluster.policy_"),
+        ("allocation_policy", {"name": "a", "weight": -1}, "weight: must be from 0"),
+        ("allocation_policy", {"name": "a", "connection_info": CLUSTER | {"server_ca": "ca.crt"}}, "connection_info."),
+        ("fleet", {"name": "arena", "rollback": True}, "rollback: needs wait"),
+        ("gameserver_patch", {"name": "a", "labels": {"agones.dev/fleet": "b"}}, "labels: key 'agones.dev/fleet'"),
+        ("gameserver_patch", {"name": "a", "labels": {"a": "b c"}}, "labels[a]: value"),
+        ("gameserver_patch", {"name": "a", "counters": {"rooms": {"amount": 1}}}, "counters[rooms].amount: unknown"),
+        ("gameserver_patch", {"name": "a", "lists": {"a": {"values": [], "add_values": [1]}}}, "lists[a].values: "),
+        ("sdk_compatibility_info", {"target_version": "1.6"}, "target_version: '1.6' is not a version"),
+        ("sdk_compatibility_info", {"target_version": "1.60", "methods": ["Redy"]}, "methods: 'Redy' is not"),
     ],
 )
 def test_bad_options_are_refused_before_any_request(closed_port, module, args, start):
@@ -134,6 +150,7 @@ def test_in_a_pod_the_service_account_is_used_and_its_token_rotates(tmp_path, mo
         (tmp_path / name).write_text(text)
     monkeypatch.setattr(_kubeconfig, "_SERVICE_ACCOUNT", tmp_path)
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "missing"))
+    monkeypatch.delenv("POD_NAMESPACE", raising=False)
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "::1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", "443")
     found = resolve({})
