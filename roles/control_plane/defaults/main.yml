@@ -43,7 +43,8 @@ control_plane_host_allocators:
     api_port: 8122
 control_plane_host_pings: []
 
-control_plane_upgrade_check_sdks: true
+control_plane_sdk_accept: at_risk
+
 control_plane_upgrade_fleets: false
 control_plane_upgrade_fleet_timeout: 600
 

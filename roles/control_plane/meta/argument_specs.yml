@@ -13,240 +13,241 @@ argument_specs:
           - With the V(host) runtime it is only the default of O(control_plane_sidecar_image).
         type: str
         required: true
-      control_plane_runtime:
-        description:
-          - Where the services run. V(cluster) runs them as Deployments.
-          - V(host) runs them as processes on the target, which must be Linux and have the Python package
-            C(muster-agones).
-        type: str
-        choices: [cluster, host]
-        default: cluster
-      control_plane_kubeconfig:
-        description:
-          - The path, on the target, of a cluster administrator's kubeconfig.
-          - Without it the role finds the cluster as the collection's modules do.
-        type: str
-      control_plane_context:
-        description: The kubeconfig's context.
-        type: str
-      control_plane_namespace:
-        description: The namespace of the services' Pods, accounts, certificates and leases.
-        type: str
-        default: muster-system
-      control_plane_game_namespaces:
-        description:
-          - The namespaces that hold game servers. Each is created if need be, and gets the sidecar's account and the
-            budget that keeps game servers from being evicted.
-          - A namespace that leaves the list keeps them, since matches may still run there.
-        type: list
-        elements: str
-        default: [default]
-      control_plane_port_ranges:
-        description: The host ports for game servers, as C([MIN, MAX]) by name. One must be named C(default).
-        type: dict
-        default:
-          default: [7000, 8000]
-      control_plane_sidecar_image:
-        description:
-          - The image of the sidecar in each game server's Pod, Muster's or Agones' C(agones-sdk).
-          - Defaults to O(control_plane_image).
-        type: str
-      control_plane_player_tracking:
-        description: Allows C(spec.players), and the SDK's alpha player methods in Pods that are created from now on.
-        type: bool
-        default: false
-      control_plane_wait_timeout:
-        description: Seconds to wait for each CRD, the policies, each token, and the services' rollout.
-        type: int
-        default: 120
-      control_plane_allocator_security:
-        description: V(mtls) admits only clients with a trusted certificate. V(tls) and V(none) admit anyone.
-        type: str
-        choices: [mtls, tls, none]
-        default: mtls
-      control_plane_allocator_names:
-        description: Further DNS names and IP addresses for the allocator's generated certificate.
-        type: list
-        elements: str
-        default: []
-      control_plane_tls_cert:
-        description: The allocator's certificate chain as PEM text, in place of a generated one.
-        type: str
-        no_log: true
-      control_plane_tls_key:
-        description: Its private key, as PEM text.
-        type: str
-        no_log: true
-      control_plane_tls_ca:
-        description: Its issuer as PEM text, which is published to clients.
-        type: str
-        no_log: true
-      control_plane_client_pairs:
-        description: Whether each game namespace gets a trusted client certificate.
-        type: bool
-        default: true
-      control_plane_client_cas:
-        description: Further trusted issuers of client certificates, each as PEM text.
-        type: list
-        elements: str
-        default: []
-        no_log: true
-      control_plane_certificate_generation:
-        description: Raise it to replace the authority and every generated certificate.
-        type: int
-        default: 1
-      control_plane_certificate_renew_days:
-        description: A run renews the generated certificates that end within this many days.
-        type: int
-        default: 30
-      control_plane_certificate_overlap_days:
-        description: How long a replaced authority stays trusted.
-        type: int
-        default: 30
-      control_plane_allocation_api:
-        description: Whether to serve C(GameServerAllocation) through the Kubernetes API.
-        type: bool
-        default: true
-      control_plane_image_pull_policy:
-        description: The pull policy of the services' Pods.
-        type: str
-        choices: [Always, IfNotPresent, Never]
-        default: IfNotPresent
-      control_plane_image_pull_secrets:
-        description: Names of pull Secrets, which must be in the system namespace and each game namespace.
-        type: list
-        elements: str
-        default: []
-      control_plane_controller_replicas:
-        description: Controller Pods. One leads and the others stand by.
-        type: int
-        default: 2
-      control_plane_allocator_replicas:
-        description: Allocator Pods.
-        type: int
-        default: 2
-      control_plane_ping_replicas:
-        description: Pods that answer game clients' latency probes.
-        type: int
-        default: 0
-      control_plane_allocator_service_type:
-        description: The type of the Service C(muster-allocator).
-        type: str
-        choices: [ClusterIP, NodePort, LoadBalancer]
-        default: ClusterIP
-      control_plane_allocator_service_annotations:
-        description: Its annotations.
-        type: dict
-        default: {}
-      control_plane_ping_service_type:
-        description: The type of the Services C(muster-ping-http) and C(muster-ping-udp).
-        type: str
-        choices: [ClusterIP, NodePort, LoadBalancer]
-        default: LoadBalancer
-      control_plane_resources:
-        description: Container resources by service, each in place of its default.
-        type: dict
-        default: {}
-        options:
-          controller:
-            description: Its C(requests) and C(limits).
-            type: dict
-          allocator:
-            description: Its C(requests) and C(limits).
-            type: dict
-          ping:
-            description: Its C(requests) and C(limits).
-            type: dict
-      control_plane_pod_spec:
-        description: Fields that replace those of each service's Pod spec, such as C(nodeSelector).
-        type: dict
-        default: {}
-      control_plane_host_supervisor:
-        description:
-          - V(systemd) installs units, and V(none) starts plain processes.
-          - V(auto) uses systemd where it runs, for root or for a user with lingering on.
-        type: str
-        choices: [auto, systemd, none]
-        default: auto
-      control_plane_host_api_name:
-        description:
-          - The DNS name under which the API server reaches the target.
-          - Without it the V(host) runtime does not serve C(GameServerAllocation).
-        type: str
-        default: ""
-      control_plane_host_peer_address:
-        description: Where other allocators reach this host's, if not at O(control_plane_host_address).
-        type: str
-        default: ""
-      control_plane_host_state:
-        description: V(stopped) stops the target's services and removes the APIService. Game servers stay.
-        type: str
-        choices: [started, stopped]
-        default: started
-      control_plane_host_dir:
-        description: The target's folder for the services' credentials, process records and logs.
-        type: path
-        default: ~/.local/state/muster/services
-      control_plane_host_python:
-        description: The interpreter that has C(muster-agones). Defaults to the one that Ansible uses on the target.
-        type: path
-      control_plane_host_address:
-        description: The address that the services listen on.
-        type: str
-        default: 127.0.0.1
-      control_plane_host_environment:
-        description: The services' environment variables. They inherit no others.
-        type: dict
-        default: {}
-      control_plane_host_controllers:
-        description: One entry for each controller replica. One leads and the others stand by.
-        type: list
-        elements: dict
-        default:
-          - health_port: 8110
-        options:
-          health_port:
-            description: The port of C(/live) and C(/ready).
-            type: int
-            required: true
-      control_plane_host_allocators:
-        description: One entry for each allocator replica.
-        type: list
-        elements: dict
-        default:
-          - http_port: 8120
-            health_port: 8121
-            api_port: 8122
-        options:
-          api_port:
-            description: The port for the API server, which calls the first replica that has one.
-            type: int
-          http_port:
-            description: The port of REST and gRPC.
-            type: int
-            required: true
-          health_port:
-            description: The port of C(/live) and C(/ready).
-            type: int
-            required: true
-      control_plane_host_pings:
-        description: One entry for each ping replica.
-        type: list
-        elements: dict
-        default: []
-        options:
-          http_port:
-            description: The port that answers HTTP.
-            type: int
-            required: true
-          udp_port:
-            description: The port that echoes UDP.
-            type: int
-            required: true
-          health_port:
-            description: The port of C(/live) and C(/ready).
-            type: int
-            required: true
+      <<: &common
+        control_plane_runtime:
+          description:
+            - Where the services run. V(cluster) runs them as Deployments.
+            - V(host) runs them as processes on the target, which must be Linux and have the Python package
+              C(muster-agones).
+          type: str
+          choices: [cluster, host]
+          default: cluster
+        control_plane_kubeconfig:
+          description:
+            - The path, on the target, of a cluster administrator's kubeconfig.
+            - Without it the role finds the cluster as the collection's modules do.
+          type: str
+        control_plane_context:
+          description: The kubeconfig's context.
+          type: str
+        control_plane_namespace:
+          description: The namespace of the services' Pods, accounts, certificates and leases.
+          type: str
+          default: muster-system
+        control_plane_game_namespaces:
+          description:
+            - The namespaces that hold game servers. Each is created if need be, and gets the sidecar's account and the
+              budget that keeps game servers from being evicted.
+            - A namespace that leaves the list keeps them, since matches may still run there.
+          type: list
+          elements: str
+          default: [default]
+        control_plane_port_ranges:
+          description: The host ports for game servers, as C([MIN, MAX]) by name. One must be named C(default).
+          type: dict
+          default:
+            default: [7000, 8000]
+        control_plane_sidecar_image:
+          description:
+            - The image of the sidecar in each game server's Pod, Muster's or Agones' C(agones-sdk).
+            - Defaults to O(control_plane_image).
+          type: str
+        control_plane_player_tracking:
+          description: Allows C(spec.players), and the SDK's alpha player methods in Pods that are created from now on.
+          type: bool
+          default: false
+        control_plane_wait_timeout:
+          description: Seconds to wait for each CRD, the policies, each token, and the services' rollout.
+          type: int
+          default: 120
+        control_plane_allocator_security:
+          description: V(mtls) admits only clients with a trusted certificate. V(tls) and V(none) admit anyone.
+          type: str
+          choices: [mtls, tls, none]
+          default: mtls
+        control_plane_allocator_names:
+          description: Further DNS names and IP addresses for the allocator's generated certificate.
+          type: list
+          elements: str
+          default: []
+        control_plane_tls_cert:
+          description: The allocator's certificate chain as PEM text, in place of a generated one.
+          type: str
+          no_log: true
+        control_plane_tls_key:
+          description: Its private key, as PEM text.
+          type: str
+          no_log: true
+        control_plane_tls_ca:
+          description: Its issuer as PEM text, which is published to clients.
+          type: str
+          no_log: true
+        control_plane_client_pairs:
+          description: Whether each game namespace gets a trusted client certificate.
+          type: bool
+          default: true
+        control_plane_client_cas:
+          description: Further trusted issuers of client certificates, each as PEM text.
+          type: list
+          elements: str
+          default: []
+          no_log: true
+        control_plane_certificate_generation:
+          description: Raise it to replace the authority and every generated certificate.
+          type: int
+          default: 1
+        control_plane_certificate_renew_days:
+          description: A run renews the generated certificates that end within this many days.
+          type: int
+          default: 30
+        control_plane_certificate_overlap_days:
+          description: How long a replaced authority stays trusted.
+          type: int
+          default: 30
+        control_plane_allocation_api:
+          description: Whether to serve C(GameServerAllocation) through the Kubernetes API.
+          type: bool
+          default: true
+        control_plane_image_pull_policy:
+          description: The pull policy of the services' Pods.
+          type: str
+          choices: [Always, IfNotPresent, Never]
+          default: IfNotPresent
+        control_plane_image_pull_secrets:
+          description: Names of pull Secrets, which must be in the system namespace and each game namespace.
+          type: list
+          elements: str
+          default: []
+        control_plane_controller_replicas:
+          description: Controller Pods. One leads and the others stand by.
+          type: int
+          default: 2
+        control_plane_allocator_replicas:
+          description: Allocator Pods.
+          type: int
+          default: 2
+        control_plane_ping_replicas:
+          description: Pods that answer game clients' latency probes.
+          type: int
+          default: 0
+        control_plane_allocator_service_type:
+          description: The type of the Service C(muster-allocator).
+          type: str
+          choices: [ClusterIP, NodePort, LoadBalancer]
+          default: ClusterIP
+        control_plane_allocator_service_annotations:
+          description: Its annotations.
+          type: dict
+          default: {}
+        control_plane_ping_service_type:
+          description: The type of the Services C(muster-ping-http) and C(muster-ping-udp).
+          type: str
+          choices: [ClusterIP, NodePort, LoadBalancer]
+          default: LoadBalancer
+        control_plane_resources:
+          description: Container resources by service, each in place of its default.
+          type: dict
+          default: {}
+          options:
+            controller:
+              description: Its C(requests) and C(limits).
+              type: dict
+            allocator:
+              description: Its C(requests) and C(limits).
+              type: dict
+            ping:
+              description: Its C(requests) and C(limits).
+              type: dict
+        control_plane_pod_spec:
+          description: Fields that replace those of each service's Pod spec, such as C(nodeSelector).
+          type: dict
+          default: {}
+        control_plane_host_supervisor:
+          description:
+            - V(systemd) installs units, and V(none) starts plain processes.
+            - V(auto) uses systemd where it runs, for root or for a user with lingering on.
+          type: str
+          choices: [auto, systemd, none]
+          default: auto
+        control_plane_host_api_name:
+          description:
+            - The DNS name under which the API server reaches the target.
+            - Without it the V(host) runtime does not serve C(GameServerAllocation).
+          type: str
+          default: ""
+        control_plane_host_peer_address:
+          description: Where other allocators reach this host's, if not at O(control_plane_host_address).
+          type: str
+          default: ""
+        control_plane_host_state:
+          description: V(stopped) stops the target's services and removes the APIService. Game servers stay.
+          type: str
+          choices: [started, stopped]
+          default: started
+        control_plane_host_dir:
+          description: The target's folder for the services' credentials, process records and logs.
+          type: path
+          default: ~/.local/state/muster/services
+        control_plane_host_python:
+          description: The interpreter that has C(muster-agones). Defaults to the one that Ansible uses on the target.
+          type: path
+        control_plane_host_address:
+          description: The address that the services listen on.
+          type: str
+          default: 127.0.0.1
+        control_plane_host_environment:
+          description: The services' environment variables. They inherit no others.
+          type: dict
+          default: {}
+        control_plane_host_controllers:
+          description: One entry for each controller replica. One leads and the others stand by.
+          type: list
+          elements: dict
+          default:
+            - health_port: 8110
+          options:
+            health_port:
+              description: The port of C(/live) and C(/ready).
+              type: int
+              required: true
+        control_plane_host_allocators:
+          description: One entry for each allocator replica.
+          type: list
+          elements: dict
+          default:
+            - http_port: 8120
+              health_port: 8121
+              api_port: 8122
+          options:
+            api_port:
+              description: The port for the API server, which calls the first replica that has one.
+              type: int
+            http_port:
+              description: The port of REST and gRPC.
+              type: int
+              required: true
+            health_port:
+              description: The port of C(/live) and C(/ready).
+              type: int
+              required: true
+        control_plane_host_pings:
+          description: One entry for each ping replica.
+          type: list
+          elements: dict
+          default: []
+          options:
+            http_port:
+              description: The port that answers HTTP.
+              type: int
+              required: true
+            udp_port:
+              description: The port that echoes UDP.
+              type: int
+              required: true
+            health_port:
+              description: The port of C(/live) and C(/ready).
+              type: int
+              required: true
 
   upgrade:
     short_description: Upgrade Muster's control plane in place
@@ -256,10 +257,18 @@ argument_specs:
     author: The Muster authors
     options:
       <<: *options
-      control_plane_upgrade_check_sdks:
-        description: Whether to refuse a release that a Fleet's SDK is not compatible with.
-        type: bool
-        default: true
+      control_plane_sdk_accept: &sdk_accept
+        description: The worst verdict of M(muster.agones.sdk_compatibility_info) that lets the run go on.
+        type: str
+        choices: [guaranteed, at_risk, broken]
+        default: at_risk
+      control_plane_sdk_version: &sdk_version
+        description: The SDK version that the games were built with. Defaults to each fleet's oldest sidecar.
+        type: str
+      control_plane_sdk_methods: &sdk_methods
+        description: The SDK methods that the games call. Defaults to all that are stable or beta.
+        type: list
+        elements: str
       control_plane_upgrade_fleets:
         description: Whether to roll each Fleet onto the new sidecar afterwards. Running matches keep theirs.
         type: bool
@@ -276,6 +285,9 @@ argument_specs:
     author: The Muster authors
     options:
       <<: *options
+      control_plane_sdk_accept: *sdk_accept
+      control_plane_sdk_version: *sdk_version
+      control_plane_sdk_methods: *sdk_methods
       control_plane_takeover_stopped_by_hand:
         description: Says that you have stopped Agones' controllers, where they are not Deployments.
         type: bool
@@ -287,7 +299,7 @@ argument_specs:
       - Removes the autoscalers, Fleets and game servers, then everything that the role installed.
     author: The Muster authors
     options:
-      <<: *options
+      <<: *common
       control_plane_image:
         description: Not needed here.
         type: str

@@ -4,6 +4,9 @@
   vars:
     __control_plane_purpose: takeover
 
+- name: Check the games' SDKs
+  ansible.builtin.import_tasks: steps/sdks.yml
+
 - name: Check that Muster's API holds everything that is stored
   muster.agones.internal_apply:
     kubeconfig: "{{ control_plane_kubeconfig | default(omit) }}"

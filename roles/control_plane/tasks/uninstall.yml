@@ -5,7 +5,7 @@
     __control_plane_purpose: "{{ 'leave' if control_plane_uninstall_keep_servers | bool else 'uninstall' }}"
 
 - name: Shut the game servers down
-  muster.agones.internal_uninstall: &removal
+  muster.agones.internal_uninstall:
     kubeconfig: "{{ control_plane_kubeconfig | default(omit) }}"
     context: "{{ control_plane_context | default(omit) }}"
     step: empty
@@ -23,5 +23,12 @@
 
 - name: Remove the control plane
   muster.agones.internal_uninstall:
-    <<: *removal
+    kubeconfig: "{{ control_plane_kubeconfig | default(omit) }}"
+    context: "{{ control_plane_context | default(omit) }}"
     step: remove
+    namespace: "{{ control_plane_namespace }}"
+    matches: "{{ control_plane_uninstall_matches }}"
+    matches_timeout: "{{ control_plane_uninstall_matches_timeout }}"
+    keep_servers: "{{ control_plane_uninstall_keep_servers }}"
+    purge: "{{ control_plane_uninstall_purge }}"
+    wait_timeout: "{{ control_plane_wait_timeout }}"

@@ -4,6 +4,9 @@
   vars:
     __control_plane_purpose: upgrade
 
+- name: Check the games' SDKs
+  ansible.builtin.import_tasks: steps/sdks.yml
+
 - name: Update the API and roll the services
   ansible.builtin.import_tasks: steps/install.yml
 

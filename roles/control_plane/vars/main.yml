@@ -93,6 +93,11 @@ __control_plane_replicas:
   ping: "{{ control_plane_ping_replicas | int }}"
 
 __control_plane_sidecar_image: "{{ control_plane_sidecar_image | default(control_plane_image) }}"
+# The release of Agones whose SDK the sidecar serves: the tag of Agones' own image, else Muster's.
+__control_plane_agones_version: 1.60.0
+__control_plane_sdk_target: >-
+  {{ __control_plane_sidecar_image | regex_findall('agones-sdk:v?([0-9]+[.][0-9]+)') | first
+     | default(__control_plane_agones_version) }}
 __control_plane_pull_secrets: >-
   {{ ['name'] | product(control_plane_image_pull_secrets) | batch(1) | map('items2dict', key_name=0, value_name=1) }}
 __control_plane_started: "{{ control_plane_runtime == 'cluster' or control_plane_host_state == 'started' }}"

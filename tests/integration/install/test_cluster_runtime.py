@@ -37,7 +37,9 @@ def preflight(kubeconfig, purpose="install", **arguments):
 @pytest.mark.timeout(600)
 def test_install_roll_back_and_uninstall(bare):
     api = Api(bare.kubeconfig)
-    operator = Operator(bare, runtime="cluster", image="example.com/muster:1", ping_replicas=1)
+    operator = Operator(
+        bare, runtime="cluster", image="example.com/muster:1", ping_replicas=1, allocator_security="mtls"
+    )
 
     api.create(ACCOUNTS, "default", {"metadata": {"name": "nobody"}})
     missing = preflight(bare.kubeconfig_for("nobody", "default"))
@@ -58,7 +60,7 @@ def test_install_roll_back_and_uninstall(bare):
     assert images(api) == ["example.com/muster:1"] * 5
     assert operator.succeeds("install") == 0, operator.output
     assert "Set control_plane_namespace" in preflight(bare.kubeconfig, namespace="elsewhere")
-    assert "installed with control_plane_runtime=cluster" in preflight(bare.kubeconfig, runtime="host")
+    assert "with control_plane_runtime=cluster" in operator.fails("install", runtime="host", host_state="stopped")
 
     pods = {name_of(pod) for pod in api.list(PODS, SYSTEM)}
     nowhere = {"nodeSelector": {"example.com/absent": "true"}}

@@ -42,9 +42,11 @@ def matchmaker(api, folder):
 def is_admitted(context, port):
     http = urllib3.PoolManager(ssl_context=context, retries=False)
     try:
-        return http.request("POST", f"https://127.0.0.1:{port}/gameserverallocation", json={}).status == 429
+        reply = http.request("POST", f"https://127.0.0.1:{port}/gameserverallocation", json={"namespace": "default"})
     except (urllib3.exceptions.HTTPError, ssl.SSLError):
         return False
+    assert reply.status == 429, reply.data
+    return True
 
 
 def served_certificate(context, port):

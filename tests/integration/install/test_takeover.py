@@ -56,14 +56,16 @@ def test_takeover_upgrade_and_uninstall(bare, tmp_path):
     assert "Set control_plane_namespace to agones-system" in output
     assert "Set control_plane_port_ranges.default to [7100, 7105]" in output
     operator.variables |= {"namespace": upstream.SYSTEM, "port_ranges": {"default": [7100, 7105]}}
-    assert operator.succeeds("takeover", "--check")
+    assert operator.succeeds("takeover", "--check", runtime="cluster")
+    nowhere = {"nodeSelector": {"example.com/absent": "true"}}
+    assert "muster-trial" in operator.fails("takeover", runtime="cluster", pod_spec=nowhere, wait_timeout=1)
     assert len(find_upstream(api).scaled_up) == 3
 
     # While one of Agones' Pods lingers, nothing of Muster starts.
     (lingering,) = api.list(PODS, upstream.SYSTEM, labels="agones.dev/role=controller")
     api.patch(*locate(lingering), {"metadata": {"finalizers": ["example.com/slow"]}})
     assert f"Pod agones-system/{name_of(lingering)}" in operator.fails("takeover", wait_timeout=1)
-    assert not installed(api)
+    assert installed(api) == {"Deployment agones-system/muster-trial"}
     assert not bare.services.names()
     assert len(find_upstream(api).hooks) == 3
     api.patch(*locate(lingering), {"metadata": {"finalizers": None}})
@@ -91,6 +93,7 @@ def test_takeover_upgrade_and_uninstall(bare, tmp_path):
     set_state(api, "default", second["gameServerName"], "Shutdown")
 
     operator.variables["image"] = "example.com/muster:2"
+    assert "default/arena: " in operator.fails("upgrade", sdk_version="1.41", sdk_accept="guaranteed")
     operator.succeeds("upgrade", upgrade_fleets=True)
     ready = map(name_of, servers_of(api, "default", "arena", "Ready"))
     assert [sidecars(api)[name] for name in ready] == ["example.com/muster:2"] * 2

@@ -1,12 +1,32 @@
+from pathlib import Path
+
 import pytest
+import yaml
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.installation import (
     is_held,
     takeover_problems,
     version_problems,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import AGONES_VERSION
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import timestamp
 from ansible_collections.muster.agones.plugins.module_utils._rules.pruning import lost_fields
+
+ROLE = Path(__file__).parents[3] / "roles/control_plane"
+
+
+def read(name):
+    return yaml.safe_load((ROLE / name).read_text())
+
+
+def test_the_role_judges_sdks_against_the_release_that_the_sidecar_serves():
+    assert read("vars/main.yml")["__control_plane_agones_version"] == AGONES_VERSION
+
+
+def test_the_documented_defaults_are_the_real_ones():
+    entries = read("meta/argument_specs.yml")["argument_specs"].values()
+    options = {name: option for entry in entries for name, option in entry["options"].items()}
+    assert {name: each["default"] for name, each in options.items() if "default" in each} == read("defaults/main.yml")
 
 
 @pytest.mark.parametrize(

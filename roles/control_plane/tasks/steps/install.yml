@@ -33,6 +33,12 @@
   vars:
     __control_plane_run: "{{ __control_plane_started }}"
 
+- name: Preflight, so that a stop on a host never removes Deployments
+  ansible.builtin.import_tasks: steps/preflight.yml
+  vars:
+    __control_plane_purpose: leave
+  when: not __control_plane_started
+
 - name: Apply the services' objects
   muster.agones.internal_apply:
     kubeconfig: "{{ control_plane_kubeconfig | default(omit) }}"
