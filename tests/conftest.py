@@ -18,7 +18,11 @@ from tests.support.api import Api
 from tests.support.faults import Faults
 from tests.support.fleets import fleet, wait_ready
 from tests.support.locking import shared_or_exclusive
+from tests.support.named_cluster import CLUSTER, admit_sidecars
 from tests.support.sandbox import Sandbox, own_sandbox
+
+# Run by `make test-package`.
+collect_ignore = ["package"]
 
 
 def pytest_collection_modifyitems(items):
@@ -30,8 +34,10 @@ def is_exclusive(item):
 
 
 @pytest.fixture(scope="session")
-def sandbox():
-    if path := os.environ.get("MUSTER_SANDBOX"):
+def sandbox(pytestconfig):
+    if CLUSTER in pytestconfig.stash:
+        yield pytestconfig.stash[CLUSTER]
+    elif path := os.environ.get("MUSTER_SANDBOX"):
         yield Sandbox(path)
     else:
         with own_sandbox() as started:
@@ -54,9 +60,11 @@ def api(sandbox):
 
 
 @pytest.fixture
-def namespace(api):
+def namespace(api, pytestconfig):
     name = f"test-{secrets.token_hex(4)}"
     api.create(NAMESPACES, None, {"metadata": {"name": name}})
+    if pytestconfig.option.game_image:
+        admit_sidecars(api, name)
     yield name
     api.discard_namespace(name)
 

@@ -6,10 +6,13 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.resources imp
 from ansible_collections.muster.agones.plugins.module_utils._rules.states import READY, state_of
 from tests.support.waiting import eventually
 
+# --game-image replaces it.
+IMAGE = "example.com/arena:1"
 
-def server_spec(*, image="example.com/arena:1", simulate=None, simulate_seconds=None, **fields):
+
+def server_spec(*, image=None, simulate=None, simulate_seconds=None, **fields):
     """A GameServer's spec; `fields` replace its own. `simulate` is slow, never or crash."""
-    template = {"spec": {"containers": [{"name": "game", "image": image}]}}
+    template = {"spec": {"containers": [{"name": "game", "image": image or IMAGE}]}}
     if simulate:
         template["metadata"] = {"annotations": {"muster/simulate": simulate}}
         if simulate_seconds is not None:

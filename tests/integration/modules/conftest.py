@@ -7,6 +7,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.objects impor
 from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS, Resource
 from ansible_collections.muster.agones.plugins.module_utils._rules.states import allocated_patch
 from tests.support import modules
+from tests.support.named_cluster import runs_muster
 from tests.support.relay import relay
 
 ROLES = Resource("rbac.authorization.k8s.io/v1", "Role", "roles")
@@ -25,6 +26,12 @@ def run(sandbox, namespace):
             return modules.run_module(module, args | connection, check=check)
 
     return run_module
+
+
+@pytest.fixture
+def is_muster(api):
+    """False when --kubeconfig names a cluster that runs Agones."""
+    return runs_muster(api)
 
 
 @pytest.fixture

@@ -9,6 +9,8 @@ from tests.support.fleets import fleet, wait_ready
 from tests.support.modules import ansible_playbook
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.simulated
+
 LABELS = {"mode": "duel"}
 
 

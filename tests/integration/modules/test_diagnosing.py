@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import dig, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.resources import (
     FLEET_AUTOSCALERS,
@@ -25,6 +27,7 @@ def run(sandbox, program, *arguments):
     return subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
 
 
+@pytest.mark.simulated
 def test_the_doctor_passes_a_healthy_namespace_and_names_each_trouble(api, sandbox, namespace, make_fleet):
     make_fleet(replicas=1)
     report = run_module("cluster_info", {"namespace": namespace, "stuck_after": 0}, sandbox.kubeconfig)

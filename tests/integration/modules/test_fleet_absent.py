@@ -45,6 +45,7 @@ def test_check_mode_with_force_reports_a_change_and_touches_nothing(play, api, n
     assert (stored["spec"]["replicas"], is_deleting(stored)) == (3, False)
 
 
+@pytest.mark.needs_muster("its controller holds a deleted Fleet until the matches end")
 def test_a_draining_fleet_keeps_its_match_and_then_goes(play, run, api, namespace, match):
     eventually(lambda: names.DRAIN_FINALIZER in finalizers_of(api.get(FLEETS, namespace, "arena")))
     results = play(

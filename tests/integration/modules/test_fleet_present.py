@@ -18,6 +18,7 @@ def game(manifest):
     return manifest["spec"]["template"]["spec"]["template"]["spec"]["containers"][0]
 
 
+@pytest.mark.simulated
 def test_a_fleet_is_created_scaled_and_rolled_out(play):
     options = {"name": "arena", "replicas": 2, "template": {"spec": server_spec()}, "wait": True}
     new_build = {"spec": server_spec(image="example.com/arena:2")}
@@ -72,6 +73,7 @@ def test_saved_forms_of_a_manifest_change_nothing(run, api, namespace, tmp_path)
     assert api.get(FLEETS, namespace, "copy")["spec"] == api.get(FLEETS, namespace, "arena")["spec"]
 
 
+@pytest.mark.simulated
 def test_removed_fields_go_and_those_of_other_writers_stay(run, api, namespace):
     manifest = fleet(replicas=0, labels={"map": "harbour"}, health={"periodSeconds": 9})
     game(manifest)["env"] = [{"name": "DEBUG", "value": "1"}]
@@ -155,6 +157,7 @@ def test_no_right_to_create_pods_is_only_a_warning(run, agones_only):
     assert "may not be fully checked" in result["warnings"]
 
 
+@pytest.mark.simulated
 def test_a_timeout_says_what_blocks_each_fleet(run, api, namespace):
     homeless = fleet("homeless", 1)
     homeless["spec"]["template"]["spec"]["template"]["spec"]["nodeSelector"] = {"pool": "none"}
@@ -171,6 +174,9 @@ def test_a_timeout_says_what_blocks_each_fleet(run, api, namespace):
     eventually(lambda: explains("homeless", "didn't match Pod's node affinity/selector"))
 
     api.create(QUOTAS, namespace, {"metadata": {"name": "none"}, "spec": {"hard": {"pods": "0"}}})
+    # A quota holds once it has a status, which not every test cluster has a controller to write.
+    counted = {"hard": {"pods": "0"}, "used": {"pods": "2"}}
+    api.patch(QUOTAS, namespace, "none", {"status": counted}, subresource="status")
     result = run("fleet", definition=fleet("capped", 1), wait=True, wait_timeout=0)
     assert (result["changed"], result["failed"]) == (True, True)
     eventually(lambda: explains("capped", "quota"))

@@ -1,3 +1,4 @@
+import pytest
 import yaml
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import key_of, labels_of, name_of
@@ -38,6 +39,7 @@ def test_an_exported_match_gives_a_fresh_server(run, make_fleet, start_match):
     assert (state_of(copy), labels_of(copy), copy["metadata"].get("ownerReferences")) == ("Ready", {}, None)
 
 
+@pytest.mark.simulated
 def test_waiting_for_a_server_that_crashes_fails_early(run):
     result = run("gameserver", definition=gameserver(simulate="crash"), wait=True)
     assert (result["changed"], result["failed"]) == (True, True)
@@ -79,6 +81,7 @@ def test_a_shutdown_whose_reply_is_lost_still_counts(run, make_fleet):
     assert (result["changed"], result["failed"]) == (True, False)
 
 
+@pytest.mark.needs_muster("Agones' CRD drops unknown status fields")
 def test_an_unknown_status_field_survives_allocation_labelling_and_shutdown(run, api, make_fleet):
     (server,) = make_fleet(replicas=1)
     # The extra finalizer keeps the object readable after its shutdown.

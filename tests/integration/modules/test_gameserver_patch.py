@@ -1,3 +1,5 @@
+import pytest
+
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import labels_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS, PODS
 from ansible_collections.muster.agones.plugins.module_utils._rules.states import state_of
@@ -80,6 +82,7 @@ def test_a_state_never_ends_a_match_unasked(api, namespace, make_fleet, run, sta
     assert state_of(api.get(GAMESERVERS, namespace, name)) == "Ready"
 
 
+@pytest.mark.simulated
 def test_the_sidecars_of_a_fleet_and_their_verdicts(api, namespace, make_fleet, run, agones_only):
     old, _ = make_fleet(replicas=2)
     image = [{"op": "replace", "path": "/spec/initContainers/0/image", "value": "example.com/agones-sdk:1.40.0"}]

@@ -8,6 +8,8 @@ from tests.support.fleets import wait_ready
 from tests.support.nodes import fleet_on, private_nodes, selector_for
 from tests.support.relay import at_write
 
+pytestmark = pytest.mark.simulated
+
 
 @pytest.fixture
 def nodes(api, namespace):

@@ -17,6 +17,8 @@ from tests.support.nodes import fleet_on, private_nodes
 from tests.support.relay import at_write
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.simulated
+
 
 @pytest.fixture
 def nodes(api, namespace):
