@@ -197,9 +197,10 @@ def _in_cluster() -> Connection | None:
     host, port = os.environ.get("KUBERNETES_SERVICE_HOST"), os.environ.get("KUBERNETES_SERVICE_PORT")
     if not (host and port and (_SERVICE_ACCOUNT / "token").exists()):
         return None
+    namespace = os.environ.get("POD_NAMESPACE") or _read(_SERVICE_ACCOUNT / "namespace", "service account").decode()
     return Connection(
         host=f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}",
-        namespace=_read(_SERVICE_ACCOUNT / "namespace", "service account").decode().strip(),
+        namespace=namespace.strip(),
         ca_cert=_read(_SERVICE_ACCOUNT / "ca.crt", "service account"),
         authorization=lambda: _static_login({"tokenFile": _SERVICE_ACCOUNT / "token"}),
     )

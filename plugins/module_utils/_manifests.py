@@ -38,6 +38,7 @@ _RUNTIME_KEYS = (
     *(names.FLEET_LABEL, names.SET_LABEL, names.LAST_ALLOCATED_ANNOTATION, names.ERRORED_AT_ANNOTATION),
     *(names.REQUEST_LABEL_PREFIX, names.REASON_ANNOTATION, names.ALLOCATIONS_ANNOTATION),
     *(names.POD_METADATA_ANNOTATION, names.APPLIED_FIELDS_ANNOTATION, names.DRAIN_DEADLINE_ANNOTATION),
+    *(names.COUNTED_ANNOTATION, names.REQUESTED_AT_ANNOTATION, names.WRITES_ANNOTATION, names.SDK_WRITE_ANNOTATION),
 )
 
 
@@ -62,6 +63,15 @@ def read_manifests(
         if manifests.setdefault(key, manifest) != manifest:
             raise InvalidError(field, f"describes {resource.kind} {key} twice, in different ways; remove one")
     return list(manifests.values())
+
+
+def read_document(params: Json, resource: Resource, warn: Callable[[str], None]) -> Json:
+    """The one manifest of a kind that is never stored, and so needs no name."""
+    field = "src" if params["src"] is not None else "definition"
+    first, *others = _of_kind(_load(params[field], field), resource, field, warn)
+    if others:
+        raise InvalidError(field, f"holds {1 + len(others)} objects of kind {resource.kind}; give each its own task")
+    return _cleaned(first, resource)
 
 
 def has_documents(params: Json) -> bool:
