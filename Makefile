@@ -1,9 +1,10 @@
 PYTHON ?= python3
+DIST ?= dist
 BIN := $(CURDIR)/.venv/bin
 COLLECTION := .links/ansible_collections/muster/agones
 export PATH := $(BIN):$(PATH)
 
-.PHONY: docs setup lock protos demo test lint pytest molecule bench
+.PHONY: dist sanity test-package docs setup lock protos demo test lint pytest molecule molecule-cluster test-cluster bench
 .NOTPARALLEL:
 
 setup: .venv/.installed
@@ -26,6 +27,12 @@ protos: setup
 
 docs: setup
 	python -m tools.sdk_table
+	python -m tools.reference
+
+# The wheel, by way of the source archive, and the Galaxy tarball.
+dist: setup
+	uv build --quiet --out-dir $(DIST)
+	ansible-galaxy collection build --force --output-path $(DIST) </dev/null
 
 demo: setup
 	@muster sandbox run -- python -m demo.fleet_under_load
@@ -51,3 +58,21 @@ pytest: setup
 
 molecule: setup
 	molecule test
+
+test-package: setup
+	pytest -rfEs tests/package
+
+# ansible-test wants a real copy, outside git. Without the internet: make sanity SANITY="--test compile --test ignores"
+sanity: setup
+	copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT \
+		&& ansible-galaxy collection install --offline --force --collections-path "$$copy" ./ \
+		&& cd "$$copy/ansible_collections/muster/agones" \
+		&& ansible-test sanity --python "$$(python -c 'import sys; print(*sys.version_info[:2], sep=".")')" $(SANITY)
+
+# Needs root and the Debian packages in docs/sandbox.md.
+test-cluster: molecule-cluster
+	pytest -n 2 -rfEs -m cluster
+
+molecule-cluster: setup
+	kubectl=$$(python -m tools.kubectl) && PATH="$$kubectl:$$PATH" \
+		muster sandbox run --nodes kubelet --no-install --logs reports/cluster-logs -- molecule test -s cluster

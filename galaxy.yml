@@ -20,10 +20,12 @@ build_ignore:
   - demo
   - dist
   - extensions
+  - loadtest
   - muster
   - reports
   - tests
   - tools
+  - Containerfile
   - Makefile
   - pyproject.toml
   - dev-requirements.lock

@@ -7,6 +7,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.names import 
 
 COMMANDS = {
     "sandbox": "Run a real Kubernetes control plane on this machine, with Muster installed.",
+    "loadtest": "Allocate under load with Locust, and audit every reply.",
     "image": "Build Muster's container image as an OCI archive, with no daemon.",
     "status": "Show the fleets of a cluster.",
     "controller": "Run the GameServer, GameServerSet and Fleet controllers.",

@@ -1,0 +1,1 @@
+"""The command that starts the Locust scenarios, wherever the package is installed."""
