@@ -1,0 +1,125 @@
+"""What can be checked of every page without a cluster, the examples that no test can run included."""
+
+import importlib
+import json
+import re
+import subprocess
+import sys
+from functools import cache
+
+import pytest
+import yaml
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+
+from ansible_collections.muster.agones.plugins.module_utils._options import CONNECTION_OPTIONS
+from muster.cli import COMMANDS
+from tests.support.manual import PAGES, ROOT, blocks, tokens
+
+MODULES = "ansible_collections.muster.agones.plugins.modules"
+PUBLIC = sorted(path.stem for path in ROOT.glob("plugins/modules/[a-z]*.py") if "internal_" not in path.stem)
+
+
+def inline(page, kind):
+    return [child for token in tokens(page) for child in token.children or () if child.type == kind]
+
+
+def anchors(page):
+    parsed = tokens(page)
+    headings = [parsed[at + 1].content for at, token in enumerate(parsed) if token.type == "heading_open"]
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for link in inline(page, "link_open"):
+        path, _, anchor = link.attrs["href"].partition("#")
+        if "://" not in path:
+            target = (ROOT / page).parent / path if path else ROOT / page
+            assert target.exists(), link.attrs["href"]
+            assert not anchor or anchor in anchors(target), link.attrs["href"]
+
+
+@cache
+def help_of(*command):
+    return subprocess.run(
+        [sys.executable, "-m", "muster", *command, "--help"], capture_output=True, text=True, check=True
+    ).stdout
+
+
+@cache
+def playbook_sources():
+    return "".join(path.read_text() for part in ("playbooks", "roles") for path in ROOT.glob(f"{part}/**/*.yml"))
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_commands_name_what_exists(page):
+    text = "".join(block.text for block in blocks(page) if block.language == "sh").replace("\\\n", " ")
+    text = re.sub(r" # .*", "", text)
+    for target in re.findall(r"\bmake ([a-z-]+)", text):
+        assert f"\n{target}:" in (ROOT / "Makefile").read_text()
+    for path in re.findall(r"\b(?:examples|loadtest)/[\w./-]+", text):
+        assert (ROOT / path).exists(), path
+    for name, arguments in re.findall(r"ansible-playbook muster\.agones\.(\w+)(.*)", text):
+        assert (ROOT / f"playbooks/{name}.yml").exists(), name
+        for variable in re.findall(r"-e (\w+)=", arguments):
+            assert re.search(rf"\b{variable}\b", playbook_sources()), variable
+    for command, arguments in re.findall(r"(?m)(?:^|\()muster ([a-z]+(?: [a-z]+)?)(.*?)(?: -- .*)?$", text):
+        assert command.split()[0] in COMMANDS
+        for flag in re.findall(r" (--[a-z-]+)", arguments):
+            assert flag in help_of(*command.split()), f"muster {command} {flag}"
+
+
+def module_calls(value):
+    if isinstance(value, dict):
+        yield from ((key.rpartition(".")[2], args) for key, args in value.items() if str(key).startswith("muster.ag"))
+        value = list(value.values())
+    for item in value if isinstance(value, list) else ():
+        yield from module_calls(item)
+
+
+def options_of(name, monkeypatch):
+    module, found = importlib.import_module(f"{MODULES}.{name}"), []
+    monkeypatch.setattr(module, "run_module", lambda _, options, **rules: found.append((options, rules)))
+    module.main()
+    ((options, rules),) = found
+    return options, rules
+
+
+def without_templates(value):
+    """Their values are not known here. An option that is null still counts as given."""
+    if isinstance(value, dict):
+        return {key: without_templates(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(without_templates, value))
+    return None if isinstance(value, str) and "{{" in value else value
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_tasks_fit_their_modules(page, monkeypatch):
+    documents = [each for block in blocks(page) if block.language == "yaml" for each in yaml.safe_load_all(block.text)]
+    for name, args in module_calls(documents):
+        options, rules = options_of(name, monkeypatch)
+        known = without_templates(args or {})
+        lenient = {key: {"type": "raw"} for key, value in known.items() if value is None and key in options}
+        result = ArgumentSpecValidator(CONNECTION_OPTIONS | options | lenient, **rules).validate(
+            known | dict.fromkeys(lenient, "")
+        )
+        assert not result.error_messages, name
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_the_reference_has_each_option_with_its_type_and_default(name, monkeypatch):
+    documented = re.findall(r"(?m)^\| `(\w+)` \| (\w+)[^|]* \| `?([^|`]*)`? \|", options_table(name))
+    options, _ = options_of(name, monkeypatch)
+    assert {option: (kind, default) for option, kind, default in documented} == {
+        option: (spec["type"], "required" if spec.get("required") else shown(spec.get("default")))
+        for option, spec in options.items()
+    }
+
+
+def options_table(name):
+    return (ROOT / f"docs/reference/{name}.md").read_text().partition("## Options")[2].partition("## Examples")[0]
+
+
+def shown(default):
+    return "" if default is None else default if isinstance(default, str) else json.dumps(default)
