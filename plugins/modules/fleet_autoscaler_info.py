@@ -71,7 +71,9 @@ from ..module_utils._rules.syntax import check_name
 def find(module: AnsibleModule, client: Client) -> Json:
     if (fleet := module.params["fleet"]) is not None:
         check_name(fleet, "fleet")
-    found = look_up(client, FLEET_AUTOSCALERS, module.params, lambda each: fleet in (None, fleet_name_of(each)))
+    # The shared lookup would read `fleet` as a label, which only servers have.
+    params = module.params | {"fleet": None}
+    found = look_up(client, FLEET_AUTOSCALERS, params, lambda each: fleet in (None, fleet_name_of(each)))
     return {"fleet_autoscalers" if key == FLEET_AUTOSCALERS.plural else key: value for key, value in found.items()}
 
 
