@@ -114,7 +114,9 @@ class InventoryModule(BaseInventoryPlugin, Constructable):
             if self.get_option(name) == []:
                 raise InvalidError(name, "is empty; give a value, or leave the option out")
         wanted = {as_choice(state, "states", states.ALL) for state in self.get_option("states") or ()}
-        namespaces: list[str | None] = [check_namespace(each, "namespaces") for each in self.get_option("namespaces") or ()]
+        namespaces: list[str | None] = [
+            check_namespace(each, "namespaces") for each in self.get_option("namespaces") or ()
+        ]
         client, labels = Client(options), str(label_selector(options))
         for namespace in namespaces or [None]:
             for page in client.pages(GAMESERVERS, namespace, labels=labels):

@@ -83,8 +83,10 @@ def diagnose_secret(secret: Json, now: float, warn_days: int) -> Iterator[Findin
         except ValueError as error:
             yield Finding("certificates", ERROR, subject, f"it cannot be read: {error}", advice)
             continue
-        ends = dates and (dates[0] if name in ("tls.crt", "server.crt") else max(dates))
-        if ends and ends < now + warn_days * _DAY:
+        if not dates:
+            continue
+        ends = dates[0] if name in ("tls.crt", "server.crt") else max(dates)
+        if ends < now + warn_days * _DAY:
             severity, verb = (ERROR, "expired") if ends < now else (WARNING, "expires")
             yield Finding("certificates", severity, subject, f"it {verb} at {timestamp(ends)}", advice)
 
