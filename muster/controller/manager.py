@@ -12,6 +12,7 @@ from muster.controller.settings import Settings
 from muster.kube import Cache, Client
 from muster.metrics.exposition import Metrics
 from muster.metrics.fleets import autoscaler_families, fleet_families
+from muster.metrics.queues import QueueMetrics
 from muster.metrics.servers import ServerMetrics
 
 
@@ -33,16 +34,19 @@ class Manager:
                     await cache.synced.wait()
                 self.is_starting = False
                 tasks.create_task(cluster.events.run())
-                for controller in (GameServerController(cluster), SetController(cluster), FleetController(cluster)):
-                    tasks.create_task(controller.queue.run())
+                queues = [kind(cluster).queue for kind in (GameServerController, SetController, FleetController)]
+                for queue in queues:
+                    tasks.create_task(queue.run())
                 # Nothing waits for this cache, so servers are looked after even where it cannot be filled.
                 autoscalers = Cache(self._client, FLEET_AUTOSCALERS)
                 tasks.create_task(autoscalers.run())
+                autoscaling = AutoscalerController(cluster, autoscalers, tasks).queue
                 with self._metrics.leading(
+                    QueueMetrics([*queues, autoscaling]).families,
                     ServerMetrics(cluster.fleets, cluster.servers, cluster.nodes).families,
                     lambda: fleet_families(cluster.fleets),
                     lambda: autoscaler_families(autoscalers),
                 ):
-                    await AutoscalerController(cluster, autoscalers, tasks).queue.run()
+                    await autoscaling.run()
         finally:
             self.is_starting = False

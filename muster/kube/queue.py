@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Key
@@ -17,18 +18,30 @@ class WorkQueue:
     """`reconcile` acts on a key's current state, and returns the seconds until it wants another look, or None."""
 
     def __init__(self, name: str, reconcile: Callable[[Key], Awaitable[float | None]], workers: int) -> None:
-        self._name = name
+        self.name = name
+        self.added = self.retries = 0
+        self.on_pass: Callable[[float, float], None] | None = None
+        """Gets the seconds that a key waited, and those that its pass took."""
         self._reconcile = reconcile
         self._workers = workers
         self._order: asyncio.Queue[Key] = asyncio.Queue()
-        self._wanted: set[Key] = set()
-        self._active: set[Key] = set()
+        self._wanted: dict[Key, float] = {}
+        self._active: dict[Key, float] = {}
         self._timers: dict[Key, asyncio.TimerHandle] = {}
         self._failures: dict[Key, int] = {}
 
+    @property
+    def depth(self) -> int:
+        return len(self._wanted)
+
+    def unfinished(self) -> list[float]:
+        """The seconds that each pass under way has taken so far."""
+        return [time.perf_counter() - began for began in self._active.values()]
+
     def add(self, key: Key) -> None:
         if key not in self._wanted:
-            self._wanted.add(key)
+            self._wanted[key] = time.perf_counter()
+            self.added += 1
             if key not in self._active:
                 self._order.put_nowait(key)
 
@@ -63,10 +76,12 @@ class WorkQueue:
     async def _work(self) -> None:
         while True:
             key = await self._order.get()
-            self._wanted.discard(key)
-            self._active.add(key)
+            began = self._active[key] = time.perf_counter()
+            waited = began - self._wanted.pop(key)
             again = await self._attempt(key)
-            self._active.discard(key)
+            del self._active[key]
+            if self.on_pass:
+                self.on_pass(waited, time.perf_counter() - began)
             if key in self._wanted:
                 self._order.put_nowait(key)
             if again is not None:
@@ -80,11 +95,12 @@ class WorkQueue:
         except (ConflictError, NotFoundError):
             pass  # the cache was behind
         except ApiError as error:
-            log.warning("%s %s/%s: %s", self._name, *key, error)
+            log.warning("%s %s/%s: %s", self.name, *key, error)
         except Exception:  # one odd object must not stop the rest
-            log.exception("%s %s/%s failed", self._name, *key)
+            log.exception("%s %s/%s failed", self.name, *key)
         else:
             self._failures.pop(key, None)
             return again
+        self.retries += 1
         failures = self._failures[key] = self._failures.get(key, 0) + 1
         return float(min(_FIRST_RETRY_SECONDS * 2 ** min(failures - 1, 16), _MAX_RETRY_SECONDS))

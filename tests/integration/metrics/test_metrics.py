@@ -32,6 +32,8 @@ def test_series_follow_a_fleet_and_end_with_it(sandbox, api, namespace, make_fle
         assert found.value("agones_gameserver_state_duration_count", fleet_name=fleet, type="Ready") == 2
         assert found.value("agones_fleet_autoscalers_limited", fleet_name=fleet) == 1
         assert found.value("agones_gameserver_creation_duration_count", type="none") >= 2
+        for queue in ("gameserver", "gameserverset", "fleet", "fleetautoscaler"):
+            assert found.value("agones_k8s_client_workqueue_work_duration_seconds_count", queue_name=queue) > 0
         return found
 
     assert not any(fleet in each.labels.get("endpoint", "") for each in eventually(counted).samples)

@@ -1,5 +1,6 @@
 """The figures, from caches that are filled by hand."""
 
+import asyncio
 import itertools
 import re
 from pathlib import Path
@@ -12,12 +13,14 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.names import 
 from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, GAMESERVERS, NODES
 from muster.allocator.calls import Mode
 from muster.allocator.errors import AllocationError, Code
-from muster.kube import Cache
+from muster.kube import ApiError, Cache, WorkQueue
 from muster.metrics.allocations import AllocationMetrics
 from muster.metrics.client import conflicts, endpoint_of
 from muster.metrics.exposition import Metrics
 from muster.metrics.fleets import autoscaler_families, fleet_families
+from muster.metrics.queues import QueueMetrics
 from muster.metrics.servers import ServerMetrics
+from muster.service.runtime import running
 from tests.support.autoscalers import autoscaler, buffer
 from tests.support.metrics import Scrape
 
@@ -159,6 +162,30 @@ async def test_a_caller_cannot_make_up_a_label():
     assert scrape(metrics).having(fleet_name="arena")
     allocations.fleets.forget(namesake)
     assert not scrape(metrics).having(fleet_name="arena")
+
+
+async def test_a_queue_shows_what_waits_what_runs_and_what_failed():
+    stuck = asyncio.Event()
+
+    async def reconcile(key):
+        if key[1] == "failing":
+            raise ApiError(500, "down")
+        stuck.set()
+        await asyncio.Event().wait()
+
+    def figure(name):
+        return scrape(metrics).value(f"agones_k8s_client_workqueue_{name}", queue_name="fleet")
+
+    queue, metrics = WorkQueue("fleet", reconcile, workers=1), Metrics("controller")
+    metrics.add(QueueMetrics([queue]).families)
+    for name in ("failing", "stuck", "waiting", "waiting"):
+        queue.add(("games", name))
+    assert [figure(name) for name in ("depth", "items_total", "unfinished_work_seconds")] == [3, 3, 0]
+    async with running(queue.run()):
+        await stuck.wait()
+        assert [figure(name) for name in ("retries_total", "latency_seconds_count")] == [1, 1]
+        assert min(figure("latency_seconds_sum"), figure("work_duration_seconds_sum")) > 0
+        assert 0 < 1e6 * figure("unfinished_work_seconds") <= figure("longest_running_processor")
 
 
 @pytest.mark.parametrize(
