@@ -12,7 +12,7 @@ IMAGE = "example.com/arena:1"
 
 def server_spec(*, image=None, simulate=None, simulate_seconds=None, **fields):
     """A GameServer's spec; `fields` replace its own. `simulate` is slow, never or crash."""
-    template = {"spec": {"containers": [{"name": "game", "image": image or IMAGE}]}}
+    template = {"spec": {"containers": [{"name": "game", "image": IMAGE if image is None else image}]}}
     if simulate:
         template["metadata"] = {"annotations": {"muster/simulate": simulate}}
         if simulate_seconds is not None:
