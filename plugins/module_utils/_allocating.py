@@ -117,7 +117,10 @@ class Allocator:
         except ForbiddenError as error:
             self._warn(f"Runs with this request_id at the same moment may get different servers. {error}")
             self._claiming = False
-        # The allocator service makes no claim, and may have served this id since the list was read.
+        # The allocator service makes no claim, and may have served this id since the list was read. Each such look
+        # makes the API server scan the namespace, so the ids that `numbered` made up get none.
+        if request is not self._request:
+            return choice
         holders = self._client.list(GAMESERVERS, request.namespace, labels=request_label(request.request_id))
         for server in holders:
             self._candidates.update(key_of(server), server)

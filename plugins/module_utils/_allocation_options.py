@@ -66,7 +66,8 @@ _FILTER_FIELDS = {
 _ACTION_FIELDS = {"counters": ("action", "amount", "capacity"), "lists": ("add_values", "delete_values", "capacity")}
 
 
-def request_from(params: Json, namespace: str, *, fallback_id: str) -> Request:
+def request_from(params: Json, namespace: str) -> Request:
+    """Its id is empty if the option gives none."""
     for option in ("request_id", "selectors"):
         if params[option] in ("", []):
             raise InvalidError(option, "is empty; give a value, or leave the option out")
@@ -76,8 +77,7 @@ def request_from(params: Json, namespace: str, *, fallback_id: str) -> Request:
         selectors = [{"match_labels": {names.FLEET_LABEL: syntax.check_name(params["fleet"], "fleet")}}]
     document = {
         "selectors": selectors,
-        "request_id": params["request_id"] or fallback_id,
-        **{option: params[option] for option in ("scheduling", "priorities", "strict")},
+        **{option: params[option] for option in ("request_id", "scheduling", "priorities", "strict")},
         **{option: _entries(params[option], fields, option) for option, fields in _ACTION_FIELDS.items()},
         **{
             option: {key: as_labels(value, f"{option}.{key}") for key, value in (params[option] or {}).items()}

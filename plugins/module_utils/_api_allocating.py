@@ -13,7 +13,7 @@ from ._client import Client, retry_conflicts
 from ._errors import ApiError, ConflictError, ModuleError, NotInstalledError
 from ._rules import names, states
 from ._rules.allocation import allocation_result
-from ._rules.allocation_request import Metadata, Request
+from ._rules.allocation_request import MAX_REQUEST_ID_LENGTH, Metadata, Request
 from ._rules.errors import InvalidError
 from ._rules.objects import Json, conditional
 from ._rules.pod_metadata import with_pod_metadata
@@ -68,6 +68,8 @@ class ApiAllocator:
         request = self._request
         if count > 1 and any(selector.state == states.ALLOCATED for selector in request.selectors):
             raise InvalidError("count", "the API could give one shared server twice; use via=direct, or count=1")
+        if (excess := len(numbered(request, count)[-1].request_id) - MAX_REQUEST_ID_LENGTH) > 0:
+            raise InvalidError("request_id", f"gets a number for each server; shorten it by {excess} characters")
         if self.is_muster:
             return
         if self._shared_id:

@@ -21,11 +21,21 @@ notes:
   - Without O(request_id), every run allocates anew.
 options:
   namespace:
-    description: The servers' namespace. Defaults to that of the kubeconfig's context, then to V(default).
+    description: The servers' namespace. Defaults to the manifest's, then the kubeconfig context's, then V(default).
     type: str
   fleet:
-    description: Take a Ready server of this fleet. Give this or O(selectors).
+    description: Take a Ready server of this fleet. Give this, O(selectors), O(src) or O(definition).
     type: str
+  src:
+    description:
+      - A file on the host that runs the task, with one GameServerAllocation, read as M(muster.agones.fleet) reads its
+        manifests. It takes the place of the options that its C(spec) has fields for.
+      - O(namespace) and O(request_id) override it. O(strict) applies if it does not say.
+    type: path
+  definition:
+    description: As O(src), but the manifest itself, as data or as YAML or JSON text.
+    type: raw
+    aliases: [resource_definition]
   selectors:
     description: Up to 32 choices, best first. The first that any server meets is used.
     type: list
@@ -186,6 +196,11 @@ EXAMPLES = r"""
         action: Increment
         amount: 1
 
+- name: Send a saved GameServerAllocation
+  muster.agones.allocation:
+    src: duel.yml
+    request_id: match-8412
+
 - name: Take a server from whichever European cluster has one
   muster.agones.allocation:
     fleet: arena
@@ -230,14 +245,17 @@ request_id:
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._allocating import Allocator, ContentionError, Grant, ShortageError, apply_pod_metadata
+from ..module_utils._allocation_manifest import DOCUMENT_OPTIONS, request_from_manifest
 from ..module_utils._allocation_options import ALLOCATION_OPTIONS, request_from
 from ..module_utils._api_allocating import ApiAllocator
 from ..module_utils._client import Client, in_parallel
 from ..module_utils._errors import ApiError, ModuleError
+from ..module_utils._manifests import has_documents
 from ..module_utils._options import reporting, require_range, run_module
 from ..module_utils._rules import states
 from ..module_utils._rules.allocation import allocation_result
@@ -248,17 +266,25 @@ from ..module_utils._rules.resources import FLEETS
 from ..module_utils._selection import namespace_from
 
 MAX_COUNT = 1000
+SOURCES = ("fleet", "selectors", *DOCUMENT_OPTIONS)
+IN_A_MANIFEST = ("metadata", "pod_metadata", "scheduling", "priorities", "counters", "lists", "multi_cluster")
 
 
 def allocate(module: AnsibleModule, client: Client) -> Json:
     params = module.params
     require_range(params, "count", 1, MAX_COUNT)
-    request = request_from(params, namespace_from(params, client), fallback_id=str(uuid.uuid4()))
-    return (through_api if params["via"] == "api" else directly)(module, client, request) | {"outcome": "Allocated"}
+    if has_documents(params):
+        request = request_from_manifest(params, client.default_namespace, module.warn)
+    else:
+        request = request_from(params, namespace_from(params, client))
+    shared_id = bool(request.request_id)
+    request = replace(request, request_id=request.request_id or str(uuid.uuid4()))
+    take = through_api if params["via"] == "api" else directly
+    return take(module, client, request, shared_id=shared_id) | {"outcome": "Allocated"}
 
 
-def directly(module: AnsibleModule, client: Client, request: Request) -> Json:
-    allocator = Allocator(client, request, module.warn, shared_id=module.params["request_id"] is not None)
+def directly(module: AnsibleModule, client: Client, request: Request, *, shared_id: bool) -> Json:
+    allocator = Allocator(client, request, module.warn, shared_id=shared_id)
     with reporting(lambda: report(allocator.grants, request.request_id)), explained(module, client, request):
         allocator.allocate(module.params["count"])
     result = report(allocator.grants, request.request_id)
@@ -270,8 +296,8 @@ def directly(module: AnsibleModule, client: Client, request: Request) -> Json:
     return result
 
 
-def through_api(module: AnsibleModule, client: Client, request: Request) -> Json:
-    allocator = ApiAllocator(client, request, module.warn, shared_id=module.params["request_id"] is not None)
+def through_api(module: AnsibleModule, client: Client, request: Request, *, shared_id: bool) -> Json:
+    allocator = ApiAllocator(client, request, module.warn, shared_id=shared_id)
 
     def report_answers() -> Json:
         namespace = None if request.policy_selector else request.namespace
@@ -353,9 +379,9 @@ def allocated_part(state: str, server: Json) -> Json:
 def main() -> None:
     run_module(
         allocate,
-        ALLOCATION_OPTIONS,
-        mutually_exclusive=[("fleet", "selectors")],
-        required_one_of=[("fleet", "selectors")],
+        ALLOCATION_OPTIONS | DOCUMENT_OPTIONS,
+        mutually_exclusive=[SOURCES, *((source, option) for source in DOCUMENT_OPTIONS for option in IN_A_MANIFEST)],
+        required_one_of=[SOURCES],
     )
 
 

@@ -63,6 +63,19 @@ def test_bad_metadata_consumes_nothing(run, make_fleet, in_matches):
     assert in_matches() == []
 
 
+def test_a_manifest_is_the_same_request_as_its_options(run, make_fleet, in_matches, tmp_path):
+    make_fleet()
+    spec = {"requestId": "final", "selectors": [{"matchLabels": ARENA}], "metadata": {"labels": {"round": 7}}}
+    manifest = {"apiVersion": "allocation.agones.dev/v1", "kind": "GameServerAllocation", "spec": spec}
+    (tmp_path / "final.json").write_text(json.dumps(manifest), encoding="utf-16")
+    first = run("allocation", src=str(tmp_path / "final.json"))
+    assert (first["changed"], names(first), first["gameserver"]["labels"]["round"]) == (True, in_matches(), "7")
+    again = run("allocation", fleet="arena", request_id="final", metadata=spec["metadata"])
+    assert (again["changed"], names(again)) == (False, in_matches())
+    assert run("allocation", definition=manifest, request_id="replay")["changed"]
+    assert len(in_matches()) == 2
+
+
 def test_rooms_fill_one_server_before_the_next(run, make_fleet):
     make_fleet(counters={"rooms": {"capacity": 2}}, lists={"players": {"capacity": 4}})
     selectors = [{"match_labels": ARENA, "game_server_state": "Allocated"}, {"matchLabels": ARENA}]

@@ -82,6 +82,7 @@ def test_an_unreachable_api_server_fails_the_task(closed_port, module, args):
         ("allocation", {"fleet": "arena", "counters": {"rooms": {"by": 1}}}, "counters[rooms].by: unknown field"),
         ("allocation", {"fleet": "arena", "multi_cluster": {"enabled": True}}, "multi_cluster: needs via=api"),
         ("allocation", {"fleet": "a", "via": "api", "multi_cluster": {"policy_selector": ""}}, "multi_cluster.policy_"),
+        ("allocation", {"definition": {}, "counters": {}}, "parameters are mutually exclusive: definition|counters"),
         ("allocation_policy", {"name": "a", "weight": -1}, "weight: must be from 0"),
         ("allocation_policy", {"name": "a", "connection_info": CLUSTER | {"server_ca": "ca.crt"}}, "connection_info."),
         ("fleet", {"name": "arena", "rollback": True}, "rollback: needs wait"),
