@@ -17,6 +17,7 @@
     _canary_file: "{{ canary_tasks | expanduser | realpath }}"
     _canary_of: "{{ _canary_plan.fleet.metadata.name }}"
     _canary_name: "{{ _canary_of }}-canary"
+    _canary_request: "{{ _canary_name }} test match"
     _canary_namespace: "{{ _canary_plan.fleet.metadata.namespace }}"
     _canary_template: "{{ _canary_plan.fleet.spec.template }}"
   tasks:
@@ -36,6 +37,7 @@
         definition: "{{ fleet_definition | default(omit) }}"
         src: "{{ fleet_src | expanduser | realpath if fleet_src is defined else omit }}"
         namespace: "{{ fleet_namespace | default(omit) }}"
+        replicas: "{{ fleet_replicas | default(omit) }}"
       check_mode: true
       register: _canary_plan
 
@@ -50,8 +52,11 @@
       ansible.builtin.assert:
         that:
           - _canary_plan.fleets | length == 1
+          - _canary_name | length <= 63
           - _canary_earlier.result in [none, [_canary_of]]
-        fail_msg: The manifest must hold one Fleet, and no other fleet may be named {{ _canary_name }}.
+        fail_msg: >-
+          The manifest must hold one Fleet, with a name of at most 56 characters, and no other fleet may be named
+          {{ _canary_name }}.
         quiet: true
 
     # Its test match would count as one of the new canary's servers.
@@ -84,9 +89,7 @@
           muster.agones.allocation:
             fleet: "{{ _canary_name }}"
             namespace: "{{ _canary_namespace }}"
-            metadata:
-              labels:
-                muster/canary-match: "{{ _canary_of }}"
+            request_id: "{{ _canary_request }}"
           register: _canary_match
 
         - name: Let it run

@@ -1,12 +1,21 @@
 ---
-- name: End the test match, and no other
-  muster.agones.gameserver:
+# A label would outlast the test match, on a server that its game hands back and players then get. The id does not.
+- name: Look for the test match
+  muster.agones.allocation:
     fleet: "{{ _canary_name }}"
     namespace: "{{ _canary_namespace }}"
-    selector:
-      muster/canary-match: "{{ _canary_of }}"
-    state: absent
+    request_id: "{{ _canary_request }}"
+  check_mode: true
+  register: _canary_held
+  failed_when: _canary_held.outcome | default(none) not in ['Allocated', 'UnAllocated']
+
+- name: End the test match, and no other
+  muster.agones.gameserver_patch:
+    name: "{{ _canary_held.gameserver.name }}"
+    namespace: "{{ _canary_namespace }}"
+    state: Shutdown
     force: true
+  when: _canary_held.outcome == 'Allocated' and _canary_held is not changed
 
 - name: Remove the canary's fleet
   muster.agones.fleet:

@@ -6,7 +6,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.objects impor
 from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, GAMESERVERS
 from ansible_collections.muster.agones.plugins.module_utils._rules.states import is_in_use
 from tests.support.fleets import fleet, wait_ready
-from tests.support.modules import ansible_playbook
+from tests.support.modules import ansible_playbook, task
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.simulated
@@ -20,10 +20,10 @@ def image(spec):
 
 @pytest.fixture
 def canary(sandbox, namespace, tmp_path):
-    def run(*conditions):
+    def run(*conditions, then=(), **variables):
         (tmp_path / "arena.json").write_text(json.dumps(fleet(image="example.com/arena:2", labels=LABELS)))
-        (tmp_path / "check.yml").write_text(json.dumps([{"ansible.builtin.assert": {"that": conditions}}]))
-        variables = {"fleet_src": "arena.json", "fleet_namespace": namespace}
+        (tmp_path / "check.yml").write_text(json.dumps([{"ansible.builtin.assert": {"that": conditions}}, *then]))
+        variables |= {"fleet_src": "arena.json", "fleet_namespace": namespace}
         variables |= {"canary_tasks": "check.yml", "canary_soak_seconds": 0}
         return ansible_playbook(sandbox.kubeconfig, "muster.agones.canary", "-e", json.dumps(variables), cwd=tmp_path)
 
@@ -32,11 +32,23 @@ def canary(sandbox, namespace, tmp_path):
 
 def test_a_build_that_passes_is_promoted_around_a_match(canary, api, namespace, make_fleet, start_match):
     busy = start_match(make_fleet(labels=LABELS)[0])
-    output = canary("canary_server.name is match('arena-canary-')", "'mode' not in canary_server.labels")
-    assert "All assertions passed" in output
-    assert [image(server["spec"]) for server in wait_ready(api, namespace, "arena", 1)] == ["example.com/arena:2"]
+    checks = ("canary_server.name is match('arena-canary-')", "'mode' not in canary_server.labels")
+    assert "All assertions passed" in canary(*checks, fleet_replicas=3)
+    assert [image(server["spec"]) for server in wait_ready(api, namespace, "arena", 2)] == ["example.com/arena:2"] * 2
     assert is_in_use(api.get(GAMESERVERS, *key_of(busy)))
     eventually(lambda: list(map(name_of, api.list(FLEETS, namespace))) == ["arena"])
+    assert "changed=0" in canary("false", fleet_replicas=3)
+
+
+def test_players_who_get_the_canary_after_its_test_match_keep_it(canary, api, namespace):
+    where = {"namespace": namespace}
+    reuse = [
+        task("gameserver_patch", name="{{ canary_server.name }}", state="Ready", force=True, **where),
+        task("allocation", fleet="arena-canary", **where),
+    ]
+    canary("true", then=reuse, canary_promote=False)
+    assert list(map(is_in_use, api.list(GAMESERVERS, namespace))) == [True]
+    assert api.get(FLEETS, namespace, "arena") is None
 
 
 def test_a_build_that_fails_is_removed_and_not_promoted(canary, api, namespace, make_fleet):
