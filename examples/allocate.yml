@@ -8,6 +8,18 @@
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
     match_id: match-1
   tasks:
+    - name: Look for the fleet
+      muster.agones.fleet_info:
+        name: arena
+      register: found
+
+    - name: Start a small one if there is none
+      muster.agones.fleet:
+        src: "{{ playbook_dir }}/fleet.yml"
+        replicas: 3
+        wait: true
+      when: found.count == 0
+
     - name: Allocate a server
       muster.agones.allocation:
         fleet: arena

@@ -23,7 +23,8 @@ def test_it_holds_the_collection_and_nothing_else(tarball):
         *("MANIFEST.json", "FILES.json", "LICENSE", "README.md"),
         *("changelogs", "docs", "examples", "meta", "playbooks", "plugins", "roles"),
     }
-    assert [line.partition(">")[0] for line in requirements] == ["jmespath", "kubernetes"]
+    # The role makes its certificates with `cryptography`.
+    assert [line.partition(">")[0] for line in requirements] == ["cryptography", "jmespath", "kubernetes"]
 
 
 def test_its_modules_need_only_kubernetes_and_jmespath(install, tarball, sandbox, api, namespace):
