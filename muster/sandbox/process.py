@@ -66,8 +66,9 @@ class Kubelets:
             status = _LOST if phase == "Running" else {}
         if changes := difference(pod["status"], pod["status"] | status):
             await self.pods.patch(pod, conditional(pod, {"status": changes}), "status")
-        # With no grace left, only a finalizer holds it.
-        if grace and (run is None or status["phase"] in _ENDED):
+        # A deletion that was cut short also leaves no grace, and must be asked for again.
+        is_ours_to_remove = grace or (is_deleting(pod) and not pod["metadata"].get("finalizers"))
+        if is_ours_to_remove and (run is None or status["phase"] in _ENDED):
             await self._client.delete(PODS, pod, grace_seconds=0)
 
 
