@@ -1,0 +1,35 @@
+"""Waiting, on a cluster that may be down at any moment."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from chaos.errors import RunError
+from muster.kube import ApiError
+
+_Result = TypeVar("_Result")
+
+_OUTAGE_SECONDS = 120
+
+
+async def until(condition: Callable[[], object], seconds: float, interval: float = 0.05) -> bool:
+    """Whether it came true in time."""
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        await asyncio.sleep(interval)
+    return True
+
+
+async def insisting(call: Callable[[], Awaitable[_Result]]) -> _Result:
+    """For a call that is safe to repeat. An API server that is starting may refuse even its administrator."""
+    deadline = time.monotonic() + _OUTAGE_SECONDS
+    while True:
+        try:
+            return await call()
+        except ApiError as error:
+            if error.status in (400, 422) or time.monotonic() > deadline:
+                raise RunError(f"the API server failed one of the run's own calls: {error}") from error
+        await asyncio.sleep(0.2)

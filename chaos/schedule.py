@@ -1,0 +1,70 @@
+"""What goes wrong and when, from a seed. Time is counted in allocations, so a slow machine gets the same faults."""
+
+import random
+from dataclasses import dataclass
+from enum import StrEnum
+
+MIN_REPLICAS, MAX_REPLICAS = 60, 90
+
+
+class Kind(StrEnum):
+    KILL_CONTROLLER = "kill-controller"
+    FREEZE_CONTROLLER = "freeze-controller"
+    DROP_REPLIES_TO_CONTROLLER = "drop-replies-to-controller"
+    EXPIRE_CONTROLLER_WATCH = "expire-controller-watch"
+    KILL_ALLOCATOR = "kill-allocator"
+    FREEZE_ALLOCATOR = "freeze-allocator"
+    KILL_FOLLOWER = "kill-follower"
+    FREEZE_FOLLOWER = "freeze-follower"
+    DROP_REPLIES_TO_ALLOCATOR = "drop-replies-to-allocator"
+    DROP_REPLIES_TO_CALLER = "drop-replies-to-caller"
+    EXPIRE_ALLOCATOR_WATCH = "expire-allocator-watch"
+    RESTART_API_SERVER = "restart-api-server"
+    RESTART_ETCD = "restart-etcd"
+
+
+@dataclass(frozen=True)
+class Options:
+    seed: int
+    allocations: int
+    rounds: int
+    max_seconds: int
+
+
+@dataclass(frozen=True)
+class Step:
+    kind: Kind
+    after_allocations: int
+    replicas: int
+    """The fleet is scaled to this first, so that the fault meets a busy controller."""
+    rolls: bool
+    lead_seconds: float
+    """Between that change and the fault."""
+    linger_seconds: float
+    """How long the fault goes on once it has taken effect."""
+
+
+def lanes(options: Options) -> list[list[Step]]:
+    """A lane's steps follow one another. Lanes run side by side, so the controller's faults overlap the others."""
+    rng = random.Random(options.seed)
+    of_controller = [kind for kind in Kind if "controller" in kind]
+    others = [kind for kind in Kind if kind not in of_controller]
+    return [_lane(of_controller, options, rng, rolls=True), _lane(others, options, rng, rolls=False)]
+
+
+def _lane(kinds: list[Kind], options: Options, rng: random.Random, *, rolls: bool) -> list[Step]:
+    steps: list[Step] = []
+    spacing = options.allocations / (options.rounds * len(kinds) + 1)
+    for _ in range(options.rounds):
+        rolling = rng.choice(kinds) if rolls else None
+        for kind in rng.sample(kinds, len(kinds)):
+            step = Step(
+                kind=kind,
+                after_allocations=int(spacing * (len(steps) + rng.uniform(0.5, 1.5))),
+                replicas=rng.randint(MIN_REPLICAS, MAX_REPLICAS),
+                rolls=kind is rolling,
+                lead_seconds=round(rng.uniform(0, 0.6), 2),
+                linger_seconds=round(rng.uniform(0.2, 1.5), 2),
+            )
+            steps.append(step)
+    return steps
