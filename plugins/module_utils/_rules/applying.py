@@ -26,13 +26,39 @@ _KNOWN_TEMPLATE: Final[Json] = {
         "sdkServer": dict.fromkeys(("logLevel", "grpcPort", "httpPort")),
         "eviction": {"safe": _ALL},
         "players": {"initialCapacity": _ALL},
-        "counters": _ALL,
-        "lists": _ALL,
+        "counters": {_ALL: dict.fromkeys(("count", "capacity"))},
+        "lists": {_ALL: dict.fromkeys(("values", "capacity"))},
     },
 }
-_KNOWN_POLICY: Final[Json] = dict.fromkeys(POLICY_BLOCKS, _ALL)
+# Likewise of an autoscaler's policy.
+_ENDPOINT: Final[Json] = {
+    **dict.fromkeys(("url", "caBundle")),
+    "service": dict.fromkeys(("name", "namespace", "path", "port")),
+}
+_SIMPLE_POLICY: Final[Json] = {
+    "type": _ALL,
+    "buffer": dict.fromkeys(("bufferSize", "minReplicas", "maxReplicas")),
+    **{kind: dict.fromkeys(("key", "bufferSize", "minCapacity", "maxCapacity")) for kind in ("counter", "list")},
+    "rate": {
+        **dict.fromkeys(("minReplicas", "maxReplicas", "minBufferSize", "maxBufferSize")),
+        **dict.fromkeys(("windowSeconds", "headroomPercent", "initialStartupSeconds")),
+    },
+    "webhook": _ENDPOINT,
+    "wasm": {"from": {"url": _ENDPOINT}, **dict.fromkeys(("function", "config", "hash"))},
+}
+_CHAIN_ENTRY: Final[Json] = _SIMPLE_POLICY | {
+    "id": _ALL,
+    "schedule": {
+        "between": dict.fromkeys(("start", "end")),
+        "activePeriod": dict.fromkeys(("timezone", "startCron", "duration")),
+        "policy": _SIMPLE_POLICY,
+    },
+}
+_KNOWN_POLICY: Final[Json] = _CHAIN_ENTRY | {"chain": {_ALL: _CHAIN_ENTRY}}
 # Entries of these maps exist only as a whole.
 _NAMED_ENTRIES: Final = frozenset({"counters", "lists"})
+# So do these: with only another writer's fields left, they would be invalid.
+_WHOLE: Final = frozenset({*POLICY_BLOCKS, "service"})
 
 
 def content_of(obj: Json) -> Json:
@@ -131,7 +157,7 @@ def _merge(stored: Any, wanted: Any, owned: Any, field: str = "") -> Any:
     for key, item in (stored if isinstance(stored, dict) else {}).items():
         if key in wanted or key not in owned:
             result[key] = item
-        elif isinstance(item, dict) and field not in _NAMED_ENTRIES:
+        elif isinstance(item, dict) and field not in _NAMED_ENTRIES and key not in _WHOLE:
             rest = _merge(item, {}, owned[key], key)
             if not equivalent(rest, {}):
                 result[key] = rest

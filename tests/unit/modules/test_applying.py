@@ -5,6 +5,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.equivalence i
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import merged
 from ansible_collections.muster.agones.plugins.module_utils._rules.updates import fleet_update, server_update
+from tests.support.autoscalers import autoscaler, buffer, policy
 from tests.support.fleets import fleet, gameserver
 
 
@@ -35,6 +36,29 @@ def test_known_fields_are_removed_and_newer_ones_survive(has_record):
     after = template_after(stored, fleet(ports=[{"name": "c"}, {"name": "a", "containerPort": 1}]))
     assert after["ports"] == [{"name": "c"}, {"name": "a", "containerPort": 1, "future": 3}]
     assert (after["future"], after["health"], after.get("counters")) == (1, {"future": 2}, None)
+
+
+@pytest.mark.parametrize("has_record", [True, False])
+def test_newer_fields_survive_inside_a_counter_and_a_list(has_record):
+    first = fleet(counters={"rooms": {"count": 1, "capacity": 5}}, lists={"players": {"values": ["a"], "capacity": 5}})
+    newer = in_template(counters={"rooms": {"future": 1}}, lists={"players": {"future": 2}})
+    stored = stored_from(first, newer) if has_record else merged(first, newer)
+    after = template_after(stored, fleet(counters={"rooms": {"capacity": 6}}, lists={"players": {"capacity": 6}}))
+    assert after["counters"] == {"rooms": {"capacity": 6, "future": 1}}
+    assert after["lists"] == {"players": {"capacity": 6, "future": 2}}
+
+
+@pytest.mark.parametrize("has_record", [True, False])
+def test_newer_fields_survive_inside_a_policy_and_go_with_their_block(has_record):
+    def chain(size, timed, endpoint):
+        return autoscaler(policy("Chain", [size, policy("Schedule", policy=timed), policy("Webhook", endpoint)]))
+
+    service, rate = {"name": "sizer", "namespace": "games"}, policy("Rate", maxReplicas=9)
+    first = chain(buffer(minReplicas=0), buffer(), {"service": service})
+    newer = chain(buffer(minReplicas=0, future=1), buffer(future=2), {"service": service | {"future": 3}, "future": 4})
+    stored = stored_from(first, newer) if has_record else newer
+    after, _ = applied(stored, chain(buffer(3), rate, {"url": "https://example.com"}))
+    assert after["spec"] == chain(buffer(3, future=1), rate, {"url": "https://example.com", "future": 4})["spec"]
 
 
 def test_null_removes_a_field_of_another_writer():
