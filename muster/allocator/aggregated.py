@@ -8,12 +8,14 @@ import yaml
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from ansible_collections.muster.agones.plugins.module_utils._documents import parse
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import parse_request
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.fields import as_mapping, as_text
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import VERSION
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
 from ansible_collections.muster.agones.plugins.module_utils._rules.request_format import request_as_json
+from ansible_collections.muster.agones.plugins.module_utils._rules.schema import plain
 from muster.allocator.calls import MAX_BODY_BYTES, Allocate, Mode
 from muster.allocator.errors import HTTP_STATUS, AllocationError, Code
 
@@ -123,10 +125,17 @@ async def _create(http: web.Request, allocate: Allocate) -> Json:
 async def _decode(http: web.Request) -> object:
     try:
         body = await http.read()
-        # YAML's Python parser is slow, but unlike the C one it survives any nesting.
-        return await asyncio.to_thread(yaml.safe_load, body) if "yaml" in http.content_type else orjson.loads(body)
-    except (ValueError, LookupError, AttributeError, RecursionError, yaml.YAMLError, web.RequestPayloadError) as error:
+        return await asyncio.to_thread(_from_yaml, body) if "yaml" in http.content_type else orjson.loads(body)
+    except (ValueError, web.RequestPayloadError) as error:
         raise AllocationError(Code.INVALID_ARGUMENT, f"the body is neither JSON nor YAML: {error}"[:500]) from None
+
+
+def _from_yaml(body: bytes) -> object:
+    """By the modules' reader, which bounds depth and anchors, and gives only what JSON could hold."""
+    documents = [each for each in parse(body.decode(), "") if each is not None]
+    if len(documents) != 1:
+        raise ValueError(f"it has {len(documents)} documents; send one")
+    return plain(documents[0])
 
 
 def _failure(code: int, message: str, details: Json | None = None) -> web.Response:
