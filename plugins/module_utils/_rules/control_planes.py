@@ -26,7 +26,9 @@ class ControlPlane:
 def identify(crd: Json | None, leases: list[Json] | None, deployments: list[Json] | None, now: float) -> ControlPlane:
     """From the GameServer CRD, Muster's controller Leases and upstream's controller Deployments; None if unreadable."""
     labels = labels_of(crd) if crd else {}
-    if labels.get("app.kubernetes.io/part-of") == MUSTER or (leases and not crd):
+    # After a return to Agones, the CRD keeps Muster's label.
+    agones_runs = not leases and any(dig(each, "status", "availableReplicas") for each in deployments or ())
+    if not agones_runs and (labels.get("app.kubernetes.io/part-of") == MUSTER or (leases and not crd)):
         return _muster(leases, now)
     if not crd and not deployments:
         return ControlPlane(None)

@@ -93,4 +93,5 @@ def test_which_control_plane():
     assert identify(ours, [lease], [deployment], CREATED) == ControlPlane("muster", "9", "games", True)
     assert [identify(ours, leases, [], CREATED + 61).running for leases in ([lease], [], None)] == [False, False, None]
     assert identify(theirs, [], [deployment], CREATED) == ControlPlane("agones", "1.60.0", "games", True)
+    assert identify(ours, [], [deployment], CREATED).name == "agones"
     assert identify(theirs, None, None, CREATED) == ControlPlane("agones", "1.59.0")
