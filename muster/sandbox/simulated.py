@@ -53,8 +53,8 @@ class Kubelets:
         if pod is None:
             return
         if is_deleting(pod):
-            # With no grace left, only a finalizer holds it.
-            if pod["metadata"].get("deletionGracePeriodSeconds"):
+            # With no grace left, either a finalizer holds it or its deletion was cut short.
+            if pod["metadata"].get("deletionGracePeriodSeconds") or not pod["metadata"].get("finalizers"):
                 await self._client.delete(PODS, pod, grace_seconds=0)
         elif pod["status"]["phase"] == "Pending":
             host = self._addresses.get(pod["spec"]["nodeName"])
@@ -66,8 +66,8 @@ class Games:
     """Each game asks to be Ready once its Pod runs."""
 
     def __init__(self, client: Client, pods: Cache, *, upstream: bool) -> None:
-        selectors = {} if upstream else {"fieldSelector": f"status.state={states.SCHEDULED}"}
-        self.servers = Cache(client, GAMESERVERS, trim=_without_spec, **selectors)
+        # It hears of every write, as each server's sidecar would.
+        self.servers = Cache(client, GAMESERVERS, trim=_without_spec)
         self.queue = WorkQueue("game", self._reconcile, _WORKERS)
         self._client = client
         self._pods = pods
