@@ -27,12 +27,15 @@ from muster.kube import ApiError, ConflictError, WorkQueue
 
 _WORKERS = 16
 _REFUSALS = (400, 403, 413, 422)
+# Most Pods have a node by then, which saves the write that says Starting.
+_SCHEDULING_SECONDS = 2.0
 
 
 class GameServerController:
     def __init__(self, cluster: Cluster) -> None:
         self.queue = WorkQueue("gameserver", self._reconcile, _WORKERS)
         self._cluster = cluster
+        self._starting_at: dict[Key, float] = {}
         cluster.servers.listen(self._on_change)
         cluster.pods.listen(self._on_change)
         cluster.nodes.listen(self._on_node)
@@ -53,17 +56,23 @@ class GameServerController:
             for pod in self._cluster.pods_on(name_of(new)):
                 self.queue.add(key_of(pod))
 
-    async def _reconcile(self, key: Key) -> None:
+    async def _reconcile(self, key: Key) -> float | None:
         cluster = self._cluster
+        starting_at = self._starting_at.pop(key, time.monotonic() + _SCHEDULING_SECONDS)
         if (server := cluster.servers.get(key)) is None:
-            return
+            return None
         pod = cluster.pod_of(server)
         step = next_step(server, pod, cluster.node_of(pod))
         if step and step.action is Action.END:
             pod, node = await self._read_pod_and_node(server)
             step = next_step(server, pod, node)
-        if step:
-            await self._take(step, server, pod)
+        if not step:
+            return None
+        if dig(step.patch, "status", "state") == states.STARTING and (wait := starting_at - time.monotonic()) > 0:
+            self._starting_at[key] = starting_at
+            return wait
+        await self._take(step, server, pod)
+        return None
 
     async def _read_pod_and_node(self, server: Json) -> tuple[Json | None, Json | None]:
         pod = await self._cluster.client.find(PODS, *key_of(server))
