@@ -4,7 +4,7 @@ BIN := $(CURDIR)/.venv/bin
 COLLECTION := .links/ansible_collections/muster/agones
 export PATH := $(BIN):$(PATH)
 
-.PHONY: dist sanity test-package docs setup lock protos demo test lint pytest molecule molecule-cluster test-cluster bench
+.PHONY: chaos chaos-short dist sanity test-package docs setup lock protos demo test lint pytest molecule molecule-cluster test-cluster bench
 .NOTPARALLEL:
 
 setup: .venv/.installed
@@ -42,12 +42,19 @@ demo: setup
 bench: setup
 	@python -m benchmarks $(BENCH)
 
+# make chaos CHAOS="--seed 7"
+chaos: setup
+	@python -m chaos $(CHAOS)
+
+chaos-short: setup
+	@python -m chaos --allocations 2000 --rounds 1 --max-seconds 300 $(CHAOS)
+
 test: lint pytest molecule
 
 lint: setup
 	ruff check .
 	ruff format --check .
-	mypy -p muster -p ansible_collections.muster.agones.plugins -p loadtest -p benchmarks -p demo -p tools
+	mypy -p muster -p ansible_collections.muster.agones.plugins -p loadtest -p benchmarks -p chaos -p demo -p tools
 	lint-imports
 	ansible-lint
 	antsibull-docs lint-collection-docs --plugin-docs --skip-rstcheck .
@@ -57,7 +64,7 @@ pytest: setup
 	muster sandbox run -- pytest -n 4 --dist worksteal -rfEs -m "not cluster" $(TESTS)
 
 molecule: setup
-	molecule test
+	molecule test --no-command-borders -s default -s newer_release -s rollout
 
 test-package: setup
 	pytest -rfEs tests/package
@@ -75,4 +82,4 @@ test-cluster: molecule-cluster
 
 molecule-cluster: setup
 	kubectl=$$(python -m tools.kubectl) && PATH="$$kubectl:$$PATH" \
-		muster sandbox run --nodes kubelet --no-install --logs reports/cluster-logs -- molecule test -s cluster
+		muster sandbox run --nodes kubelet --no-install --logs reports/cluster-logs -- molecule test --no-command-borders -s cluster
