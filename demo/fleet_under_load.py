@@ -5,10 +5,11 @@ import json
 import yaml
 
 from demo.stage import ROOT, DemoError, console, follow, perform, show_playbook, start
-from loadtest.harness.report import describe
+from loadtest.harness.reports.text import describe
 
 MANIFEST = "examples/fleet.yml"
 REPORT = "reports/demo-audit.json"
+PAGE = "reports/demo-audit.html"
 
 _FLEET = yaml.safe_load((ROOT / MANIFEST).read_text())
 _NAME, _SIZE = _FLEET["metadata"]["name"], _FLEET["spec"]["replicas"]
@@ -30,8 +31,9 @@ def allocate() -> None:
 def race() -> None:
     """Allocate with Locust while the fleet is scaled to zero"""
     (ROOT / REPORT).unlink(missing_ok=True)
-    scenario = ("-f", "loadtest/allocate.py", "--fleet", _NAME, "--headless", "--audit-report", REPORT)
-    with start("ansible-playbook", "demo/scale_down.yml") as scale_down, start("locust", *scenario, *_LOAD) as locust:
+    scenario = ("-f", "loadtest/allocate.py", "--fleet", _NAME, "--headless", *_LOAD)
+    reports = ("--audit-report", REPORT, "--html-report", PAGE)
+    with start("ansible-playbook", "demo/scale_down.yml") as scale_down, start("locust", *scenario, *reports) as locust:
         try:
             follow(scale_down, _NAME, _SIZE)
         except DemoError as error:
@@ -40,7 +42,7 @@ def race() -> None:
         locust.process.wait()
         if (ROOT / REPORT).exists():
             report = json.loads((ROOT / REPORT).read_text())
-            console.print(f"\n{describe(report)}\n  report   {REPORT}")
+            console.print(f"\n{describe(report)}\n  reports  {PAGE}, {REPORT}")
         locust.require_success()
     if not report["servers"]["received_during_scale_down"]:
         raise DemoError("No allocation overlapped the scale-down, so the audit says nothing of that race.")

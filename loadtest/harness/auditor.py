@@ -1,12 +1,9 @@
 """The side that audits: Locust's master, or the only process."""
 
 import logging
-import os
 import time
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import gevent
 from gevent.lock import RLock
@@ -16,73 +13,66 @@ from locust.runners import STATE_MISSING, MasterRunner, Runner
 
 from ansible_collections.muster.agones.plugins.module_utils._errors import ModuleError
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, timestamp
-from loadtest.harness.audit import Verdict, audit
-from loadtest.harness.caller import FINISH_MESSAGE, RUN_OPTION
-from loadtest.harness.cluster import FleetReader
-from loadtest.harness.evidence import Evidence
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
+from loadtest.harness.caller import FINISH_MESSAGE, RUN_OPTION, log, worker_name
+from loadtest.harness.findings import Verdict, worst
 from loadtest.harness.ledger import Collector
-from loadtest.harness.recorder import Recorder
-from loadtest.harness.report import build_report, describe, write_report
+from loadtest.harness.options import LOCAL, REPORTS, defaults_of, flag_of
+from loadtest.harness.reports.files import require_writable, write_report
+from loadtest.harness.reports.text import describe
+from loadtest.harness.run import Run
+from loadtest.harness.scenarios import Scenario
 from loadtest.harness.settings import CALL_TIMEOUT_SECONDS, Settings, read_settings
 
-log = logging.getLogger("muster.loadtest")
-
-EXIT_FAILED = 1
 EXIT_BAD_INPUT = 2
-EXIT_INCONCLUSIVE = 3
-
-# A controller that wrongly removes the last server handed out needs a moment to do it.
-_SETTLE_SECONDS = 1
-
-
-@dataclass(frozen=True)
-class _Run:
-    settings: Settings
-    recorder: Recorder
-    collector: Collector
-    started: float
+EXIT_CODES = {Verdict.PASSED: 0, Verdict.FAILED: 1, Verdict.INCONCLUSIVE: 3}
 
 
 class Auditor:
-    def __init__(self, environment: Environment, runner: Runner) -> None:
+    def __init__(self, environment: Environment, runner: Runner, scenario: Scenario) -> None:
         self.report: Json | None = None
         """Of the last run."""
         self._environment = environment
         self._runner = runner
+        self._scenario = scenario
         self._options = vars(environment.parsed_options)
-        # Read once: the web form can overwrite any option, and must not choose files on this machine.
-        self._cluster = {"kubeconfig": self._options["kubeconfig"], "context": self._options["context"]}
-        self._report_path = Path(self._options["audit_report"]) if self._options["audit_report"] else None
-        self._run: _Run | None = None
+        # Read once: the web form can overwrite any option.
+        self._local = {key: self._options[key] for key in LOCAL}
+        self._paths = {key: Path(self._local[key]) for key in REPORTS if self._local[key]}
+        self._run: Run | None = None
         self._verdicts: list[Verdict] = []
         self._lock = RLock()
 
-    def prepare(self, form: Json) -> tuple[Settings, FleetReader]:
-        """Check the options, as `form` changes them, against the cluster."""
-        settings = read_settings(self._options | form, form.get("host", self._environment.host))
-        if self._report_path:
-            _require_writable(self._report_path)
-        reader = FleetReader(settings.fleet, settings.namespace, **self._cluster)
-        reader.require_fleet()
-        return replace(settings, namespace=reader.namespace), reader
+    def settings(self, form: Json) -> Settings:
+        """The options, as `form` changes them."""
+        settings = read_settings(self._scenario, self._chosen(form), form.get("host", self._environment.host))
+        require_writable(self._paths)
+        return settings
 
     def start(self, **_: Any) -> None:
+        # Before anything that yields: these are the workers that Locust is about to start.
+        workers = self._workers()
         with self._lock:
             self._finish()
             self.report = self._options[RUN_OPTION] = None
             # Until it has been audited.
             self._verdicts.append(Verdict.INCONCLUSIVE)
             try:
-                settings, reader = self.prepare({})
-                recorder = Recorder(reader)
-                recorder.start()
+                run = Run(self.settings({}), workers)
+                run.start(self._workers, self._end_later)
             except (InvalidError, ModuleError) as error:
                 log.error("No call will be made. %s", error)
-                gevent.spawn_later(1, self._runner.quit if self._options["headless"] else self._runner.stop)
+                self._end_later(1)
                 return
-            self._run = _Run(settings, recorder, Collector(uuid4().hex), time.time())
-            self._options[RUN_OPTION] = {"id": self._run.collector.run, "namespace": settings.namespace}
+            self._run = run
+            self._options[RUN_OPTION] = {
+                "id": run.id,
+                "scenario": self._scenario.name,
+                "options": self._chosen({}),
+                "host": self._environment.host,
+                "plan": run.plan.as_json(),
+                "workers": workers,
+            }
 
     def receive(self, msg: Message, **_: Any) -> None:
         if self._run:
@@ -92,30 +82,38 @@ class Auditor:
         # In a greenlet of its own, since Locust may kill the one that stops a run.
         gevent.spawn(self._finish).join()
 
-    def exit_code(self) -> int | None:
-        """The worst of all runs. None leaves it to Locust, which fails on failed requests."""
-        if Verdict.FAILED in self._verdicts:
-            return EXIT_FAILED
-        if Verdict.INCONCLUSIVE in self._verdicts or (self._options["headless"] and not self._verdicts):
-            return EXIT_INCONCLUSIVE
-        return None
+    def verdict(self) -> Verdict:
+        """The worst of all runs."""
+        return worst(self._verdicts or [Verdict.INCONCLUSIVE] * self._options["headless"])
+
+    def _chosen(self, form: Json) -> Json:
+        chosen = self._options | form | self._local
+        return {key: chosen[key] for key in defaults_of(self._scenario)}
+
+    def _workers(self) -> list[str]:
+        if isinstance(self._runner, MasterRunner):
+            clients = self._runner.clients
+            return [worker.id for worker in (*clients.ready, *clients.spawning, *clients.running)]
+        return [worker_name(self._runner)]
+
+    def _end_later(self, seconds: float = 0) -> None:
+        gevent.spawn_later(seconds, self._runner.quit if self._options["headless"] else self._runner.stop)
 
     def _finish(self) -> None:
         with self._lock:
             if not (run := self._run):
                 return
             self._options[RUN_OPTION] = None
+            run.stop_directing()
             self._collect(run.collector)
-            span = {"id": run.collector.run, "started": timestamp(run.started), "ended": timestamp(time.time())}
-            gevent.sleep(_SETTLE_SECONDS)
-            windows, gaps = run.recorder.finish()
-            self._run = None
-            evidence = Evidence(
-                run.collector.calls(), windows, run.collector.missing(), gaps, run.recorder.closing_nodes
-            )
-            result = audit(evidence, run.settings.expectations)
-            self._verdicts[-1] = result.verdict
-            self._publish(build_report(result, run.settings, span))
+            try:
+                report = run.conclude()
+            finally:
+                self._run = None
+            self._verdicts[-1] = Verdict(report["verdict"])
+            self._publish(report)
+            for problem in run.clean_up():
+                log.error("--end-matches: %s", problem)
 
     def _collect(self, collector: Collector) -> None:
         """At the end of a headless run, Locust reports the stop on the master while the workers still run."""
@@ -134,15 +132,9 @@ class Auditor:
         self.report = report
         if not self._options["headless"]:
             log.log(logging.INFO if report["verdict"] == Verdict.PASSED else logging.ERROR, describe(report))
-        if self._report_path:
+        for option, path in self._paths.items():
             try:
-                write_report(report, self._report_path)
+                write_report(report, option, path)
             except OSError as error:
-                log.error("--audit-report: cannot write %s: %s", self._report_path, error.strerror)
+                log.error("%s: cannot write %s: %s", flag_of(option), path, error.strerror)
                 self._verdicts.append(Verdict.INCONCLUSIVE)
-
-
-def _require_writable(path: Path) -> None:
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if (path.exists() and not path.is_file()) or not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise InvalidError("--audit-report", f"cannot write {path}; name a file in a folder that you may write to")

@@ -1,5 +1,6 @@
-"""Read-only access to one fleet's servers."""
+"""The harness's way into the cluster, and into one fleet's servers."""
 
+import os
 from collections.abc import Iterator
 from urllib.parse import urlencode
 
@@ -16,24 +17,35 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.resources imp
 
 _PAGE_SIZE = 500
 _WATCH_SECONDS = 30
+_CONNECTIONS = 64
 
 
-class FleetReader(Client):
+class ClusterClient(Client):
     """Extends the modules' client, so that a kubeconfig means the same here as in a playbook."""
 
+    def __init__(self, kubeconfig: str, context: str, *, timeout: int, retries: int, connections: int) -> None:
+        cluster = {
+            "kubeconfig": kubeconfig or os.environ.get("K8S_AUTH_KUBECONFIG") or None,
+            "context": context or os.environ.get("K8S_AUTH_CONTEXT") or None,
+        }
+        super().__init__(cluster | {"request_timeout": timeout, "request_retries": retries})
+        self._pool.connection_pool_kw["maxsize"] = connections
+
+
+class FleetReader(ClusterClient):
     def __init__(self, fleet: str, namespace: str = "", *, kubeconfig: str = "", context: str = "") -> None:
-        cluster = {"kubeconfig": kubeconfig or None, "context": context or None}
-        super().__init__(cluster | {"request_timeout": 15, "request_retries": 1})
+        super().__init__(kubeconfig, context, timeout=15, retries=1, connections=_CONNECTIONS)
         self.fleet = fleet
         self.namespace = namespace or self.default_namespace
         self._path = GAMESERVERS.path(self.namespace)
         self._selector = {"labelSelector": f"{FLEET_LABEL}={fleet}"}
 
-    def require_fleet(self) -> None:
-        if self.get(FLEETS, self.namespace, self.fleet) is None:
+    def require_fleet(self) -> Json:
+        if (found := self.get(FLEETS, self.namespace, self.fleet)) is None:
             known = ", ".join(name_of(fleet) for fleet in self.list(FLEETS, self.namespace)[:10]) or "none"
             problem = f"namespace {self.namespace!r} has no fleet named {self.fleet!r}; it has: {known}"
             raise InvalidError("--fleet", problem)
+        return found
 
     def snapshot(self) -> tuple[int, list[Json]]:
         """The store's version, and the fleet's servers at that version."""

@@ -2,13 +2,14 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from ansible_collections.muster.agones.plugins.module_utils._errors import ApiError, ModuleError
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, name_of, version_of
 from loadtest.harness.cluster import FleetReader
-from loadtest.harness.evidence import DELETED, Checkpoint, History, Sighting, Window
+from loadtest.harness.evidence import DELETED, Checkpoint, History, Occupancy, Seats, Sighting, Window
 
 _CHECKPOINT_SECONDS = 0.5
 _RETRY_SECONDS = 0.2
@@ -19,8 +20,10 @@ _EXPIRED = 410
 class Track:
     """A window in the making. Nothing is missing from it up to version `position`."""
 
-    def __init__(self, version: int, servers: Sequence[Json], now: float) -> None:
+    def __init__(self, version: int, servers: Sequence[Json], now: float, seats: Seats | None = None) -> None:
         self.position = version
+        self._seats = seats
+        self._seated: dict[tuple[str, str], frozenset[str]] = {}
         self._version = version
         self._opened = now
         self._histories: dict[tuple[str, str], list[Sighting]] = {}
@@ -40,6 +43,9 @@ class Track:
         live = {key: sighting.version for key, sighting in self._latest.items() if sighting.state != DELETED}
         return live == {_identity(server): version_of(server) for server in servers}
 
+    def servers(self) -> list[Sighting]:
+        return [sighting for sighting in self._latest.values() if sighting.state != DELETED]
+
     def window(self, checkpoints: Sequence[Checkpoint]) -> Window:
         reached = [checkpoint for checkpoint in checkpoints if checkpoint.version <= self.position]
         return Window(
@@ -52,9 +58,14 @@ class Track:
 
     def _add(self, server: Json, sighting: Sighting) -> None:
         key = _identity(server)
+        if self._seats:
+            before = self._seated.get(key, frozenset())
+            seats = Occupancy.of(server, self._seats, before)
+            self._seated[key] = (before | seats.joined) - seats.left
+            sighting = replace(sighting, seats=seats)
         last, self._latest[key] = self._latest.get(key), sighting
         # Games write labels and counters all the time, and the audit needs none of those versions.
-        if last is None or _meaning(last) != _meaning(sighting):
+        if last is None or _meaning(last) != _meaning(sighting) or sighting.seats.joined:
             self._histories.setdefault(key, []).append(sighting)
 
 
@@ -62,17 +73,22 @@ def _identity(server: Json) -> tuple[str, str]:
     return name_of(server), server["metadata"]["uid"]
 
 
-def _meaning(sighting: Sighting) -> tuple[str, str, bool]:
-    return sighting.state, sighting.ticket, sighting.leaving
+def _meaning(sighting: Sighting) -> tuple[object, ...]:
+    return sighting.state, sighting.ticket, sighting.leaving, sighting.seats.taken, sighting.seats.capacity
 
 
 class Recorder:
     """Its threads are greenlets under Locust."""
 
-    def __init__(self, reader: FleetReader) -> None:
+    def __init__(
+        self, reader: FleetReader, seats: Seats | None = None, listeners: Sequence[Callable[[Json], None]] = ()
+    ) -> None:
+        """The listeners are given each server that the watch reports, and must not block."""
         self.closing_nodes: frozenset[str] = frozenset()
         """As of the start or the finish."""
         self._reader = reader
+        self._seats = seats
+        self._listeners = listeners
         self._tracks: list[Track] = []
         self._checkpoints: list[Checkpoint] = []
         self._gaps: list[str] = []
@@ -85,6 +101,14 @@ class Recorder:
         self._list()
         for work in (self._follow, self._take_checkpoints):
             threading.Thread(target=work, daemon=True).start()
+
+    def servers(self) -> list[Sighting]:
+        """The fleet as last seen."""
+        with self._lock:
+            return self._tracks[-1].servers()
+
+    def stop(self) -> None:
+        self._stopped.set()
 
     def finish(self, patience: float = _CATCH_UP_SECONDS) -> tuple[list[Window], list[str]]:
         """Catch up with the cluster and stop. Gives what was seen, and why it is incomplete if it is."""
@@ -116,7 +140,7 @@ class Recorder:
     def _list(self) -> None:
         version, servers = self._reader.snapshot()
         with self._lock:
-            self._tracks.append(Track(version, servers, time.monotonic()))
+            self._tracks.append(Track(version, servers, time.monotonic(), self._seats))
 
     def _follow(self) -> None:
         expired = False
@@ -139,6 +163,8 @@ class Recorder:
                 if self._stopped.is_set():
                     return
                 track.follow(kind, obj, time.monotonic())
+            for listener in self._listeners if kind != "BOOKMARK" else ():
+                listener(obj)
 
     def _take_checkpoints(self) -> None:
         while not self._stopped.is_set():

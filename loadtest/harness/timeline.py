@@ -1,8 +1,9 @@
-"""Reads a server's history as matches and as spells of being Ready."""
+"""Reads a server's history as matches and as spells of being on offer."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.states import ALLOCATED, READY
 from loadtest.harness.evidence import History, Sighting, Window
@@ -22,7 +23,7 @@ class Match:
 
 
 @dataclass(frozen=True)
-class ReadySpell:
+class Spell:
     server: str
     start: Sighting
     end: Sighting | None
@@ -48,16 +49,35 @@ def matches_of(history: History, window: Window) -> Iterator[Match]:
         yield match
 
 
-def ready_spells_of(history: History) -> Iterator[ReadySpell]:
+def allocations_in(window: Window) -> int:
+    """How often a server moved into Allocated. Joining a server that is Allocated already is no such move."""
+    return sum(
+        after.state == ALLOCATED and after.version > window.version and (before is None or before.state != ALLOCATED)
+        for history in window.histories
+        for before, after in pairwise((None, *history.sightings))
+        if after
+    )
+
+
+def is_ready(sighting: Sighting) -> bool:
+    return sighting.state == READY and not sighting.leaving
+
+
+def has_free_seat(sighting: Sighting) -> bool:
+    seats = sighting.seats
+    return sighting.state in (READY, ALLOCATED) and not sighting.leaving and seats.taken < seats.capacity
+
+
+def spells_of(history: History, holds: Callable[[Sighting], bool]) -> Iterator[Spell]:
     start: Sighting | None = None
     for sighting in history.sightings:
-        if sighting.state == READY and not sighting.leaving:
+        if holds(sighting):
             start = start or sighting
         elif start:
-            yield ReadySpell(history.name, start, sighting)
+            yield Spell(history.name, start, sighting)
             start = None
     if start:
-        yield ReadySpell(history.name, start, None)
+        yield Spell(history.name, start, None)
 
 
 def written_after(sighting: Sighting, window: Window) -> float:

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
-from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -14,15 +14,14 @@ from muster.sandbox.ports import LOOPBACK, claim_port
 from tests.integration.loadtest.faulty_allocator import Allocator, serving
 from tests.support.waiting import eventually
 
-SCENARIO = Path(__file__).parents[3] / "loadtest/allocate.py"
-
 
 class Locust:
-    def __init__(self, arguments, environment, folder):
+    def __init__(self, scenario, arguments, environment, folder):
         self.report_path = folder / "audit.json"
         self._log = folder / "locust.log"
         port = str(claim_port())
-        command = [sys.executable, "-m", "locust", "-f", SCENARIO, "--audit-report", self.report_path, "--only-summary"]
+        reports = ["--audit-report", self.report_path, "--junit-report", "junit.xml", "--html-report", "report.html"]
+        command = [sys.executable, "-m", "muster", "loadtest", scenario, *reports, "--only-summary"]
         loopback = ["--web-host", LOOPBACK, "--master-bind-host", LOOPBACK, "--master-host", LOOPBACK]
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
@@ -43,6 +42,22 @@ class Locust:
     def report(self):
         assert self.report_path.exists(), self.output
         return json.loads(self.report_path.read_text())
+
+    @property
+    def failed_checks(self):
+        """The servers that each names."""
+        checks = self.report["checks"].items()
+        return {name: [each["server"] for each in check["findings"]] for name, check in checks if check["count"]}
+
+    @property
+    def junit(self):
+        """What each test case that did not pass came to."""
+        cases = ElementTree.parse(self.report_path.with_name("junit.xml")).iter("testcase")
+        return {case.get("name"): result.tag for case in cases for result in case}
+
+    @property
+    def page(self):
+        return self.report_path.with_name("report.html").read_text()
 
     def until(self, probe):
         """Like `eventually`, but gives up at once if Locust has ended."""
@@ -73,8 +88,8 @@ class Locust:
 def locust(sandbox, namespace, tmp_path):
     with ExitStack() as stack:
 
-        def start(*arguments):
-            started = Locust(["--namespace", namespace, *arguments], sandbox.environment(), tmp_path)
+        def start(*arguments, scenario="allocate"):
+            started = Locust(scenario, ["--namespace", namespace, *arguments], sandbox.environment(), tmp_path)
             stack.callback(started.kill)
             return started
 

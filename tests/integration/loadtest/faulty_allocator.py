@@ -7,9 +7,15 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from ansible_collections.muster.agones.plugins.module_utils._client import retry_conflicts
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import ALLOCATIONS_ANNOTATION
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import merged, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS
-from ansible_collections.muster.agones.plugins.module_utils._rules.states import READY, allocated_patch, shutdown_patch
+from ansible_collections.muster.agones.plugins.module_utils._rules.states import (
+    READY,
+    allocated_patch,
+    ready_patch,
+    shutdown_patch,
+)
 from tests.support.fleets import servers_of
 
 REFUSAL = 429, {"code": 8, "message": "no Ready server"}
@@ -67,18 +73,39 @@ class Allocator:
         self.release.wait(60)
         return _reply(self.culprit)
 
+    def count_twice(self, request):
+        return self._miscount(request, "2")
+
+    def count_never(self, request):
+        return self._miscount(request, "0")
+
+    def recycle_a_match(self, request):
+        self.culprit = self._write(self._first, ready_patch)
+        return _reply(self._allocate(self._first, request["metadata"]))
+
+    def overbook(self, _):
+        self.culprit = self._first
+        return _reply(self._first)
+
     def throttle(self, _):
         return 429, {"message": "slow down"}
+
+    def _miscount(self, request, count):
+        self.culprit = ""
+        request["metadata"]["annotations"][ALLOCATIONS_ANNOTATION] = count
+        return self.behave(request)
 
     def _ready(self):
         ready = servers_of(self._api, self._namespace, "arena", READY)
         return [server for server in ready if name_of(server) != self.culprit]
 
     def _take(self, request):
-        return next((self._allocate(name_of(server), request["metadata"]) for server in self._ready()), None)
+        seats = {"counters": {key: {"count": 1} for key in request["counters"]}} if "counters" in request else {}
+        return next((self._allocate(name_of(server), request["metadata"], **seats) for server in self._ready()), None)
 
-    def _allocate(self, name, metadata):
-        return self._write(name, lambda server: merged(allocated_patch(server, time.time()), {"metadata": metadata}))
+    def _allocate(self, name, metadata, **status):
+        effects = {"metadata": metadata, "status": status}
+        return self._write(name, lambda server: merged(allocated_patch(server, time.time()), effects))
 
     def _write(self, name, patch_for):
         place = GAMESERVERS, self._namespace, name

@@ -1,17 +1,17 @@
 """Every check can fail: real Locust and a real API server, with an allocator that makes one mistake."""
 
+import html
+import time
+
 import psutil
 import pytest
 
 HEADLESS = ("--headless", "--fleet", "arena")
-
-
-def failed_checks(report):
-    return {
-        name: [finding["server"] for finding in check["findings"]]
-        for name, check in report["checks"].items()
-        if check["verdict"] == "failed"
-    }
+SPECIAL_RUNS = {
+    "count_never": ("allocate", "--total-grace", "1"),
+    "recycle_a_match": ("churn", "--hold-seconds", "600"),
+    "overbook": ("shared",),
+}
 
 
 @pytest.mark.parametrize(
@@ -23,21 +23,47 @@ def failed_checks(report):
         ("take_two", "leaked_server"),
         ("forget_a_server", "false_refusal"),
         ("skip_the_write", "unstored_allocation"),
+        ("count_twice", "wrong_fleet_total"),
+        ("count_never", "wrong_fleet_total"),
+        ("recycle_a_match", "double_allocation"),
+        ("overbook", "overbooked_server"),
     ],
 )
 def test_mistake_fails_its_own_check_and_no_other(make_fleet, faulty_allocator, locust, mistake, check):
-    make_fleet(replicas=3)
+    make_fleet(replicas=3, counters={"rooms": {"capacity": 1}})
     allocator, url = faulty_allocator(mistake)
     # A server that this allocator forgets stays Ready, so every later refusal is a false one too.
     grace, calls = ("0", 8) if check == "false_refusal" else ("600", 3)
-    run = locust(*HEADLESS, "--host", url, "--ready-grace", grace)
+    scenario, *options = SPECIAL_RUNS.get(mistake, ["allocate"])
+    run = locust(*HEADLESS, "--host", url, "--ready-grace", grace, *options, scenario=scenario)
     run.until(lambda: allocator.calls >= calls)
     run.process.terminate()
 
     assert run.wait() == 1
-    assert failed_checks(run.report) == {check: [allocator.culprit]}
+    assert run.failed_checks == {check: [allocator.culprit]}
     assert run.report["calls"]["failed"] == 0
-    assert allocator.culprit in run.output
+    assert [name for name, result in run.junit.items() if result == "failure"] == [check]
+    message = run.report["checks"][check]["findings"][0]["message"]
+    assert message in run.output
+    assert message in html.unescape(run.page)
+
+
+def test_stall_counts_against_every_call_that_was_due_during_it(make_fleet, faulty_allocator, locust):
+    make_fleet(replicas=8)
+    allocator, url = faulty_allocator("hold_the_reply")
+    load = ("--rate", "10", "--connections", "1", "--max-p50-ms", "400")
+    run = locust(*HEADLESS, "--host", url, "--ready-grace", "600", *load, scenario="steady")
+    run.until(lambda: allocator.culprit)
+    time.sleep(1.5)
+    allocator.release.set()
+    run.until(lambda: allocator.calls > 20)
+    run.process.terminate()
+
+    assert run.wait() == 1
+    figures = run.report["performance"]
+    # The 2nd to 8th calls were due 0 to 0.6 s into the stall, and only the 2nd had been sent.
+    assert figures["latency_ms"]["p50"] > max(900, figures["service_ms"]["p50"])
+    assert (run.failed_checks, run.junit["max_p50_ms"]) == ({}, "failure")
 
 
 def test_call_in_flight_at_ctrl_c_is_awaited_and_is_no_leak(make_fleet, faulty_allocator, locust):
@@ -61,7 +87,8 @@ def test_rate_limit_is_a_failed_call_and_no_refusal(make_fleet, faulty_allocator
     run.process.terminate()
 
     assert run.wait() == 1
-    assert (run.report["verdict"], run.report["calls"]["failed"]) == ("passed", 1)
+    assert (run.report["verdict"], run.report["calls"]["failed"], run.failed_checks) == ("failed", 1, {})
+    assert run.junit["max_failed_percent"] == "failure"
     assert "slow down" in run.output
 
 
@@ -75,5 +102,6 @@ def test_worker_that_dies_with_its_replies_makes_the_run_inconclusive(make_fleet
     run.process.terminate()
 
     assert run.wait() == 3
-    assert (run.report["verdict"], failed_checks(run.report)) == ("inconclusive", {})
+    assert (run.report["verdict"], run.failed_checks) == ("inconclusive", {})
     assert "did not report all of its calls" in run.output
+    assert run.junit["double_allocation"] == "error"

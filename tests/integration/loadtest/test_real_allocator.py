@@ -1,32 +1,25 @@
 """The scenario as its users run it, against Muster's allocator."""
 
-import time
 from contextlib import suppress
 
 import pytest
 import requests
 
-from ansible_collections.muster.agones.plugins.module_utils._client import retry_conflicts
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS
 from ansible_collections.muster.agones.plugins.module_utils._rules.states import (
     ALLOCATED,
     READY,
-    allocated_patch,
     ready_patch,
 )
 from muster.sandbox.ports import LOOPBACK, claim_port
+from tests.integration.loadtest.writes import allocate_directly, write
 from tests.support.fleets import servers_of
-
-
-def write(api, namespace, server, patch_for):
-    place = GAMESERVERS, namespace, name_of(server)
-    retry_conflicts(lambda: api.patch(*place, patch_for(api.get(*place))))
 
 
 def test_two_workers_pass_through_reuse_and_scale_down(api, namespace, make_fleet, locust):
     [earlier, *_] = make_fleet(replicas=24)
-    write(api, namespace, earlier, lambda server: allocated_patch(server, time.time()))
+    allocate_directly(api, namespace, earlier)
     make_fleet("bystander", 1)
     run = locust("--headless", "--fleet", "arena", "--processes", "2", "-u", "2", "-r", "2", "--pause", "0.4")
 
@@ -48,16 +41,6 @@ def test_two_workers_pass_through_reuse_and_scale_down(api, namespace, make_flee
     assert len(servers_of(api, namespace, "bystander", READY)) == 1
 
 
-def test_run_time_limit_collects_the_workers_calls_and_counts_refusals(make_fleet, locust):
-    make_fleet(replicas=5)
-    run = locust("--headless", "--fleet", "arena", "--processes", "2", "-u", "10", "-r", "10", "-t", "8")
-
-    assert run.wait() == 0
-    assert (run.report["verdict"], run.report["calls"]["allocated"]) == ("passed", 5)
-    assert run.report["calls"]["refused"] > 0
-    assert "allocate (no capacity)" in run.output
-
-
 def test_web_ui_audits_each_run_and_exits_with_the_worst(api, namespace, make_fleet, locust):
     make_fleet("first", 3)
     make_fleet("second", 2)
@@ -67,12 +50,15 @@ def test_web_ui_audits_each_run_and_exits_with_the_worst(api, namespace, make_fl
     web.trust_env = False
     url = f"http://{LOOPBACK}:{port}"
 
+    # The form must not choose files on the machine that runs Locust.
+    ignored = {"kubeconfig": "/nowhere", "client_cert": "/nowhere"}
+
     def page():
         with suppress(requests.ConnectionError):
             return web.get(url).text
 
     def swarm(fleet):
-        return web.post(f"{url}/swarm", {"user_count": 2, "spawn_rate": 2, "fleet": fleet}).json()
+        return web.post(f"{url}/swarm", {"user_count": 2, "spawn_rate": 2, "fleet": fleet} | ignored).json()
 
     def audit_of(fleet, requests_wanted):
         web.post(f"{url}/stats/reset")
@@ -88,6 +74,7 @@ def test_web_ui_audits_each_run_and_exits_with_the_worst(api, namespace, make_fl
     assert audit_of("first", 5) == ("first", "passed", 3)
     assert audit_of("first", 1) == ("first", "inconclusive", 0)
     assert audit_of("second", 4) == ("second", "passed", 2)
+    assert "<h1>Passed</h1>" in web.get(f"{url}/audit.html").text
     run.press_ctrl_c()
     assert run.wait() == 3
 

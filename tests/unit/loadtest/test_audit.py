@@ -4,54 +4,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loadtest.harness.audit import Check, Verdict, audit
-from loadtest.harness.evidence import Call, Checkpoint, Evidence, Expectations, History, Outcome, Sighting, Window
-
-END = 60
-
-
-def version_at(time):
-    return round(time * 1000)
-
-
-def server(name, *steps, lag=0.0):
-    """Steps are (time written, state, ticket). Those at time 0 are the first listing. A ticket stays until replaced."""
-    sightings, ticket = [], ""
-    for written, state, *new_ticket in steps:
-        ticket = new_ticket[0] if new_ticket else ticket
-        leaving = state in ("Shutdown", "deleted") or state.endswith("+deleting")
-        seen = written + lag if written else 0
-        sightings.append(Sighting(seen, version_at(written), state.removesuffix("+deleting"), ticket, leaving))
-    return History(name, sightings)
-
-
-def window(*histories, opened=0, closed=END):
-    checkpoints = [Checkpoint(half / 2, version_at(half / 2)) for half in range(2 * opened, 2 * closed + 1)]
-    return Window(version_at(opened), opened, closed, histories, checkpoints)
-
-
-def given_to(ticket, name, sent):
-    return Call(ticket, sent, sent + 0.2, Outcome.ALLOCATED, name)
-
-
-def ended(ticket, outcome, sent):
-    return Call(ticket, sent, sent + 0.2, outcome)
-
-
-def refused(sent):
-    return ended(f"refused-{sent}", Outcome.REFUSED, sent)
-
-
-def evidence_of(calls, windows, **gaps):
-    return Evidence({call.ticket: call for call in calls}, windows, **gaps)
-
-
-def run(histories, calls, **expectations):
-    """Beside one plain allocation, so that the run is conclusive."""
-    plain = server("plain", (0, "Ready"), (0.1, "Allocated", "plain"))
-    evidence = evidence_of([given_to("plain", "plain", 0), *calls], [window(plain, *histories)])
-    return audit(evidence, Expectations(**expectations))
-
+from loadtest.harness.audit import audit
+from loadtest.harness.evidence import (
+    Call,
+    Expectations,
+    FleetTotal,
+    History,
+    Outcome,
+    Sighting,
+)
+from loadtest.harness.findings import Check, Verdict
+from tests.unit.loadtest.histories import ended, evidence_of, given_to, refused, run, server, window
 
 TAKEN = [(0, "Ready"), (1.1, "Allocated", "a")]
 A = given_to("a", "s", 1)
@@ -170,12 +133,66 @@ def test_totals():
         "received": 2,
         "reused": 1,
         "allocated_before": 1,
+        "matches_started": 3,
+        "matches_ended": 0,
         "retired_idle": 2,
         "received_during_scale_down": 1,
     }
 
 
+REUSED = [*TAKEN, (3, "Ready"), (5.1, "Allocated", "b")]
+
+
+@pytest.mark.parametrize(
+    ("steps", "calls", "ours", "checks"),
+    [
+        (REUSED, [A, B], {"a"}, []),
+        ([*TAKEN, (3, "Shutdown")], [A], {"a"}, []),
+        (REUSED, [A, B], set(), [Check.DOUBLE_ALLOCATION]),
+        ([*TAKEN, (3, "Ready")], [A], set(), [Check.REMOVED_WHILE_ALLOCATED]),
+        ([*REUSED, (7, "Shutdown")], [A, B], {"a"}, [Check.REMOVED_WHILE_ALLOCATED]),
+    ],
+    ids=["reused", "shut down", "recycled in mid-match", "made Ready in mid-match", "second match removed"],
+)
+def test_when_the_test_ends_the_matches_nobody_else_may(steps, calls, ours, checks):
+    evidence = evidence_of(calls, [window(server("s", *steps))], ended=frozenset(ours))
+    assert [finding.check for finding in audit(evidence, Expectations(ends_matches=True)).findings] == checks
+
+
+@pytest.mark.parametrize(
+    ("total", "gaps", "verdict"),
+    [
+        (FleetTotal(7, 9), [], Verdict.PASSED),
+        (FleetTotal(7, 8), [], Verdict.FAILED),
+        (FleetTotal(7, 10), [], Verdict.FAILED),
+        (FleetTotal(7, 8), ["the watch expired"], Verdict.FAILED),
+        (FleetTotal(7, 10), ["the watch expired"], Verdict.INCONCLUSIVE),
+        (None, [], Verdict.SKIPPED),
+    ],
+)
+def test_fleet_total_must_rise_once_for_each_match_of_the_run(total, gaps, verdict):
+    histories = server("s", *REUSED), server("old", (0, "Allocated", "old"), (2, "Allocated+deleting"))
+    evidence = evidence_of([A, B], [window(*histories)], total=total, missing_changes=gaps)
+    assert audit(evidence, Expectations()).verdict_of(Check.WRONG_FLEET_TOTAL) is verdict
+
+
+@pytest.mark.parametrize(
+    ("expectations", "ours", "doubt"),
+    [
+        (Expectations(ends_matches=True, reuses=True), set(), "no match was ended"),
+        (Expectations(ends_matches=True, reuses=True), {"a"}, "no server was allocated a second time"),
+        (Expectations(retires=True), set(), "no allocation fell between two retirements"),
+    ],
+)
+def test_run_that_missed_the_point_of_its_scenario_is_inconclusive(expectations, ours, doubt):
+    histories = server("s", *TAKEN), server("idle", (0, "Ready"), (5, "Shutdown"))
+    result = audit(evidence_of([A], [window(*histories)], ended=frozenset(ours)), expectations)
+    assert result.verdict is Verdict.INCONCLUSIVE
+    assert doubt in " ".join(result.doubts)
+
+
 UNCERTAIN = {
+    "scenario went wrong": (evidence_of([A], [window(server("s", *TAKEN))], mishaps=["no rollout"]), "no rollout"),
     "call cut off by the end of the run": (
         evidence_of([ended("a", Outcome.ABANDONED, 1)], [window(server("s", *TAKEN))]),
         "still unanswered",

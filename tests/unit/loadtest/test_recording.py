@@ -49,6 +49,33 @@ def test_late_batch_of_another_run_is_ignored():
     assert (collector.calls(), collector.missing()) == ({}, [])
 
 
+def test_worker_that_was_given_load_and_never_spoke_is_missed():
+    ledger, _ = ledger_with_call()
+    collector = Collector("run", ["w", "silent"])
+    assert collector.busy_workers() == {"w", "silent"}
+    collector.receive("w", ledger.batch(last=True), 0)
+    assert collector.busy_workers() == {"silent"}
+    assert collector.missing() == ["worker silent did not report all of its calls"]
+
+
+def test_unsent_calls_and_a_worker_that_could_not_start_are_mishaps():
+    collector = Collector("run")
+    for worker, unsent, problem in (("a", 2, ""), ("b", 3, "no such file")):
+        ledger = Ledger("run")
+        ledger.unsent, ledger.problem = unsent, problem
+        collector.receive(worker, ledger.batch(last=True), 0)
+    [failed, overdue] = collector.mishaps()
+    assert (failed, overdue[:20]) == ("worker b made no call: no such file", "5 calls were overdue")
+
+
+def test_call_remembers_when_it_was_due():
+    ledger, collector = Ledger("run"), Collector("run")
+    ticket = ledger.begin(time.monotonic() - 1000)
+    collector.receive("w", ledger.batch(last=True), time.monotonic())
+    call = collector.calls()[ticket]
+    assert call.sent - call.due == pytest.approx(1000, abs=100)
+
+
 def server(name, version, state="Ready"):
     return {"metadata": {"name": name, "uid": name, "resourceVersion": str(version)}, "status": {"state": state}}
 

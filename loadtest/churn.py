@@ -1,0 +1,11 @@
+"""Matches end while calls go on: some servers turn Ready again, and the rest shut down.
+
+muster loadtest churn --fleet arena --headless --rate 20 --hold-seconds 5 --run-time 1m
+"""
+
+from loadtest.harness.hooks import AuditedUser
+from loadtest.harness.scenarios import SCENARIOS
+
+
+class Matchmaker(AuditedUser):
+    scenario = SCENARIOS["churn"]

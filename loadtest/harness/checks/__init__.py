@@ -1,0 +1,1 @@
+"""Each check reads the evidence, and yields only what that proves."""

@@ -1,0 +1,36 @@
+"""What the audit can find."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Check(StrEnum):
+    DOUBLE_ALLOCATION = "double_allocation"
+    REMOVED_WHILE_ALLOCATED = "removed_while_allocated"
+    LEAKED_SERVER = "leaked_server"
+    FALSE_REFUSAL = "false_refusal"
+    UNSTORED_ALLOCATION = "unstored_allocation"
+    OVERBOOKED_SERVER = "overbooked_server"
+    WRONG_FLEET_TOTAL = "wrong_fleet_total"
+
+
+class Verdict(StrEnum):
+    PASSED = "passed"
+    INCONCLUSIVE = "inconclusive"
+    FAILED = "failed"
+    # Of a check that does not apply to a run; never of the run.
+    SKIPPED = "skipped"
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: Check
+    server: str
+    tickets: tuple[str, ...]
+    message: str
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    found = set(verdicts)
+    return next((each for each in (Verdict.FAILED, Verdict.INCONCLUSIVE) if each in found), Verdict.PASSED)

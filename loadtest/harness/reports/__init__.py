@@ -1,0 +1,1 @@
+"""A run's report. It is built once, as JSON; every other form is made from that."""

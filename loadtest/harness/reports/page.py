@@ -1,0 +1,46 @@
+"""The report as one HTML page, which loads nothing and runs no script."""
+
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, dig
+from loadtest.harness.figures import ANSWERS, STATE_GROUPS
+from loadtest.harness.findings import Verdict
+from loadtest.harness.options import flag_of
+from loadtest.harness.reports import charts
+from loadtest.harness.reports.text import check_lines, number, threshold_lines
+
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).parent),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {"number": number, "flag": flag_of, "zip": zip}
+
+
+def as_html(report: Json) -> str:
+    checks, thresholds = check_lines(report), threshold_lines(report)
+    seconds = [point["second"] for point in report["series"]]
+    return _TEMPLATES.get_template("page.html.j2").render(
+        report=report,
+        checks=checks,
+        thresholds=thresholds,
+        failures=[line for line in checks + thresholds if line.verdict is Verdict.FAILED],
+        charts=_charts(seconds, report["series"]) if seconds else {},
+        events=[(charts.x_of(event["second"], seconds), event["message"]) for event in report["events"] if seconds],
+        frame=charts,
+    )
+
+
+def _charts(seconds: list[float], points: list[Json]) -> dict[str, charts.Chart]:
+    def columns(section: str, names: tuple[str, ...]) -> dict[str, charts.Values]:
+        return {name: [dig(point, section, name) for point in points] for name in names}
+
+    return {
+        "throughput": charts.stacked(seconds, columns("per_second", ANSWERS)),
+        "latency": charts.lines(seconds, columns("latency_ms", ("p99", "p50"))),
+        "fleet": charts.stacked(seconds, columns("servers", STATE_GROUPS), whole=True),
+    }

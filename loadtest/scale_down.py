@@ -1,0 +1,11 @@
+"""Calls go on while the fleet is scaled down. The run ends once it has shrunk.
+
+muster loadtest scale_down --fleet arena --headless --rate 10 --scale-to 0 --run-time 5m
+"""
+
+from loadtest.harness.hooks import AuditedUser
+from loadtest.harness.scenarios import SCENARIOS
+
+
+class Matchmaker(AuditedUser):
+    scenario = SCENARIOS["scale_down"]

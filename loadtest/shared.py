@@ -1,0 +1,11 @@
+"""Each call takes one seat, on an Allocated server if any has room and otherwise on a Ready one.
+
+muster loadtest shared --fleet arena --headless --seats players --rate 50 --run-time 30s
+"""
+
+from loadtest.harness.hooks import AuditedUser
+from loadtest.harness.scenarios import SCENARIOS
+
+
+class Matchmaker(AuditedUser):
+    scenario = SCENARIOS["shared"]
