@@ -1,0 +1,89 @@
+---
+argument_specs:
+  main:
+    short_description: Load test a cluster on a fleet of its own
+    description:
+      - Creates a fleet under a random name, runs a scenario on it, fetches the reports and removes the fleet, after a
+        failure too. It never allocates from, changes or removes any other fleet.
+      - The load comes from the target, which needs the Python package C(muster-agones[loadtest]).
+      - Sets the fact C(loadtest_report) to the JSON report, and fails unless its verdict is C(passed).
+      - Check mode checks the options and the manifest, and creates nothing.
+    author: The Muster authors
+    options:
+      loadtest_fleet_src:
+        description:
+          - The path, on the controller, of one Fleet's manifest. A relative path starts where the command is run.
+          - Only its namespace and C(spec) are used, without the labels of the servers' template, which matchmakers may
+            select by. Give either this or O(loadtest_fleet_definition).
+        type: str
+      loadtest_fleet_definition:
+        description: The manifest itself.
+        type: raw
+      loadtest_replicas:
+        description: The fleet's size. Defaults to the manifest's.
+        type: int
+      loadtest_namespace:
+        description: The fleet's namespace, which must exist. Defaults to the manifest's, then to the context's.
+        type: str
+      loadtest_scenario:
+        description: What to run.
+        type: str
+        choices: [allocate, burst, steady, churn, shared, scale_down, rollout]
+        default: burst
+      loadtest_options:
+        description:
+          - Further options of C(muster loadtest), thresholds included, such as C(rate) or C(max_p99_ms).
+          - A key is a flag without its dashes. V(true) gives a flag that takes no value.
+          - Those that the role sets itself, such as C(fleet), are refused.
+        type: dict
+        default: {}
+      loadtest_door:
+        description: How to allocate.
+        type: str
+        choices: [rest, grpc, kubernetes]
+        default: rest
+      loadtest_host:
+        description:
+          - The allocator's URL, or several with commas between, for the doors V(rest) and V(grpc).
+          - Defaults to E(MUSTER_ALLOCATOR_URL) on the target.
+        type: str
+      loadtest_allocator_ca:
+        description: The path, on the target, of the issuer of the allocator's certificate.
+        type: path
+      loadtest_client_cert:
+        description: The path, on the target, of a client certificate for mTLS.
+        type: path
+      loadtest_client_key:
+        description: The path, on the target, of its private key.
+        type: path
+      loadtest_run_seconds:
+        description: How long the load lasts. V(burst), V(scale_down) and V(rollout) end sooner once they are done.
+        type: int
+        default: 60
+      loadtest_users:
+        description: How many callers there are, where no C(rate) and no burst sets the load. All start at once.
+        type: int
+        default: 10
+      loadtest_workers:
+        description: Worker processes on the target. With 0, one process makes the calls and audits them.
+        type: int
+        default: 0
+      loadtest_report_dir:
+        description:
+          - The folder, on the controller, for C(report.json), C(junit.xml), C(report.html) and C(locust.log).
+          - A relative path starts where the command is run. With several targets, each gets a folder inside it.
+        type: str
+        default: loadtest-report
+      loadtest_wait_timeout:
+        description: Seconds to wait for the fleet to turn Ready, and later for it to go.
+        type: int
+        default: 300
+      loadtest_kubeconfig:
+        description: The path, on the target, of a kubeconfig. Defaults to E(K8S_AUTH_KUBECONFIG), then E(KUBECONFIG).
+        type: str
+      loadtest_context:
+        description: The kubeconfig's context.
+        type: str
+      loadtest_python:
+        description: The target's Python that has C(muster-agones[loadtest]). Defaults to the one that runs the modules.
+        type: str

@@ -1,0 +1,35 @@
+---
+- name: Look for the fleet
+  muster.agones.fleet_info:
+    name: "{{ __loadtest_fleet }}"
+    namespace: "{{ __loadtest_plan.fleet.metadata.namespace }}"
+    query: '[0].metadata.labels."muster/loadtest"'
+  register: __loadtest_mark
+
+- name: Remove it, if this run made it
+  when: __loadtest_mark.result | default(none) == __loadtest_fleet
+  block:
+    - name: Keep its servers from being replaced
+      muster.agones.fleet:
+        name: "{{ __loadtest_fleet }}"
+        namespace: "{{ __loadtest_plan.fleet.metadata.namespace }}"
+        replicas: 0
+
+    # Never all of the fleet's: a matchmaker that selects by no label may have put players on one of its servers.
+    - name: End the test's matches, if it broke off before it could
+      muster.agones.gameserver:
+        fleet: "{{ __loadtest_fleet }}"
+        namespace: "{{ __loadtest_plan.fleet.metadata.namespace }}"
+        selector:
+          loadtest.muster/match: "true"
+        state: absent
+        force: true
+      when: loadtest_report is none
+
+    - name: Remove the fleet
+      muster.agones.fleet:
+        name: "{{ __loadtest_fleet }}"
+        namespace: "{{ __loadtest_plan.fleet.metadata.namespace }}"
+        state: absent
+        wait: true
+        wait_timeout: "{{ loadtest_wait_timeout }}"

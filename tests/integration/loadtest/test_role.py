@@ -1,0 +1,107 @@
+"""The playbook, beside a fleet in use that has the very name and labels of the manifest that it is given."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import pytest
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import labels_of, name_of, version_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.states import ALLOCATED, READY, is_leaving, state_of
+from muster.sandbox.ports import claim_port
+from tests.integration.loadtest.writes import allocate_directly
+from tests.support.fleets import fleet, servers_of
+from tests.support.installing import playbook
+from tests.support.waiting import eventually
+
+REPORTS = ["junit.xml", "locust.log", "report.html", "report.json"]
+
+
+@pytest.fixture
+def run(sandbox, api, namespace, make_fleet, tmp_path):
+    """Also requires that the fleet in use was not touched."""
+    [match, _] = make_fleet(labels={"mode": "ranked"})
+    allocate_directly(api, namespace, match)
+
+    def in_use():
+        versions = {name_of(server): version_of(server) for server in servers_of(api, namespace, "arena")}
+        return api.get(FLEETS, namespace, "arena")["metadata"]["generation"], versions
+
+    before = in_use()
+
+    def play(*flags, simulate=None, **variables):
+        (tmp_path / "arena.json").write_text(
+            json.dumps(fleet(replicas=3, labels={"mode": "ranked"}, simulate=simulate))
+        )
+        given = {"fleet_src": str(tmp_path / "arena.json"), "namespace": namespace, "report_dir": str(tmp_path / "out")}
+        named = {f"loadtest_{key}": value for key, value in (given | variables).items()}
+        return playbook("loadtest", *flags, environment=sandbox.environment(), **named)
+
+    yield play
+    assert in_use() == before
+
+
+def others(api, namespace, resource):
+    return [each for each in api.list(resource, namespace) if not name_of(each).startswith("arena")]
+
+
+def test_runs_on_its_own_fleet_fetches_the_reports_and_cleans_up(run, api, namespace, tmp_path):
+    port = claim_port()
+    output, changed = run(workers=2, options={"max_p99_ms": 30000, "master_bind_port": port, "master_port": port})
+
+    assert changed, output
+    report = json.loads((tmp_path / "out/report.json").read_text())
+    assert (report["verdict"], report["calls"]["allocated"], report["run"]["workers"]) == ("passed", 3, 2)
+    assert report["thresholds"]["max_p99_ms"]["limit"] == 30000
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == REPORTS
+    assert f"{report['target']['fleet']}: PASSED" in output
+    assert others(api, namespace, FLEETS) == others(api, namespace, GAMESERVERS) == []
+
+
+def test_failed_run_is_reported_and_cleaned_up_but_for_a_strangers_match(run, api, namespace, tmp_path):
+    def ready():
+        servers = [each for each in others(api, namespace, GAMESERVERS) if state_of(each) == READY]
+        return any(state_of(each) == ALLOCATED for each in others(api, namespace, GAMESERVERS)) and servers
+
+    def staying():
+        return {name_of(each): state_of(each) for each in others(api, namespace, GAMESERVERS) if not is_leaving(each)}
+
+    with ThreadPoolExecutor() as threads:
+        playing = threads.submit(
+            partial(run, scenario="steady", options={"rate": 0.01}, run_seconds=4, wait_timeout=90)
+        )
+        stranger = eventually(ready, 90)[0]
+        allocate_directly(api, namespace, stranger)
+        assert "mode" not in labels_of(stranger)
+
+        eventually(lambda: not any(not is_leaving(each) for each in others(api, namespace, FLEETS)), 90)
+        eventually(lambda: staying() == {name_of(stranger): ALLOCATED})
+        api.delete(GAMESERVERS, namespace, name_of(stranger))
+        output, changed = playing.result()
+
+    assert changed is None
+    assert f"{name_of(stranger)} turned Allocated for no call of this run" in output
+    assert json.loads((tmp_path / "out/report.json").read_text())["verdict"] == "failed"
+    assert others(api, namespace, FLEETS) == others(api, namespace, GAMESERVERS) == []
+
+
+def test_fleet_that_never_turns_ready_is_removed_and_no_old_report_is_left(run, api, namespace, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/junit.xml").write_text("of an earlier run")
+    output, changed = run(simulate="never", wait_timeout=3)
+
+    assert changed is None
+    assert "Run the scenario" not in output
+    assert not list((tmp_path / "out").iterdir())
+    eventually(lambda: others(api, namespace, FLEETS) == others(api, namespace, GAMESERVERS) == [])
+
+
+def test_check_mode_and_bad_options_create_nothing(run, tmp_path):
+    output, changed = run("--check")
+    assert changed == 1, output
+
+    for options, complaint in (({"fleet": "arena"}, "may not hold what the role sets"), ({"calls": -1}, "--calls: ")):
+        output, changed = run(options=options)
+        assert (changed, complaint in output, "Create the fleet" in output) == (None, True, False), output
+    assert not (tmp_path / "out").exists()
