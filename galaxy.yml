@@ -17,6 +17,7 @@ tags:
 build_ignore:
   - .*
   - benchmarks
+  - chaos
   - demo
   - dist
   - extensions
