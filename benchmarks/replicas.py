@@ -6,7 +6,6 @@ import os
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
-from pathlib import Path
 from statistics import median
 
 import aiohttp
@@ -18,9 +17,8 @@ from benchmarks.harness.fleet import Fleet
 from benchmarks.harness.load import Burst, burst
 from benchmarks.harness.model import Benchmark, BenchmarkError, Figure, never
 from benchmarks.harness.requests import allocate, bare_patch, from_fleet, http_session
-from benchmarks.harness.usage import Usage
+from benchmarks.harness.usage import Usage, sandbox
 from muster.kube import Client, load_config
-from muster.sandbox.state import Folder
 
 _JOINS = 400
 _STEADY_CLIENTS = 8
@@ -33,7 +31,7 @@ class _Trial:
         self._http = http
         self._fleet = fleet
         self._clients = clients
-        self._services = Folder(Path(os.environ["MUSTER_SANDBOX"])).services
+        self._services = sandbox().services
         urls = os.environ["MUSTER_ALLOCATOR_URL"].split(",")
         self._urls = {f"allocator-{number}": url for number, url in enumerate(urls, start=1)}
 

@@ -18,11 +18,12 @@ NAMESPACE = "default"
 
 _MANIFEST = Path(__file__).parents[2] / "examples/fleet.yml"
 _STALL_SECONDS = 60
+_REMOVAL_SECONDS = 600
 _POLL_SECONDS = 0.1
 
 
 class Fleet:
-    def __init__(self, client: Client, replicas: int, *, name: str = "", **server_spec: Json) -> None:
+    def __init__(self, client: Client, replicas: int, *, name: str = "", **server_spec: object) -> None:
         self._client = client
         self._manifest: Json = yaml.safe_load(_MANIFEST.read_text())
         self._manifest["metadata"]["namespace"] = NAMESPACE
@@ -36,6 +37,20 @@ class Fleet:
         await self._client.create(FLEETS, self._manifest)
         await self.wait_for("readyReplicas", self.replicas)
         return time.perf_counter() - began
+
+    async def grow(self, replicas: int) -> None:
+        self.replicas = replicas
+        await self._client.patch(FLEETS, self._manifest, {"spec": {"replicas": replicas}})
+        await self.wait_for("readyReplicas", replicas)
+
+    async def remove(self) -> None:
+        if fleet := await self._client.find(FLEETS, NAMESPACE, self.name):
+            await self._client.delete(FLEETS, fleet)
+        deadline = time.monotonic() + _REMOVAL_SECONDS
+        while left := await self.servers():
+            if time.monotonic() > deadline:
+                raise BenchmarkError(f"{len(left)} servers of the deleted fleet {self.name} are still there")
+            await asyncio.sleep(2)
 
     async def servers(self) -> list[Json]:
         return await self._client.list(GAMESERVERS, NAMESPACE, labelSelector=f"{FLEET_LABEL}={self.name}")

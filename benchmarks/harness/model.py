@@ -4,6 +4,7 @@ import importlib
 import pkgutil
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import benchmarks
@@ -46,11 +47,20 @@ class Benchmark:
     summary: str
     baseline: str
     """What the figures are compared with."""
-    sandbox: Sequence[str]
-    """Options for `muster sandbox run`. Each benchmark gets a new sandbox."""
+    sandbox: Sequence[str] | None
+    """Options for the new sandbox that it runs in. With None it starts its own, and `measure` also takes `agones`."""
     sizes: Mapping[str, int]
     """Keyword arguments for `measure`, which `--size` overrides."""
     measure: Callable[..., Coroutine[Any, Any, list[Figure]]]
+
+
+@dataclass(frozen=True)
+class Agones:
+    """Upstream, as a folder of its programs or as a cluster that is already running."""
+
+    programs: Path | None = None
+    kubeconfig: Path | None = None
+    url: str | None = None
 
 
 class BenchmarkError(Exception):

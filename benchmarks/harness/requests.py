@@ -34,7 +34,10 @@ async def allocate(http: aiohttp.ClientSession, url: str, request: Json) -> str:
     return name
 
 
-async def bare_patch(client: Client, server: Json) -> str:
+def bare_change(server: Json) -> Json:
     annotations = {LAST_ALLOCATED_ANNOTATION: timestamp(time.time(), precise=True)}
-    patch = conditional(server, {"metadata": {"annotations": annotations}, "status": {"state": ALLOCATED}})
-    return name_of(await client.patch(GAMESERVERS, server, patch))
+    return conditional(server, {"metadata": {"annotations": annotations}, "status": {"state": ALLOCATED}})
+
+
+async def bare_patch(client: Client, server: Json) -> str:
+    return name_of(await client.patch(GAMESERVERS, server, bare_change(server)))

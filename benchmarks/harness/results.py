@@ -54,7 +54,7 @@ def document(name: str, benchmark: Benchmark, sizes: Mapping[str, int], figures:
             "architecture": platform.machine(),
             "python": platform.python_version(),
         },
-        "sandbox": list(benchmark.sandbox),
+        "sandbox": list(benchmark.sandbox or ()),
         "sizes": dict(sizes),
         "baseline": benchmark.baseline,
         "figures": [asdict(figure) | {"ratio": figure.ratio, "met": figure.met} for figure in figures],

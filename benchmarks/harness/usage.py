@@ -17,14 +17,16 @@ _SAMPLE_SECONDS = 0.5
 _SETTLE_SECONDS = 120
 
 
+def sandbox() -> Folder:
+    return Folder(Path(os.environ["MUSTER_SANDBOX"]))
+
+
 class Usage:
-    def __init__(self) -> None:
-        folder = Folder(Path(os.environ["MUSTER_SANDBOX"]))
+    def __init__(self, *, in_sandbox: bool = True) -> None:
+        """Of the processes that run now. Another cluster's cannot be seen."""
+        groups = (sandbox().cluster, sandbox().services) if in_sandbox else ()
         self._processes = {
-            name: psutil.Process(pid)
-            for group in (folder.cluster, folder.services)
-            for name in group.names()
-            if (pid := group.pid(name))
+            name: psutil.Process(pid) for group in groups for name in group.names() if (pid := group.pid(name))
         } | {CLIENTS: psutil.Process()}
 
     def cpu_seconds(self) -> dict[str, float]:

@@ -40,7 +40,14 @@ def test_every_benchmark_file_is_found_and_loads():
 
 
 @pytest.mark.parametrize(
-    ("arguments", "advice"), [(["alocation"], "choose from allocation"), (["--size", "servers=0"], "N above 0")]
+    ("arguments", "advice"),
+    [
+        (["alocation"], "choose from agones, allocation"),
+        (["--size", "servers=0"], "N above 0"),
+        (["agones"], "give --agones-programs"),
+        (["--agones-programs", "."], "lacks controller"),
+        (["--agones-url", "http://127.0.0.1:1"], "needs both"),
+    ],
 )
 def test_bad_argument_is_refused_before_anything_starts(arguments, advice, tmp_path):
     command = [sys.executable, "-m", "benchmarks", *arguments]
