@@ -49,20 +49,22 @@ def performance(calls: Sequence[Call]) -> Json:
     }
 
 
-def series(calls: Sequence[Call], windows: Sequence[Window]) -> list[Json]:
-    """A point covers the calls answered since the point before, and has the fleet as seen at its own time."""
+def series(calls: Sequence[Call], windows: Sequence[Window]) -> Json:
+    """A point of `calls` covers the answers since the point before. One of `servers` is the fleet as seen by then."""
     start, end = span_of(calls)
     if end <= start:
-        return []
+        return {"calls": [], "servers": []}
     edges = _edges(end - start, len(calls))
     answered: list[list[Call]] = [[] for _ in edges]
     for call in calls:
         answered[min(bisect_left(edges, call.answered - start), len(edges) - 1)].append(call)
-    fleets = _fleet_at([start + edge for edge in edges], windows)
-    return [
-        _point(after, after - before, group) | {"servers": fleet}
-        for (before, after), group, fleet in zip(pairwise([0, *edges]), answered, fleets, strict=True)
-    ]
+    steps = zip(pairwise([0, *edges]), answered, strict=True)
+    moments = [(end - start) * number / (_MOST_POINTS - 1) for number in range(_MOST_POINTS)]
+    fleets = zip(moments, _fleet_at([start + moment for moment in moments], windows), strict=True)
+    return {
+        "calls": [_point(after, after - before, group) for (before, after), group in steps],
+        "servers": [{"second": round(moment, 6), "states": fleet} for moment, fleet in fleets],
+    }
 
 
 def _edges(seconds: float, calls: int) -> list[float]:
@@ -75,7 +77,7 @@ def _edges(seconds: float, calls: int) -> list[float]:
 def _point(second: float, width: float, calls: Sequence[Call]) -> Json:
     outcomes = Counter(call.outcome for call in calls)
     return {
-        "second": round(second, 4),
+        "second": round(second, 6),
         "per_second": {outcome.value: round(outcomes[outcome] / width, 2) for outcome in ANSWERS},
         "latency_ms": percentiles(call.answered - call.due for call in calls if call.outcome is Outcome.ALLOCATED),
     }

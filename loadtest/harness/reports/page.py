@@ -23,24 +23,26 @@ _TEMPLATES.filters |= {"number": number, "flag": flag_of, "zip": zip}
 
 def as_html(report: Json) -> str:
     checks, thresholds = check_lines(report), threshold_lines(report)
-    seconds = [point["second"] for point in report["series"]]
+    seconds = [point["second"] for point in report["series"]["calls"]]
     return _TEMPLATES.get_template("page.html.j2").render(
         report=report,
         checks=checks,
         thresholds=thresholds,
         failures=[line for line in checks + thresholds if line.verdict is Verdict.FAILED],
-        charts=_charts(seconds, report["series"]) if seconds else {},
+        charts=_charts(**report["series"]) if seconds else {},
         events=[(charts.x_of(event["second"], seconds), event["message"]) for event in report["events"] if seconds],
         frame=charts,
     )
 
 
-def _charts(seconds: list[float], points: list[Json]) -> dict[str, charts.Chart]:
-    def columns(section: str, names: tuple[str, ...]) -> dict[str, charts.Values]:
-        return {name: [dig(point, section, name) for point in points] for name in names}
-
+def _charts(calls: list[Json], servers: list[Json]) -> dict[str, charts.Chart]:
     return {
-        "throughput": charts.stacked(seconds, columns("per_second", ANSWERS)),
-        "latency": charts.lines(seconds, columns("latency_ms", ("p99", "p50"))),
-        "fleet": charts.stacked(seconds, columns("servers", STATE_GROUPS), whole=True),
+        "throughput": charts.stacked(*_columns(calls, "per_second", ANSWERS)),
+        "latency": charts.lines(*_columns(calls, "latency_ms", ("p99", "p50"))),
+        "fleet": charts.stacked(*_columns(servers, "states", STATE_GROUPS), whole=True),
     }
+
+
+def _columns(points: list[Json], section: str, names: tuple[str, ...]) -> tuple[list[float], dict[str, charts.Values]]:
+    seconds = [point["second"] for point in points]
+    return seconds, {name: [dig(point, section, name) for point in points] for name in names}

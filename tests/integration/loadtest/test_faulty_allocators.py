@@ -66,6 +66,20 @@ def test_stall_counts_against_every_call_that_was_due_during_it(make_fleet, faul
     assert (run.failed_checks, run.junit["max_p50_ms"]) == ({}, "failure")
 
 
+def test_calls_that_a_stall_kept_from_being_sent_make_the_run_inconclusive(make_fleet, faulty_allocator, locust):
+    make_fleet(replicas=2)
+    allocator, url = faulty_allocator("hold_the_reply")
+    run = locust(*HEADLESS, "--host", url, "--connections", "1", "--calls", "5", "-L", "DEBUG", scenario="burst")
+    run.until(lambda: allocator.culprit)
+    time.sleep(1)
+    run.process.terminate()
+    run.until(lambda: "Running teardowns" in run.output)
+    allocator.release.set()
+
+    assert run.wait() == 3
+    assert (run.report["calls"]["allocated"], run.report["calls"]["unsent"]) == (2, 3)
+
+
 def test_call_in_flight_at_ctrl_c_is_awaited_and_is_no_leak(make_fleet, faulty_allocator, locust):
     make_fleet(replicas=2)
     allocator, url = faulty_allocator("hold_the_reply")

@@ -9,7 +9,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.objects impor
 from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS
 from ansible_collections.muster.agones.plugins.module_utils._rules.states import ALLOCATED, READY
 from loadtest.harness.changes import BUILD_ANNOTATION
-from loadtest.harness.evidence import MATCH_LABEL, TICKET_ANNOTATION
+from loadtest.harness.evidence import MATCH_LABEL
 from tests.integration.loadtest.writes import allocate_directly
 from tests.support.allocators import Pki, allocator
 from tests.support.fleets import servers_of
@@ -52,9 +52,8 @@ def test_steady_through_kubernetes_shares_its_rate_between_the_workers(api, name
     calls = report["calls"]
     assert (calls["allocated"], calls["refused"] > 0) == (5, True)
     assert calls["allocated"] + calls["refused"] <= 10 * report["performance"]["seconds"] + 2
-    tickets = [annotations_of(server)[TICKET_ANNOTATION] for server in servers_of(api, namespace, "arena", ALLOCATED)]
-    assert len(set(tickets)) == 5
-    assert report["series"][-1]["servers"]["allocated"] == 5
+    assert len(servers_of(api, namespace, "arena", ALLOCATED)) == 5
+    assert report["series"]["servers"][-1]["states"]["allocated"] == 5
     assert "allocate (no capacity)" in run.output
 
 

@@ -56,17 +56,19 @@ def test_series_holds_every_call_once_and_follows_the_fleet():
         server("late", (2.5, "Starting"), (4.5, "Ready")),
         server("x", (0, "Ready"), (2.5, "Shutdown"), (4.5, "deleted")),
     )
-    points = series(SERVED, [window(*FLEET, *others)])
+    points, fleet = series(SERVED, [window(*FLEET, *others)]).values()
     assert [point["second"] for point in points] == list(range(1, 11))
     assert sum(point["per_second"]["allocated"] for point in points) == 10
-    assert points[2]["servers"] == {"allocated": 3, "ready": 7, "starting": 1, "leaving": 1, "other": 0}
-    assert points[-1]["servers"] == {"allocated": 10, "ready": 1, "starting": 0, "leaving": 0, "other": 0}
+    states = {round(point["second"], 1): point["states"] for point in fleet}
+    assert states[0] == {"allocated": 0, "ready": 11, "starting": 0, "leaving": 0, "other": 0}
+    assert states[3] == {"allocated": 3, "ready": 7, "starting": 1, "leaving": 1, "other": 0}
+    assert states[10] == {"allocated": 10, "ready": 1, "starting": 0, "leaving": 0, "other": 0}
 
 
 def test_series_is_bounded_and_does_not_invent_a_fleet_that_was_not_watched():
-    points = series([refused(second) for second in range(5000)], [window(*FLEET, closed=100)])
-    assert len(points) <= 120
-    assert (points[0]["servers"]["allocated"], points[-1]["servers"]) == (10, None)
+    points, fleet = series([refused(second) for second in range(5000)], [window(*FLEET, closed=100)]).values()
+    assert len(points) <= len(fleet) == 120
+    assert (fleet[1]["states"]["allocated"], fleet[-1]["states"]) == (10, None)
 
 
 @pytest.mark.parametrize(

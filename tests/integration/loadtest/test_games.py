@@ -1,0 +1,32 @@
+"""The load test ends its own matches, and no other, even when its watch is behind."""
+
+import time
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import merged, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.states import ALLOCATED, allocated_patch, ready_patch
+from loadtest.harness.evidence import TICKET_ANNOTATION
+from loadtest.harness.games import Games
+from tests.integration.loadtest.writes import allocate_directly, write
+from tests.support.fleets import servers_of
+
+
+def test_server_that_has_passed_to_a_stranger_is_spared_though_it_still_has_the_ticket(api, namespace, make_fleet):
+    games = Games(api, "run", hold_seconds=0, reuse_percent=0)
+
+    def take(server, ticket):
+        mark = {"metadata": {"annotations": {TICKET_ANNOTATION: ticket}}}
+        write(api, namespace, server, lambda current: merged(allocated_patch(current, time.time()), mark))
+        games.notice(api.get(GAMESERVERS, namespace, name_of(server)))
+
+    ours, of_another_run, passed_on, joined = make_fleet(replicas=4)
+    for server, ticket in ((ours, "run-1"), (of_another_run, "runs-1"), (passed_on, "run-2"), (joined, "run-3")):
+        take(server, ticket)
+    write(api, namespace, passed_on, ready_patch)
+    allocate_directly(api, namespace, passed_on)
+    allocate_directly(api, namespace, joined)
+    games.notice(api.get(GAMESERVERS, namespace, name_of(joined)))
+
+    assert (games.shut_down_all(), games.ended) == ([], {"run-1"})
+    spared = servers_of(api, namespace, "arena", ALLOCATED)
+    assert set(map(name_of, spared)) == set(map(name_of, (of_another_run, passed_on, joined)))
