@@ -8,7 +8,7 @@
         file: "{{ item }}"
       loop:
         - "{{ lookup('ansible.builtin.env', 'MUSTER_SANDBOX') }}/control-plane.json"
-        - settings.yml
+        - vars/settings.yml
 
 - name: Install the control plane
   ansible.builtin.import_playbook: muster.agones.install

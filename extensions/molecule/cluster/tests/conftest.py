@@ -15,7 +15,7 @@ from tests.support.fleets import wait_ready
 from tests.support.installing import Operator
 from tests.support.sandbox import Sandbox
 
-SETTINGS = yaml.safe_load((Path(__file__).parents[1] / "settings.yml").read_text())
+SETTINGS = yaml.safe_load((Path(__file__).parents[1] / "vars/settings.yml").read_text())
 
 
 @pytest.hookimpl(wrapper=True)
