@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import http.client
 import socket
+import subprocess
 import time
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -41,6 +42,30 @@ def plan(processes: Supervisor, wanted: list[Service]) -> Plan:
         remove=sorted(set(processes.names()) - {service.name for service in wanted}),
         start=[service for service in wanted if service not in running],
         restart=[service for service in running if processes.program(service.name) != service.program],
+    )
+
+
+def require_installed(program: Program) -> None:
+    """Before anything is stopped to make way for it."""
+    python = program.argv[0]
+    try:
+        done = subprocess.run(
+            [python, "-m", "muster", "--version"],
+            env=program.environment,
+            cwd="/",
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+    except OSError as error:
+        cause = str(error.strerror)
+    else:
+        if not done.returncode:
+            return
+        cause = done.stderr.strip().rpartition("\n")[2]
+    raise ProcessError(
+        f"{python} cannot run Muster ({cause}). Install muster-agones, or set control_plane_host_python."
     )
 
 

@@ -10,13 +10,16 @@ from ._errors import ModuleError, NotFoundError
 from ._installed import everywhere, locate, marked, title, wait
 from ._retiring import Retirement
 from ._rules import names, states
+from ._rules.installation import matches_held_by_muster
 from ._rules.objects import Json, conditional, finalizers_of, is_deleting, key_of, labels_of, name_of
-from ._rules.resources import FLEET_AUTOSCALERS, FLEETS, GAMESERVER_SETS, GAMESERVERS, PODS, SECRETS
+from ._rules.resources import FLEET_AUTOSCALERS, FLEETS, GAMESERVER_SETS, GAMESERVERS, LEASES, PODS, SECRETS
 from ._rules.summaries import listed
 
 _SERVICE_PODS = "app.kubernetes.io/part-of=muster,app.kubernetes.io/name in (muster-controller,muster-allocator)"
 # A running server's sidecar and its protection from eviction rest on these.
 _FOR_SERVERS = frozenset({names.SDK_SERVICE_ACCOUNT, "muster-sdk", "agones-gameserver-safe-to-evict-false"})
+_CHOICES = "Set control_plane_uninstall_matches to wait, or to force to end them."
+_LEASES = (names.CONTROLLER_LEASE, "muster-allocator")
 _FINALIZERS = frozenset({names.DRAIN_FINALIZER, names.GAMESERVER_FINALIZER, names.LEGACY_FINALIZER})
 
 
@@ -43,14 +46,20 @@ class Uninstaller:
                 self._delete(autoscaler)
             waits = self._params["matches"] == "wait"
             wait(self._retire_all, self._params["matches_timeout" if waits else "wait_timeout"])
+        elif self._params["keep_servers"]:
+            self._spare_held_matches("nothing was changed")
 
     def remove(self) -> None:
         for obj in marked(self._client, installed.SERVICE_KINDS, "services"):
             self._delete(obj)
         self._wait_for_pods(self._params["namespace"], _SERVICE_PODS)
+        for name in _LEASES:
+            if lease := self._client.get(LEASES, self._params["namespace"], name):
+                self._delete(lease)
         if self._removes_servers:
             self._remove_servers()
         elif self._params["keep_servers"]:
+            self._spare_held_matches("the services are stopped")
             # Agones knows the servers' own finalizer, and not this one.
             for owner in self._owners():
                 self._release(owner, frozenset({names.DRAIN_FINALIZER}))
@@ -69,10 +78,19 @@ class Uninstaller:
 
     def _refuse_matches(self, servers: list[Json], state: str) -> None:
         if self._params["matches"] == "refuse" and (in_use := list(filter(states.is_in_use, servers))):
-            raise ModuleError(
-                f"Matches are running on {listed(in_use)}, so Muster stays; {state}. "
-                "Set control_plane_uninstall_matches to wait, or to force to end them."
-            )
+            raise ModuleError(f"Matches are running on {listed(in_use)}, so Muster stays; {state}. {_CHOICES}")
+
+    def _spare_held_matches(self, state: str) -> None:
+        def held() -> str:
+            kinds = (GAMESERVERS, FLEETS, GAMESERVER_SETS)
+            found = matches_held_by_muster(*(everywhere(self._client, kind) for kind in kinds))
+            cause = f"Matches of a deleted Fleet or set run on {listed(found)}, and would end without Muster"
+            return f"{cause}; {state}." if found else ""
+
+        if self._params["matches"] == "refuse" and (cause := held()):
+            raise ModuleError(f"{cause} {_CHOICES}")
+        if self._params["matches"] == "wait" and not self._client.dry_run:
+            wait(held, self._params["matches_timeout"])
 
     def _retire_all(self) -> str:
         for owner in self._owners():

@@ -93,6 +93,8 @@ OPTIONS: Json = {
     "wait_timeout": {"type": "int", "default": 120},
 }
 
+KUBECTL_COPY = "kubectl.kubernetes.io/last-applied-configuration"
+
 
 def parse(manifests: list[str]) -> list[Json]:
     import yaml
@@ -111,6 +113,9 @@ def as_text(obj: Json) -> str:
         obj = obj | {field: dict.fromkeys(obj[field], "(hidden)") for field in ("data", "stringData") if field in obj}
     if dig(obj, "spec", "caBundle"):
         obj = merged(obj, {"spec": {"caBundle": "(hidden)"}})
+    # kubectl's copy of the object holds what was just hidden.
+    if dig(obj, "metadata", "annotations", KUBECTL_COPY):
+        obj = merged(obj, {"metadata": {"annotations": {KUBECTL_COPY: "(hidden)"}}})
     return yaml.dump(obj, Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper)) if obj else ""
 
 

@@ -233,6 +233,8 @@ def converge(module: AnsibleModule, client: Client) -> Json:
     wanted = [describe(params, each, folder, files) for each in params["services"]]
     before = summary({name: processes.program(name) for name in processes.names() if processes.pid(name)})
     steps, moving = host.plan(processes, wanted), former.names()
+    if starting := steps.restart + steps.start:
+        host.require_installed(starting[0].program)
     if not module.check_mode:
         write_files(folder, stale)
         for name in moving:
@@ -244,7 +246,7 @@ def converge(module: AnsibleModule, client: Client) -> Json:
             host.wait_ready(processes, service, params["wait_timeout"])
     return {
         "changed": steps.changed or bool(stale or unused or moving),
-        "started": [service.name for service in steps.restart + steps.start],
+        "started": [service.name for service in starting],
         "stopped": steps.remove,
         "diff": {"before": before, "after": summary({service.name: service.program for service in wanted})},
     }

@@ -86,7 +86,11 @@ def needed_rights(purpose: str) -> list[tuple[str, str, str]]:
     own = (*installed.SERVICE_KINDS, *installed.BASE_KINDS, installed.CRDS)
     needs = [("get list", own), ("list", (*WEBHOOK_KINDS, resources.LEASES, resources.PODS, *GAME_KINDS))]
     if purpose in ("uninstall", "leave"):
-        needs += [("delete", own), ("get patch delete", GAME_KINDS), ("patch", (resources.SECRETS,))]
+        needs += [
+            ("get delete", (*own, resources.LEASES)),
+            ("get patch delete", GAME_KINDS),
+            ("patch", (resources.SECRETS,)),
+        ]
     else:
         needs += [
             ("get create patch", (*own, resources.NAMESPACES)),

@@ -1,11 +1,12 @@
-"""What stands in the way of installing on a cluster, or of taking one over from Agones."""
+"""What stands in the way of installing on a cluster, of taking one over from Agones, or of leaving one."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
 
-from .objects import Json, dig, key_of, name_of, parse_timestamp
+from .objects import Json, controller_of, dig, is_deleting, key_of, name_of, parse_timestamp
+from .states import is_in_use
 
 # The first release whose admission policies have the `format` library.
 OLDEST_KUBERNETES = (1, 32)
@@ -42,6 +43,20 @@ def takeover_problems(deployments: Sequence[Json], servers: Sequence[Json], sett
         security = "none" if "TLS" in disabled else "tls" if disabled else "mtls"
         if settings["allocator_security"] != security:
             yield f"Set control_plane_allocator_security to {security}, as Agones has it."
+
+
+def matches_held_by_muster(servers: Sequence[Json], fleets: Sequence[Json], sets: Sequence[Json]) -> list[Json]:
+    """Those whose Fleet or set was deleted. Without Muster's finalizer and policy, Kubernetes would collect them."""
+    lasting: set[str] = set()
+
+    def is_collected(obj: Json) -> bool:
+        owner = controller_of(obj)
+        return bool(owner and owner["kind"] in ("Fleet", "GameServerSet") and owner["uid"] not in lasting)
+
+    for owner in (*fleets, *sets):
+        if not is_deleting(owner) and not is_collected(owner):
+            lasting.add(owner["metadata"]["uid"])
+    return [server for server in servers if is_in_use(server) and is_collected(server)]
 
 
 def _environment(deployment: Json) -> dict[str, str]:

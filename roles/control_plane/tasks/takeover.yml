@@ -7,11 +7,12 @@
 - name: Check the games' SDKs
   ansible.builtin.import_tasks: steps/sdks.yml
 
-- name: Check that Muster's API holds everything that is stored
+- name: Check that Muster's API holds everything that is stored, and that the cluster admits its objects
   muster.agones.internal_apply:
     kubeconfig: "{{ control_plane_kubeconfig | default(omit) }}"
     context: "{{ control_plane_context | default(omit) }}"
-    manifests: "{{ __control_plane_api }}"
+    manifests: >-
+      {{ __control_plane_api + query('ansible.builtin.template', *__control_plane_access_templates) }}
   check_mode: true
   diff: false
   changed_when: false
@@ -36,6 +37,14 @@
   vars:
     __control_plane_trial: true
   when: control_plane_runtime == 'cluster' and __control_plane_agones.removed | length > 0
+
+- name: Check that this host can run the services, while Agones still serves
+  ansible.builtin.import_tasks: steps/host.yml
+  vars:
+    __control_plane_run: true
+  check_mode: true
+  diff: false
+  when: __control_plane_agones.removed | length > 0
 
 - name: Stop Agones' control plane
   muster.agones.internal_stop_agones:

@@ -5,9 +5,14 @@ import json
 import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._installed import CRDS, DEPLOYMENTS, SERVICES, resource_for
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import finalizers_of, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.objects import (
+    finalizers_of,
+    name_of,
+    owner_reference,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.resources import (
     FLEETS,
+    GAMESERVER_SETS,
     GAMESERVERS,
     NAMESPACES,
     PODS,
@@ -17,7 +22,7 @@ from tests.support.api import Api
 from tests.support.fleets import fleet, gameserver
 from tests.support.installing import Operator, installed
 from tests.support.modules import run_module
-from tests.support.servers import state_now
+from tests.support.servers import set_state, state_now
 
 pytestmark = pytest.mark.cluster
 
@@ -87,6 +92,16 @@ def test_install_roll_back_and_uninstall(bare):
     ending = {"uninstall_matches": "force", "uninstall_purge": True}
     assert operator.succeeds("uninstall", "--check", **ending) == 2
     assert (installed(api), state_now(api, "default", "solo")) == (everything, "Reserved")
+
+    # Only Muster's finalizer keeps the match of a deleted set from being collected.
+    metadata = {"name": "gone", "finalizers": ["muster/drain"]}
+    gone = api.create(GAMESERVER_SETS, "default", {"metadata": metadata, "spec": fleet()["spec"]})
+    metadata = {"name": "last", "ownerReferences": [owner_reference(gone)]}
+    api.create(GAMESERVERS, "default", gameserver() | {"metadata": metadata, "status": {"state": "Allocated"}})
+    api.delete(GAMESERVER_SETS, "default", "gone")
+    assert "run on last, and would end without Muster" in operator.fails("uninstall", uninstall_keep_servers=True)
+    assert installed(api) == everything
+    set_state(api, "default", "last", "Shutdown")
 
     operator.succeeds("uninstall", uninstall_keep_servers=True)
     assert state_now(api, "default", "solo") == "Reserved"

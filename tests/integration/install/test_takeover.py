@@ -13,6 +13,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.resources imp
     FLEETS,
     GAMESERVER_SETS,
     GAMESERVERS,
+    LEASES,
     PODS,
     SECRETS,
 )
@@ -59,6 +60,7 @@ def test_takeover_upgrade_and_uninstall(bare, tmp_path):
     assert operator.succeeds("takeover", "--check", runtime="cluster")
     nowhere = {"nodeSelector": {"example.com/absent": "true"}}
     assert "muster-trial" in operator.fails("takeover", runtime="cluster", pod_spec=nowhere, wait_timeout=1)
+    assert "cannot run Muster" in operator.fails("takeover", host_python=str(tmp_path / "absent"))
     assert len(find_upstream(api).scaled_up) == 3
 
     # While one of Agones' Pods lingers, nothing of Muster starts.
@@ -101,6 +103,13 @@ def test_takeover_upgrade_and_uninstall(bare, tmp_path):
     again = run_module("internal_roll_fleets", {"image": "example.com/muster:2"}, bare.kubeconfig)
     assert (again["failed"], again["changed"]) == (False, False)
 
+    # The annotation already names this image, yet an idle server has another, as after a downgrade.
+    stale = name_of(wait_ready(api, "default", "arena", 2)[0])
+    older = [{"op": "replace", "path": "/spec/initContainers/0/image", "value": "example.com/muster:1"}]
+    api.request("PATCH", PODS.path("default", stale), older, content_type="application/json-patch+json")
+    assert run_module("internal_roll_fleets", {"image": "example.com/muster:2"}, bare.kubeconfig)["changed"]
+    eventually(lambda: stale not in sidecars(api))
+
     assert f"Matches are running on {match}" in operator.fails("uninstall")
     assert api.get(FLEETS, "default", "arena")["spec"]["replicas"] == 3
     arguments = {"step": "empty", "namespace": upstream.SYSTEM, "matches": "wait", "matches_timeout": 0}
@@ -117,5 +126,6 @@ def test_takeover_upgrade_and_uninstall(bare, tmp_path):
     assert not uids(api)
     assert not installed(api)
     assert not bare.services.names()
+    assert not api.list(LEASES, upstream.SYSTEM)
     assert api.get(CRDS, None, "fleets.agones.dev")
     assert list(secret_data(api.get(SECRETS, upstream.SYSTEM, "allocator-client-ca"))) == ["ca.crt"]

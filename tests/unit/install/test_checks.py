@@ -5,6 +5,7 @@ import yaml
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.installation import (
     is_held,
+    matches_held_by_muster,
     takeover_problems,
     version_problems,
 )
@@ -85,6 +86,31 @@ def test_a_takeover_changes_no_setting_unnoticed(change, words):
     ]
     (problem,) = takeover_problems(deployments, [{"metadata": {"name": "a", "namespace": "games"}}], FITTING | change)
     assert words in problem
+
+
+def owned(kind, owner=None, deleted=False, **fields):
+    metadata = {"uid": kind, "deletionTimestamp": timestamp(1) if deleted else None}
+    references = [{"kind": owner, "uid": owner, "controller": True}] if owner else []
+    return {
+        "metadata": {key: value for key, value in metadata.items() if value} | {"ownerReferences": references}
+    } | fields
+
+
+@pytest.mark.parametrize(
+    ("fleets", "sets", "held"),
+    [
+        ([owned("Fleet")], [owned("GameServerSet", "Fleet")], False),
+        ([], [owned("GameServerSet")], False),
+        ([owned("Fleet", deleted=True)], [owned("GameServerSet", "Fleet")], True),
+        ([owned("Fleet")], [owned("GameServerSet", "Fleet", deleted=True)], True),
+        ([], [owned("GameServerSet", "Fleet")], True),
+        ([owned("Fleet")], [], True),
+    ],
+)
+def test_the_matches_that_would_be_collected_without_muster(fleets, sets, held):
+    match, idle = (owned("GameServer", "GameServerSet", status={"state": state}) for state in ("Allocated", "Ready"))
+    alone = owned("GameServer", status={"state": "Allocated"})
+    assert matches_held_by_muster([match, idle, alone], fleets, sets) == [match] * held
 
 
 ENTRY = {"properties": {"name": {}}}
