@@ -78,8 +78,8 @@ sanity: setup
 
 # Needs root and the Debian packages in docs/sandbox.md.
 test-cluster: molecule-cluster
-	pytest -n 2 -rfEs -m cluster
+	pytest -n 2 -rfEs -m cluster tests/integration
 
 molecule-cluster: setup
 	kubectl=$$(python -m tools.kubectl) && PATH="$$kubectl:$$PATH" \
-		muster sandbox run --nodes kubelet --no-install --logs reports/cluster-logs -- molecule test --no-command-borders -s cluster
+		muster sandbox run --nodes kubelet --no-install --logs reports/cluster-logs -- molecule test --no-command-borders --destroy never -s cluster
