@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import random
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
@@ -31,6 +32,8 @@ _FIRST_PAUSE_SECONDS = 0.2
 _LONGEST_PAUSE_SECONDS = 10
 _CONFLICT_ATTEMPTS = 20
 _RETRIED_STATUSES = (429, 500, 502, 503, 504)
+# The API server adds this to a CRD's real complaint, as if it were a second one.
+_UNCHECKED_RULES = re.compile(r", <nil>: Invalid value: \S+ some validation rules were not checked[^\]]*")
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -224,7 +227,7 @@ def _refusal(status: int, body: Json, host: str) -> ApiError:
         return ConflictError(message, status, body)
     # The API server reports some mistakes of type in a patch or a body as its own failure.
     if status in (400, 413, 422) or (status == 500 and "failed to create typed" in message):
-        return RejectedError(message, status, body)
+        return RejectedError(_UNCHECKED_RULES.sub("", message), status, body)
     kind = UnavailableError if status in _RETRIED_STATUSES else ApiError
     error = kind(f"The API server at {host} answered {status}: {message}", status, body)
     error.maybe_written = status != 429

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
 from difflib import get_close_matches
 from typing import Any
 
@@ -14,6 +16,8 @@ from .objects import Json
 
 _WHOLE_NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]{0,18})")
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
+# Agones' schema calls them plain strings.
+_UNMARKED_TIMES = (".schedule.between.start", ".schedule.between.end")
 
 
 class Unquoted(str):
@@ -47,6 +51,8 @@ def conform(value: Any, schema: Json, definitions: Json, path: str = "") -> Any:
         return _object(value, schema, definitions, path)
     if kind == "array":
         return _array(value, schema, definitions, path)
+    if kind == "string" and (schema.get("format") == "date-time" or path.endswith(_UNMARKED_TIMES)):
+        return _instant(value, path)
     if kind == "string":
         return _choice(text(value, path), schema.get("enum"), path)
     if kind == "integer":
@@ -110,6 +116,14 @@ def _boolean(value: Any, path: str) -> bool:
     if word not in _BOOLEANS:
         raise InvalidError(path, f"must be true or false, not {shown(value)}")
     return _BOOLEANS[word]
+
+
+def _instant(value: Any, path: str) -> str:
+    """In UTC and whole seconds, as Kubernetes' own types store it."""
+    with suppress(ValueError, OverflowError):
+        if (moment := datetime.fromisoformat(text(value, path).strip())).tzinfo:
+            return moment.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+    raise InvalidError(path, f"must be a time with its offset, such as 2030-01-31T18:00:00+01:00, not {shown(value)}")
 
 
 def _quantity(value: Any, path: str) -> str:

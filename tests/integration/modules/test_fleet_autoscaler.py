@@ -58,6 +58,14 @@ def test_mistakes_name_their_field_and_store_nothing(run, api, namespace):
     assert api.list(FLEET_AUTOSCALERS, namespace) == []
 
 
+def test_a_schedule_in_local_time_is_stored_once(run):
+    schedule = {"between": {"start": "2100-02-20 16:00:00-0500", "end": "2100-02-21T16:00:00-05:00"}}
+    options = {"name": "scaler", "fleet": "arena", "policy": policy("Schedule", **schedule, policy=buffer())}
+    first, again = (run("fleet_autoscaler", **options) for _ in range(2))
+    assert first["fleet_autoscaler"]["spec"]["policy"]["schedule"]["between"]["start"] == "2100-02-20T21:00:00Z"
+    assert (again["changed"], again["failed"]) == (False, False)
+
+
 def test_a_manifest_does_not_shrink_a_fleet_that_an_autoscaler_holds(run, api, namespace, is_muster):
     manifest = fleet(replicas=2)
     run("fleet", definition=manifest)

@@ -119,6 +119,7 @@ SCHEMA = {
         "count": {"type": "integer"},
         "word": {"type": "string"},
         "flag": {"type": "boolean"},
+        "start": {"type": "string", "format": "date-time"},
         "either": {"x-kubernetes-int-or-string": True},
         "policy": {"type": "string", "enum": ["Dynamic", "Static"]},
         "cpu": {"allOf": [{"$ref": "#/components/schemas/resource.Quantity"}]},
@@ -142,6 +143,7 @@ def fitted(text):
             ("either: '3'", 3),
             ("either: 25%", "25%"),
             ("cpu: 0.5", "0.5"),
+            ("start: 2030-01-01 00:30:00+0530", "2029-12-31T19:00:00Z"),
         ],
     ],
 )
@@ -159,6 +161,7 @@ def test_types_follow_the_schema(text, value):
         ("count: true", "count: must be a whole number"),
         ("count: '0644'", "count: must be a whole number"),
         ("flag: maybe", "flag: must be true or false"),
+        ("start: 2030-01-01 00:30:00", "start: must be a time with its offset"),
         ("cpu: 1 core", "cpu: must be a quantity"),
         ("children: {count: 1}", "children: must be a list"),
         ("children: [null]", r"children\[0\]: is empty"),
