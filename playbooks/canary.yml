@@ -63,7 +63,7 @@
     - name: Remove what an interrupted run left
       ansible.builtin.include_tasks: tasks/remove_canary.yml
       vars:
-        _canary_wait: true
+        _canary_wait: "{{ _canary_plan is changed }}"
       when: _canary_earlier.result is not none
 
     - name: Try the build

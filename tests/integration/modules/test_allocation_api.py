@@ -7,10 +7,12 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.objects impor
 from ansible_collections.muster.agones.plugins.module_utils._rules.resources import (
     ALLOCATION_POLICIES,
     ALLOCATIONS,
+    GAMESERVERS,
     PODS,
 )
 from tests.support.fleets import servers_of
 from tests.support.relay import at_write, lose_reply
+from tests.support.waiting import eventually
 
 ARENA = {"fleet": "arena", "via": "api"}
 PEM = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"
@@ -91,6 +93,30 @@ def test_policies_and_an_allocation_across_clusters(api, namespace, make_fleet, 
 
     assert run("allocation_policy", name="here", weight=0)["allocation_policy"]["spec"]["weight"] == 0
     assert [run("allocation_policy", name="here", state="absent")["changed"] for _ in range(2)] == [True, False]
+
+
+def test_a_full_request_through_a_policy_under_either_control_plane(api, namespace, make_fleet, run):
+    here = {"cluster_name": "here", "namespace": namespace}
+    assert run("allocation_policy", name="here", priority=0, weight=1, connection_info=here)["changed"]
+    small, large = make_fleet(counters={"rooms": {"capacity": 2}}, lists={"players": {"capacity": 4}})
+    api.patch(GAMESERVERS, namespace, name_of(large), {"status": {"counters": {"rooms": {"capacity": 5}}}})
+    selector = {"match_labels": {"agones.dev/fleet": "arena"}, "counters": {"rooms": {"min_available": 3}}}
+    request = {
+        "selectors": [selector | {"game_server_state": "Allocated"}, selector],
+        "priorities": [{"type": "Counter", "key": "rooms"}],
+        "counters": {"rooms": {"action": "Increment", "amount": 3}},
+        "lists": {"players": {"add_values": [7]}},
+        "metadata": {"labels": {"round": 1}},
+    } | {"via": "api", "strict": False, "multi_cluster": {"enabled": True}}
+    assert run("allocation", check=True, **request)["changed"]
+    assert servers_of(api, namespace, "arena", "Allocated") == []
+
+    # The allocator's cache may not have the new capacity yet.
+    got = eventually(lambda: run("allocation", **request).get("gameserver"))
+    assert (got["name"], got["counters"]["rooms"]["count"]) == (name_of(large), 3)
+    assert (got["lists"]["players"]["values"], got["labels"]["round"]) == (["7"], "1")
+    assert run("allocation", **request)["outcome"] == "UnAllocated"
+    assert servers_of(api, namespace, "arena", "Ready") == [small]
 
 
 def test_a_policy_from_creation_to_removal(run):

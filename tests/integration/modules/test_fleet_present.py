@@ -74,7 +74,7 @@ def test_saved_forms_of_a_manifest_change_nothing(run, api, namespace, tmp_path)
 
 
 @pytest.mark.simulated
-def test_removed_fields_go_and_those_of_other_writers_stay(run, api, namespace):
+def test_removed_fields_go_and_those_of_other_writers_stay(run, api, namespace, is_muster):
     manifest = fleet(replicas=0, labels={"map": "harbour"}, health={"periodSeconds": 9})
     game(manifest)["env"] = [{"name": "DEBUG", "value": "1"}]
     spec = run("fleet", definition=manifest)["fleet"]["spec"]
@@ -88,7 +88,8 @@ def test_removed_fields_go_and_those_of_other_writers_stay(run, api, namespace):
     del smaller["spec"]["replicas"]
     assert run("fleet", definition=smaller)["changed"]
     stored = api.get(FLEETS, namespace, "arena")
-    assert game(stored) == {"name": "game", "image": "example.com/arena:1", "workingDir": "/srv"}
+    from_webhook = {} if is_muster else {"resources": {}}
+    assert game(stored) == {"name": "game", "image": "example.com/arena:1", "workingDir": "/srv"} | from_webhook
     assert "health" not in stored["spec"]["template"]["spec"]
     assert stored["spec"]["template"]["metadata"]["labels"] == {"team": "blue"}
     assert (labels_of(stored), stored["spec"]["replicas"]) == ({"owner": "ops"}, 1)
