@@ -37,6 +37,7 @@ def allocator(
     peer_port: Annotated[int, Option(min=0, max=65535, help="For other replicas; by default a free port.")] = 0,
     http_unallocated_status_code: Annotated[int, Option(help="The status when no server matches.")] = 429,
     max_waiting: Annotated[int, Option(min=1, help="Requests in hand, past which more are refused at once.")] = 1024,
+    max_writes: Annotated[int, Option(min=1, max=128, help="Writes sent to the API server at once.")] = 16,
     lease_seconds: Annotated[int, Option(min=2, help="How long the others wait for a silent leader.")] = 3,
     drain_seconds: Annotated[float, Option(min=0, help="After SIGTERM, serve this long while not ready.")] = 0,
 ) -> None:
@@ -59,6 +60,7 @@ def allocator(
         peer_port=peer_port,
         unallocated=_code_for(http_unallocated_status_code),
         max_waiting=max_waiting,
+        max_writes=max_writes,
         lease_seconds=lease_seconds,
         drain_seconds=drain_seconds,
     )

@@ -29,14 +29,16 @@ _REFUSALS = (400, 413, 422)
 
 
 class Decider:
-    def __init__(self, client: Client, tasks: asyncio.TaskGroup, is_leader: Callable[[], bool]) -> None:
+    def __init__(
+        self, client: Client, tasks: asyncio.TaskGroup, is_leader: Callable[[], bool], max_writes: int
+    ) -> None:
         self._tasks = tasks
         self._is_leader = is_leader
         self._random = random.Random()
         self._servers = Cache(client, GAMESERVERS, trim=server_without_spec)
         self._nodes = Cache(client, NODES, trim=node_essentials)
         self._candidates = Candidates()
-        self._writer = Writer(self._servers, self._candidates, tasks, is_leader)
+        self._writer = Writer(self._servers, self._candidates, tasks, is_leader, max_writes)
         self._freshness = Freshness(client, self._servers, tasks)
         self._places = asyncio.Semaphore(MAX_IN_PROGRESS)
         self._in_progress: set[asyncio.Task[Json | Exception]] = set()

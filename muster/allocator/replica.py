@@ -12,6 +12,7 @@ from muster.allocator.decider import Decider
 from muster.allocator.errors import AllocationError, Code, NotDecidingError, UnsentError
 from muster.allocator.multicluster import MultiCluster
 from muster.allocator.peers import Forwarder
+from muster.allocator.settings import Settings
 from muster.kube import Client, Election
 
 REQUEST_SECONDS = 10
@@ -23,14 +24,15 @@ _LOOK_AGAIN_SECONDS = 0.05
 
 class Replica:
     def __init__(
-        self, client: Client, election: Election, forwarder: Forwarder, clusters: MultiCluster, max_waiting: int
+        self, client: Client, election: Election, forwarder: Forwarder, clusters: MultiCluster, settings: Settings
     ) -> None:
         self.has_followers = False
         self._client = client
         self._election = election
         self._forwarder = forwarder
         self._clusters = clusters
-        self._max_waiting = max_waiting
+        self._max_waiting = settings.max_waiting
+        self._max_writes = settings.max_writes
         self._decider: Decider | None = None
         self._waiting = 0
         self._leaderless = (0.0, 0.0)
@@ -43,7 +45,7 @@ class Replica:
     async def lead(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             term_over = False
-            decider = Decider(self._client, tasks, lambda: self._election.leading and not term_over)
+            decider = Decider(self._client, tasks, lambda: self._election.leading and not term_over, self._max_writes)
             try:
                 await decider.start()
                 self._decider = decider

@@ -68,7 +68,7 @@ async def _start_replica(
     port = await stack.enter_async_context(serving(peers, settings.address, settings.peer_port, credentials.tls))
     notice = credentials.notice(settings.peer_address, port)
     election = Election(client, settings.system_namespace, _LEASE, seconds=settings.lease_seconds, notice=notice)
-    replica: Replica = Replica(client, election, Forwarder(http), clusters, settings.max_waiting)
+    replica: Replica = Replica(client, election, Forwarder(http), clusters, settings)
     stack.push_async_callback(farewell)
     await stack.enter_async_context(running(election.run(lead), clusters.policies.run()))
     stack.push_async_callback(replica.stop_deciding)

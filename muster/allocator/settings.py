@@ -27,5 +27,6 @@ class Settings:
     peer_port: int
     unallocated: Code
     max_waiting: int
+    max_writes: int
     lease_seconds: int
     drain_seconds: float

@@ -44,12 +44,19 @@ class Writer:
     """Keeps `candidates` current. A server with a write under way shows there as it will be afterwards."""
 
     def __init__(
-        self, servers: Cache, candidates: Candidates, tasks: asyncio.TaskGroup, may_write: Callable[[], bool]
+        self,
+        servers: Cache,
+        candidates: Candidates,
+        tasks: asyncio.TaskGroup,
+        may_write: Callable[[], bool],
+        max_writes: int,
     ) -> None:
         self._servers = servers
         self._candidates = candidates
         self._tasks = tasks
         self._may_write = may_write
+        # Past a few, writes only crowd each other in the API server, and each costs a TLS connection of its own.
+        self._lanes = asyncio.Semaphore(max_writes)
         self._claims: dict[Key, _Claims] = {}
         self._writes: dict[Key, asyncio.Task[None]] = {}
         servers.listen(self._on_server)
@@ -106,9 +113,15 @@ class Writer:
     async def _store(self, server: Json, wanted: Json) -> bool:
         wanted = signed(wanted, secrets.token_hex(4))
         patch, give_up_at = allocating_patch(server, wanted), time.monotonic() + _THROTTLED_SECONDS
-        while self._may_write():
+        while True:
             try:
-                await self._servers.patch(server, patch)
+                async with self._lanes:
+                    if not self._may_write():
+                        return False
+                    # Its callers may have given up by now, and it would take the server for nobody.
+                    if time.monotonic() > give_up_at:
+                        raise ApiError(429, f"it took no further write for {_THROTTLED_SECONDS} s")
+                    await self._servers.patch(server, patch)
             except (ConflictError, NotFoundError):
                 await self._read_back(server)
                 return False
@@ -120,7 +133,6 @@ class Writer:
                 await asyncio.sleep(_PAUSE_SECONDS)
             else:
                 return True
-        return False
 
     async def _settle(self, server: Json, wanted: Json, error: UnavailableError) -> bool:
         """A write that got no answer may still be on its way. Another write of the same version shuts it out."""

@@ -127,6 +127,8 @@ def _entries(value: object, path: str) -> Iterator[tuple[str, object, str]]:
 
 def _selectors(given: dict[str, tuple[Any, str]]) -> tuple[Selector, ...]:
     selectors = [_selector(*item) for item in _items(*given["selectors"], MAX_SELECTORS)]
+    if selectors and given["preferred"][0] is None and given["required"][0] is None:
+        return tuple(selectors)
     deprecated = [_selector(*item) for item in (*_items(*given["preferred"], MAX_SELECTORS - 1), given["required"])]
     return tuple(selectors or deprecated)
 
@@ -179,6 +181,8 @@ def _list_action(key: str, value: object, path: str) -> ListAction:
 
 
 def _metadata(value: object, path: str, owned: re.Pattern[str]) -> Metadata:
+    if value is None:
+        return Metadata()
     given = _METADATA.read(value, path)
     for entries, entries_path in given.values():
         for key in as_mapping(entries, entries_path, MAX_ENTRIES):
@@ -188,6 +192,8 @@ def _metadata(value: object, path: str, owned: re.Pattern[str]) -> Metadata:
 
 
 def _policy_selector(value: object, path: str) -> LabelSelector | None:
+    if value is None:
+        return None
     given = _MULTI_CLUSTER.read(value, path)
     selector = parse_label_selector(*given["policySelector"])
     return selector if as_flag(*given["enabled"]) else None

@@ -155,6 +155,9 @@ class Candidates:
             self._servers[key] = server
         elif old is None:
             return
+        # Nothing else has a say in the order, and the reply to our own write changes neither.
+        if old and server and old["status"] == server["status"] and labels_of(old) == labels_of(server):
+            return
         self._load.update(old, server)
         self._reindex(key, _terms(old), _terms(server))
         nodes = {states.node_of(each) for each in (old, server) if each is not None}
@@ -168,7 +171,8 @@ class Candidates:
         if closed != (node in self._closed_nodes):
             self._closed_nodes ^= {node}
             for key, server in [item for item in self._servers.items() if states.node_of(item[1]) == node]:
-                self.update(key, server)
+                for ranking in self._rankings.values():
+                    ranking.place(key, self._if_open(server))
 
     def holder_of(self, request: Request) -> Json | None:
         """The server that carries this request's id, if any."""

@@ -40,12 +40,12 @@ class Unreliable(Client):
 
 
 @asynccontextmanager
-async def deciding(sandbox, namespace):
+async def deciding(sandbox, namespace, max_writes=16):
     started = asyncio.Future()
 
     async def term():
         async with asyncio.TaskGroup() as tasks:
-            decider = Decider(client, tasks, lambda: True)
+            decider = Decider(client, tasks, lambda: True, max_writes)
             await decider.start()
             started.set_result(decider)
 
@@ -85,6 +85,21 @@ async def test_a_lost_request_a_lost_reply_and_a_late_write_each_allocate_one_se
     taken = servers_of(api, namespace, "arena", "Allocated")
     assert sorted(given) == sorted(map(name_of, taken))
     assert [server["status"]["counters"]["rooms"]["count"] for server in taken] == [1, 1, 1]
+
+
+async def test_a_write_that_waited_too_long_for_its_turn_is_not_sent(api, sandbox, namespace, make_fleet, monkeypatch):
+    make_fleet(replicas=2)
+    monkeypatch.setattr("muster.allocator.writer._THROTTLED_SECONDS", 1)
+
+    async def slow(send):
+        await asyncio.sleep(3)
+        return await send()
+
+    async with deciding(sandbox, namespace, max_writes=1) as (client, allocate):
+        client.faults = [slow]
+        given, refusal = await asyncio.gather(allocate(), allocate(), return_exceptions=True)
+    assert refusal.code == Code.UNAVAILABLE
+    assert [name_of(server) for server in servers_of(api, namespace, "arena", "Allocated")] == [given]
 
 
 async def test_a_stale_cache_neither_gives_a_taken_server_nor_refuses_a_ready_one(api, sandbox, namespace, make_fleet):
