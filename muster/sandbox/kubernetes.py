@@ -8,6 +8,8 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import psutil
+
 from ansible_collections.muster.agones.plugins.module_utils._processes import Program, write_private
 from ansible_collections.muster.agones.plugins.module_utils._rules.kubeconfig import token_kubeconfig
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
@@ -32,7 +34,7 @@ _ETCD_PEERS = "unix://localhost:2380"
 _CLIENT_QPS = 2000
 _FRONT_PROXY = "front-proxy-client"
 # Collecting garbage less often saves CPU on every write; the limit bounds what that costs in memory.
-_GO_RUNTIME = {"GOGC": "400", "GOMEMLIMIT": "1536MiB"}
+_GO_RUNTIME = {"GOGC": "400", "GOMEMLIMIT": str(max(psutil.virtual_memory().total // 4, 1536 * 2**20))}
 _USERS = {
     "admin": "sandbox-admin",
     "scheduler": "system:kube-scheduler",
