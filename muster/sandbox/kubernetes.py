@@ -2,13 +2,12 @@
 
 import http.client
 import json
+import os
 import secrets
 import ssl
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
-
-import psutil
 
 from ansible_collections.muster.agones.plugins.module_utils._processes import Program, write_private
 from ansible_collections.muster.agones.plugins.module_utils._rules.kubeconfig import token_kubeconfig
@@ -33,8 +32,9 @@ _ETCD_CLIENTS = "unix://localhost:2379"
 _ETCD_PEERS = "unix://localhost:2380"
 _CLIENT_QPS = 2000
 _FRONT_PROXY = "front-proxy-client"
+_MEMORY_BYTES = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 # Collecting garbage less often saves CPU on every write; the limit bounds what that costs in memory.
-_GO_RUNTIME = {"GOGC": "400", "GOMEMLIMIT": str(max(psutil.virtual_memory().total // 4, 1536 * 2**20))}
+_GO_RUNTIME = {"GOGC": "400", "GOMEMLIMIT": str(max(_MEMORY_BYTES // 4, 1536 * 2**20))}
 _USERS = {
     "admin": "sandbox-admin",
     "scheduler": "system:kube-scheduler",
