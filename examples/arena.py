@@ -34,7 +34,7 @@ class SdkError(Exception):
 def sdk(method: str, path: str, **body: object) -> Any:
     connection = HTTPConnection("localhost", SDK_PORT, timeout=10)
     try:
-        connection.request(method, path, json.dumps(body) if body else None)
+        connection.request(method, path, None if method == "GET" else json.dumps(body))
         reply = connection.getresponse()
         answer = json.load(reply)
     except OSError as error:
