@@ -96,8 +96,7 @@ def run_module(action: Callable[[AnsibleModule, Client], Json], argument_spec: J
     module = _Module(options, supports_check_mode=True, **constraints)  # type: ignore[no-untyped-call]
     module.hide_secrets()
     try:
-        require_range(module.params, "request_timeout", 1, 3600)
-        require_range(module.params, "request_retries", 0, 100)
+        check_request_options(module.params)
         result = action(module, Client(module.params, dry_run=module.check_mode))
     except InvalidError as error:
         failure: Json = {"msg": str(error)}
@@ -118,6 +117,11 @@ def reporting(report: Callable[[], Json]) -> Iterator[None]:
     except ModuleError as error:
         error.result = report() | error.result
         raise
+
+
+def check_request_options(params: Json) -> None:
+    require_range(params, "request_timeout", 1, 3600)
+    require_range(params, "request_retries", 0, 100)
 
 
 def require_range(params: Json, option: str, lowest: int, highest: int) -> None:

@@ -196,6 +196,7 @@ OPTIONS = {
     "force": {"type": "bool", "default": False},
     "rollback": {"type": "bool", "default": False},
 }
+CONSTRAINTS: Json = {"mutually_exclusive": [("definition", "src")], "required_one_of": [("name", "definition", "src")]}
 
 
 def manage(module: AnsibleModule, client: Client) -> Json:
@@ -269,12 +270,7 @@ def absent(module: AnsibleModule, client: Client, manifests: list[Json], deadlin
 
 
 def main() -> None:
-    run_module(
-        manage,
-        OPTIONS,
-        mutually_exclusive=[("definition", "src")],
-        required_one_of=[("name", "definition", "src")],
-    )
+    run_module(manage, OPTIONS, **CONSTRAINTS)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 import yaml
@@ -55,6 +56,22 @@ def test_the_playbook_deploys_a_file_named_from_the_working_directory(sandbox, a
     assert len(servers_of(api, namespace, "arena", "Ready")) == 2
     inline = json.dumps({"fleet_definition": fleet(), "fleet_namespace": namespace})
     assert "changed=0" in ansible_playbook(sandbox.kubeconfig, "muster.agones.deploy_fleet", "-e", inline)
+
+
+def test_an_unchanged_task_gives_one_answer_with_and_without_the_module(play, run, tmp_path):
+    (tmp_path / "arena.yml").write_text(yaml.safe_dump(fleet(replicas=1)))
+    options = {"src": str(tmp_path / "arena.yml"), "wait": True}
+    run("fleet", **options)
+    results = play(
+        quick=task("fleet", **options),
+        shipped=task("fleet", **options) | {"environment": {"ANY": "thing"}},
+        elsewhere=task("fleet", may_fail=True, **options) | {"environment": {"KUBECONFIG": os.devnull}},
+        invalid=task("fleet", may_fail=True, wait_timeout=-1, **options),
+    )
+    assert results["quick"] == results["shipped"]
+    assert (results["quick"]["changed"], results["quick"]["fleet"]["status"]["readyReplicas"]) == (False, 1)
+    assert "no cluster is configured" in results["elsewhere"]["msg"]
+    assert results["invalid"]["msg"].startswith("wait_timeout: ")
 
 
 def test_saved_forms_of_a_manifest_change_nothing(run, api, namespace, tmp_path):

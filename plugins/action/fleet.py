@@ -1,0 +1,75 @@
+# Copyright: The Muster authors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Answers a `fleet` task that has nothing to do without shipping the module, which is most of such a task's time.
+
+It runs the module's own code with a client that cannot write. A change, a warning or an error is left to the module.
+"""
+
+from __future__ import annotations
+
+import json
+import sys
+from contextlib import chdir, suppress
+from types import SimpleNamespace
+from typing import Any, NoReturn, cast
+
+from ansible.module_utils.basic import AnsibleModule
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+from ansible.plugins.action import normal
+
+from ..module_utils._client import Client
+from ..module_utils._errors import ModuleError
+from ..module_utils._options import CONNECTION_OPTIONS, check_request_options
+from ..module_utils._rules.errors import InvalidError
+from ..module_utils._rules.objects import Json
+from ..module_utils._waiting import deadline_from
+from ..modules import fleet
+
+
+def _leave_to_the_module(reason: str) -> NoReturn:
+    raise ModuleError(reason)
+
+
+class _Reader(Client):
+    def request(self, method: str, path: str, body: Any = None, **options: Any) -> Json:
+        # A schema is asked for only when the manifest differs from what is stored.
+        if method != "GET" or path.startswith("/openapi/"):
+            _leave_to_the_module("there is something to do")
+        return super().request(method, path, body, **options)
+
+
+class ActionModule(normal.ActionModule):
+    def run(self, tmp: Any = None, task_vars: Any = None) -> Any:
+        if self._module_would_see_the_same(task_vars or {}):
+            # A module runs in its playbook's folder.
+            with suppress(InvalidError, ModuleError, ImportError), chdir(self._loader.get_basedir()):
+                return self._unchanged()
+        return super().run(tmp, task_vars)  # type: ignore[no-untyped-call]
+
+    def _module_would_see_the_same(self, variables: Json) -> bool:
+        """The same machine, user, environment and Python. Only Linux lets Ansible's forks use the network safely."""
+        task, connection = self._task, self._connection
+        if sys.platform != "linux" or connection.transport != "local" or connection.become:
+            return False
+        if task.async_val or any(task.environment or ()):
+            return False
+        if task.delegate_to:
+            variables = variables.get("ansible_delegated_vars", {}).get(task.delegate_to, {})
+        return bool(self._templar.template(variables.get("ansible_python_interpreter")) == sys.executable)
+
+    def _unchanged(self) -> Json:
+        try:
+            # Plain values, as the module gets them.
+            arguments = json.loads(json.dumps(self._task.args))
+        except TypeError as error:
+            _leave_to_the_module(str(error))
+        checked = ArgumentSpecValidator(CONNECTION_OPTIONS | fleet.OPTIONS, **fleet.CONSTRAINTS).validate(arguments)
+        params = checked.validated_parameters
+        if checked.error_messages or params["state"] != "present":
+            _leave_to_the_module("not a valid task with state=present")
+        check_request_options(params)
+        client = _Reader(params | {"request_retries": 0}, dry_run=self._task.check_mode)
+        deadline_from(params, client)  # refuses a bad wait_timeout, of which only one look is taken here
+        module = SimpleNamespace(params=params | {"wait_timeout": 0}, warn=_leave_to_the_module)
+        result = fleet.manage(cast(AnsibleModule, module), client)
+        return {key: value for key, value in result.items() if key != "diff" or self._task.diff}
