@@ -97,6 +97,8 @@ def _present(auditor: Auditor, environment: Environment, web_ui: WebUI | None) -
     def print_last(**_: Any) -> None:
         if auditor.report:
             logging.getLogger("locust.stats_logger").info(describe(auditor.report))
+        else:
+            log.error("There is no report. If the run ended while its audit was starting, give it a longer --run-time.")
 
     options = vars(environment.parsed_options)
     if web_ui:

@@ -1,44 +1,16 @@
-"""The scenario as its users run it, against Muster's allocator."""
+"""The web UI and the command line, against Muster's allocator."""
 
 from contextlib import suppress
 
 import pytest
 import requests
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS
 from ansible_collections.muster.agones.plugins.module_utils._rules.states import (
     ALLOCATED,
     READY,
-    ready_patch,
 )
 from muster.sandbox.ports import LOOPBACK, claim_port
-from tests.integration.loadtest.writes import allocate_directly, write
 from tests.support.fleets import servers_of
-
-
-def test_two_workers_pass_through_reuse_and_scale_down(api, namespace, make_fleet, locust):
-    [earlier, *_] = make_fleet(replicas=24)
-    allocate_directly(api, namespace, earlier)
-    make_fleet("bystander", 1)
-    run = locust("--headless", "--fleet", "arena", "--processes", "2", "-u", "2", "-r", "2", "--pause", "0.4")
-
-    def received():
-        servers = servers_of(api, namespace, "arena", ALLOCATED)
-        return [server for server in servers if name_of(server) != name_of(earlier)]
-
-    write(api, namespace, run.until(received)[0], ready_patch)
-    run.until(lambda: len(received()) >= 3)
-    api.patch(FLEETS, namespace, "arena", {"spec": {"replicas": 0}})
-    run.until(lambda: not servers_of(api, namespace, "arena", READY))
-    run.press_ctrl_c()
-
-    assert run.wait() == 0
-    assert run.report["verdict"] == "passed"
-    assert run.report["calls"]["allocated"] == len(received()) + 1
-    assert run.report["servers"]["allocated_before"] == 1
-    assert run.report["servers"]["retired_idle"] == 23 - len(received())
-    assert len(servers_of(api, namespace, "bystander", READY)) == 1
 
 
 def test_web_ui_audits_each_run_and_exits_with_the_worst(api, namespace, make_fleet, locust):

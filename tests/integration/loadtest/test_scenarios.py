@@ -62,10 +62,11 @@ def test_churn_reuses_and_replaces_servers_and_ends_only_its_own_matches(api, na
     allocate_directly(api, namespace, earlier)
     run = locust(*DISTRIBUTED, "-u", "2", "-r", "2", "--hold-seconds", "0.3", scenario="churn")
     run.until(lambda: dig(api.get(FLEETS, namespace, "arena"), "status", "allocations") > 12)
-    run.process.terminate()
+    run.press_ctrl_c()
     report = passed(run)
 
     servers = report["servers"]
+    assert servers["allocated_before"] == 1
     assert servers["reused"] > 0
     assert servers["received"] > 3
     assert servers["matches_started"] == report["calls"]["allocated"] <= servers["matches_ended"] + 3
