@@ -1,4 +1,5 @@
----
+--- # noqa: galaxy[no-repository] galaxy[no-changelog]
+# There is no public repository yet, and the changelog is fragments until the first release.
 namespace: muster
 name: agones
 version: 0.1.0
