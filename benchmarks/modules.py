@@ -52,16 +52,19 @@ def _seconds(tasks: list[Json]) -> dict[str, list[float]]:
     return durations
 
 
-def _unchanged(manifest: Json, repeats: int) -> Figure:
-    tasks = [_task(_FLEET, "done is not changed", definition=manifest)]
+def _unchanged(manifest: Json, repeats: int) -> list[Figure]:
+    ours = _task(_FLEET, "done is not changed", definition=manifest)
+    # With an environment of its own, as on another host, the task cannot be answered in Ansible's process.
+    tasks = [ours, ours | {"name": "shipped", "environment": {"MUSTER_BENCHMARK": "1"}}]
     if has_peer := _PEER in json.loads(_ansible("doc", "--json", _PEER) or "{}"):
         tasks.append(_task(_PEER, "done.result.metadata.uid is defined", definition=manifest))
-    seconds = _seconds(tasks * repeats)
-    ours = 1000 * median(seconds[_FLEET])
-    if not has_peer:
+    else:
         print(f"  {_PEER}: not measured. Install that collection, or name its folder in ANSIBLE_COLLECTIONS_PATH.")
-        return Figure("An unchanged fleet task (ratio not measured)", "ms", ours)
-    return Figure("An unchanged fleet task", "ms", ours, 1000 * median(seconds[_PEER]), at_most=0.6)
+    milliseconds = {name: 1000 * median(each) for name, each in _seconds(tasks * repeats).items()}
+    return [
+        Figure(title, "ms", milliseconds[name], milliseconds.get(_PEER), at_most=0.6 if has_peer else None)
+        for title, name in (("An unchanged fleet task", _FLEET), ("The same, with the module shipped", "shipped"))
+    ]
 
 
 def _bulk(fleet: str, servers: int) -> list[Figure]:
@@ -89,7 +92,7 @@ async def measure(servers: int, repeats: int) -> list[Figure]:
     await asyncio.to_thread(_seconds, [_task(_FLEET, "done is changed", definition=manifest, wait=True)])
     await Usage().settle()
     unchanged = await asyncio.to_thread(_unchanged, manifest, repeats)
-    return [unchanged, *await asyncio.to_thread(_bulk, manifest["metadata"]["name"], servers)]
+    return [*unchanged, *await asyncio.to_thread(_bulk, manifest["metadata"]["name"], servers)]
 
 
 BENCHMARK = Benchmark(
