@@ -22,6 +22,7 @@ control_plane_controller_replicas: 2
 control_plane_allocator_replicas: 2
 control_plane_ping_replicas: 0
 control_plane_allocation_api: true
+control_plane_allocator_max_writes: 16
 control_plane_allocator_service_type: ClusterIP
 control_plane_allocator_service_annotations: {}
 control_plane_ping_service_type: LoadBalancer

@@ -108,6 +108,10 @@ argument_specs:
           description: Whether to serve C(GameServerAllocation) through the Kubernetes API.
           type: bool
           default: true
+        control_plane_allocator_max_writes:
+          description: How many allocating writes go to the API server at once, from 1 to 128.
+          type: int
+          default: 16
         control_plane_image_pull_policy:
           description: The pull policy of the services' Pods.
           type: str
