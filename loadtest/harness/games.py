@@ -33,19 +33,26 @@ class Games:
         self._reuse_percent = reuse_percent
         self._known: set[str] = set()
         self._running: dict[str, Json] = {}
+        self._with_strangers: set[str] = set()
         self._errors: Counter[str] = Counter()
         self._waiting, self._writing = Group(), Pool(_PARALLEL_WRITES)
 
     def notice(self, server: Json) -> None:
         """A ticket stays on a server after its match, so only its first sighting marks a match as the run's own."""
-        ticket = annotations_of(server).get(TICKET_ANNOTATION, "")
+        uid, ticket = server["metadata"]["uid"], annotations_of(server).get(TICKET_ANNOTATION, "")
         if not _match_of(server):
-            self._running.pop(server["metadata"]["uid"], None)
-        elif ticket.startswith(f"{self._run}-") and ticket not in self._known:
+            self._running.pop(uid, None)
+            self._with_strangers.discard(uid)
+        elif uid in self._with_strangers or ticket in self._known or not ticket.startswith(f"{self._run}-"):
+            # Taking a seat beside someone else does not make their match ours.
+            if uid not in self._running or _match_of(server) != _match_of(self._running[uid]):
+                self._running.pop(uid, None)
+                self._with_strangers.add(uid)
+        else:
             # Spread evenly, and beginning with a reuse.
             reuse = len(self._known) * self._reuse_percent % 100 < self._reuse_percent
             self._known.add(ticket)
-            self._running[server["metadata"]["uid"]] = server
+            self._running[uid] = server
             if self._hold_seconds:
                 self._waiting.spawn(self._play, server, reuse)
 

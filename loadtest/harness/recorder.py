@@ -83,7 +83,7 @@ class Recorder:
     def __init__(
         self, reader: FleetReader, seats: Seats | None = None, listeners: Sequence[Callable[[Json], None]] = ()
     ) -> None:
-        """The listeners are given each server that the watch reports, and must not block."""
+        """The listeners are given each server that is listed or changes, and must not block."""
         self.closing_nodes: frozenset[str] = frozenset()
         """As of the start or the finish."""
         self._reader = reader
@@ -141,6 +141,9 @@ class Recorder:
         version, servers = self._reader.snapshot()
         with self._lock:
             self._tracks.append(Track(version, servers, time.monotonic(), self._seats))
+            for server in servers:
+                for listener in self._listeners:
+                    listener(server)
 
     def _follow(self) -> None:
         expired = False

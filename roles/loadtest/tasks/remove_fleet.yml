@@ -24,7 +24,8 @@
           loadtest.muster/match: "true"
         state: absent
         force: true
-      when: loadtest_report is none
+      # A shared server has the label even if the test only joined someone's match.
+      when: loadtest_report is none and loadtest_scenario != 'shared'
 
     - name: Remove the fleet
       muster.agones.fleet:

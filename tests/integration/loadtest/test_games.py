@@ -19,14 +19,19 @@ def test_server_that_has_passed_to_a_stranger_is_spared_though_it_still_has_the_
         write(api, namespace, server, lambda current: merged(allocated_patch(current, time.time()), mark))
         games.notice(api.get(GAMESERVERS, namespace, name_of(server)))
 
-    ours, of_another_run, passed_on, joined = make_fleet(replicas=4)
+    ours, of_another_run, passed_on, joined, theirs = make_fleet(replicas=5)
     for server, ticket in ((ours, "run-1"), (of_another_run, "runs-1"), (passed_on, "run-2"), (joined, "run-3")):
         take(server, ticket)
     write(api, namespace, passed_on, ready_patch)
     allocate_directly(api, namespace, passed_on)
     allocate_directly(api, namespace, joined)
     games.notice(api.get(GAMESERVERS, namespace, name_of(joined)))
+    # Further seats on a shared server change nothing.
+    allocate_directly(api, namespace, theirs)
+    games.notice(api.get(GAMESERVERS, namespace, name_of(theirs)))
+    for server, ticket in ((ours, "run-4"), (joined, "run-5"), (theirs, "run-6")):
+        take(server, ticket)
 
-    assert (games.shut_down_all(), games.ended) == ([], {"run-1"})
+    assert (games.shut_down_all(), games.ended) == ([], {"run-4"})
     spared = servers_of(api, namespace, "arena", ALLOCATED)
-    assert set(map(name_of, spared)) == set(map(name_of, (of_another_run, passed_on, joined)))
+    assert set(map(name_of, spared)) == set(map(name_of, (of_another_run, passed_on, joined, theirs)))
