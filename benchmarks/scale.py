@@ -19,7 +19,7 @@ from benchmarks.harness.model import Benchmark, BenchmarkError, Figure, never
 from benchmarks.harness.requests import allocate, from_fleet, http_session
 from benchmarks.harness.sides import through_allocator
 from benchmarks.harness.usage import Usage, sandbox
-from muster.kube import Client, ConflictError, load_config
+from muster.kube import ApiError, Client, ConflictError, load_config
 
 _SERVICES = {"controller": "controller-1", "allocator": "allocator-1"}
 _RESTART_SECONDS = 120
@@ -51,12 +51,14 @@ class _Trial:
         counted = partial(self._fleet.wait_for, "allocatedReplicas", 1)
         figures["Restart: controller"] = await _restart(_SERVICES["controller"], counted)
         await self._fleet.end_matches(self._clients)
+        print("  " + ", ".join(f"{name} {value:.1f}" for name, value in figures.items()), flush=True)
         return figures
 
     async def _allocate_once(self) -> None:
+        request = from_fleet(self._fleet.name) | {"requestId": "restart"}
         while True:
-            with suppress(aiohttp.ClientConnectionError):
-                await allocate(self._http, self._url, from_fleet(self._fleet.name))
+            with suppress(aiohttp.ClientConnectionError, ApiError):
+                await allocate(self._http, self._url, request)
                 return
             await asyncio.sleep(0.02)
 
@@ -77,6 +79,8 @@ class _Trial:
                 await asyncio.sleep(_SAMPLE_SECONDS)
                 samples.append(usage.resident_mib())
         self.faults += len(result.errors)
+        if result.errors:
+            print(f"  {len(result.errors)} failed: {result.errors[0]}", flush=True)
         fifth = len(samples) // 5
         late, early = (
             {name: median(sample[name] for sample in part) for name in _SERVICES.values()}
@@ -113,6 +117,8 @@ async def _restart(name: str, works: Callable[[], Awaitable[None]]) -> float:
 
 
 async def measure(few: int, many: int, clients: int, rounds: int, minutes: int) -> list[Figure]:
+    if many <= few:
+        raise BenchmarkError("many must be more than few")
     async with Client(load_config(), "muster-benchmark") as client, http_session() as http:
         fleet = Fleet(client, few)
         await fleet.create()
@@ -120,12 +126,18 @@ async def measure(few: int, many: int, clients: int, rounds: int, minutes: int) 
         small = await trial.at_this_size(few, rounds)
         print(f"  growing to {many:,} servers", flush=True)
         await fleet.grow(many)
-        large = await trial.at_this_size(few, rounds)
+        # Long enough to meet the controller's passes, which come less often over a large fleet.
+        large = await trial.at_this_size(max(many // 3, few), rounds)
         print(f"  churning for {minutes} minutes", flush=True)
         churn = await trial.churn(60 * minutes)
     return [
         Figure("Allocations", "per s", large.pop("rate"), small["rate"], at_least=0.8),
         *(Figure(key, "MiB" if "RSS" in key else "s", large[key], small[key], at_most=many / few) for key in large),
+        *(
+            Figure(f"{key}, per 1,000 more", "MiB", 1000 * (large[key] - small[key]) / (many - few))
+            for key in large
+            if "RSS" in key
+        ),
         *churn,
         never("Failed or wrong replies", trial.faults),
     ]

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Collection
 from pathlib import Path
 
 import yaml
@@ -18,7 +19,6 @@ NAMESPACE = "default"
 
 _MANIFEST = Path(__file__).parents[2] / "examples/fleet.yml"
 _STALL_SECONDS = 60
-_REMOVAL_SECONDS = 600
 _POLL_SECONDS = 0.1
 
 
@@ -43,21 +43,16 @@ class Fleet:
         await self._client.patch(FLEETS, self._manifest, {"spec": {"replicas": replicas}})
         await self.wait_for("readyReplicas", replicas)
 
-    async def remove(self) -> None:
-        if fleet := await self._client.find(FLEETS, NAMESPACE, self.name):
-            await self._client.delete(FLEETS, fleet)
-        deadline = time.monotonic() + _REMOVAL_SECONDS
-        while left := await self.servers():
-            if time.monotonic() > deadline:
-                raise BenchmarkError(f"{len(left)} servers of the deleted fleet {self.name} are still there")
-            await asyncio.sleep(2)
-
     async def servers(self) -> list[Json]:
         return await self._client.list(GAMESERVERS, NAMESPACE, labelSelector=f"{FLEET_LABEL}={self.name}")
 
-    async def end_matches(self, clients: int) -> set[str]:
+    async def matches(self, _received: Collection[str]) -> list[Json]:
+        """In a sandbox, every match is the benchmark's own."""
+        return [server for server in await self.servers() if state_of(server) == ALLOCATED]
+
+    async def end_matches(self, clients: int, received: Collection[str] = ()) -> set[str]:
         """Return the Allocated servers to Ready, as their games would, and name them."""
-        allocated = [server for server in await self.servers() if state_of(server) == ALLOCATED]
+        allocated = await self.matches(received)
         await self.wait_for("allocatedReplicas", len(allocated))
         await for_each(allocated, lambda server: self._client.patch(GAMESERVERS, server, ready_patch(server)), clients)
         await self.wait_for("readyReplicas", self.replicas)

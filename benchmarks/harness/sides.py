@@ -1,6 +1,7 @@
 """Ways to allocate from one fleet, measured alike."""
 
 import asyncio
+import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,8 +15,9 @@ from benchmarks.harness.requests import allocate, bare_patch, from_fleet
 from benchmarks.harness.usage import Usage
 from muster.kube import Client
 
-_LONE_REQUESTS = 50
-_LONE_PAUSE_SECONDS = 0.03
+_LONE_REQUESTS = 30
+# A fixed pause would meet the same moment of Agones' batch timer each time.
+_LONE_PAUSE_SECONDS = (0.03, 0.53)
 
 
 @dataclass
@@ -47,7 +49,7 @@ class Side:
         spent = usage.cpu_seconds_since(before)
         self.rounds.append(result)
         self.cpu_ms.append({name: 1000 * seconds / len(requests) for name, seconds in spent.items()})
-        self.unmatched += len(set(result.servers) ^ await fleet.end_matches(clients))
+        self.unmatched += len(set(result.servers) ^ await fleet.end_matches(clients, result.servers))
         failures = f", {len(result.errors)} failed: {result.errors[0]}" if result.errors else ""
         print(f"  {self.label}: {result.rate:.0f} a second{failures}", flush=True)
         return result
@@ -55,10 +57,11 @@ class Side:
     async def run_lone_requests(self, fleet: Fleet, usage: Usage, clients: int) -> None:
         servers = (await fleet.servers())[:_LONE_REQUESTS]
         await usage.settle()
+        pauses = random.Random(0)
         for server in servers:
             await self.lone.send(self.request_for(server))
-            await asyncio.sleep(_LONE_PAUSE_SECONDS)
-        self.unmatched += len(set(self.lone.servers) ^ await fleet.end_matches(clients))
+            await asyncio.sleep(pauses.uniform(*_LONE_PAUSE_SECONDS))
+        self.unmatched += len(set(self.lone.servers) ^ await fleet.end_matches(clients, self.lone.servers))
 
 
 def through_allocator(http: aiohttp.ClientSession, url: str, fleet: Fleet) -> Side:

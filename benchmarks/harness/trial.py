@@ -2,7 +2,6 @@
 
 import json
 import os
-import secrets
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ import aiohttp
 import uvloop
 
 from benchmarks.harness.fleet import Fleet
+from benchmarks.harness.guest_fleet import GuestFleet
 from benchmarks.harness.model import BenchmarkError
 from benchmarks.harness.requests import http_session
 from benchmarks.harness.sides import Side, bare_patches, through_allocator
@@ -38,7 +38,7 @@ class Trial:
 
     async def on_cluster(self, kubeconfig: Path, url: str) -> dict[str, float]:
         async with Client(load_config(str(kubeconfig)), "muster-benchmark") as client, http_session() as http:
-            fleet = Fleet(client, self.servers, name=f"muster-benchmark-{secrets.token_hex(4)}")
+            fleet = GuestFleet(client, self.servers)
             try:
                 return await self._measure(fleet, Usage(in_sandbox=False), http, url)
             finally:

@@ -15,6 +15,7 @@ CLIENTS = "benchmark clients"
 _QUIET_CORES = 0.25
 _SAMPLE_SECONDS = 0.5
 _SETTLE_SECONDS = 120
+_UNSEEN_SETTLE_SECONDS = 10
 
 
 def sandbox() -> Folder:
@@ -24,6 +25,7 @@ def sandbox() -> Folder:
 class Usage:
     def __init__(self, *, in_sandbox: bool = True) -> None:
         """Of the processes that run now. Another cluster's cannot be seen."""
+        self._in_sandbox = in_sandbox
         groups = (sandbox().cluster, sandbox().services) if in_sandbox else ()
         self._processes = {
             name: psutil.Process(pid) for group in groups for name in group.names() if (pid := group.pid(name))
@@ -44,6 +46,8 @@ class Usage:
 
     async def settle(self) -> None:
         """Wait until the cluster has worked off what came before."""
+        if not self._in_sandbox:
+            await asyncio.sleep(_UNSEEN_SETTLE_SECONDS)
         deadline = time.monotonic() + _SETTLE_SECONDS
         while time.monotonic() < deadline:
             before = self.cpu_seconds()
