@@ -219,9 +219,11 @@ async def test_all_three_watches_give_the_server_then_its_updates_and_end_with_t
             if state == "Ready":
                 sidecar.ok("POST", "/allocate")
         sidecar.process.terminate()
+        # First, because grpclib discards what a closed connection has left unread.
+        assert await stream.recv_message() is None
+        await stream.recv_trailing_metadata()
         assert await lines.content.read() == b""
         assert (await websocket.receive()).type == aiohttp.WSMsgType.CLOSE
-        assert await stream.recv_message() is None
         assert sidecar.process.wait(10) == 0
 
 
