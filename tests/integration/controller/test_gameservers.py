@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import merged, name_of
@@ -68,12 +70,13 @@ def test_lost_failed_finished_and_refused_pods(api, namespace):
 
     wait_state(api, namespace, "finished", None)
     for name, state, words in [
-        ("lost", "Unhealthy", "Pod is gone"),
+        # Even without grace, a Pod is first marked as deleted and then removed.
+        ("lost", "Unhealthy", "Pod is gone|Pod was deleted"),
         ("crashed", "Unhealthy", "Pod failed"),
-        ("refused", "Error", "containers[0].image"),
+        ("refused", "Error", r"containers\[0\].image"),
         ("namesake", "Error", "another Pod has its name"),
     ]:
-        assert words in wait_state(api, namespace, name, state)["metadata"]["annotations"]["muster/reason"]
+        assert re.search(words, wait_state(api, namespace, name, state)["metadata"]["annotations"]["muster/reason"])
     assert eventually(lambda: api.list(EVENTS, namespace, fields="involvedObject.name=refused,reason=Error"))
 
 

@@ -3,6 +3,8 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from threading import Event
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,9 +12,11 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.objects impor
 from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, GAMESERVERS
 from ansible_collections.muster.agones.plugins.module_utils._rules.states import ALLOCATED, READY, is_leaving, state_of
 from muster.sandbox.ports import claim_port
+from tests.integration.loadtest.faulty_allocator import serving
 from tests.integration.loadtest.writes import allocate_directly
 from tests.support.fleets import fleet, servers_of
 from tests.support.installing import playbook
+from tests.support.servers import post
 from tests.support.waiting import eventually
 
 REPORTS = ["junit.xml", "locust.log", "report.html", "report.json"]
@@ -59,20 +63,22 @@ def test_runs_on_its_own_fleet_fetches_the_reports_and_cleans_up(run, api, names
     assert others(api, namespace, FLEETS) == others(api, namespace, GAMESERVERS) == []
 
 
-def test_failed_run_is_reported_and_cleaned_up_but_for_a_strangers_match(run, api, namespace, tmp_path):
-    def ready():
-        servers = [each for each in others(api, namespace, GAMESERVERS) if state_of(each) == READY]
-        return any(state_of(each) == ALLOCATED for each in others(api, namespace, GAMESERVERS)) and servers
+def test_failed_run_is_reported_and_cleaned_up_but_for_a_strangers_match(run, api, namespace, allocator_url, tmp_path):
+    strangers = []
+
+    def answer(request):
+        """The stranger comes while the run's one call is in flight, and so surely during the audit."""
+        strangers.append(next(each for each in others(api, namespace, GAMESERVERS) if state_of(each) == READY))
+        allocate_directly(api, namespace, strangers[0])
+        return post(allocator_url, request)
 
     def staying():
         return {name_of(each): state_of(each) for each in others(api, namespace, GAMESERVERS) if not is_leaving(each)}
 
-    with ThreadPoolExecutor() as threads:
-        playing = threads.submit(
-            partial(run, scenario="steady", options={"rate": 0.01}, run_seconds=4, wait_timeout=90)
-        )
-        stranger = eventually(ready, 90)[0]
-        allocate_directly(api, namespace, stranger)
+    go_between = SimpleNamespace(answer=answer, release=Event())
+    with serving(go_between) as url, ThreadPoolExecutor() as threads:
+        playing = threads.submit(partial(run, host=url, options={"calls": 1}, wait_timeout=90))
+        (stranger,) = eventually(lambda: strangers, 90)
         assert "mode" not in labels_of(stranger)
 
         eventually(lambda: not any(not is_leaving(each) for each in others(api, namespace, FLEETS)), 90)

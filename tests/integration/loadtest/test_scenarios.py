@@ -46,7 +46,7 @@ def test_burst_over_grpc_with_mtls_ends_by_itself(sandbox, api, namespace, make_
 
 def test_steady_through_kubernetes_shares_its_rate_between_the_workers(api, namespace, make_fleet, locust):
     make_fleet(replicas=5)
-    run = locust(*DISTRIBUTED, "--door", "kubernetes", "--rate", "10", "--run-time", "4", scenario="steady")
+    run = locust(*DISTRIBUTED, "--door", "kubernetes", "--rate", "10", "--run-time", "8", scenario="steady")
     report = passed(run)
 
     calls = report["calls"]
