@@ -9,8 +9,6 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any
 
-import uvloop
-
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from muster.kube import ConfigError
 from muster.service.logs import start_logging
@@ -20,8 +18,17 @@ class StartError(Exception):
     """The service cannot start as it is configured."""
 
 
+def _run_on_uvloop(main: Coroutine[Any, Any, None]) -> None:
+    import uvloop  # only now: a sidecar does without its memory
+
+    uvloop.run(main)
+
+
 def run_service(
-    name: str, serve: Callable[[asyncio.Event], Coroutine[Any, Any, None]], level: int = logging.INFO
+    name: str,
+    serve: Callable[[asyncio.Event], Coroutine[Any, Any, None]],
+    level: int = logging.INFO,
+    run: Callable[[Coroutine[Any, Any, None]], None] = _run_on_uvloop,
 ) -> None:
     """Run `serve`, which returns once the event that it is given is set by SIGTERM or SIGINT."""
 
@@ -36,7 +43,7 @@ def run_service(
     gc.freeze()
     gc.set_threshold(20_000, 20, 100)
     try:
-        uvloop.run(main())
+        run(main())
     except* (ConfigError, InvalidError, StartError) as errors:
         cause: BaseException = errors
         while isinstance(cause, BaseExceptionGroup):

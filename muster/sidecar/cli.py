@@ -1,15 +1,19 @@
 """`muster sidecar`."""
 
+import asyncio
 import importlib
 import os
 import sys
 from functools import partial
 
+# Each is optional to its importer, and costs every sidecar memory. frozenlist's extension loads the C++ runtime.
+_NOT_LOADED = ("brotli", "brotlicffi", "backports.zstd", "bz2", "lzma", "_pickle", "frozenlist._frozenlist")
+
 
 def _import_aiohttp_lean() -> None:
     """On import, aiohttp loads the system's certificate authorities and any codec that it finds. We use neither."""
-    for codec in ("brotli", "brotlicffi", "backports.zstd"):
-        sys.modules.setdefault(codec, None)  # type: ignore[arg-type]
+    for module in _NOT_LOADED:
+        sys.modules.setdefault(module, None)  # type: ignore[arg-type]
     before = os.environ.get("SSL_CERT_FILE")
     os.environ["SSL_CERT_FILE"] = os.devnull
     importlib.import_module("aiohttp")
@@ -25,4 +29,4 @@ def main(arguments: list[str]) -> None:
     from muster.sidecar.settings import read_settings
 
     settings = read_settings(arguments, os.environ)
-    run_service("sidecar", partial(serve, settings), settings.log_level)
+    run_service("sidecar", partial(serve, settings), settings.log_level, asyncio.run)
