@@ -1,12 +1,12 @@
 """What makes a write to a server dear: the API server's CPU for one patch, with one thing changed at a time."""
 
 import asyncio
+import random
 import time
-from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
-from statistics import median
+from statistics import mean
 
 from ansible_collections.muster.agones.plugins.module_utils._rules import names
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, key_of, name_of
@@ -21,7 +21,8 @@ from muster.kube.client import MERGE_PATCH
 
 _BINDINGS = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings"
 _POLICY_RELOAD_SECONDS = 2
-_PASSES = 3
+# Enough writes for the API server's garbage collections to fall in each measurement.
+_PASSES = 10
 _SHIPPED = "As shipped"
 _WATCHERS = ("controller-1", "allocator-1", "nodes", "kube-controller-manager")
 
@@ -31,6 +32,14 @@ class _Variant:
     fleet: Fleet
     during: Callable[[], AbstractAsyncContextManager[None]] = nullcontext
     params: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Cost:
+    """Of one write."""
+
+    seconds: float
+    server_cpu_seconds: float
 
 
 @asynccontextmanager
@@ -67,9 +76,7 @@ async def _track_fields(client: Client, fleet: Fleet, clients: int) -> None:
     await for_each(await fleet.servers(), apply, clients)
 
 
-async def _cost(client: Client, variant: _Variant, clients: int) -> tuple[float, float]:
-    """Writes a second, and the API server's milliseconds for each."""
-
+async def _cost(client: Client, variant: _Variant, clients: int) -> _Cost:
     async def write(server: Json) -> None:
         path = GAMESERVERS.path(*key_of(server))
         for _ in range(_PASSES):
@@ -84,7 +91,12 @@ async def _cost(client: Client, variant: _Variant, clients: int) -> tuple[float,
         await for_each(servers, write, clients)
         seconds, writes = time.perf_counter() - began, _PASSES * len(servers)
         await usage.settle()
-        return writes / seconds, 1000 * usage.cpu_seconds_since(before)["kube-apiserver"] / writes
+        return _Cost(seconds / writes, usage.cpu_seconds_since(before)["kube-apiserver"] / writes)
+
+
+def _averages(costs: list[_Cost]) -> tuple[float, float]:
+    """Writes a second, and the API server's milliseconds for each."""
+    return 1 / mean(cost.seconds for cost in costs), 1000 * mean(cost.server_cpu_seconds for cost in costs)
 
 
 def _pod(variables: int) -> Json:
@@ -106,20 +118,23 @@ async def measure(batch: int, clients: int, rounds: int) -> list[Figure]:
             "No ports or resources": _Variant(small),
             "A 4 KiB Pod template": _Variant(large),
             "No strict decoding": _Variant(usual, params={"fieldValidation": "Ignore"}),
+            # Its ratio would be 1 without noise.
+            "As shipped, again": _Variant(usual),
             "No admission policies": _Variant(usual, lambda: _without_policies(client)),
             "No watchers": _Variant(usual, _without_watchers),
         }
-        costs = defaultdict(list)
+        costs: dict[str, list[_Cost]] = {name: [] for name in variants}
+        order = random.Random(0)
         for _ in range(rounds):
-            for name, variant in variants.items():
-                costs[name].append(await _cost(client, variant, clients))
+            for name in order.sample(list(variants), len(variants)):
+                costs[name].append(await _cost(client, variants[name], clients))
         if not all(server["metadata"].get("managedFields") for server in await tracked.servers()):
             raise BenchmarkError("managedFields did not stay on")
-    medians = {name: [median(values) for values in zip(*each, strict=True)] for name, each in costs.items()}
-    usual_rate, usual_cpu = medians.pop(_SHIPPED)
+    means = {name: _averages(each) for name, each in costs.items()}
+    usual_rate, usual_cpu = means.pop(_SHIPPED)
     return [
-        *(Figure(f"{name}: CPU each", "ms", cpu, usual_cpu) for name, (_, cpu) in medians.items()),
-        *(Figure(f"{name}: writes", "per s", rate, usual_rate) for name, (rate, _) in medians.items()),
+        *(Figure(f"{name}: CPU each", "ms", cpu, usual_cpu) for name, (_, cpu) in means.items()),
+        *(Figure(f"{name}: writes", "per s", rate, usual_rate) for name, (rate, _) in means.items()),
     ]
 
 
@@ -127,6 +142,6 @@ BENCHMARK = Benchmark(
     summary="the API server's cost of a write, with one thing changed at a time",
     baseline=_SHIPPED,
     sandbox=("--nodes", "simulated", "--allocators", "1"),
-    sizes={"batch": 200, "clients": 50, "rounds": 3},
+    sizes={"batch": 200, "clients": 50, "rounds": 5},
     measure=measure,
 )
