@@ -1,5 +1,6 @@
 """The web UI and the command line, against Muster's allocator."""
 
+import csv
 from contextlib import suppress
 
 import pytest
@@ -32,10 +33,16 @@ def test_web_ui_audits_each_run_and_exits_with_the_worst(api, namespace, make_fl
     def swarm(fleet):
         return web.post(f"{url}/swarm", {"user_count": 2, "spawn_rate": 2, "fleet": fleet} | ignored).json()
 
+    def requests_made():
+        # Locust caches the JSON form for 2 s, which may be the last run's count.
+        *_, total = csv.DictReader(web.get(f"{url}/stats/requests/csv").text.splitlines())
+        return int(total["Request Count"])
+
     def audit_of(fleet, requests_wanted):
-        web.post(f"{url}/stats/reset")
+        web.post(f"{url}/stats/reset").raise_for_status()
+        assert requests_made() == 0
         assert swarm(fleet)["success"]
-        run.until(lambda: web.get(f"{url}/stats/requests").json()["stats"][-1]["num_requests"] >= requests_wanted)
+        run.until(lambda: requests_made() >= requests_wanted)
         web.post(f"{url}/stop")
         report = web.get(f"{url}/audit").json()
         return report["target"]["fleet"], report["verdict"], report["calls"]["allocated"]
