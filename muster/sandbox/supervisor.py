@@ -117,6 +117,8 @@ class _Supervisor:
         try:
             while (ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)) and ended.si_pid != child.pid:
                 os.waitpid(ended.si_pid, 0)
+            # Interrupted between reaping the child and noting its code, Popen would report 0.
+            self._stopping = True
             return _shell_code(child.wait())
         except _Stop as stop:
             if not stop.from_terminal:
