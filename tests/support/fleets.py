@@ -40,6 +40,10 @@ def servers_of(api, namespace, name, state=None):
     return [server for server in servers if state in (None, state_of(server))]
 
 
+def _has_pod_ip(server):
+    return any(address["type"] == "PodIP" for address in dig(server, "status", "addresses") or ())
+
+
 def wait_ready(api, namespace, name, count, timeout=90):
     """Wait until exactly `count` of the fleet's servers are Ready and its status says so, and return them."""
     ready = []
@@ -49,7 +53,8 @@ def wait_ready(api, namespace, name, count, timeout=90):
         assert status, f"fleet {name} has no status"
         assert status.get("readyReplicas", 0) == count, f"fleet {name} should have {count} Ready: {status}"
         ready[:] = servers_of(api, namespace, name, READY)
-        return len(ready) == count
+        # A Pod's IP can be written after Ready, and tests compare what they get here with later reads.
+        return len(ready) == count and all(map(_has_pod_ip, ready))
 
     eventually(settled, timeout)
     return ready
