@@ -118,6 +118,8 @@ def allocate(allocator_url, namespace):
 
     def send(**request):
         body = {"namespace": namespace, "gameServerSelectors": [{}]} | request
-        return urllib3.request("POST", f"{allocator_url}/gameserverallocation", json=body, retries=False).status
+        url = f"{allocator_url}/gameserverallocation"
+        # urllib3's own 3 s is less than the allocator may take.
+        return urllib3.request("POST", url, json=body, retries=False, timeout=30).status
 
     return send
