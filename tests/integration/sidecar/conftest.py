@@ -4,7 +4,6 @@ import json
 from contextlib import ExitStack
 
 import pytest
-import urllib3
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kubeconfig import token_kubeconfig
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import SDK_SERVICE_ACCOUNT
@@ -12,6 +11,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.resources imp
 from ansible_collections.muster.agones.plugins.module_utils._rules.states import SCHEDULED, state_of
 from tests.support.fleets import gameserver
 from tests.support.relay import relay
+from tests.support.servers import post
 from tests.support.sidecar import running_sidecar
 from tests.support.waiting import eventually
 
@@ -117,9 +117,7 @@ def allocate(allocator_url, namespace):
     """Gives the allocator's HTTP status."""
 
     def send(**request):
-        body = {"namespace": namespace, "gameServerSelectors": [{}]} | request
-        url = f"{allocator_url}/gameserverallocation"
-        # urllib3's own 3 s is less than the allocator may take.
-        return urllib3.request("POST", url, json=body, retries=False, timeout=30).status
+        status, _ = post(allocator_url, {"namespace": namespace, "gameServerSelectors": [{}]} | request)
+        return status
 
     return send
