@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
-from statistics import mean
+from statistics import harmonic_mean, mean
 
 from ansible_collections.muster.agones.plugins.module_utils._rules import names
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, key_of, name_of
@@ -32,14 +32,6 @@ class _Variant:
     fleet: Fleet
     during: Callable[[], AbstractAsyncContextManager[None]] = nullcontext
     params: dict[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class _Cost:
-    """Of one write."""
-
-    seconds: float
-    server_cpu_seconds: float
 
 
 @asynccontextmanager
@@ -76,7 +68,9 @@ async def _track_fields(client: Client, fleet: Fleet, clients: int) -> None:
     await for_each(await fleet.servers(), apply, clients)
 
 
-async def _cost(client: Client, variant: _Variant, clients: int) -> _Cost:
+async def _cost(client: Client, variant: _Variant, clients: int) -> tuple[float, float]:
+    """Writes a second, and the API server's milliseconds for each."""
+
     async def write(server: Json) -> None:
         path = GAMESERVERS.path(*key_of(server))
         for _ in range(_PASSES):
@@ -91,12 +85,7 @@ async def _cost(client: Client, variant: _Variant, clients: int) -> _Cost:
         await for_each(servers, write, clients)
         seconds, writes = time.perf_counter() - began, _PASSES * len(servers)
         await usage.settle()
-        return _Cost(seconds / writes, usage.cpu_seconds_since(before)["kube-apiserver"] / writes)
-
-
-def _averages(costs: list[_Cost]) -> tuple[float, float]:
-    """Writes a second, and the API server's milliseconds for each."""
-    return 1 / mean(cost.seconds for cost in costs), 1000 * mean(cost.server_cpu_seconds for cost in costs)
+        return writes / seconds, 1000 * usage.cpu_seconds_since(before)["kube-apiserver"] / writes
 
 
 def _pod(variables: int) -> Json:
@@ -123,14 +112,16 @@ async def measure(batch: int, clients: int, rounds: int) -> list[Figure]:
             "No admission policies": _Variant(usual, lambda: _without_policies(client)),
             "No watchers": _Variant(usual, _without_watchers),
         }
-        costs: dict[str, list[_Cost]] = {name: [] for name in variants}
+        costs: dict[str, list[tuple[float, float]]] = {name: [] for name in variants}
         order = random.Random(0)
         for _ in range(rounds):
             for name in order.sample(list(variants), len(variants)):
                 costs[name].append(await _cost(client, variants[name], clients))
         if not all(server["metadata"].get("managedFields") for server in await tracked.servers()):
             raise BenchmarkError("managedFields did not stay on")
-    means = {name: _averages(each) for name, each in costs.items()}
+    means = {
+        name: (harmonic_mean([rate for rate, _ in each]), mean(cpu for _, cpu in each)) for name, each in costs.items()
+    }
     usual_rate, usual_cpu = means.pop(_SHIPPED)
     return [
         *(Figure(f"{name}: CPU each", "ms", cpu, usual_cpu) for name, (_, cpu) in means.items()),
