@@ -40,7 +40,8 @@ def servers_of(api, namespace, name, state=None):
     return [server for server in servers if state in (None, state_of(server))]
 
 
-def _has_pod_ip(server):
+def has_pod_ip(server):
+    """The controller's last write to a new server. It can follow Scheduled and Ready, and upset a test's own."""
     return any(address["type"] == "PodIP" for address in dig(server, "status", "addresses") or ())
 
 
@@ -53,8 +54,7 @@ def wait_ready(api, namespace, name, count, timeout=90):
         assert status, f"fleet {name} has no status"
         assert status.get("readyReplicas", 0) == count, f"fleet {name} should have {count} Ready: {status}"
         ready[:] = servers_of(api, namespace, name, READY)
-        # A Pod's IP can be written after Ready, and tests compare what they get here with later reads.
-        return len(ready) == count and all(map(_has_pod_ip, ready))
+        return len(ready) == count and all(map(has_pod_ip, ready))
 
     eventually(settled, timeout)
     return ready

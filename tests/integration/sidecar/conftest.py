@@ -9,7 +9,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kubeconfig im
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import SDK_SERVICE_ACCOUNT
 from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS, Resource
 from ansible_collections.muster.agones.plugins.module_utils._rules.states import SCHEDULED, state_of
-from tests.support.fleets import gameserver
+from tests.support.fleets import gameserver, has_pod_ip
 from tests.support.relay import relay
 from tests.support.servers import post
 from tests.support.sidecar import running_sidecar
@@ -51,7 +51,7 @@ def make_server(api, namespace):
         manifest["metadata"]["finalizers"] = ["example.com/test"]
         api.create(GAMESERVERS, namespace, manifest)
         made.append(server := Server(api, namespace, name))
-        eventually(lambda: server.state() == SCHEDULED, interval=0.03)
+        eventually(lambda: server.state() == SCHEDULED and has_pod_ip(server.get()), interval=0.03)
         return server
 
     made = []
