@@ -3,33 +3,15 @@ import base64
 import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import (
-    ALLOCATION_POLICIES,
-    FLEETS,
-    SECRETS,
-    Resource,
-)
+from ansible_collections.muster.agones.plugins.module_utils._rules.resources import ALLOCATION_POLICIES, FLEETS, SECRETS
 from tests.support.allocators import Pki, allocator
 from tests.support.api import Api
 from tests.support.fleets import fleet, servers_of, wait_ready
+from tests.support.rights import account_user, grant
 from tests.support.sandbox import own_sandbox
 from tests.support.servers import at_once, from_fleet, post, scale
 from tests.support.services import free_port
 from tests.support.waiting import eventually
-
-RBAC = "rbac.authorization.k8s.io"
-
-
-def let_the_allocator_read_secrets(api, namespace):
-    """As the role does in each game namespace."""
-    rules = [{"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"]}]
-    api.create(Resource(f"{RBAC}/v1", "Role", "roles"), namespace, {"metadata": {"name": "secrets"}, "rules": rules})
-    binding = {
-        "metadata": {"name": "secrets"},
-        "roleRef": {"apiGroup": RBAC, "kind": "Role", "name": "secrets"},
-        "subjects": [{"kind": "ServiceAccount", "namespace": "muster-system", "name": "muster-allocator"}],
-    }
-    api.create(Resource(f"{RBAC}/v1", "RoleBinding", "rolebindings"), namespace, binding)
 
 
 @pytest.mark.timeout(400)
@@ -50,7 +32,8 @@ def test_priority_failover_and_request_ids_between_two_clusters(api, namespace, 
     assert (status, "no GameServerAllocationPolicy" in reply["message"]) == (500, True)
 
     pki, port = Pki(tmp_path / "pki"), free_port()
-    let_the_allocator_read_secrets(api, namespace)
+    # As the role does in each game namespace.
+    grant(api, namespace, account_user("muster-system", "muster-allocator"), group="", resource="secrets", verb="get")
     api.create(
         SECRETS,
         namespace,

@@ -66,7 +66,7 @@ def test_scaling_status_and_inheritance(api, namespace, make_fleet, allocator_ur
     for resource in (FLEETS, GAMESERVER_SETS):
         eventually(lambda resource=resource: expected.items() <= api.list(resource, namespace)[0]["status"].items())
     eventually(lambda: {name_of(server) for server in servers_of(api, namespace, "arena")} == {match, reserved})
-    assert [name_of(server) for server in api.list(GAMESERVERS, namespace, labels="surplus=yes")] == [match]
+    assert list(map(name_of, eventually(lambda: api.list(GAMESERVERS, namespace, labels="surplus=yes")))) == [match]
 
 
 @pytest.mark.parametrize(("scheduling", "spread"), [("Packed", [6]), ("Distributed", [2, 2, 2])])

@@ -4,14 +4,12 @@ from functools import partial
 import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import key_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS, Resource
+from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS
 from ansible_collections.muster.agones.plugins.module_utils._rules.states import allocated_patch
 from tests.support import modules
 from tests.support.named_cluster import runs_muster
 from tests.support.relay import relay
-
-ROLES = Resource("rbac.authorization.k8s.io/v1", "Role", "roles")
-BINDINGS = Resource("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings")
+from tests.support.rights import grant
 
 
 @pytest.fixture
@@ -51,8 +49,5 @@ def start_match(api):
 @pytest.fixture
 def agones_only(api, namespace):
     """Options for a user who may do anything to Agones' kinds in the namespace, and nothing else."""
-    rules = [{"apiGroups": ["agones.dev"], "resources": ["*"], "verbs": ["*"]}]
-    api.create(ROLES, namespace, {"metadata": {"name": "operator"}, "rules": rules})
-    binding = {"roleRef": {"kind": "Role", "name": "operator"}, "subjects": [{"kind": "User", "name": "operator"}]}
-    api.create(BINDINGS, namespace, {"metadata": {"name": "operator"}} | binding)
+    grant(api, namespace, "operator", group="agones.dev", resource="*", verb="*")
     return {"impersonate_user": "operator"}

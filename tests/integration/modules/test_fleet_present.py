@@ -4,8 +4,9 @@ import os
 import pytest
 import yaml
 
+from ansible_collections.muster.agones.plugins.module_utils._errors import ForbiddenError
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import dig, labels_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, GAMESERVERS, Resource
+from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, GAMESERVERS, PODS, Resource
 from ansible_collections.muster.agones.plugins.module_utils._rules.states import state_of
 from tests.support.fleets import fleet, server_spec, servers_of
 from tests.support.modules import ansible_playbook, task
@@ -175,6 +176,14 @@ def test_no_right_to_create_pods_is_only_a_warning(run, agones_only):
     assert "may not be fully checked" in result["warnings"]
 
 
+def quota_refuses_pods(api, namespace):
+    try:
+        api.create(PODS, namespace, server_spec()["template"] | {"metadata": {"name": "trial"}}, dry_run=True)
+    except ForbiddenError as error:
+        return "exceeded quota" in str(error)
+    return False
+
+
 @pytest.mark.simulated
 def test_a_timeout_says_what_blocks_each_fleet(run, api, namespace):
     homeless = fleet("homeless", 1)
@@ -195,6 +204,7 @@ def test_a_timeout_says_what_blocks_each_fleet(run, api, namespace):
     # A quota holds once it has a status, which not every test cluster has a controller to write.
     counted = {"hard": {"pods": "0"}, "used": {"pods": "2"}}
     api.patch(QUOTAS, namespace, "none", {"status": counted}, subresource="status")
+    eventually(lambda: quota_refuses_pods(api, namespace))
     result = run("fleet", definition=fleet("capped", 1), wait=True, wait_timeout=0)
     assert (result["changed"], result["failed"]) == (True, True)
     eventually(lambda: explains("capped", "quota"))

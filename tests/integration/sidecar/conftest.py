@@ -11,12 +11,12 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.resources imp
 from ansible_collections.muster.agones.plugins.module_utils._rules.states import SCHEDULED, state_of
 from tests.support.fleets import gameserver, has_pod_ip
 from tests.support.relay import relay
+from tests.support.rights import account_user, grant_sidecar_role
 from tests.support.servers import post
 from tests.support.sidecar import running_sidecar
 from tests.support.waiting import eventually
 
 ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts")
-BINDINGS = Resource("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings")
 
 
 class Server:
@@ -70,12 +70,7 @@ def server(make_server):
 def pod_kubeconfig(api, sandbox, namespace, tmp_path):
     """The credentials that a kubelet would give the named Pod; without a name, a token that is bound to none."""
     api.create(ACCOUNTS, namespace, {"metadata": {"name": SDK_SERVICE_ACCOUNT}})
-    binding = {
-        "metadata": {"name": "muster-sdk"},
-        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "muster-sdk"},
-        "subjects": [{"kind": "ServiceAccount", "name": SDK_SERVICE_ACCOUNT, "namespace": namespace}],
-    }
-    api.create(BINDINGS, namespace, binding)
+    grant_sidecar_role(api, namespace, account_user(namespace, SDK_SERVICE_ACCOUNT))
 
     def write(pod=None):
         spec = {"boundObjectRef": {"apiVersion": "v1", "kind": "Pod", "name": pod}} if pod else {}
