@@ -2,6 +2,7 @@ PYTHON ?= python3
 DIST ?= dist
 BIN := $(CURDIR)/.venv/bin
 COLLECTION := .links/ansible_collections/muster/agones
+PARALLEL_PYTEST := pytest -n 4 --dist worksteal -rfEs
 export PATH := $(BIN):$(PATH)
 
 .PHONY: chaos chaos-short dist sanity test-package docs setup lock protos demo test lint pytest molecule molecule-cluster test-cluster bench
@@ -61,7 +62,12 @@ lint: setup
 
 # make pytest TESTS=tests/integration/allocator
 pytest: setup
-	muster sandbox run -- pytest -n 4 --dist worksteal -rfEs -m "not cluster" $(TESTS)
+ifdef TESTS
+	muster sandbox run -- $(PARALLEL_PYTEST) -m "not cluster" $(TESTS)
+else
+	muster sandbox run -- $(PARALLEL_PYTEST) -m "not cluster and not exclusive"
+	muster sandbox run -- pytest -rfEs -m exclusive
+endif
 
 molecule: setup
 	molecule test --no-command-borders -s default -s newer_release -s rollout

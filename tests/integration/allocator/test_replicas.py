@@ -21,6 +21,7 @@ def allocated(api, namespace):
     return sorted(map(name_of, servers_of(api, namespace, "arena", "Allocated")))
 
 
+@pytest.mark.exclusive
 def test_three_replicas_give_200_servers_to_200_requests_and_refuse_the_next(
     api, sandbox, namespace, make_fleet, allocator_url
 ):

@@ -2,6 +2,8 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from ansible_collections.muster.agones.plugins.module_utils._rules.objects import labels_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS, NODES, PODS
 from ansible_collections.muster.agones.plugins.module_utils._rules.states import is_leaving, ready_patch
@@ -60,6 +62,7 @@ def test_bad_requests_name_their_cause_and_consume_nothing(api, namespace, make_
     assert servers_of(api, namespace, "arena") == before
 
 
+@pytest.mark.exclusive
 def test_clients_a_module_and_a_scale_down_race_and_every_server_given_is_distinct_and_alive(
     api, sandbox, namespace, make_fleet, allocator_url
 ):
