@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._errors import ModuleError
+from ansible_collections.muster.agones.plugins.module_utils._installed import ROLE_BINDINGS
 from ansible_collections.muster.agones.plugins.module_utils._kubeconfig import resolve
 from ansible_collections.muster.agones.plugins.module_utils._processes import write_private
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
@@ -29,7 +30,6 @@ CLUSTER = pytest.StashKey[Sandbox]()
 _SUITE = Path(__file__).parents[1] / "integration/modules"
 _CRD = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/gameservers.agones.dev"
 _ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts")
-_BINDINGS = Resource("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings")
 _SIDECAR = {"kind": "ServiceAccount", "name": "agones-sdk"}
 
 
@@ -90,10 +90,10 @@ def reason_to_skip(item, *, is_muster, real_nodes):
 def admit_sidecars(api, namespace):
     """Gives real sidecars the account and the rights that they have in `default`."""
     api.create(_ACCOUNTS, namespace, {"metadata": {"name": _SIDECAR["name"]}})
-    for binding in api.list(_BINDINGS, "default"):
+    for binding in api.list(ROLE_BINDINGS, "default"):
         if any(_SIDECAR.items() <= subject.items() for subject in binding.get("subjects") or ()):
             copy = {"roleRef": binding["roleRef"], "subjects": [_SIDECAR | {"namespace": namespace}]}
-            api.create(_BINDINGS, namespace, copy | {"metadata": {"name": name_of(binding)}})
+            api.create(ROLE_BINDINGS, namespace, copy | {"metadata": {"name": name_of(binding)}})
 
 
 def _prepare(config):

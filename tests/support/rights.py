@@ -1,11 +1,9 @@
 """Granting rights. The API server honours a binding only once its own watch has seen it."""
 
+from ansible_collections.muster.agones.plugins.module_utils._installed import ROLE_BINDINGS, ROLES
 from ansible_collections.muster.agones.plugins.module_utils._rules.resources import Resource
 from tests.support.waiting import eventually
 
-_RBAC = "rbac.authorization.k8s.io/v1"
-_ROLES = Resource(_RBAC, "Role", "roles")
-_BINDINGS = Resource(_RBAC, "RoleBinding", "rolebindings")
 _REVIEWS = Resource("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews")
 
 
@@ -15,7 +13,7 @@ def account_user(namespace, account):
 
 def grant(api, namespace, user, *, group, resource, verb):
     rule = {"apiGroups": [group], "resources": [resource], "verbs": [verb]}
-    api.create(_ROLES, namespace, {"metadata": {"name": "granted"}, "rules": [rule]})
+    api.create(ROLES, namespace, {"metadata": {"name": "granted"}, "rules": [rule]})
     _bind(api, namespace, user, {"kind": "Role", "name": "granted"}, group=group, resource=resource, verb=verb)
 
 
@@ -26,6 +24,6 @@ def grant_sidecar_role(api, namespace, user):
 
 def _bind(api, namespace, user, role, **right):
     binding = {"metadata": {"name": role["name"]}, "roleRef": role, "subjects": [{"kind": "User", "name": user}]}
-    api.create(_BINDINGS, namespace, binding)
+    api.create(ROLE_BINDINGS, namespace, binding)
     review = {"spec": {"user": user, "resourceAttributes": right | {"namespace": namespace}}}
     eventually(lambda: api.create(_REVIEWS, None, review)["status"]["allowed"], interval=0.03)
