@@ -51,7 +51,7 @@ def make_server(api, namespace):
         manifest["metadata"]["finalizers"] = ["example.com/test"]
         api.create(GAMESERVERS, namespace, manifest)
         made.append(server := Server(api, namespace, name))
-        eventually(lambda: server.state() == SCHEDULED and has_pod_ip(server.get()), interval=0.03)
+        eventually(lambda: state_of(stored := server.get()) == SCHEDULED and has_pod_ip(stored), interval=0.03)
         return server
 
     made = []
