@@ -14,7 +14,7 @@ setup: .venv/.installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Muster needs Python 3.11+: make PYTHON=/path/to/python")'
 	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet uv; }
 	mkdir -p $(COLLECTION)
-	for part in galaxy.yml meta playbooks plugins roles; do ln -sfn ../../../../$$part $(COLLECTION)/$$part; done
+	for part in galaxy.yml loadtest meta playbooks plugins roles; do ln -sfn ../../../../$$part $(COLLECTION)/$$part; done
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --require-hashes -r dev-requirements.lock
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --editable .
 	touch $@
@@ -55,7 +55,7 @@ test: lint pytest molecule
 lint: setup
 	ruff check .
 	ruff format --check .
-	mypy -p muster -p ansible_collections.muster.agones.plugins -p loadtest -p benchmarks -p chaos -p demo -p tools
+	mypy -p muster -p ansible_collections.muster.agones -p benchmarks -p chaos -p demo -p tools
 	lint-imports
 	ansible-lint
 	antsibull-docs lint-collection-docs --plugin-docs --skip-rstcheck .

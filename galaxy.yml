@@ -17,16 +17,13 @@ tags:
   - gaming
 build_ignore:
   - .*
-  - benchmarks
-  - chaos
-  - demo
+  - dev
   - dist
   - extensions
   - loadtest
   - muster
   - reports
   - tests
-  - tools
   - Containerfile
   - Makefile
   - pyproject.toml

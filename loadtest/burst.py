@@ -3,8 +3,8 @@
 muster loadtest burst --fleet arena --headless --calls 1000
 """
 
-from loadtest.harness.hooks import AuditedUser
-from loadtest.harness.scenarios import SCENARIOS
+from muster.loadtest.locust_hooks import AuditedUser
+from muster.loadtest.scenarios import SCENARIOS
 
 
 class Matchmaker(AuditedUser):

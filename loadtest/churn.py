@@ -3,8 +3,8 @@
 muster loadtest churn --fleet arena --headless --rate 20 --hold-seconds 5 --run-time 1m
 """
 
-from loadtest.harness.hooks import AuditedUser
-from loadtest.harness.scenarios import SCENARIOS
+from muster.loadtest.locust_hooks import AuditedUser
+from muster.loadtest.scenarios import SCENARIOS
 
 
 class Matchmaker(AuditedUser):

@@ -3,8 +3,8 @@
 muster loadtest scale_down --fleet arena --headless --rate 10 --scale-to 0 --run-time 5m
 """
 
-from loadtest.harness.hooks import AuditedUser
-from loadtest.harness.scenarios import SCENARIOS
+from muster.loadtest.locust_hooks import AuditedUser
+from muster.loadtest.scenarios import SCENARIOS
 
 
 class Matchmaker(AuditedUser):

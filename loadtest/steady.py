@@ -3,8 +3,8 @@
 muster loadtest steady --fleet arena --headless --rate 50 --run-time 1m
 """
 
-from loadtest.harness.hooks import AuditedUser
-from loadtest.harness.scenarios import SCENARIOS
+from muster.loadtest.locust_hooks import AuditedUser
+from muster.loadtest.scenarios import SCENARIOS
 
 
 class Matchmaker(AuditedUser):

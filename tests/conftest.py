@@ -13,13 +13,13 @@ import secrets
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, NAMESPACES
-from tests.support.api import Api
-from tests.support.faults import Faults
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, NAMESPACES
+from tests.support.clusters.api import Api
+from tests.support.clusters.faults import Faults
+from tests.support.clusters.locking import shared_or_exclusive
+from tests.support.clusters.named_cluster import CLUSTER, admit_sidecars
+from tests.support.clusters.sandbox import Sandbox, own_sandbox
 from tests.support.fleets import fleet, wait_ready
-from tests.support.locking import shared_or_exclusive
-from tests.support.named_cluster import CLUSTER, admit_sidecars
-from tests.support.sandbox import Sandbox, own_sandbox
 
 # Run by `make test-package`.
 collect_ignore = ["package"]

@@ -8,14 +8,14 @@ import yaml
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from ansible_collections.muster.agones.plugins.module_utils._documents import parse
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import parse_request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import parse_request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import request_as_json
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.fields import as_mapping, as_text
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.manifests.schema import plain
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import VERSION
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
-from ansible_collections.muster.agones.plugins.module_utils._rules.request_format import request_as_json
-from ansible_collections.muster.agones.plugins.module_utils._rules.schema import plain
+from ansible_collections.muster.agones.plugins.module_utils._tasks.manifests.documents import parse
 from muster.allocator.calls import MAX_BODY_BYTES, Allocate, Mode
 from muster.allocator.errors import HTTP_STATUS, AllocationError, Code
 

@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable
 from enum import StrEnum
 from typing import TypeAlias
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import Request
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 
 MAX_BODY_BYTES = 128 * 1024
 

@@ -5,13 +5,16 @@ import random
 import time
 from collections.abc import Callable
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation import allocation_result
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import Request
-from ansible_collections.muster.agones.plugins.module_utils._rules.candidates import Candidates
-from ansible_collections.muster.agones.plugins.module_utils._rules.nodes import is_closing
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.request_ids import RequestIdReusedError, is_answer_to
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS, NODES
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.candidates import Candidates
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_ids import (
+    RequestIdReusedError,
+    is_answer_to,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.write import allocation_result
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes import is_closing
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, NODES
 from muster.allocator.calls import Mode
 from muster.allocator.errors import AllocationError, Code, NotDecidingError
 from muster.allocator.freshness import Freshness

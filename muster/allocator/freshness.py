@@ -4,7 +4,7 @@ import asyncio
 import time
 from typing import TypeAlias
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import Request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
 from muster.kube import ApiError, Cache, Client
 
 _MIN_PAUSE_SECONDS = 0.01

@@ -4,8 +4,8 @@ import asyncio
 
 import orjson
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, dig
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import Resource
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import Resource
 from muster.kube import Cache, Client
 from muster.service.runtime import StartError
 

@@ -5,11 +5,14 @@ import secrets
 from collections import OrderedDict
 from dataclasses import replace
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import Request
-from ansible_collections.muster.agones.plugins.module_utils._rules.clusters import Destination, cluster_order
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, labels_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.request_ids import request_label
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import ALLOCATION_POLICIES
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.cluster_order import (
+    Destination,
+    cluster_order,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_ids import request_label
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, labels_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import ALLOCATION_POLICIES
 from muster.allocator.calls import Allocate, Mode
 from muster.allocator.errors import AllocationError, Code, UnsentError
 from muster.allocator.remote import Remotes

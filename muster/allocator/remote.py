@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from grpclib.client import Channel
 from grpclib.exceptions import GRPCError, ProtocolError, StreamTerminatedError
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import Request
-from ansible_collections.muster.agones.plugins.module_utils._rules.clusters import Destination
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import SECRETS
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.cluster_order import Destination
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import SECRETS
 from muster.allocator.calls import Mode
 from muster.allocator.errors import AllocationError, Code, UnsentError
 from muster.allocator.messages import read_response, request_message

@@ -5,8 +5,8 @@ import contextlib
 import time
 from collections.abc import Awaitable
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import Request
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from muster.allocator.calls import Mode
 from muster.allocator.decider import Decider
 from muster.allocator.errors import AllocationError, Code, NotDecidingError, UnsentError

@@ -12,6 +12,7 @@ from muster.allocator.calls import Allocate
 from muster.allocator.front_proxy import FrontProxy
 from muster.allocator.grpc import GrpcDoor
 from muster.allocator.listener import listening
+from muster.allocator.metrics import AllocationMetrics
 from muster.allocator.multicluster import MultiCluster
 from muster.allocator.peers import Forwarder, new_credentials, peer_app
 from muster.allocator.remote import Remotes
@@ -20,10 +21,9 @@ from muster.allocator.rest import rest_app
 from muster.allocator.settings import Certificate, Settings
 from muster.allocator.tls import Material, ReloadingTls, read_trusted
 from muster.kube import Client, Election, load_config
-from muster.metrics.allocations import AllocationMetrics
-from muster.metrics.client import MeasuredClient
-from muster.metrics.exposition import Metrics
 from muster.service.http import health_app, serving
+from muster.service.measured_client import MeasuredClient
+from muster.service.metrics import Metrics
 from muster.service.runtime import running
 
 _LEASE = "muster-allocator"

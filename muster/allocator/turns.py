@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import Request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
 
 
 class Turns:

@@ -7,22 +7,25 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.candidates import Candidates
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.write import (
     allocated,
     allocating_patch,
     has_landed,
     signed,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import Request
-from ansible_collections.muster.agones.plugins.module_utils._rules.candidates import Candidates
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     Json,
     Key,
     annotations_of,
     key_of,
     version_of,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.syntax import MAX_ANNOTATION_BYTES, annotation_bytes
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.syntax import (
+    MAX_ANNOTATION_BYTES,
+    annotation_bytes,
+)
 from muster.kube import ApiError, Cache, ConflictError, NotFoundError, UnavailableError
 
 log = logging.getLogger(__name__)

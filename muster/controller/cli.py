@@ -13,15 +13,15 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.names import 
     VERSION,
     VERSION_ANNOTATION,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.pod import Sidecar
-from ansible_collections.muster.agones.plugins.module_utils._rules.ports import DEFAULT_RANGES, PortPool
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pod import Sidecar
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.ports import DEFAULT_RANGES, PortPool
 from muster.controller.manager import Manager
 from muster.controller.settings import Settings
 from muster.kube import Election, load_config
-from muster.metrics.client import MeasuredClient
-from muster.metrics.exposition import Metrics
 from muster.service import flags
 from muster.service.http import health_app, serving
+from muster.service.measured_client import MeasuredClient
+from muster.service.metrics import Metrics
 from muster.service.runtime import run_service, running
 
 

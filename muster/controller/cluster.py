@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ansible_collections.muster.agones.plugins.module_utils._rules import names
-from ansible_collections.muster.agones.plugins.module_utils._rules.nodes import NodeLoad, is_closing
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes import is_closing
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     Json,
     Key,
     controller_of,
@@ -16,14 +16,15 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.objects impor
     labels_of,
     name_of,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.ports import PortPool, host_ports
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
     FLEETS,
     GAMESERVER_SETS,
     GAMESERVERS,
     NODES,
     PODS,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.node_load import NodeLoad
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.ports import PortPool, host_ports
 from muster.controller.events import Events
 from muster.controller.settings import Settings
 from muster.kube import Cache, Client

@@ -5,8 +5,9 @@ import contextlib
 import logging
 import time
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, key_of, timestamp
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import EVENTS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, key_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import EVENTS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from muster.kube import ApiError, Client
 
 log = logging.getLogger(__name__)

@@ -3,13 +3,14 @@
 import time
 
 from ansible_collections.muster.agones.plugins.module_utils._rules import names
-from ansible_collections.muster.agones.plugins.module_utils._rules.fleet import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.allocation_totals import totals
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.sets import (
     FleetView,
     adoption_patch,
     plan_sets,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.fleet_status import fleet_status
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.status import fleet_status
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     Json,
     Key,
     annotations_of,
@@ -18,7 +19,6 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.objects impor
     key_of,
     name_of,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.totals import totals
 from muster.controller.cluster import Cluster, fleet_key, owner_key
 from muster.controller.status import StatusWriter
 from muster.controller.writes import drop_drain_finalizer, earliest, is_being_orphaned, settle_seconds

@@ -2,18 +2,18 @@
 
 import asyncio
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEET_AUTOSCALERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEET_AUTOSCALERS
 from muster.controller.autoscaling.controller import AutoscalerController
 from muster.controller.cluster import Cluster
 from muster.controller.fleets import FleetController
-from muster.controller.gameservers import GameServerController
+from muster.controller.metrics.fleets import autoscaler_families, fleet_families
+from muster.controller.metrics.queues import QueueMetrics
+from muster.controller.metrics.servers import ServerMetrics
+from muster.controller.servers import GameServerController
 from muster.controller.sets import SetController
 from muster.controller.settings import Settings
 from muster.kube import Cache, Client
-from muster.metrics.exposition import Metrics
-from muster.metrics.fleets import autoscaler_families, fleet_families
-from muster.metrics.queues import QueueMetrics
-from muster.metrics.servers import ServerMetrics
+from muster.service.metrics import Metrics
 
 
 class Manager:

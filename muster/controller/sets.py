@@ -2,24 +2,30 @@
 
 import time
 
-from ansible_collections.muster.agones.plugins.module_utils._rules import states
-from ansible_collections.muster.agones.plugins.module_utils._rules.backoff import Backoff
-from ansible_collections.muster.agones.plugins.module_utils._rules.conditions import (
-    failure_reason,
-    replica_failure,
-    with_conditions,
-)
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
-from ansible_collections.muster.agones.plugins.module_utils._rules.nodes import is_closing
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, Key, dig, is_deleting, key_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.scaling import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.replica_counts import tally
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.scaling import (
     ScalePlan,
     desired_replicas,
     overflow_patches,
     plan_scale,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.tally import tally
-from ansible_collections.muster.agones.plugins.module_utils._rules.templates import new_server
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.start_failures import (
+    Backoff,
+    failure_reason,
+    replica_failure,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.templates import new_server
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.conditions import with_conditions
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes import is_closing
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
+    Json,
+    Key,
+    dig,
+    is_deleting,
+    key_of,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.controller.cluster import Cluster, owner_key
 from muster.controller.status import StatusWriter
 from muster.controller.writes import drop_drain_finalizer, earliest, is_being_orphaned, settle_seconds, write_all

@@ -2,8 +2,9 @@
 
 import time
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, Key, conditional, key_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.tally import status_changes
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.replica_counts import status_changes
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, Key, key_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import conditional
 from muster.kube import Cache
 
 

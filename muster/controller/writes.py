@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Awaitable, Iterable
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, finalizers_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import conditional
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import DRAIN_FINALIZER
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, conditional, finalizers_of
 from muster.kube import Cache, ConflictError, NotFoundError
 
 _AT_ONCE = 16

@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import aclosing
 from typing import TypeAlias
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, Key, key_of, version_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import Resource
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, Key, key_of, version_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import Resource
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, GoneError
 

@@ -9,9 +9,9 @@ from typing import Self
 import aiohttp
 import orjson
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, key_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import Resource
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import VERSION
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, key_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import Resource
 from muster.kube.config import Config
 from muster.kube.decoding import decode
 from muster.kube.errors import NotFoundError, UnavailableError, error_for

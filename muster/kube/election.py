@@ -11,14 +11,10 @@ import time
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import (
-    Json,
-    annotations_of,
-    dig,
-    merged,
-    timestamp,
-)
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import LEASES
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, annotations_of, dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import LEASES
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, ConflictError
 

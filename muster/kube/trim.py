@@ -1,7 +1,7 @@
 """Cut-down objects for caches, which would otherwise spend most of their memory on unread fields."""
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, annotations_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import POD_METADATA_ANNOTATION
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, annotations_of
 
 _IDENTITY = ("name", "namespace", "uid", "resourceVersion", "deletionTimestamp")
 

@@ -1,1 +1,1 @@
-"""The command that starts the Locust scenarios, wherever the package is installed."""
+"""The load-test harness behind `muster loadtest` and the locustfiles: it calls, records, audits and reports."""

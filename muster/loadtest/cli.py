@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
+_LOCUSTFILES = "ansible_collections.muster.agones.loadtest"
 _EXIT_BAD_INPUT = 2
 _HELP = frozenset({"-h", "--help"})
 
@@ -13,10 +14,8 @@ _HELP = frozenset({"-h", "--help"})
 def main(arguments: list[str]) -> None:
     if not importlib.util.find_spec("locust"):
         _refuse("Locust is not installed; install muster-agones[loadtest].")
-    # Imported before Locust puts the working directory first on the path, where a user may have a `loadtest` too.
-    import loadtest
-
-    scenarios = {path.stem: path for path in sorted(Path(loadtest.__file__).parent.glob("[a-z]*.py"))}
+    (folder, *_) = importlib.import_module(_LOCUSTFILES).__path__
+    scenarios = {path.stem: path for path in sorted(Path(folder).glob("[a-z]*.py"))}
     usage = (
         f"Usage: muster loadtest SCENARIO [OPTIONS]\n\nScenarios: {', '.join(scenarios)}\n"
         "The options are Locust's and the scenario's: see `muster loadtest SCENARIO --help`."
@@ -29,7 +28,7 @@ def main(arguments: list[str]) -> None:
         _refuse(f"no scenario is named {name!r}.\n\n{usage}")
     if _HELP.intersection(options):
         # Locust prints its help before it reads the file that adds the scenario's options.
-        importlib.import_module(f"loadtest.{name}")
+        importlib.import_module(f"{_LOCUSTFILES}.{name}")
     sys.argv = ["locust", "--locustfile", str(scenarios[name]), *options]
     runpy.run_module("locust", run_name="__main__")
 

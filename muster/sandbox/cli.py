@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from ansible_collections.muster.agones.plugins.module_utils._processes import ProcessError, end
+from ansible_collections.muster.agones.plugins.module_utils._host.processes import ProcessError, end
 from muster.downloads import cache_folder
 from muster.sandbox.binaries import checked
 from muster.sandbox.errors import FAILED, SandboxError

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 
-from ansible_collections.muster.agones.plugins.module_utils._processes import write_private
+from ansible_collections.muster.agones.plugins.module_utils._host.processes import write_private
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import VERSION
 from muster.sandbox.ports import LOOPBACK, claim_port
 from muster.sandbox.state import Folder, State

@@ -9,9 +9,9 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ansible_collections.muster.agones.plugins.module_utils._processes import Program, write_private
-from ansible_collections.muster.agones.plugins.module_utils._rules.kubeconfig import token_kubeconfig
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._host.processes import Program, write_private
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.kubeconfig import token_kubeconfig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from muster.sandbox import certificates
 from muster.sandbox.ports import LOOPBACK
 from muster.sandbox.state import Folder

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
-from ansible_collections.muster.agones.plugins.module_utils._processes import Program, identity, tail
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import NODES
+from ansible_collections.muster.agones.plugins.module_utils._host.processes import Program, identity, tail
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import NODES
 from muster.sandbox import binaries, install
 from muster.sandbox.errors import SandboxError
 from muster.sandbox.kubelet.nodes import MUSTER_IMAGE, WIRING, RealNodes

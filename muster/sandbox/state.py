@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
-from ansible_collections.muster.agones.plugins.module_utils._processes import Processes, identity, write_private
+from ansible_collections.muster.agones.plugins.module_utils._host.processes import Processes, identity, write_private
 from muster.sandbox.errors import SandboxError
 from muster.sandbox.kubelet import cgroups
 

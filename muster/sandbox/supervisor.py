@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from types import FrameType
 
-from ansible_collections.muster.agones.plugins.module_utils._processes import ProcessError
+from ansible_collections.muster.agones.plugins.module_utils._host.processes import ProcessError
 from muster.sandbox import family, startup
 from muster.sandbox.errors import FAILED, SandboxError
 from muster.sandbox.state import Folder

@@ -4,7 +4,7 @@ import logging
 
 import orjson
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import timestamp
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 
 
 class _JsonFormatter(logging.Formatter):

@@ -11,10 +11,15 @@ from dataclasses import dataclass, replace
 
 import orjson
 
-from ansible_collections.muster.agones.plugins.module_utils._rules import names, sdk
+from ansible_collections.muster.agones.plugins.module_utils._rules import names
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, annotations_of, dig, merged
-from ansible_collections.muster.agones.plugins.module_utils._rules.sdk_capacity import CapacityChange, UpdateCounter
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, annotations_of, dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
+from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import changes
+from ansible_collections.muster.agones.plugins.module_utils._rules.sdk.capacity_changes import (
+    CapacityChange,
+    UpdateCounter,
+)
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +33,7 @@ _RECENT = 64
 
 @dataclass(eq=False)
 class Entry:
-    change: sdk.Change
+    change: changes.Change
     base: Json
     result: Json
     """The server just before the change and just after it, until the caller is answered."""
@@ -84,16 +89,16 @@ class Backlog:
     def is_urgent(self) -> bool:
         return self._sent is not None or self._suspects > 0 or any(entry.urgent for entry in self._unsent)
 
-    def add(self, change: sdk.Change, now: float) -> Entry:
+    def add(self, change: changes.Change, now: float) -> Entry:
         """Raises InvalidError, with nothing kept, if the change cannot follow those before it."""
         result = change.apply(self.expected)
         if result is self.expected and not self:
             return Entry(change, result, result, urgent=False)
         # The server's end must get through. It is queued once, since a repeat changes nothing.
-        ends = isinstance(change, (sdk.Shutdown, sdk.MarkUnhealthy)) and result is not self.expected
+        ends = isinstance(change, (changes.Shutdown, changes.MarkUnhealthy)) and result is not self.expected
         if len(self) >= MAX_CHANGES and not ends:
-            raise sdk.RefusedError(f"{MAX_CHANGES} changes are waiting for the API server; try again later")
-        if isinstance(change, (CapacityChange, sdk.SetLabel, sdk.SetAnnotation)):
+            raise changes.RefusedError(f"{MAX_CHANGES} changes are waiting for the API server; try again later")
+        if isinstance(change, (CapacityChange, changes.SetLabel, changes.SetAnnotation)):
             self._check_size(result)
         entry = Entry(change, self.expected, result, self._needs_verdict(change, result, now))
         if isinstance(change, CapacityChange):
@@ -111,7 +116,7 @@ class Backlog:
             count = 1 if self._suspects else len(self._unsent)
             self._suspects = max(self._suspects - 1, 0)
             entries, self._unsent = self._unsent[:count], self._unsent[count:]
-            patch = sdk.sdk_patch(self.stored, [entry.change for entry in entries])
+            patch = changes.sdk_patch(self.stored, [entry.change for entry in entries])
             if patch is None:
                 self._finish(entries)
             else:
@@ -135,7 +140,7 @@ class Backlog:
         # What differs from `before` is another writer's work.
         if any(dig(server, "status", part) != dig(before, "status", part) for part in ("counters", "lists")):
             self._other_capacity_change_at = now
-        if sdk.allocation_mark(server) not in (None, sdk.allocation_mark(before)):
+        if changes.allocation_mark(server) not in (None, changes.allocation_mark(before)):
             self._keep_allocation()
         self.stored = server
         self._replay()
@@ -146,7 +151,7 @@ class Backlog:
             return
         entries, self._sent = self._sent.entries, None
         if len(entries) == 1:
-            self._finish(entries, sdk.RefusedError(f"the API server refused the change: {reason}"))
+            self._finish(entries, changes.RefusedError(f"the API server refused the change: {reason}"))
         else:
             self._suspects = len(entries)
             self._unsent[:0] = entries
@@ -158,9 +163,9 @@ class Backlog:
         self._sent, self._unsent, self._suspects, self.expected = None, [], 0, self.stored
         self._finish(entries)
 
-    def _needs_verdict(self, change: sdk.Change, result: Json, now: float) -> bool:
+    def _needs_verdict(self, change: changes.Change, result: Json, now: float) -> bool:
         if not isinstance(change, CapacityChange):
-            return not isinstance(change, (sdk.SetLabel, sdk.SetAnnotation))
+            return not isinstance(change, (changes.SetLabel, changes.SetAnnotation))
         if now - self._own_capacity_change_at >= MERGE_SECONDS:
             return True
         # A frequent call is answered from memory, unless an allocation may well want the same room.
@@ -168,9 +173,9 @@ class Backlog:
         contested = now - self._other_capacity_change_at < CONTESTED_SECONDS
         return room < change.room(self.expected) and (contested or 2 * room < change.room(self.stored))
 
-    def _absorb(self, change: sdk.Change) -> bool:
+    def _absorb(self, change: changes.Change) -> bool:
         """Fold `change` into a recent one of its kind, so that a long outage does not fill the backlog."""
-        if not isinstance(change, (sdk.SetLabel, sdk.SetAnnotation, UpdateCounter)):
+        if not isinstance(change, (changes.SetLabel, changes.SetAnnotation, UpdateCounter)):
             return False
         for entry in reversed(self._unsent[-_RECENT:]):
             if isinstance(entry.change, type(change)) and entry.change.key == change.key:
@@ -182,13 +187,15 @@ class Backlog:
     def _check_size(self, result: Json) -> None:
         size = len(orjson.dumps(result))
         if size > MAX_SERVER_BYTES and size > len(orjson.dumps(self.expected)):
-            raise sdk.RefusedError(f"out of range: the GameServer would be larger than {MAX_SERVER_BYTES} bytes")
+            raise changes.RefusedError(f"out of range: the GameServer would be larger than {MAX_SERVER_BYTES} bytes")
 
     def _keep_allocation(self) -> None:
         """Drop what was asked before an allocation and would undo it."""
-        if late := [entry for entry in self._unsent if isinstance(entry.change, (sdk.Ready, sdk.Reserve))]:
+        if late := [entry for entry in self._unsent if isinstance(entry.change, (changes.Ready, changes.Reserve))]:
             log.info("the server was allocated after the game asked for Ready or Reserved, so it stays Allocated")
-            self._unsent = [entry for entry in self._unsent if not isinstance(entry.change, (sdk.Ready, sdk.Reserve))]
+            self._unsent = [
+                entry for entry in self._unsent if not isinstance(entry.change, (changes.Ready, changes.Reserve))
+            ]
             self._finish(late)
 
     def _replay(self) -> None:
@@ -212,11 +219,11 @@ class Backlog:
                 log.warning("an acknowledged %s call cannot be stored: %s", type(entry.change).__name__, error)
 
 
-def _as_one(earlier: sdk.Change, later: sdk.Change) -> sdk.Change | None:
+def _as_one(earlier: changes.Change, later: changes.Change) -> changes.Change | None:
     """For two changes of one key. The result takes the earlier's place, so those between them must still fit."""
     if isinstance(earlier, UpdateCounter) and isinstance(later, UpdateCounter):
         adds = earlier.promised and later.capacity is None
         return replace(earlier, diff=earlier.diff + later.diff) if adds else None
-    if isinstance(earlier, sdk.SetAnnotation) and isinstance(later, sdk.SetAnnotation):
+    if isinstance(earlier, changes.SetAnnotation) and isinstance(later, changes.SetAnnotation):
         return later if len((later.value or "").encode()) <= len((earlier.value or "").encode()) else None
     return later

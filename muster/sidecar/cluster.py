@@ -9,10 +9,10 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from ansible_collections.muster.agones.plugins.module_utils._rules import sdk
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, Key, key_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS
-from ansible_collections.muster.agones.plugins.module_utils._rules.syntax import check_name, check_namespace
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, Key, key_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.syntax import check_name, check_namespace
+from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import changes
 from muster.kube import ApiError, Cache, Client, ConflictError
 from muster.service.runtime import running
 from muster.sidecar.backlog import MERGE_SECONDS, Backlog
@@ -40,9 +40,9 @@ class ClusterStore(Store):
     def expected(self) -> Json:
         return self._backlog.expected
 
-    async def change(self, change: sdk.Change) -> Json:
+    async def change(self, change: changes.Change) -> Json:
         if self._is_closed:
-            raise sdk.RefusedError("the sidecar is stopping")
+            raise changes.RefusedError("the sidecar is stopping")
         entry = self._backlog.add(change, time.monotonic())
         self._idle.clear()
         self._asked.set()

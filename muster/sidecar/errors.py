@@ -4,7 +4,7 @@ from grpclib.const import Status
 from grpclib.exceptions import GRPCError
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
-from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import RefusedError
+from ansible_collections.muster.agones.plugins.module_utils._rules.sdk.changes import RefusedError
 
 MAX_REQUEST_BYTES = 1024 * 1024
 

@@ -6,8 +6,8 @@ import time
 
 from aiohttp import web
 
-from ansible_collections.muster.agones.plugins.module_utils._rules import sdk
-from ansible_collections.muster.agones.plugins.module_utils._rules.defaults import with_defaults
+from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import changes
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.defaults import with_defaults
 from muster.sidecar.store import Store
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ class Health:
         reason = f"the game sent no health ping for {threshold} checks, {period} s apart"
         log.warning(reason)
         self._has_failed = True
-        await store.insist(sdk.MarkUnhealthy(reason))
+        await store.insist(changes.MarkUnhealthy(reason))
 
     def app(self) -> web.Application:
         async def sidecar(_request: web.Request) -> web.Response:

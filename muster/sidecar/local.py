@@ -7,9 +7,12 @@ from pathlib import Path
 
 import orjson
 
-from ansible_collections.muster.agones.plugins.module_utils._rules import sdk, states
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, merged, timestamp
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
+from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import changes
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.sidecar.messages import gameserver_message
 from muster.sidecar.store import Store
 
@@ -24,9 +27,9 @@ class LocalStore(Store):
         self._stamp = _stamp(file) if file else None
         super().__init__(_load(file) if file else _built_in())
 
-    async def change(self, change: sdk.Change) -> Json:
+    async def change(self, change: changes.Change) -> Json:
         server = self.stored
-        if isinstance(change, (sdk.Ready, sdk.Allocate, sdk.Reserve, sdk.Shutdown)):
+        if isinstance(change, (changes.Ready, changes.Allocate, changes.Reserve, changes.Shutdown)):
             log.info("the game called %s", type(change).__name__)
             # No transition is refused, so that a game can be run again and again against one sidecar.
             if states.state_of(server) not in (states.READY, *states.IN_USE):
@@ -34,7 +37,10 @@ class LocalStore(Store):
                     server, {"metadata": {"deletionTimestamp": None}, "status": {"state": states.SCHEDULED}}
                 )
         server = change.apply(server)
-        if isinstance(change, (sdk.Ready, sdk.EndReservation)) and states.state_of(server) == states.REQUEST_READY:
+        if (
+            isinstance(change, (changes.Ready, changes.EndReservation))
+            and states.state_of(server) == states.REQUEST_READY
+        ):
             server = merged(server, {"status": {"state": states.READY}})
         self._publish(server)
         return server
@@ -102,7 +108,7 @@ def _load(file: Path) -> Json:
     server = merged({"metadata": {"resourceVersion": ""}}, {key: value for key, value in documents[0].items() if value})
     try:
         gameserver_message(server)
-        sdk.reserved_until(server)
+        changes.reserved_until(server)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InvalidError("--file", f"a field in {file} has the wrong type: {error}") from error
     return server

@@ -3,7 +3,8 @@
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, dig, parse_timestamp
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import parse_timestamp
 from muster.sidecar.proto.stable_pb2 import GameServer
 
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from ansible_collections.muster.agones.plugins.module_utils._rules import sdk, sdk_capacity
-from ansible_collections.muster.agones.plugins.module_utils._rules.capacity import LIST, entry_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.fields import shown
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import capacity_changes, changes
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.counters_and_lists import LIST, entry_of
 from muster.sidecar.messages import gameserver_message
 from muster.sidecar.proto import alpha_pb2 as alpha
 from muster.sidecar.proto import beta_pb2 as beta
@@ -39,35 +39,35 @@ class _Service:
 
 class _Stable(_Service):
     async def Ready(self, _request: stable.Empty) -> stable.Empty:
-        return await self._unless_ended(sdk.Ready())
+        return await self._unless_ended(changes.Ready())
 
     async def Reserve(self, request: stable.Duration) -> stable.Empty:
-        return await self._unless_ended(sdk.Reserve(time.time(), request.seconds))
+        return await self._unless_ended(changes.Reserve(time.time(), request.seconds))
 
     async def Allocate(self, _request: stable.Empty) -> stable.Empty:
-        await self._store.change(sdk.Allocate(time.time()))
+        await self._store.change(changes.Allocate(time.time()))
         return stable.Empty()
 
     async def Shutdown(self, _request: stable.Empty) -> stable.Empty:
-        await self._store.change(sdk.Shutdown(keep_broken=True))
+        await self._store.change(changes.Shutdown(keep_broken=True))
         return stable.Empty()
 
     async def GetGameServer(self, _request: stable.Empty) -> stable.GameServer:
         return gameserver_message(self._store.stored)
 
     async def SetLabel(self, request: stable.KeyValue) -> stable.Empty:
-        await self._store.change(sdk.SetLabel(sdk.KEY_PREFIX + request.key, request.value))
+        await self._store.change(changes.SetLabel(changes.KEY_PREFIX + request.key, request.value))
         return stable.Empty()
 
     async def SetAnnotation(self, request: stable.KeyValue) -> stable.Empty:
-        await self._store.change(sdk.SetAnnotation(sdk.KEY_PREFIX + request.key, request.value))
+        await self._store.change(changes.SetAnnotation(changes.KEY_PREFIX + request.key, request.value))
         return stable.Empty()
 
-    async def _unless_ended(self, change: sdk.Change) -> stable.Empty:
+    async def _unless_ended(self, change: changes.Change) -> stable.Empty:
         """A game that offers itself just as it is scaled down has done nothing wrong, and many exit on an error."""
         try:
             await self._store.change(change)
-        except sdk.StateError as error:
+        except changes.StateError as error:
             log.info("%s", error)
         return stable.Empty()
 
@@ -81,8 +81,8 @@ class _Beta(_Service):
         count = update.count.value if update.HasField("count") else None
         capacity = update.capacity.value if update.HasField("capacity") else None
         if count is None and capacity is None and not update.countDiff:
-            raise sdk.RefusedError("invalid argument: give count, capacity or a countDiff other than 0")
-        change = sdk_capacity.UpdateCounter(update.name, count, capacity, update.countDiff)
+            raise changes.RefusedError("invalid argument: give count, capacity or a countDiff other than 0")
+        change = capacity_changes.UpdateCounter(update.name, count, capacity, update.countDiff)
         return _counter(await self._store.change(change), update.name)
 
     async def GetList(self, request: beta.GetListRequest) -> beta.List:
@@ -91,15 +91,19 @@ class _Beta(_Service):
     async def UpdateList(self, request: beta.UpdateListRequest) -> beta.List:
         wanted = request.list
         if not request.HasField("list") or not request.HasField("update_mask"):
-            raise sdk.RefusedError("invalid argument: give a list, and an update_mask that names capacity or values")
+            raise changes.RefusedError(
+                "invalid argument: give a list, and an update_mask that names capacity or values"
+            )
         # The Node.js client's setListCapacity sends an empty mask.
         mask = set(request.update_mask.paths) or {field.name for field, _ in wanted.ListFields()}
         if unknown := mask - {"name", "capacity", "values"}:
-            raise sdk.RefusedError(f"invalid argument: update_mask has {shown(min(unknown))}; use capacity or values")
+            raise changes.RefusedError(
+                f"invalid argument: update_mask has {shown(min(unknown))}; use capacity or values"
+            )
         # Agones words this one differently from its other list methods.
         if entry_of(self._store.expected, LIST, wanted.name) is None:
-            raise sdk.RefusedError(f"not found: list {shown(wanted.name)}; declare it in the server's spec.lists")
-        change = sdk_capacity.UpdateList(
+            raise changes.RefusedError(f"not found: list {shown(wanted.name)}; declare it in the server's spec.lists")
+        change = capacity_changes.UpdateList(
             wanted.name,
             wanted.capacity if "capacity" in mask else None,
             tuple(wanted.values) if "values" in mask else None,
@@ -107,25 +111,27 @@ class _Beta(_Service):
         return _list(await self._store.change(change), wanted.name)
 
     async def AddListValue(self, request: beta.AddListValueRequest) -> beta.List:
-        return _list(await self._store.change(sdk_capacity.AddListValue(request.name, request.value)), request.name)
+        return _list(await self._store.change(capacity_changes.AddListValue(request.name, request.value)), request.name)
 
     async def RemoveListValue(self, request: beta.RemoveListValueRequest) -> beta.List:
-        return _list(await self._store.change(sdk_capacity.RemoveListValue(request.name, request.value)), request.name)
+        return _list(
+            await self._store.change(capacity_changes.RemoveListValue(request.name, request.value)), request.name
+        )
 
 
 class _Alpha(_Service):
     async def PlayerConnect(self, request: alpha.PlayerID) -> alpha.Bool:
         if is_new := request.playerID not in self._players()["ids"]:
-            await self._store.change(sdk_capacity.ConnectPlayer(request.playerID))
+            await self._store.change(capacity_changes.ConnectPlayer(request.playerID))
         return alpha.Bool(bool=is_new)
 
     async def PlayerDisconnect(self, request: alpha.PlayerID) -> alpha.Bool:
         if is_known := request.playerID in self._players()["ids"]:
-            await self._store.change(sdk_capacity.DisconnectPlayer(request.playerID))
+            await self._store.change(capacity_changes.DisconnectPlayer(request.playerID))
         return alpha.Bool(bool=is_known)
 
     async def SetPlayerCapacity(self, request: alpha.Count) -> alpha.Empty:
-        await self._store.change(sdk_capacity.SetPlayerCapacity(request.count))
+        await self._store.change(capacity_changes.SetPlayerCapacity(request.count))
         return alpha.Empty()
 
     async def GetPlayerCapacity(self, _request: alpha.Empty) -> alpha.Count:
@@ -141,7 +147,7 @@ class _Alpha(_Service):
         return alpha.PlayerIDList(list=self._players()["ids"])
 
     def _players(self) -> Json:
-        return sdk_capacity.players_of(self._store.expected)
+        return capacity_changes.players_of(self._store.expected)
 
 
 def unary_methods(store: Store, gates: Mapping[str, bool]) -> dict[str, Method]:
@@ -163,14 +169,14 @@ def unary_methods(store: Store, gates: Mapping[str, bool]) -> dict[str, Method]:
 
 def _refusing(gate: str) -> Callable[[Message], Awaitable[Message]]:
     async def refuse(_request: Message) -> Message:
-        raise sdk.RefusedError(f"{gate} not enabled; start the sidecar with the feature gate {gate}=true")
+        raise changes.RefusedError(f"{gate} not enabled; start the sidecar with the feature gate {gate}=true")
 
     return refuse
 
 
 def _counter(server: Json, name: str) -> beta.Counter:
-    return beta.Counter(name=name, **sdk_capacity.counter_of(server, name))
+    return beta.Counter(name=name, **capacity_changes.counter_of(server, name))
 
 
 def _list(server: Json, name: str) -> beta.List:
-    return beta.List(name=name, **sdk_capacity.list_of(server, name))
+    return beta.List(name=name, **capacity_changes.list_of(server, name))

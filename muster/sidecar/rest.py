@@ -15,7 +15,7 @@ from grpclib.exceptions import GRPCError
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.fields import as_mapping, shown
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from muster.service.grpc import too_large
 from muster.service.runtime import running
 from muster.sidecar.errors import MAX_REQUEST_BYTES, status_of

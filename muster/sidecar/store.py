@@ -11,9 +11,9 @@ from contextlib import contextmanager, suppress
 from grpclib.const import Status
 from grpclib.exceptions import GRPCError
 
-from ansible_collections.muster.agones.plugins.module_utils._rules import sdk
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import changes
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ class Store(ABC):
         return self.stored
 
     @abstractmethod
-    async def change(self, change: sdk.Change) -> Json:
+    async def change(self, change: changes.Change) -> Json:
         """The server just after `change`. Raises InvalidError if it is refused."""
 
     @abstractmethod
@@ -71,7 +71,7 @@ class Store(ABC):
     async def flush(self) -> None:
         """Return once every change is stored."""
 
-    async def insist(self, change: sdk.Change) -> None:
+    async def insist(self, change: changes.Change) -> None:
         """For the sidecar's own changes, which have no caller to take an error."""
         while not self._is_closed:
             try:
@@ -106,9 +106,9 @@ class Store(ABC):
         """The timer follows the stored expiry alone, so it survives a restart and serves whoever reserved."""
         while True:
             self._updated.clear()
-            until, now = sdk.reserved_until(self.stored), time.time()
+            until, now = changes.reserved_until(self.stored), time.time()
             if until is not None and until <= now:
-                await self.insist(sdk.EndReservation(now))
+                await self.insist(changes.EndReservation(now))
             with suppress(TimeoutError):
                 async with asyncio.timeout(until - now if until is not None and until > now else None):
                     await self._updated.wait()

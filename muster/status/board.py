@@ -9,9 +9,8 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from ansible_collections.muster.agones.plugins.module_utils._rules import states
-from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.readiness import assess
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     Json,
     Key,
     dig,
@@ -19,7 +18,8 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.objects impor
     key_of,
     labels_of,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.readiness import assess
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 
 _COLUMNS = ("Want", "Ready", "Alloc", "Rsvd", "Start", "Fail", "Stop", "Alloc/s")
 

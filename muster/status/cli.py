@@ -11,11 +11,15 @@ from rich.live import Live
 from rich.text import Text
 from typer import Option
 
-from ansible_collections.muster.agones.plugins.module_utils._client import Client
-from ansible_collections.muster.agones.plugins.module_utils._errors import ModuleError, UnavailableError
+from ansible_collections.muster.agones.plugins.module_utils._kube.client import Client
+from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ModuleError, UnavailableError
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, GAMESERVER_SETS, GAMESERVERS
-from ansible_collections.muster.agones.plugins.module_utils._rules.syntax import check_namespace
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
+    FLEETS,
+    GAMESERVER_SETS,
+    GAMESERVERS,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.syntax import check_namespace
 from muster.service.flags import run_command
 from muster.status.board import board, totals_of
 

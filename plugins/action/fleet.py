@@ -17,12 +17,13 @@ from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import normal
 
-from ..module_utils._client import Client
-from ..module_utils._errors import ModuleError
-from ..module_utils._options import CONNECTION_OPTIONS, check_request_options
+from ..module_utils._kube.client import Client
+from ..module_utils._kube.errors import ModuleError
 from ..module_utils._rules.errors import InvalidError
-from ..module_utils._rules.objects import Json
-from ..module_utils._waiting import deadline_from
+from ..module_utils._rules.kube.objects import Json
+from ..module_utils._tasks.connection_options import CONNECTION_OPTIONS
+from ..module_utils._tasks.runner import check_request_options
+from ..module_utils._tasks.waiting import deadline_from
 from ..modules import fleet
 
 

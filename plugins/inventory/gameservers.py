@@ -62,17 +62,17 @@ from ansible.errors import AnsibleParserError
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.inventory import BaseInventoryPlugin, Constructable
 
-from ..module_utils._client import Client
-from ..module_utils._errors import ModuleError
-from ..module_utils._options import CONNECTION_OPTIONS
-from ..module_utils._rules import states
+from ..module_utils._kube.client import Client
+from ..module_utils._kube.errors import ModuleError
 from ..module_utils._rules.errors import InvalidError
 from ..module_utils._rules.fields import as_choice
-from ..module_utils._rules.objects import Json, annotations_of, dig, labels_of
-from ..module_utils._rules.resources import GAMESERVERS
-from ..module_utils._rules.summaries import server_summary
-from ..module_utils._rules.syntax import check_namespace
-from ..module_utils._selection import SELECTOR_OPTION, label_selector
+from ..module_utils._rules.kube.objects import Json, annotations_of, dig, labels_of
+from ..module_utils._rules.kube.resources import GAMESERVERS
+from ..module_utils._rules.kube.syntax import check_namespace
+from ..module_utils._rules.servers import states
+from ..module_utils._rules.servers.summaries import server_summary
+from ..module_utils._tasks.connection_options import CONNECTION_OPTIONS
+from ..module_utils._tasks.selection import SELECTOR_OPTION, label_selector
 
 _SHARED_OPTIONS = CONNECTION_OPTIONS | SELECTOR_OPTION | {"fleet": {"type": "str"}}
 

@@ -249,21 +249,21 @@ from dataclasses import replace
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._allocating import Allocator, ContentionError, Grant, ShortageError, apply_pod_metadata
-from ..module_utils._allocation_manifest import DOCUMENT_OPTIONS, request_from_manifest
-from ..module_utils._allocation_options import ALLOCATION_OPTIONS, request_from
-from ..module_utils._api_allocating import ApiAllocator
-from ..module_utils._client import Client, in_parallel
-from ..module_utils._errors import ApiError, ModuleError
-from ..module_utils._manifests import has_documents
-from ..module_utils._options import reporting, require_range, run_module
-from ..module_utils._rules import states
-from ..module_utils._rules.allocation import allocation_result
-from ..module_utils._rules.allocation_request import Request
-from ..module_utils._rules.objects import Json, dig, key_of
-from ..module_utils._rules.request_ids import RequestIdReusedError
-from ..module_utils._rules.resources import FLEETS
-from ..module_utils._selection import namespace_from
+from ..module_utils._kube.client import Client, in_parallel
+from ..module_utils._kube.errors import ApiError, ModuleError
+from ..module_utils._rules.allocation.request import Request
+from ..module_utils._rules.allocation.request_ids import RequestIdReusedError
+from ..module_utils._rules.allocation.write import allocation_result
+from ..module_utils._rules.kube.objects import Json, dig, key_of
+from ..module_utils._rules.kube.resources import FLEETS
+from ..module_utils._rules.servers import states
+from ..module_utils._tasks.allocation.direct import Allocator, ContentionError, Grant, ShortageError, apply_pod_metadata
+from ..module_utils._tasks.allocation.manifest import DOCUMENT_OPTIONS, request_from_manifest
+from ..module_utils._tasks.allocation.options import ALLOCATION_OPTIONS, request_from
+from ..module_utils._tasks.allocation.through_api import ApiAllocator
+from ..module_utils._tasks.manifests.reading import has_documents
+from ..module_utils._tasks.runner import reporting, require_range, run_module
+from ..module_utils._tasks.selection import namespace_from
 
 MAX_COUNT = 1000
 SOURCES = ("fleet", "selectors", *DOCUMENT_OPTIONS)

@@ -107,19 +107,19 @@ import re
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._apply import Applier
-from ..module_utils._client import Client
-from ..module_utils._errors import ModuleError, NotInstalledError
-from ..module_utils._manifests import MANIFEST_OPTIONS, has_documents, read_manifests
-from ..module_utils._options import reporting, require_range, run_module
-from ..module_utils._rules import syntax
-from ..module_utils._rules.applying import content_of
+from ..module_utils._kube.client import Client
+from ..module_utils._kube.errors import ModuleError, NotInstalledError
 from ..module_utils._rules.errors import InvalidError
 from ..module_utils._rules.fields import INT64_MAX, shown
-from ..module_utils._rules.objects import Json, is_deleting, key_of
-from ..module_utils._rules.resources import ALLOCATION_POLICIES
-from ..module_utils._rules.summaries import listed, presentable
-from ..module_utils._waiting import WAIT_OPTIONS, deadline_from, wait_until_gone
+from ..module_utils._rules.kube import syntax
+from ..module_utils._rules.kube.objects import Json, is_deleting, key_of
+from ..module_utils._rules.kube.resources import ALLOCATION_POLICIES
+from ..module_utils._rules.manifests.merging import content_of
+from ..module_utils._rules.servers.summaries import listed, presentable
+from ..module_utils._tasks.manifests.apply import Applier
+from ..module_utils._tasks.manifests.reading import MANIFEST_OPTIONS, has_documents, read_manifests
+from ..module_utils._tasks.runner import reporting, require_range, run_module
+from ..module_utils._tasks.waiting import WAIT_OPTIONS, deadline_from, wait_until_gone
 
 OPTIONS = {
     **MANIFEST_OPTIONS,

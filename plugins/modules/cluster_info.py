@@ -100,10 +100,9 @@ from dataclasses import asdict
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._client import Client
-from ..module_utils._errors import NotInstalledError
-from ..module_utils._options import require_range, run_module
-from ..module_utils._rules.diagnosis import (
+from ..module_utils._kube.client import Client
+from ..module_utils._kube.errors import NotInstalledError
+from ..module_utils._rules.diagnosis.findings import (
     ERROR,
     WARNING,
     Finding,
@@ -111,10 +110,11 @@ from ..module_utils._rules.diagnosis import (
     diagnose_namespace,
     diagnose_secret,
 )
-from ..module_utils._rules.objects import Json
-from ..module_utils._rules.states import state_of
-from ..module_utils._rules.syntax import check_namespace
-from ..module_utils._survey import Surveyor
+from ..module_utils._rules.kube.objects import Json
+from ..module_utils._rules.kube.syntax import check_namespace
+from ..module_utils._rules.servers.states import state_of
+from ..module_utils._tasks.diagnosis.survey import Surveyor
+from ..module_utils._tasks.runner import require_range, run_module
 
 OPTIONS = {
     "namespace": {"type": "str"},

@@ -168,20 +168,20 @@ retired:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._apply import Applier
-from ..module_utils._autoscaled import AutoscaledUpdate, removal_diff
-from ..module_utils._client import Client
-from ..module_utils._errors import ApiError, ModuleError
-from ..module_utils._fleet_removal import FleetRemoval
-from ..module_utils._manifests import MANIFEST_OPTIONS, has_documents, read_manifests
-from ..module_utils._options import reporting, require_range, run_module
-from ..module_utils._retiring import Retirement
-from ..module_utils._rollback import roll_back
+from ..module_utils._kube.client import Client
+from ..module_utils._kube.errors import ApiError, ModuleError
 from ..module_utils._rules.errors import InvalidError
-from ..module_utils._rules.objects import Json, key_of, name_of
-from ..module_utils._rules.resources import FLEETS
-from ..module_utils._rules.summaries import listed, presentable
-from ..module_utils._waiting import WAIT_OPTIONS, deadline_from, wait_for_fleet
+from ..module_utils._rules.kube.objects import Json, key_of, name_of
+from ..module_utils._rules.kube.resources import FLEETS
+from ..module_utils._rules.servers.summaries import listed, presentable
+from ..module_utils._tasks.autoscaling.autoscaled_fleets import AutoscaledUpdate, removal_diff
+from ..module_utils._tasks.fleets.removal import FleetRemoval
+from ..module_utils._tasks.fleets.rollback import roll_back
+from ..module_utils._tasks.manifests.apply import Applier
+from ..module_utils._tasks.manifests.reading import MANIFEST_OPTIONS, has_documents, read_manifests
+from ..module_utils._tasks.runner import reporting, require_range, run_module
+from ..module_utils._tasks.servers.shutdown import Retirement
+from ..module_utils._tasks.waiting import WAIT_OPTIONS, deadline_from, wait_for_fleet
 
 OPTIONS = {
     **MANIFEST_OPTIONS,

@@ -98,20 +98,26 @@ fleet_autoscalers:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._apply import Applier
-from ..module_utils._autoscaled import autoscalers_of, removal_diff, remove_autoscaler
-from ..module_utils._client import Client
-from ..module_utils._errors import ForbiddenError, ModuleError, NotInstalledError
-from ..module_utils._manifests import MANIFEST_OPTIONS, has_documents, read_manifests
-from ..module_utils._options import reporting, require_range, run_module
-from ..module_utils._rules.autoscalers import autoscaler_update, fleet_key_of, muster_only_fields, obstacle_of
+from ..module_utils._kube.client import Client
+from ..module_utils._kube.errors import ForbiddenError, ModuleError, NotInstalledError
+from ..module_utils._kube.polling import polls
+from ..module_utils._rules.autoscaling.autoscalers import (
+    autoscaler_update,
+    fleet_key_of,
+    muster_only_fields,
+    obstacle_of,
+)
 from ..module_utils._rules.errors import InvalidError
-from ..module_utils._rules.objects import Json, key_of
-from ..module_utils._rules.resources import FLEET_AUTOSCALERS
-from ..module_utils._rules.schema import plain
-from ..module_utils._rules.summaries import listed, presentable
-from ..module_utils._validation import Validator
-from ..module_utils._waiting import WAIT_OPTIONS, deadline_from, polls, wait_until_gone
+from ..module_utils._rules.kube.objects import Json, key_of
+from ..module_utils._rules.kube.resources import FLEET_AUTOSCALERS
+from ..module_utils._rules.manifests.schema import plain
+from ..module_utils._rules.servers.summaries import listed, presentable
+from ..module_utils._tasks.autoscaling.autoscaled_fleets import autoscalers_of, removal_diff, remove_autoscaler
+from ..module_utils._tasks.manifests.apply import Applier
+from ..module_utils._tasks.manifests.reading import MANIFEST_OPTIONS, has_documents, read_manifests
+from ..module_utils._tasks.manifests.validation import Validator
+from ..module_utils._tasks.runner import reporting, require_range, run_module
+from ..module_utils._tasks.waiting import WAIT_OPTIONS, deadline_from, wait_until_gone
 
 OPTIONS = {
     **MANIFEST_OPTIONS,

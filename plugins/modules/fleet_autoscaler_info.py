@@ -59,13 +59,13 @@ result:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._client import Client
-from ..module_utils._options import run_module
-from ..module_utils._query import INFO_OPTIONS, look_up
-from ..module_utils._rules.autoscalers import fleet_name_of
-from ..module_utils._rules.objects import Json
-from ..module_utils._rules.resources import FLEET_AUTOSCALERS
-from ..module_utils._rules.syntax import check_name
+from ..module_utils._kube.client import Client
+from ..module_utils._rules.autoscaling.autoscalers import fleet_name_of
+from ..module_utils._rules.kube.objects import Json
+from ..module_utils._rules.kube.resources import FLEET_AUTOSCALERS
+from ..module_utils._rules.kube.syntax import check_name
+from ..module_utils._tasks.info import INFO_OPTIONS, look_up
+from ..module_utils._tasks.runner import run_module
 
 
 def find(module: AnsibleModule, client: Client) -> Json:

@@ -61,9 +61,9 @@ result:
   sample: [arena]
 """
 
-from ..module_utils._options import run_module
-from ..module_utils._query import INFO_OPTIONS, look_up
-from ..module_utils._rules.resources import FLEETS
+from ..module_utils._rules.kube.resources import FLEETS
+from ..module_utils._tasks.info import INFO_OPTIONS, look_up
+from ..module_utils._tasks.runner import run_module
 
 
 def main() -> None:

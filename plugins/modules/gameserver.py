@@ -109,20 +109,20 @@ spared:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._apply import Applier
-from ..module_utils._client import Client
-from ..module_utils._errors import ModuleError, NotInstalledError
-from ..module_utils._manifests import MANIFEST_OPTIONS, has_documents, read_manifests
-from ..module_utils._options import reporting, run_module
-from ..module_utils._retiring import Retirement
-from ..module_utils._rules import states
+from ..module_utils._kube.client import Client
+from ..module_utils._kube.errors import ModuleError, NotInstalledError
 from ..module_utils._rules.errors import InvalidError
-from ..module_utils._rules.objects import Json, key_of, labels_of
-from ..module_utils._rules.resources import GAMESERVERS
-from ..module_utils._rules.summaries import listed, presentable
-from ..module_utils._rules.updates import server_update
-from ..module_utils._selection import SELECTOR_OPTION, label_selector, namespace_from
-from ..module_utils._waiting import WAIT_OPTIONS, deadline_from, wait_for_server, wait_until_gone
+from ..module_utils._rules.kube.objects import Json, key_of, labels_of
+from ..module_utils._rules.kube.resources import GAMESERVERS
+from ..module_utils._rules.manifests.updates import server_update
+from ..module_utils._rules.servers import states
+from ..module_utils._rules.servers.summaries import listed, presentable
+from ..module_utils._tasks.manifests.apply import Applier
+from ..module_utils._tasks.manifests.reading import MANIFEST_OPTIONS, has_documents, read_manifests
+from ..module_utils._tasks.runner import reporting, run_module
+from ..module_utils._tasks.selection import SELECTOR_OPTION, label_selector, namespace_from
+from ..module_utils._tasks.servers.shutdown import Retirement
+from ..module_utils._tasks.waiting import WAIT_OPTIONS, deadline_from, wait_for_server, wait_until_gone
 
 OPTIONS = {
     **MANIFEST_OPTIONS,

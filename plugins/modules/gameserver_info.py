@@ -80,13 +80,13 @@ result:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._client import Client
-from ..module_utils._options import run_module
-from ..module_utils._query import INFO_OPTIONS, look_up
-from ..module_utils._rules import states
+from ..module_utils._kube.client import Client
 from ..module_utils._rules.errors import InvalidError
-from ..module_utils._rules.objects import Json
-from ..module_utils._rules.resources import GAMESERVERS
+from ..module_utils._rules.kube.objects import Json
+from ..module_utils._rules.kube.resources import GAMESERVERS
+from ..module_utils._rules.servers import states
+from ..module_utils._tasks.info import INFO_OPTIONS, look_up
+from ..module_utils._tasks.runner import run_module
 
 OPTIONS = INFO_OPTIONS | {
     "fleet": {"type": "str"},

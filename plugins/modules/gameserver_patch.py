@@ -132,17 +132,18 @@ import time
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._client import Client
-from ..module_utils._errors import ModuleError
-from ..module_utils._options import reporting, run_module
-from ..module_utils._patch_options import PATCH_OPTIONS, changes_from
-from ..module_utils._patching import Patching
-from ..module_utils._rules import states, syntax
+from ..module_utils._kube.client import Client
+from ..module_utils._kube.errors import ModuleError
 from ..module_utils._rules.errors import InvalidError
-from ..module_utils._rules.objects import Json, labels_of, name_of
-from ..module_utils._rules.resources import GAMESERVERS
-from ..module_utils._rules.summaries import listed, presentable, server_summary
-from ..module_utils._selection import SELECTOR_OPTION, label_selector, namespace_from
+from ..module_utils._rules.kube import syntax
+from ..module_utils._rules.kube.objects import Json, labels_of, name_of
+from ..module_utils._rules.kube.resources import GAMESERVERS
+from ..module_utils._rules.servers import states
+from ..module_utils._rules.servers.summaries import listed, presentable, server_summary
+from ..module_utils._tasks.runner import reporting, run_module
+from ..module_utils._tasks.selection import SELECTOR_OPTION, label_selector, namespace_from
+from ..module_utils._tasks.servers.patch import Patching
+from ..module_utils._tasks.servers.patch_options import PATCH_OPTIONS, changes_from
 
 OPTIONS = {
     **SELECTOR_OPTION,

@@ -74,13 +74,14 @@ from functools import partial
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._client import Client
-from ..module_utils._errors import RejectedError
-from ..module_utils._installed import locate, wait
-from ..module_utils._installing import Installer
-from ..module_utils._options import reporting, run_module
+from ..module_utils._install.apply import Installer
+from ..module_utils._install.objects import locate, wait
+from ..module_utils._kube.client import Client
+from ..module_utils._kube.errors import RejectedError
 from ..module_utils._rules.errors import InvalidError
-from ..module_utils._rules.objects import Json, dig, merged
+from ..module_utils._rules.kube.objects import Json, dig
+from ..module_utils._rules.kube.patches import merged
+from ..module_utils._tasks.runner import reporting, run_module
 
 OPTIONS: Json = {
     "manifests": {"type": "list", "elements": "str", "required": True},

@@ -96,11 +96,12 @@ from datetime import UTC, datetime, timedelta
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._client import Client, retry_conflicts
-from ..module_utils._installed import CLIENT_CA_SECRET, PART_LABEL, secret_data
-from ..module_utils._options import run_module
-from ..module_utils._rules.objects import Json, Key, conditional, labels_of
-from ..module_utils._rules.resources import SECRETS
+from ..module_utils._install.objects import CLIENT_CA_SECRET, PART_LABEL, secret_data
+from ..module_utils._kube.client import Client, retry_conflicts
+from ..module_utils._rules.kube.objects import Json, Key, labels_of
+from ..module_utils._rules.kube.patches import conditional
+from ..module_utils._rules.kube.resources import SECRETS
+from ..module_utils._tasks.runner import run_module
 
 OPTIONS: Json = {
     "namespace": {"type": "str", "required": True},
@@ -139,7 +140,7 @@ def store(client: Client, key: Key, secret: Json | None, entries: dict[str, byte
 
 
 def act(module: AnsibleModule, client: Client) -> Json:
-    from ..module_utils import _certificates as certificates  # Here, a missing `cryptography` gets a message.
+    from ..module_utils._install import certificates  # Here, a missing `cryptography` gets a message.
 
     params, now = module.params, datetime.now(UTC)
     wishes = certificates.Wishes(

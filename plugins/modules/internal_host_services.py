@@ -112,19 +112,19 @@ from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import _host_services as host
-from ..module_utils._client import Client
-from ..module_utils._errors import ModuleError
-from ..module_utils._installed import secret_data
-from ..module_utils._kubeconfig import resolve
-from ..module_utils._options import run_module
-from ..module_utils._processes import ProcessError, Processes, Program, write_private
+from ..module_utils._host import services as host
+from ..module_utils._host.processes import ProcessError, Processes, Program, write_private
+from ..module_utils._host.systemd import Units, has_systemd
+from ..module_utils._install.objects import secret_data
+from ..module_utils._kube.client import Client
+from ..module_utils._kube.errors import ModuleError
+from ..module_utils._kube.kubeconfig import resolve
 from ..module_utils._rules.errors import InvalidError
-from ..module_utils._rules.kubeconfig import token_kubeconfig
+from ..module_utils._rules.kube.kubeconfig import token_kubeconfig
+from ..module_utils._rules.kube.objects import Json, dig
+from ..module_utils._rules.kube.resources import SECRETS
 from ..module_utils._rules.names import VERSION
-from ..module_utils._rules.objects import Json, dig
-from ..module_utils._rules.resources import SECRETS
-from ..module_utils._units import Units, has_systemd
+from ..module_utils._tasks.runner import run_module
 
 OPTIONS: Json = {
     "dir": {"type": "path", "required": True},

@@ -61,14 +61,14 @@ from collections.abc import Iterator
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import _installed as installed
-from ..module_utils._client import Client, in_parallel
-from ..module_utils._errors import ModuleError
-from ..module_utils._options import run_module
-from ..module_utils._rules import resources
-from ..module_utils._rules.installation import takeover_problems, version_problems
-from ..module_utils._rules.objects import Json, dig
-from ..module_utils._upstream import WEBHOOK_KINDS, find_upstream
+from ..module_utils._install import objects as installed
+from ..module_utils._install.agones import WEBHOOK_KINDS, find_upstream
+from ..module_utils._kube.client import Client, in_parallel
+from ..module_utils._kube.errors import ModuleError
+from ..module_utils._rules.install.preflight import takeover_problems, version_problems
+from ..module_utils._rules.kube import resources
+from ..module_utils._rules.kube.objects import Json, dig
+from ..module_utils._tasks.runner import run_module
 
 OPTIONS: Json = {
     "purpose": {"type": "str", "choices": ["install", "upgrade", "takeover", "uninstall", "leave"], "required": True},

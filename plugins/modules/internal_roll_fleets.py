@@ -51,12 +51,13 @@ from collections import defaultdict
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._client import Client
-from ..module_utils._options import reporting, run_module
-from ..module_utils._rules import names, states
-from ..module_utils._rules.objects import Json, Key, annotations_of, dig, is_deleting, key_of, labels_of
-from ..module_utils._rules.resources import FLEETS, GAMESERVERS, PODS
-from ..module_utils._waiting import wait_for_fleet
+from ..module_utils._kube.client import Client
+from ..module_utils._rules import names
+from ..module_utils._rules.kube.objects import Json, Key, annotations_of, dig, is_deleting, key_of, labels_of
+from ..module_utils._rules.kube.resources import FLEETS, GAMESERVERS, PODS
+from ..module_utils._rules.servers import states
+from ..module_utils._tasks.runner import reporting, run_module
+from ..module_utils._tasks.waiting import wait_for_fleet
 
 OPTIONS: Json = {"image": {"type": "str", "required": True}, "wait_timeout": {"type": "int", "default": 600}}
 

@@ -44,11 +44,11 @@ removed:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._client import Client
-from ..module_utils._installed import locate, removal_diff, title, wait
-from ..module_utils._options import reporting, run_module
-from ..module_utils._rules.objects import Json
-from ..module_utils._upstream import find_upstream
+from ..module_utils._install.agones import find_upstream
+from ..module_utils._install.objects import locate, removal_diff, title, wait
+from ..module_utils._kube.client import Client
+from ..module_utils._rules.kube.objects import Json
+from ..module_utils._tasks.runner import reporting, run_module
 
 OPTIONS: Json = {"wait_timeout": {"type": "int", "default": 120}}
 

@@ -71,11 +71,11 @@ removed:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._client import Client
-from ..module_utils._installed import removal_diff
-from ..module_utils._options import reporting, run_module
-from ..module_utils._rules.objects import Json
-from ..module_utils._uninstalling import Uninstaller
+from ..module_utils._install.objects import removal_diff
+from ..module_utils._install.uninstall import Uninstaller
+from ..module_utils._kube.client import Client
+from ..module_utils._rules.kube.objects import Json
+from ..module_utils._tasks.runner import reporting, run_module
 
 OPTIONS: Json = {
     "step": {"type": "str", "choices": ["empty", "remove"], "required": True},

@@ -102,13 +102,13 @@ retired:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._client import Client
-from ..module_utils._evacuating import EVACUATION_OPTIONS
-from ..module_utils._node_compact import NodeCompaction
-from ..module_utils._options import reporting, require_range, run_module
-from ..module_utils._rules.draining import parse_floor
-from ..module_utils._rules.objects import Json
-from ..module_utils._selection import SELECTOR_OPTION, label_selector
+from ..module_utils._kube.client import Client
+from ..module_utils._rules.kube.objects import Json
+from ..module_utils._rules.nodes.draining import parse_floor
+from ..module_utils._tasks.nodes.compact import NodeCompaction
+from ..module_utils._tasks.nodes.emptying import EVACUATION_OPTIONS
+from ..module_utils._tasks.runner import reporting, require_range, run_module
+from ..module_utils._tasks.selection import SELECTOR_OPTION, label_selector
 
 OPTIONS = {
     **EVACUATION_OPTIONS,

@@ -139,15 +139,16 @@ exiting:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._client import Client
-from ..module_utils._evacuating import EVACUATION_OPTIONS
-from ..module_utils._node_drain import NodeDrain
-from ..module_utils._options import reporting, require_range, run_module
-from ..module_utils._rules.closure import is_cordoned, is_maintained
-from ..module_utils._rules.draining import parse_floor
+from ..module_utils._kube.client import Client
 from ..module_utils._rules.errors import InvalidError
-from ..module_utils._rules.objects import Json
-from ..module_utils._waiting import deadline_from
+from ..module_utils._rules.kube.nodes import is_cordoned
+from ..module_utils._rules.kube.objects import Json
+from ..module_utils._rules.nodes.cordons import is_maintained
+from ..module_utils._rules.nodes.draining import parse_floor
+from ..module_utils._tasks.nodes.drain import NodeDrain
+from ..module_utils._tasks.nodes.emptying import EVACUATION_OPTIONS
+from ..module_utils._tasks.runner import reporting, require_range, run_module
+from ..module_utils._tasks.waiting import deadline_from
 
 OPTIONS = {
     **EVACUATION_OPTIONS,

@@ -102,18 +102,20 @@ from collections import Counter, defaultdict
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._client import Client
-from ..module_utils._errors import ForbiddenError
-from ..module_utils._options import run_module
-from ..module_utils._rules import names, sdk_versions, syntax
-from ..module_utils._rules.defaults import dev_address
+from ..module_utils._kube.client import Client
+from ..module_utils._kube.errors import ForbiddenError
+from ..module_utils._rules import names
 from ..module_utils._rules.errors import InvalidError
 from ..module_utils._rules.fields import shown
-from ..module_utils._rules.objects import Json, Key, annotations_of, key_of, labels_of, name_of
-from ..module_utils._rules.resources import FLEETS, GAMESERVERS, PODS
-from ..module_utils._rules.schema import did_you_mean
-from ..module_utils._rules.sdk_versions import METHODS
-from ..module_utils._selection import namespace_from
+from ..module_utils._rules.kube import syntax
+from ..module_utils._rules.kube.objects import Json, Key, annotations_of, key_of, labels_of, name_of
+from ..module_utils._rules.kube.resources import FLEETS, GAMESERVERS, PODS
+from ..module_utils._rules.manifests.schema import did_you_mean
+from ..module_utils._rules.sdk import versions
+from ..module_utils._rules.sdk.versions import METHODS
+from ..module_utils._rules.servers.defaults import dev_address
+from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.selection import namespace_from
 
 OPTIONS = {
     "target_version": {"type": "str", "required": True},
@@ -128,8 +130,8 @@ Sidecars = Counter[tuple[str | None, int | None]]
 
 def assess(module: AnsibleModule, client: Client) -> Json:
     params = module.params
-    target = sdk_versions.parse_version(params["target_version"], "target_version")
-    built = None if params["sdk_version"] is None else sdk_versions.parse_version(params["sdk_version"], "sdk_version")
+    target = versions.parse_version(params["target_version"], "target_version")
+    built = None if params["sdk_version"] is None else versions.parse_version(params["sdk_version"], "sdk_version")
     methods = methods_from(params["methods"])
     fleets = []
     for (namespace, name), sidecars in sorted(sidecars_by_fleet(module, client).items()):
@@ -142,7 +144,7 @@ def assess(module: AnsibleModule, client: Client) -> Json:
                 "namespace": namespace,
                 "sidecars": described(sidecars),
                 "sdk_version": version and f"1.{version}",
-                "verdict": worst(verdicts) or sdk_versions.AT_RISK,
+                "verdict": worst(verdicts) or versions.AT_RISK,
                 "methods": verdicts,
             }
         )
@@ -152,7 +154,7 @@ def assess(module: AnsibleModule, client: Client) -> Json:
 
 def methods_from(given: list[str] | None) -> list[str]:
     if given is None:
-        return [name for name, method in METHODS.items() if method.level_in(sdk_versions.NEWEST) != sdk_versions.ALPHA]
+        return [name for name, method in METHODS.items() if method.level_in(versions.NEWEST) != versions.ALPHA]
     if not given:
         raise InvalidError("methods", "is empty; name a method, or leave the option out")
     for name in given:
@@ -172,7 +174,7 @@ def sidecars_by_fleet(module: AnsibleModule, client: Client) -> dict[Key, Sideca
             if dev_address(server) or (images is not None and key_of(server) not in images):
                 continue
             image = (images or {}).get(key_of(server))
-            version = sdk_versions.sidecar_version(image, annotations_of(server).get(names.SDK_VERSION_ANNOTATION))
+            version = versions.sidecar_version(image, annotations_of(server).get(names.SDK_VERSION_ANNOTATION))
             found[key_of(server)[0], labels_of(server).get(names.FLEET_LABEL, "")][image, version] += 1
     return found
 
@@ -197,19 +199,19 @@ def described(sidecars: Sidecars) -> list[Json]:
             "image": image,
             "version": version and f"1.{version}",
             "servers": sidecars[image, version],
-            "keeps_unknown_fields": (version or 0) > sdk_versions.LAST_WHOLE_WRITER,
+            "keeps_unknown_fields": (version or 0) > versions.LAST_WHOLE_WRITER,
         }
         for image, version in sorted(sidecars, key=lambda key: (key[1] or 0, key[0] or ""))
     ]
 
 
 def judged(methods: list[str], built: int | None, target: int) -> list[Json]:
-    verdicts = {name: sdk_versions.judge(name, built, target) for name in methods} if built else {}
+    verdicts = {name: versions.judge(name, built, target) for name in methods} if built else {}
     return [{"name": name, "verdict": verdict, "reason": reason} for name, (verdict, reason) in verdicts.items()]
 
 
 def worst(entries: list[Json]) -> str | None:
-    return max((entry["verdict"] for entry in entries), key=sdk_versions.VERDICTS.index, default=None)
+    return max((entry["verdict"] for entry in entries), key=versions.VERDICTS.index, default=None)
 
 
 def main() -> None:

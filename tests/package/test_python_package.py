@@ -1,4 +1,5 @@
 import json
+import zipfile
 
 import pytest
 
@@ -23,3 +24,9 @@ def test_getting_started_runs_as_written(request, install, source):
     audit = json.loads((user.folder / "audit.json").read_text())
     assert (audit["verdict"], audit["servers"]["allocated_before"]) == ("passed", 1)
     assert 0 < audit["servers"]["received"] == audit["calls"]["allocated"] <= 39
+
+
+def test_the_wheel_installs_only_muster_and_the_collection(wheel):
+    with zipfile.ZipFile(str(wheel).removeprefix("file://")) as archive:
+        top_level = {name.split("/")[0] for name in archive.namelist()}
+    assert {name for name in top_level if not name.endswith(".dist-info")} == {"ansible_collections", "muster"}

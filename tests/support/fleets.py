@@ -1,9 +1,9 @@
 """Manifests to test with."""
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import API_VERSION, FLEET_LABEL
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import dig
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, GAMESERVERS
-from ansible_collections.muster.agones.plugins.module_utils._rules.states import READY, state_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import READY, state_of
 from tests.support.waiting import eventually
 
 # --game-image replaces it.

@@ -2,8 +2,8 @@
 
 import itertools
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.defaults import with_defaults
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import merged
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.defaults import with_defaults
 from tests.support.fleets import server_spec
 
 _serial = itertools.count(1)

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import urllib3
 
-from ansible_collections.muster.agones.plugins.module_utils._client import retry_conflicts
-from ansible_collections.muster.agones.plugins.module_utils._rules import states
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import dig
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._kube.client import retry_conflicts
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from tests.support.waiting import eventually
 
 _http = urllib3.PoolManager(maxsize=64, retries=False, timeout=30)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ansible_collections.muster.agones.plugins.module_utils._host_services import answers
+from ansible_collections.muster.agones.plugins.module_utils._host.services import answers
 from muster.sandbox.ports import claim_port
 from tests.support.waiting import eventually
 

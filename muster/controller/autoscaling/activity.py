@@ -2,9 +2,9 @@
 
 import time
 
-from ansible_collections.muster.agones.plugins.module_utils._rules import states
-from ansible_collections.muster.agones.plugins.module_utils._rules.demand import Demand
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, Key, key_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.demand import Demand
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, Key, key_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.controller.cluster import fleet_key
 from muster.kube import Cache
 

@@ -8,15 +8,15 @@ from collections.abc import Callable
 
 import orjson
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.autoscalers import settings_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
-from ansible_collections.muster.agones.plugins.module_utils._rules.scale_policies import PolicyError
-from ansible_collections.muster.agones.plugins.module_utils._rules.scale_requests import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.autoscalers import settings_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.sizes import PolicyError
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.webhook_format import (
     MAX_REPLY_BYTES,
     replicas_in,
     scale_request,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from muster.controller.autoscaling.endpoints import CallError, fetch
 from muster.controller.autoscaling.wasm import WasmModule
 

@@ -5,25 +5,25 @@ import time
 from dataclasses import dataclass
 from functools import partial
 
-from ansible_collections.muster.agones.plugins.module_utils._rules import states
-from ansible_collections.muster.agones.plugins.module_utils._rules.autoscalers import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.autoscalers import (
     ABLE_TO_SCALE,
     fleet_key_of,
     fleet_name_of,
     holder_among,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.conditions import Condition, with_conditions
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.sizes import PolicyError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.conditions import Condition, with_conditions
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     Json,
     Key,
-    conditional,
     dig,
     is_deleting,
     key_of,
     name_of,
-    timestamp,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.scale_policies import PolicyError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import conditional
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.controller.autoscaling.activity import Activity
 from muster.controller.autoscaling.advisers import PendingError
 from muster.controller.autoscaling.policies import Decision, Situation, decide

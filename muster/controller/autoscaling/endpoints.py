@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.webhook_format import url_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import VERSION
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
-from ansible_collections.muster.agones.plugins.module_utils._rules.scale_requests import url_of
 
 TIMEOUT_SECONDS = 15
 

@@ -3,12 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.autoscalers import settings_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.capacity import SECTIONS
-from ansible_collections.muster.agones.plugins.module_utils._rules.demand import Demand
-from ansible_collections.muster.agones.plugins.module_utils._rules.nodes import NodeLoad
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
-from ansible_collections.muster.agones.plugins.module_utils._rules.scale_policies import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.autoscalers import settings_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.demand import Demand
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.sizes import (
     PolicyError,
     Size,
     allocated_among,
@@ -17,6 +14,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.scale_policie
     rate_buffer,
     rate_size,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.counters_and_lists import SECTIONS
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.node_load import NodeLoad
 from muster.controller.autoscaling.schedule import is_active
 
 

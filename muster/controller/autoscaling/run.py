@@ -4,8 +4,8 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.demand import ScaleDownDelay
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.scale_down_delay import ScaleDownDelay
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig
 from muster.controller.autoscaling.advisers import Adviser
 
 

@@ -6,8 +6,9 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, dig, parse_timestamp
-from ansible_collections.muster.agones.plugins.module_utils._rules.scale_policies import PolicyError
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.sizes import PolicyError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import parse_timestamp
 
 # A period begins this long before its cron time, so that the servers are Ready by then.
 LEAD_SECONDS = 90

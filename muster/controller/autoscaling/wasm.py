@@ -10,8 +10,8 @@ from dataclasses import asdict, dataclass
 
 import orjson
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
-from ansible_collections.muster.agones.plugins.module_utils._rules.scale_requests import MAX_REPLY_BYTES
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.webhook_format import MAX_REPLY_BYTES
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from muster.controller.autoscaling.endpoints import CallError, fetch
 
 MAX_PROCESSES = 16

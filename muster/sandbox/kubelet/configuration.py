@@ -5,7 +5,7 @@ import resource
 from dataclasses import dataclass
 from pathlib import Path
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from muster.sandbox.kubelet import network
 from muster.sandbox.kubelet.host import CNI_FOLDER
 

@@ -10,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-from ansible_collections.muster.agones.plugins.module_utils._processes import tail
+from ansible_collections.muster.agones.plugins.module_utils._host.processes import tail
 from muster.sandbox.errors import SandboxError
 from muster.sandbox.kubelet import cgroups, network
 from muster.sandbox.kubelet.configuration import CONTAINERD_SOCKET, Node

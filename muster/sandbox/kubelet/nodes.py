@@ -7,10 +7,10 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ansible_collections.muster.agones.plugins.module_utils._processes import Program
+from ansible_collections.muster.agones.plugins.module_utils._host.processes import Program
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import NODES
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import VERSION
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import Json, dig
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import NODES
 from muster.image.build import build
 from muster.image.errors import ImageError
 from muster.image.oci import Layer, write_archive

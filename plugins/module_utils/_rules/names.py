@@ -48,7 +48,7 @@ APPLIED_FIELDS_ANNOTATION: Final = "muster/applied-fields"
 CLAIM_ANNOTATION: Final = "muster/claim"
 # On a Node that is being emptied: a NoSchedule taint, and what was asked for, as JSON with a version.
 DRAINING_TAINT: Final = "muster/draining"
-CLOSURE_ANNOTATION: Final = "muster/closure"
+DRAIN_RECORD_ANNOTATION: Final = "muster/closure"
 # On a Node: the id of the last maintenance that it finished.
 MAINTAINED_ANNOTATION: Final = "muster/maintained"
 # On a server in use: when the drain of its node stops waiting for it, in RFC 3339.

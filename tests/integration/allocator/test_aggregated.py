@@ -4,11 +4,11 @@ import pytest
 import urllib3
 import yaml
 
-from ansible_collections.muster.agones.plugins.module_utils._errors import ForbiddenError, RejectedError
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import ALLOCATIONS
+from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ForbiddenError, RejectedError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import ALLOCATIONS
 from tests.support.allocators import Pki, allocator
-from tests.support.api import Api
+from tests.support.clusters.api import Api
 from tests.support.fleets import servers_of
 from tests.support.servers import allocate
 from tests.support.services import free_port

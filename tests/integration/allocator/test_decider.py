@@ -5,9 +5,9 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import parse_request
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import parse_request
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
 from muster.allocator.calls import Mode
 from muster.allocator.decider import Decider
 from muster.allocator.errors import AllocationError, Code

@@ -8,7 +8,7 @@ import pytest
 import urllib3
 from grpclib.health.v1.health_pb2 import HealthCheckResponse
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
 from muster.allocator.proto.allocation_pb2 import AllocationRequest, AllocationResponse
 from tests.support.allocators import Pki, allocator
 from tests.support.fleets import servers_of

@@ -2,13 +2,17 @@ import base64
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import ALLOCATION_POLICIES, FLEETS, SECRETS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
+    ALLOCATION_POLICIES,
+    FLEETS,
+    SECRETS,
+)
 from tests.support.allocators import Pki, allocator
-from tests.support.api import Api
+from tests.support.clusters.api import Api
+from tests.support.clusters.rights import account_user, grant
+from tests.support.clusters.sandbox import own_sandbox
 from tests.support.fleets import fleet, servers_of, wait_ready
-from tests.support.rights import account_user, grant
-from tests.support.sandbox import own_sandbox
 from tests.support.servers import at_once, from_fleet, post, scale
 from tests.support.services import free_port
 from tests.support.waiting import eventually

@@ -9,8 +9,8 @@ from contextlib import ExitStack
 import pytest
 import urllib3
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import LEASES
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import LEASES
 from tests.support.allocators import allocator
 from tests.support.fleets import servers_of
 from tests.support.servers import allocate, at_once, from_fleet, post

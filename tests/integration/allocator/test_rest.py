@@ -4,12 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import labels_of, name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS, NODES, PODS
-from ansible_collections.muster.agones.plugins.module_utils._rules.states import is_leaving, ready_patch
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import labels_of, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, NODES, PODS
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import is_leaving, ready_patch
+from tests.support.clusters.nodes import on_private_nodes, private_nodes
 from tests.support.fleets import gameserver, servers_of
 from tests.support.modules import run_module
-from tests.support.nodes import on_private_nodes, private_nodes
 from tests.support.servers import allocate, at_once, change, from_fleet, post, scale, wait_state
 from tests.support.waiting import eventually
 

@@ -1,8 +1,12 @@
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._errors import ApiError
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import merged
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, GAMESERVER_SETS, GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ApiError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
+    FLEETS,
+    GAMESERVER_SETS,
+    GAMESERVERS,
+)
 from tests.support.fleets import fleet, gameserver, server_spec
 from tests.support.servers import set_state, wait_state
 

@@ -3,13 +3,14 @@ import time
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import dig, timestamp
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
     EVENTS,
     FLEET_AUTOSCALERS,
     FLEETS,
     GAMESERVERS,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from tests.support.autoscalers import WASM, autoscaler, buffer, endpoint, policy, wants
 from tests.support.fleets import wait_ready
 from tests.support.servers import allocate, set_state, state_now

@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._errors import RejectedError
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import timestamp
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEET_AUTOSCALERS
+from ansible_collections.muster.agones.plugins.module_utils._kube.errors import RejectedError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEET_AUTOSCALERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from tests.support.autoscalers import autoscaler, buffer, policy
 
 URL = {"url": "http://127.0.0.1/scale"}

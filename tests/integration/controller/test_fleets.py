@@ -3,8 +3,8 @@ from collections import Counter
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import dig, name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
     FLEETS,
     GAMESERVER_SETS,
     GAMESERVERS,
@@ -12,9 +12,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.resources imp
     PODS,
     Resource,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.states import node_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import node_of
+from tests.support.clusters.nodes import on_private_nodes, private_nodes
 from tests.support.fleets import fleet, servers_of, wait_ready
-from tests.support.nodes import on_private_nodes, private_nodes
 from tests.support.servers import allocate, condition, from_fleet, post, scale, set_state, state_now, wait_state
 from tests.support.waiting import eventually
 

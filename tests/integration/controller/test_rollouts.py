@@ -1,7 +1,7 @@
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, GAMESERVER_SETS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVER_SETS
+from tests.support.clusters.nodes import on_private_nodes, private_nodes
 from tests.support.fleets import fleet, servers_of
-from tests.support.nodes import on_private_nodes, private_nodes
 from tests.support.servers import allocate, condition, scale, set_state, state_now
 from tests.support.waiting import eventually
 

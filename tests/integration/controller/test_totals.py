@@ -1,8 +1,8 @@
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, GAMESERVERS
-from ansible_collections.muster.agones.plugins.module_utils._rules.states import ready_patch
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import ready_patch
 from tests.support.fleets import wait_ready
 from tests.support.servers import allocate, change, sdk_allocate, set_state, wait_state
 from tests.support.services import service

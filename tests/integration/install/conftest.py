@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.installing import run_deployments
-from tests.support.sandbox import own_sandbox
+from tests.support.clusters.sandbox import own_sandbox
+from tests.support.install.playbooks import run_deployments
 
 
 @pytest.fixture

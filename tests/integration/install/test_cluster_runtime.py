@@ -4,13 +4,18 @@ import json
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._installed import CRDS, DEPLOYMENTS, SERVICES, resource_for
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import (
+from ansible_collections.muster.agones.plugins.module_utils._install.objects import (
+    CRDS,
+    DEPLOYMENTS,
+    SERVICES,
+    resource_for,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     finalizers_of,
     name_of,
     owner_reference,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
     FLEETS,
     GAMESERVER_SETS,
     GAMESERVERS,
@@ -18,9 +23,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.resources imp
     PODS,
     SECRETS,
 )
-from tests.support.api import Api
+from tests.support.clusters.api import Api
 from tests.support.fleets import fleet, gameserver
-from tests.support.installing import Operator, installed
+from tests.support.install.playbooks import Operator, installed
 from tests.support.modules import run_module
 from tests.support.servers import set_state, state_now
 

@@ -10,19 +10,23 @@ import subprocess
 import pytest
 import urllib3
 
-from ansible_collections.muster.agones.plugins.module_utils._installed import (
+from ansible_collections.muster.agones.plugins.module_utils._host.processes import end, identity
+from ansible_collections.muster.agones.plugins.module_utils._install.objects import (
     API_SERVICES,
     CLUSTER_ROLES,
     CRDS,
     secret_data,
 )
-from ansible_collections.muster.agones.plugins.module_utils._processes import end, identity
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import ALLOCATIONS, NAMESPACES, SECRETS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
+    ALLOCATIONS,
+    NAMESPACES,
+    SECRETS,
+)
 from muster.sandbox.ports import claim_port
 from tests.support.allocators import Pki
-from tests.support.api import Api
-from tests.support.installing import Operator, playbook
-from tests.support.sandbox import SANDBOX, Sandbox
+from tests.support.clusters.api import Api
+from tests.support.clusters.sandbox import SANDBOX, Sandbox
+from tests.support.install.playbooks import Operator, playbook
 from tests.support.waiting import eventually
 
 

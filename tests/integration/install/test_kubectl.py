@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
 from tests.support.fleets import servers_of
 
 MANIFEST = """

@@ -6,9 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import urllib3
 
-from ansible_collections.muster.agones.plugins.module_utils._installed import CRDS, DEPLOYMENTS, locate, secret_data
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import dig, name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import (
+from ansible_collections.muster.agones.plugins.module_utils._install.agones import find_upstream
+from ansible_collections.muster.agones.plugins.module_utils._install.objects import (
+    CRDS,
+    DEPLOYMENTS,
+    locate,
+    secret_data,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
     ALLOCATIONS,
     FLEETS,
     GAMESERVER_SETS,
@@ -17,12 +23,11 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.resources imp
     PODS,
     SECRETS,
 )
-from ansible_collections.muster.agones.plugins.module_utils._upstream import find_upstream
-from tests.support import upstream
 from tests.support.allocators import Pki
-from tests.support.api import Api
+from tests.support.clusters.api import Api
 from tests.support.fleets import servers_of, wait_ready
-from tests.support.installing import Operator, installed
+from tests.support.install import agones
+from tests.support.install.playbooks import Operator, installed
 from tests.support.modules import run_module
 from tests.support.servers import from_fleet, scale, set_state, state_now
 from tests.support.waiting import eventually
@@ -42,9 +47,9 @@ def sidecars(api):
 @pytest.mark.timeout(600)
 def test_takeover_upgrade_and_uninstall(bare, tmp_path):
     api, pki = Api(bare.kubeconfig), Pki(tmp_path / "agones")
-    upstream.create_crds(api)
-    match, *_ = map(name_of, upstream.create_fleet(api, ["Allocated", "Ready", "Ready"], allocations=7))
-    upstream.create_control_plane(api, pki)
+    agones.create_crds(api)
+    match, *_ = map(name_of, agones.create_fleet(api, ["Allocated", "Ready", "Ready"], allocations=7))
+    agones.create_control_plane(api, pki)
     before = uids(api)
     operator = Operator(bare, allocator_security="mtls")
 
@@ -56,7 +61,7 @@ def test_takeover_upgrade_and_uninstall(bare, tmp_path):
     output = operator.fails("takeover")
     assert "Set control_plane_namespace to agones-system" in output
     assert "Set control_plane_port_ranges.default to [7100, 7105]" in output
-    operator.variables |= {"namespace": upstream.SYSTEM, "port_ranges": {"default": [7100, 7105]}}
+    operator.variables |= {"namespace": agones.SYSTEM, "port_ranges": {"default": [7100, 7105]}}
     assert operator.succeeds("takeover", "--check", runtime="cluster")
     nowhere = {"nodeSelector": {"example.com/absent": "true"}}
     assert "muster-trial" in operator.fails("takeover", runtime="cluster", pod_spec=nowhere, wait_timeout=1)
@@ -64,7 +69,7 @@ def test_takeover_upgrade_and_uninstall(bare, tmp_path):
     assert len(find_upstream(api).scaled_up) == 3
 
     # While one of Agones' Pods lingers, nothing of Muster starts.
-    (lingering,) = api.list(PODS, upstream.SYSTEM, labels="agones.dev/role=controller")
+    (lingering,) = api.list(PODS, agones.SYSTEM, labels="agones.dev/role=controller")
     api.patch(*locate(lingering), {"metadata": {"finalizers": ["example.com/slow"]}})
     assert f"Pod agones-system/{name_of(lingering)}" in operator.fails("takeover", wait_timeout=1)
     assert installed(api) == {"Deployment agones-system/muster-trial"}
@@ -74,11 +79,11 @@ def test_takeover_upgrade_and_uninstall(bare, tmp_path):
 
     operator.succeeds("takeover")
     assert not find_upstream(api).signs
-    assert [each["spec"]["replicas"] for each in api.list(DEPLOYMENTS, upstream.SYSTEM)] == [0, 0, 0]
+    assert [each["spec"]["replicas"] for each in api.list(DEPLOYMENTS, agones.SYSTEM)] == [0, 0, 0]
     eventually(lambda: dig(api.get(FLEETS, "default", "arena"), "status", "totalAllocations") == 7)
     wait_ready(api, "default", "arena", 2)
     assert uids(api) == before
-    assert set(sidecars(api).values()) == {upstream.SIDECAR}
+    assert set(sidecars(api).values()) == {agones.SIDECAR}
     assert operator.succeeds("takeover") == 0, operator.output
 
     # A matchmaker keeps its certificates, and the total and the ports carry on.
@@ -99,7 +104,7 @@ def test_takeover_upgrade_and_uninstall(bare, tmp_path):
     operator.succeeds("upgrade", upgrade_fleets=True)
     ready = map(name_of, servers_of(api, "default", "arena", "Ready"))
     assert [sidecars(api)[name] for name in ready] == ["example.com/muster:2"] * 2
-    assert (state_now(api, "default", match), sidecars(api)[match]) == ("Allocated", upstream.SIDECAR)
+    assert (state_now(api, "default", match), sidecars(api)[match]) == ("Allocated", agones.SIDECAR)
     again = run_module("internal_roll_fleets", {"image": "example.com/muster:2"}, bare.kubeconfig)
     assert (again["failed"], again["changed"]) == (False, False)
 
@@ -112,7 +117,7 @@ def test_takeover_upgrade_and_uninstall(bare, tmp_path):
 
     assert f"Matches are running on {match}" in operator.fails("uninstall")
     assert api.get(FLEETS, "default", "arena")["spec"]["replicas"] == 3
-    arguments = {"step": "empty", "namespace": upstream.SYSTEM, "matches": "wait", "matches_timeout": 0}
+    arguments = {"step": "empty", "namespace": agones.SYSTEM, "matches": "wait", "matches_timeout": 0}
     assert f"matches are running on {match}" in run_module("internal_uninstall", arguments, bare.kubeconfig)["msg"]
     scale(api, "default", 2)
     with ThreadPoolExecutor() as pool:
@@ -126,6 +131,6 @@ def test_takeover_upgrade_and_uninstall(bare, tmp_path):
     assert not uids(api)
     assert not installed(api)
     assert not bare.services.names()
-    assert not api.list(LEASES, upstream.SYSTEM)
+    assert not api.list(LEASES, agones.SYSTEM)
     assert api.get(CRDS, None, "fleets.agones.dev")
-    assert list(secret_data(api.get(SECRETS, upstream.SYSTEM, "allocator-client-ca"))) == ["ca.crt"]
+    assert list(secret_data(api.get(SECRETS, agones.SYSTEM, "allocator-client-ca"))) == ["ca.crt"]

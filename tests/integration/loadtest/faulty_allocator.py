@@ -6,11 +6,12 @@ import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from ansible_collections.muster.agones.plugins.module_utils._client import retry_conflicts
+from ansible_collections.muster.agones.plugins.module_utils._kube.client import retry_conflicts
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import ALLOCATIONS_ANNOTATION
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import merged, name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS
-from ansible_collections.muster.agones.plugins.module_utils._rules.states import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import (
     READY,
     allocated_patch,
     ready_patch,

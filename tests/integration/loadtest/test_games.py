@@ -2,11 +2,16 @@
 
 import time
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import merged, name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS
-from ansible_collections.muster.agones.plugins.module_utils._rules.states import ALLOCATED, allocated_patch, ready_patch
-from loadtest.harness.evidence import TICKET_ANNOTATION
-from loadtest.harness.games import Games
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import (
+    ALLOCATED,
+    allocated_patch,
+    ready_patch,
+)
+from muster.loadtest.recording.evidence import TICKET_ANNOTATION
+from muster.loadtest.running.games import Games
 from tests.integration.loadtest.writes import allocate_directly, write
 from tests.support.fleets import servers_of
 

@@ -6,10 +6,7 @@ from contextlib import suppress
 import pytest
 import requests
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.states import (
-    ALLOCATED,
-    READY,
-)
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import ALLOCATED, READY
 from muster.sandbox.ports import LOOPBACK, claim_port
 from tests.support.fleets import servers_of
 

@@ -4,12 +4,12 @@ import threading
 import time
 from itertools import islice
 
-from ansible_collections.muster.agones.plugins.module_utils._client import retry_conflicts
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS
-from ansible_collections.muster.agones.plugins.module_utils._rules.states import allocated_patch, ready_patch
-from loadtest.harness.cluster import FleetReader
-from loadtest.harness.recorder import Recorder
+from ansible_collections.muster.agones.plugins.module_utils._kube.client import retry_conflicts
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import allocated_patch, ready_patch
+from muster.loadtest.recording.cluster import FleetReader
+from muster.loadtest.recording.recorder import Recorder
 from tests.support.waiting import eventually
 
 

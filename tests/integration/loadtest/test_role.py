@@ -8,14 +8,19 @@ from types import SimpleNamespace
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import labels_of, name_of, version_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, GAMESERVERS
-from ansible_collections.muster.agones.plugins.module_utils._rules.states import ALLOCATED, READY, is_leaving, state_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import labels_of, name_of, version_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import (
+    ALLOCATED,
+    READY,
+    is_leaving,
+    state_of,
+)
 from muster.sandbox.ports import claim_port
 from tests.integration.loadtest.faulty_allocator import serving
 from tests.integration.loadtest.writes import allocate_directly
 from tests.support.fleets import fleet, servers_of
-from tests.support.installing import playbook
+from tests.support.install.playbooks import playbook
 from tests.support.servers import post
 from tests.support.waiting import eventually
 

@@ -1,15 +1,15 @@
 """Each scenario with two workers, against Muster's allocator. Between them they use every door."""
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     annotations_of,
     dig,
     labels_of,
     name_of,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS
-from ansible_collections.muster.agones.plugins.module_utils._rules.states import ALLOCATED, READY
-from loadtest.harness.changes import BUILD_ANNOTATION
-from loadtest.harness.evidence import MATCH_LABEL
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import ALLOCATED, READY
+from muster.loadtest.recording.evidence import MATCH_LABEL
+from muster.loadtest.running.fleet_changes import BUILD_ANNOTATION
 from tests.integration.loadtest.writes import allocate_directly
 from tests.support.allocators import Pki, allocator
 from tests.support.fleets import servers_of

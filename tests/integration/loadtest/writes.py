@@ -2,10 +2,10 @@
 
 import time
 
-from ansible_collections.muster.agones.plugins.module_utils._client import retry_conflicts
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS
-from ansible_collections.muster.agones.plugins.module_utils._rules.states import allocated_patch
+from ansible_collections.muster.agones.plugins.module_utils._kube.client import retry_conflicts
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import allocated_patch
 
 
 def write(api, namespace, server, patch_for):

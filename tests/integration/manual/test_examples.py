@@ -17,14 +17,14 @@ import pytest
 import yaml
 
 from ansible_collections.muster.agones.plugins.module_utils._rules import names
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import annotations_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import ALLOCATION_POLICIES, FLEETS
-from ansible_collections.muster.agones.plugins.module_utils._rules.states import node_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import annotations_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import ALLOCATION_POLICIES, FLEETS
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import node_of
 from muster.sandbox.ports import claim_port
+from tests.support.clusters.nodes import fleet_on, private_nodes, selector_for
 from tests.support.fleets import servers_of, wait_ready
 from tests.support.manual import ROOT, blocks
 from tests.support.modules import environment, run_module
-from tests.support.nodes import fleet_on, private_nodes, selector_for
 
 # The sandbox is up already, and a reader takes a moment between two commands.
 PRELUDE = """

@@ -1,6 +1,6 @@
 from urllib.request import urlopen
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEET_AUTOSCALERS, FLEETS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEET_AUTOSCALERS, FLEETS
 from tests.support.autoscalers import autoscaler, buffer
 from tests.support.metrics import Scrape, promtool
 from tests.support.servers import allocate, from_fleet, post, set_state

@@ -3,13 +3,13 @@ from functools import partial
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import key_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS
-from ansible_collections.muster.agones.plugins.module_utils._rules.states import allocated_patch
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import key_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import allocated_patch
 from tests.support import modules
-from tests.support.named_cluster import runs_muster
-from tests.support.relay import relay
-from tests.support.rights import grant
+from tests.support.clusters.named_cluster import runs_muster
+from tests.support.clusters.relay import relay
+from tests.support.clusters.rights import grant
 
 
 @pytest.fixture

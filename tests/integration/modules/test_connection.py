@@ -4,12 +4,12 @@ import sys
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils import _client
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, Resource
+from ansible_collections.muster.agones.plugins.module_utils._kube import client
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, Resource
+from tests.support.clusters.relay import HANG_UP, relay
 from tests.support.fleets import fleet
 from tests.support.modules import run_module
-from tests.support.relay import HANG_UP, relay
 
 ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts")
 REMOVALS = [
@@ -53,8 +53,8 @@ def test_a_creation_without_a_name_is_never_sent_twice(sandbox, api, namespace):
         call.forward()
 
     body = fleet(replicas=0) | {"metadata": {"generateName": "arena-"}}
-    with relay(sandbox.kubeconfig, lose_every_reply) as options, pytest.raises(_client.UnavailableError) as caught:
-        _client.Client(options).create(FLEETS, namespace, body)
+    with relay(sandbox.kubeconfig, lose_every_reply) as options, pytest.raises(client.UnavailableError) as caught:
+        client.Client(options).create(FLEETS, namespace, body)
     assert caught.value.maybe_written
     assert len(api.list(FLEETS, namespace)) == 1
 
@@ -72,7 +72,7 @@ def test_requests_go_through_the_proxy(sandbox, namespace):
 
 
 def test_lists_are_read_in_pages(api, namespace, monkeypatch):
-    monkeypatch.setattr(_client, "_PAGE_SIZE", 2)
+    monkeypatch.setattr(client, "_PAGE_SIZE", 2)
     for name in "abc":
         api.create(FLEETS, namespace, fleet(name, 0))
     assert [list(map(name_of, page)) for page in api.pages(FLEETS, namespace)] == [["a", "b"], ["c"]]

@@ -2,9 +2,9 @@
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import dig, name_of, owner_reference
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS, PODS, Resource
-from ansible_collections.muster.agones.plugins.module_utils._rules.states import state_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig, name_of, owner_reference
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, PODS, Resource
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import state_of
 from tests.support.fleets import gameserver
 from tests.support.waiting import eventually
 

@@ -5,15 +5,15 @@ import socket
 import psutil
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._errors import ForbiddenError
+from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ForbiddenError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import annotations_of, dig, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS, PODS
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import REASON_ANNOTATION, SIDECAR_CONTAINER
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import annotations_of, dig, name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, GAMESERVERS, PODS
-from ansible_collections.muster.agones.plugins.module_utils._rules.states import state_of
-from tests.support.api import Api
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import state_of
+from tests.support.clusters.api import Api
+from tests.support.clusters.sandbox import own_sandbox
 from tests.support.fleets import servers_of, wait_ready
-from tests.support.game import ROOT, arena_fleet, arena_server, game_of, say
-from tests.support.sandbox import own_sandbox
+from tests.support.games.example_game import ROOT, arena_fleet, arena_server, game_of, say
 from tests.support.servers import allocate
 from tests.support.waiting import eventually
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.sandbox import SANDBOX
+from tests.support.clusters.sandbox import SANDBOX
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.cluster

@@ -11,12 +11,12 @@ from pathlib import Path
 import psutil
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._errors import ApiError, ForbiddenError
-from ansible_collections.muster.agones.plugins.module_utils._processes import identity
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import NODES
+from ansible_collections.muster.agones.plugins.module_utils._host.processes import identity
+from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ApiError, ForbiddenError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import NODES
 from muster.sandbox import binaries
-from tests.support.api import Api
-from tests.support.sandbox import SANDBOX, Sandbox
+from tests.support.clusters.api import Api
+from tests.support.clusters.sandbox import SANDBOX, Sandbox
 from tests.support.waiting import eventually
 
 RUN = [*SANDBOX, "run", "--no-install"]

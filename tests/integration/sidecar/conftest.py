@@ -5,15 +5,15 @@ from contextlib import ExitStack
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kubeconfig import token_kubeconfig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.kubeconfig import token_kubeconfig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, Resource
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import SDK_SERVICE_ACCOUNT
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS, Resource
-from ansible_collections.muster.agones.plugins.module_utils._rules.states import SCHEDULED, state_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import SCHEDULED, state_of
+from tests.support.clusters.relay import relay
+from tests.support.clusters.rights import account_user, grant_sidecar_role
 from tests.support.fleets import gameserver, has_pod_ip
-from tests.support.relay import relay
-from tests.support.rights import account_user, grant_sidecar_role
+from tests.support.games.sidecar import running_sidecar
 from tests.support.servers import post
-from tests.support.sidecar import running_sidecar
 from tests.support.waiting import eventually
 
 ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts")

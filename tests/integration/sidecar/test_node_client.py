@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.sidecar import ALL_GATES
+from tests.support.games.sidecar import ALL_GATES
 
 GAME = Path(__file__).parents[2] / "node"
 

@@ -4,9 +4,11 @@ import time
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules import names, sdk, states
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS
-from tests.support.relay import HANG_UP, at_write
+from ansible_collections.muster.agones.plugins.module_utils._rules import names
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import changes
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
+from tests.support.clusters.relay import HANG_UP, at_write
 from tests.support.waiting import eventually
 
 
@@ -75,7 +77,7 @@ def test_a_reservation_ends_on_time_after_a_restart(sidecar, server):
     sidecar.ok("POST", "/reserve", {"seconds": "2"})
     sidecar.process.kill()
     sidecar.process.wait()
-    until = sdk.reserved_until(server.get())
+    until = changes.reserved_until(server.get())
     sidecar.start()
     eventually(lambda: server.state() == "Ready")
     assert time.time() >= until

@@ -4,8 +4,8 @@ They are the difference from a typed copy of the server, so they replace nulls t
 that must already exist.
 """
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import dig
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
 from muster.kube import Client, load_config
 from tests.support.waiting import eventually
 

@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._errors import ForbiddenError
+from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ForbiddenError
 from ansible_collections.muster.agones.plugins.module_utils._rules import names
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
 from muster.sidecar.cluster import ANSWER_SECONDS
-from tests.support.api import Api
-from tests.support.relay import HANG_UP, at_write, lose_reply
+from tests.support.clusters.api import Api
+from tests.support.clusters.relay import HANG_UP, at_write, lose_reply
 from tests.support.waiting import eventually
 
 ROOMS, PLAYERS = "/v1beta1/counters/rooms", "/v1beta1/lists/players"

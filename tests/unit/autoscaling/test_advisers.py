@@ -7,13 +7,13 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
-from ansible_collections.muster.agones.plugins.module_utils._rules.scale_policies import PolicyError
-from ansible_collections.muster.agones.plugins.module_utils._rules.scale_requests import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.sizes import PolicyError
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.webhook_format import (
     replicas_in,
     scale_request,
     url_of,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from muster.controller.autoscaling.advisers import Adviser, PendingError
 from muster.controller.autoscaling.endpoints import CallError, fetch
 from muster.controller.autoscaling.wasm import Limits, WasmModule

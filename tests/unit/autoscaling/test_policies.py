@@ -3,15 +3,15 @@ from datetime import datetime
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.autoscalers import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.autoscalers import (
     autoscaler_update,
     holder_among,
     muster_only_fields,
     obstacle_of,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.demand import Demand
-from ansible_collections.muster.agones.plugins.module_utils._rules.nodes import NodeLoad
-from ansible_collections.muster.agones.plugins.module_utils._rules.scale_policies import PolicyError, Size
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.demand import Demand
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.sizes import PolicyError, Size
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.node_load import NodeLoad
 from muster.controller.autoscaling.advisers import PendingError
 from muster.controller.autoscaling.policies import Decision, Situation, decide
 from muster.controller.autoscaling.schedule import is_active

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.demand import Demand, ScaleDownDelay
-from ansible_collections.muster.agones.plugins.module_utils._rules.nodes import NodeLoad
-from ansible_collections.muster.agones.plugins.module_utils._rules.scale_policies import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.demand import Demand
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.scale_down_delay import ScaleDownDelay
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.sizes import (
     PolicyError,
     Size,
     allocated_among,
@@ -13,6 +13,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.scale_policie
     rate_buffer,
     rate_size,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.node_load import NodeLoad
 
 
 def entry(kind, count, capacity):

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from chaos.checks import Verdict, has_settled, judge
-from chaos.evidence import GONE, Answer, Ending, Evidence, Injection, PodRemoval, ServerWrite, TotalWrite
-from chaos.schedule import Kind
+from chaos.audit.checks import Verdict, has_settled, judge
+from chaos.audit.evidence import GONE, Answer, Ending, Evidence, Injection, PodRemoval, ServerWrite, TotalWrite
+from chaos.faults.schedule import Kind
 
 
 class Story:

@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from chaos.__main__ import app
-from chaos.schedule import Kind, Options, lanes
+from chaos.faults.schedule import Kind, Options, lanes
 
 
 @pytest.mark.parametrize("seed", range(5))

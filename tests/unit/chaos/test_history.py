@@ -3,9 +3,9 @@ import json
 
 import pytest
 
+from chaos.audit.evidence import GONE, Evidence, PodRemoval, ServerWrite, TotalWrite
+from chaos.audit.history import History
 from chaos.errors import RunError
-from chaos.evidence import GONE, Evidence, PodRemoval, ServerWrite, TotalWrite
-from chaos.history import History
 from tests.support.objects import server
 
 SERVER = "/registry/agones.dev/gameservers/default/a"

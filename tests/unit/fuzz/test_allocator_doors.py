@@ -9,10 +9,10 @@ from grpclib.const import Status
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation import allocated, allocation_result
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import parse_request
-from ansible_collections.muster.agones.plugins.module_utils._rules.candidates import Candidates
-from ansible_collections.muster.agones.plugins.module_utils._rules.request_format import request_as_json
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.candidates import Candidates
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import parse_request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import request_as_json
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.write import allocated, allocation_result
 from muster.allocator.aggregated import aggregated_app
 from muster.allocator.errors import AllocationError, Code
 from muster.allocator.grpc import GrpcDoor

@@ -7,12 +7,15 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from ansible_collections.muster.agones.plugins.module_utils._allocation_manifest import request_from_manifest
-from ansible_collections.muster.agones.plugins.module_utils._manifests import MANIFEST_OPTIONS, read_manifests
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_ids import fingerprint
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
-from ansible_collections.muster.agones.plugins.module_utils._rules.request_ids import fingerprint
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import GAMESERVERS
-from ansible_collections.muster.agones.plugins.module_utils._rules.schema import conform, plain
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.manifests.schema import conform, plain
+from ansible_collections.muster.agones.plugins.module_utils._tasks.allocation.manifest import request_from_manifest
+from ansible_collections.muster.agones.plugins.module_utils._tasks.manifests.reading import (
+    MANIFEST_OPTIONS,
+    read_manifests,
+)
 from tests.unit.fuzz.inputs import ALLOCATION, fuzz, json_bodies, merge_bomb, variants, yaml_bodies
 
 EXPORTED = {

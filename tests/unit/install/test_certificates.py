@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils import _x509
-from ansible_collections.muster.agones.plugins.module_utils._certificates import Stored, Wishes, check, plan
+from ansible_collections.muster.agones.plugins.module_utils._install import x509
+from ansible_collections.muster.agones.plugins.module_utils._install.certificates import Stored, Wishes, check, plan
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from muster.allocator.tls import Material, load_identity, server_context
 
@@ -117,8 +117,8 @@ def test_an_unreadable_authority_is_never_replaced_unasked(damage, words):
         run({AUTHORITY: run()[AUTHORITY] | damage})
 
 
-ISSUER = _x509.authority("own")
-GOOD, ENDED = (_x509.issue(ISSUER, "allocator", ["localhost"], until) for until in (None, NOW - DAY))
+ISSUER = x509.authority("own")
+GOOD, ENDED = (x509.issue(ISSUER, "allocator", ["localhost"], until) for until in (None, NOW - DAY))
 
 
 @pytest.mark.parametrize(

@@ -3,15 +3,15 @@ from pathlib import Path
 import pytest
 import yaml
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.installation import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.install.dropped_fields import lost_fields
+from ansible_collections.muster.agones.plugins.module_utils._rules.install.preflight import (
     is_held,
     matches_held_by_muster,
     takeover_problems,
     version_problems,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import AGONES_VERSION
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import timestamp
-from ansible_collections.muster.agones.plugins.module_utils._rules.pruning import lost_fields
 
 ROLE = Path(__file__).parents[3] / "roles/control_plane"
 

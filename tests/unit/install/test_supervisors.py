@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils import _host_services as host
-from ansible_collections.muster.agones.plugins.module_utils._processes import ProcessError, Processes, Program
-from ansible_collections.muster.agones.plugins.module_utils._units import Units, unit_text
+from ansible_collections.muster.agones.plugins.module_utils._host import services as host
+from ansible_collections.muster.agones.plugins.module_utils._host.processes import ProcessError, Processes, Program
+from ansible_collections.muster.agones.plugins.module_utils._host.systemd import Units, unit_text
 from muster.sandbox.ports import claim_port
 
 AWKWARD = Program([sys.executable, "-m", "muster", '--reply=100% "$HOME" \\'], {"NOTE": "a b\n%z"})

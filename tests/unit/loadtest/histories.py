@@ -1,7 +1,16 @@
 """Evidence, written briefly."""
 
-from loadtest.harness.audit import audit
-from loadtest.harness.evidence import Call, Checkpoint, Evidence, Expectations, History, Outcome, Sighting, Window
+from muster.loadtest.audit.verdict import audit
+from muster.loadtest.recording.evidence import (
+    Call,
+    Checkpoint,
+    Evidence,
+    Expectations,
+    History,
+    Outcome,
+    Sighting,
+    Window,
+)
 
 END = 60
 

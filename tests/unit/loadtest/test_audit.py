@@ -4,16 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loadtest.harness.audit import audit
-from loadtest.harness.evidence import (
-    Call,
-    Expectations,
-    FleetTotal,
-    History,
-    Outcome,
-    Sighting,
-)
-from loadtest.harness.findings import Check, Verdict
+from muster.loadtest.audit.findings import Check, Verdict
+from muster.loadtest.audit.verdict import audit
+from muster.loadtest.recording.evidence import Call, Expectations, FleetTotal, History, Outcome, Sighting
 from tests.unit.loadtest.histories import ended, evidence_of, given_to, refused, run, server, window
 
 TAKEN = [(0, "Ready"), (1.1, "Allocated", "a")]

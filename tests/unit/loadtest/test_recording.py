@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from loadtest.harness.evidence import Checkpoint, Outcome
-from loadtest.harness.ledger import Collector, Ledger
-from loadtest.harness.recorder import Track
+from muster.loadtest.calls.call_log import Collector, Ledger
+from muster.loadtest.recording.evidence import Checkpoint, Outcome
+from muster.loadtest.recording.recorder import Track
 
 
 def ledger_with_call(run="run"):

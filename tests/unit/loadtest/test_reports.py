@@ -9,19 +9,19 @@ from xml.etree import ElementTree
 import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
-from loadtest.harness.audit import audit
-from loadtest.harness.evidence import Call, Outcome
-from loadtest.harness.figures import percentiles, performance, series
-from loadtest.harness.findings import Check, Finding
-from loadtest.harness.plan import Plan
-from loadtest.harness.reports import charts
-from loadtest.harness.reports.data import RunFacts, build_report
-from loadtest.harness.reports.files import require_writable, write_report
-from loadtest.harness.reports.junit import as_junit
-from loadtest.harness.reports.page import as_html
-from loadtest.harness.reports.text import describe
-from loadtest.harness.scenarios import SCENARIOS
-from loadtest.harness.settings import read_settings
+from muster.loadtest.audit.findings import Check, Finding
+from muster.loadtest.audit.verdict import audit
+from muster.loadtest.plan import Plan
+from muster.loadtest.recording.evidence import Call, Outcome
+from muster.loadtest.reports import charts
+from muster.loadtest.reports.data import RunFacts, build_report
+from muster.loadtest.reports.figures import percentiles, performance, series
+from muster.loadtest.reports.files import require_writable, write_report
+from muster.loadtest.reports.junit import as_junit
+from muster.loadtest.reports.page import as_html
+from muster.loadtest.reports.text import describe
+from muster.loadtest.scenarios import SCENARIOS
+from muster.loadtest.settings import read_settings
 from tests.unit.loadtest.histories import ended, evidence_of, refused, server, window
 
 # Ten allocations in ten seconds, the nth answered n * 100 ms after it was due and always 50 ms after it was sent.

@@ -2,10 +2,10 @@
 
 import pytest
 
-from loadtest.harness.audit import audit
-from loadtest.harness.evidence import TICKET_ANNOTATION, Checkpoint, Expectations, FleetTotal, Outcome, Seats
-from loadtest.harness.findings import Check, Verdict
-from loadtest.harness.recorder import Track
+from muster.loadtest.audit.findings import Check, Verdict
+from muster.loadtest.audit.verdict import audit
+from muster.loadtest.recording.evidence import TICKET_ANNOTATION, Checkpoint, Expectations, FleetTotal, Outcome, Seats
+from muster.loadtest.recording.recorder import Track
 from tests.unit.loadtest.histories import END, ended, evidence_of, given_to, refused, version_at
 
 KINDS = pytest.mark.parametrize("kind", ["List", "Counter"])

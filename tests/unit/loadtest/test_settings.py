@@ -7,13 +7,13 @@ import pytest
 import yaml
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
-from loadtest.harness.arrivals import Arrivals
-from loadtest.harness.changes import sizes
-from loadtest.harness.evidence import Expectations, Seats
-from loadtest.harness.options import DOORS, defaults_of, flag_of
-from loadtest.harness.plan import Plan, plan_for
-from loadtest.harness.scenarios import SCENARIOS
-from loadtest.harness.settings import read_settings
+from muster.loadtest.calls.arrivals import Arrivals
+from muster.loadtest.options import DOORS, defaults_of, flag_of
+from muster.loadtest.plan import Plan, plan_for
+from muster.loadtest.recording.evidence import Expectations, Seats
+from muster.loadtest.running.fleet_changes import sizes
+from muster.loadtest.scenarios import SCENARIOS
+from muster.loadtest.settings import read_settings
 from tests.support.allocators import Pki
 
 ROOT = Path(__file__).parents[3]

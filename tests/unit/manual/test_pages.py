@@ -11,7 +11,7 @@ import pytest
 import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from ansible_collections.muster.agones.plugins.module_utils._options import CONNECTION_OPTIONS
+from ansible_collections.muster.agones.plugins.module_utils._tasks.connection_options import CONNECTION_OPTIONS
 from muster.cli import COMMANDS
 from tests.support.manual import PAGES, ROOT, blocks, tokens
 

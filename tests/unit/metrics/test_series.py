@@ -8,18 +8,18 @@ from pathlib import Path
 import pytest
 from prometheus_client import generate_latest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation_request import parse_request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import parse_request
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS, NODES
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, GAMESERVERS, NODES
 from muster.allocator.calls import Mode
 from muster.allocator.errors import AllocationError, Code
+from muster.allocator.metrics import AllocationMetrics
+from muster.controller.metrics.fleets import autoscaler_families, fleet_families
+from muster.controller.metrics.queues import QueueMetrics
+from muster.controller.metrics.servers import ServerMetrics
 from muster.kube import ApiError, Cache, WorkQueue
-from muster.metrics.allocations import AllocationMetrics
-from muster.metrics.client import conflicts, endpoint_of
-from muster.metrics.exposition import Metrics
-from muster.metrics.fleets import autoscaler_families, fleet_families
-from muster.metrics.queues import QueueMetrics
-from muster.metrics.servers import ServerMetrics
+from muster.service.measured_client import conflicts, endpoint_of
+from muster.service.metrics import Metrics
 from muster.service.runtime import running
 from tests.support.autoscalers import autoscaler, buffer
 from tests.support.metrics import Scrape

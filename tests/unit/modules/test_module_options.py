@@ -3,11 +3,11 @@ import socket
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils import _kubeconfig
-from ansible_collections.muster.agones.plugins.module_utils._kubeconfig import Connection, resolve
+from ansible_collections.muster.agones.plugins.module_utils._kube import kubeconfig as _kubeconfig
+from ansible_collections.muster.agones.plugins.module_utils._kube.kubeconfig import Connection, resolve
+from ansible_collections.muster.agones.plugins.module_utils._kube.transport import proxy_for
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
-from ansible_collections.muster.agones.plugins.module_utils._selection import label_selector
-from ansible_collections.muster.agones.plugins.module_utils._transport import proxy_for
+from ansible_collections.muster.agones.plugins.module_utils._tasks.selection import label_selector
 from tests.support.modules import run_module
 
 CLUSTER = {"cluster_name": "east", "namespace": "default"}

@@ -4,7 +4,7 @@ import sys
 import urllib.request
 from types import SimpleNamespace
 
-from ansible_collections.muster.agones.plugins.module_utils._host_services import answers
+from ansible_collections.muster.agones.plugins.module_utils._host.services import answers
 from muster.ping.echo import Echo
 from tests.support.services import free_port
 from tests.support.waiting import eventually

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._processes import ProcessError, Processes, Program
+from ansible_collections.muster.agones.plugins.module_utils._host.processes import ProcessError, Processes, Program
 from tests.support.waiting import eventually
 
 DEAF = Program(["/bin/sh", "-c", "trap '' TERM; echo deaf; exec sleep 60"], {"PATH": "/usr/bin:/bin"})

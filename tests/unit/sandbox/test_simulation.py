@@ -1,6 +1,6 @@
 import pytest
 
-from muster.sandbox.simulation import behaviour_of
+from muster.sandbox.simulated.reports import behaviour_of
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules import sdk, states
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import merged
-from ansible_collections.muster.agones.plugins.module_utils._rules.sdk_capacity import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
+from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import changes
+from ansible_collections.muster.agones.plugins.module_utils._rules.sdk.capacity_changes import (
     AddListValue,
     RemoveListValue,
     UpdateCounter,
@@ -15,6 +15,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.sdk_capacity 
     counter_of,
     list_of,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.sidecar import backlog as limits
 from muster.sidecar.backlog import Backlog
 from muster.sidecar.store import MAX_UNREAD_UPDATES, Watcher
@@ -55,16 +56,16 @@ def count(server):
 @pytest.mark.parametrize(
     ("state", "asked"),
     [
-        ("Reserved", [sdk.Ready()]),
-        ("Ready", [sdk.Reserve(0, 5)]),
-        ("Ready", [sdk.Reserve(0), sdk.Ready()]),
-        ("Ready", [sdk.Allocate(1), sdk.Ready()]),
-        ("Allocated", [sdk.Ready()]),
+        ("Reserved", [changes.Ready()]),
+        ("Ready", [changes.Reserve(0, 5)]),
+        ("Ready", [changes.Reserve(0), changes.Ready()]),
+        ("Ready", [changes.Allocate(1), changes.Ready()]),
+        ("Allocated", [changes.Ready()]),
     ],
 )
 def test_nothing_asked_before_an_allocation_undoes_it(state, asked, sent):
     backlog = starting_at(state)
-    for change in [*asked, sdk.SetLabel("kept", "yes")]:
+    for change in [*asked, changes.SetLabel("kept", "yes")]:
         backlog.add(change, 0)
     if sent:
         backlog.next_patch()
@@ -75,22 +76,24 @@ def test_nothing_asked_before_an_allocation_undoes_it(state, asked, sent):
 
 def test_a_game_may_end_the_match_that_it_allocated_itself():
     backlog = starting_at("Ready")
-    backlog.add(sdk.Allocate(1), 0)
+    backlog.add(changes.Allocate(1), 0)
     patch = backlog.next_patch()
-    backlog.add(sdk.Ready(), 0)
+    backlog.add(changes.Ready(), 0)
     show(backlog, patch)
     assert states.state_of(drain(backlog)) == "Ready"
 
 
-@pytest.mark.parametrize(("end", "state"), [(sdk.Shutdown(), "Shutdown"), (sdk.MarkUnhealthy("silent"), "Unhealthy")])
+@pytest.mark.parametrize(
+    ("end", "state"), [(changes.Shutdown(), "Shutdown"), (changes.MarkUnhealthy("silent"), "Unhealthy")]
+)
 def test_a_pending_end_is_never_replaced(end, state):
     backlog = starting_at("Ready")
     backlog.add(end, 0)
-    for change in (sdk.Ready(), sdk.Allocate(1), sdk.Reserve(1)):
-        with pytest.raises(sdk.StateError):
+    for change in (changes.Ready(), changes.Allocate(1), changes.Reserve(1)):
+        with pytest.raises(changes.StateError):
             backlog.add(change, 0)
-    backlog.add(sdk.Shutdown(keep_broken=True), 0)
-    backlog.add(sdk.MarkUnhealthy("late"), 0)
+    backlog.add(changes.Shutdown(keep_broken=True), 0)
+    backlog.add(changes.MarkUnhealthy("late"), 0)
     show(backlog, states.allocated_patch(backlog.stored, 2))
     assert states.state_of(drain(backlog)) == state
 
@@ -122,7 +125,7 @@ def test_counts_stay_exact_however_writes_and_sightings_interleave(seed):
         if action == "ask":
             backlog.add(ONE_MORE, step / 10)
         elif action == "other":
-            versions.append(next_version(versions[-1], sdk.sdk_patch(versions[-1], [ONE_MORE])))
+            versions.append(next_version(versions[-1], changes.sdk_patch(versions[-1], [ONE_MORE])))
         elif action == "send" and (patch := backlog.next_patch()):
             in_transit.append(patch)
         elif action == "arrive" and in_transit:
@@ -142,7 +145,7 @@ def test_a_long_outage_of_repeated_calls_stays_small():
     backlog = starting_at("Allocated", capacity=10_000)
     for number in range(1000):
         backlog.add(ONE_MORE, 0)
-        backlog.add(sdk.SetLabel("tick", str(number)), 0)
+        backlog.add(changes.SetLabel("tick", str(number)), 0)
     assert len(backlog) == 3
     stored = drain(backlog)
     assert (count(stored), stored["metadata"]["labels"]) == (1000, {"tick": "999"})
@@ -151,20 +154,20 @@ def test_a_long_outage_of_repeated_calls_stays_small():
 def test_a_full_backlog_still_takes_shutdown(monkeypatch):
     monkeypatch.setattr(limits, "MAX_CHANGES", 2)
     backlog = starting_at("Allocated")
-    backlog.add(sdk.SetLabel("a", ""), 0)
-    backlog.add(sdk.SetLabel("b", ""), 0)
-    with pytest.raises(sdk.RefusedError, match="2 changes are waiting"):
-        backlog.add(sdk.SetLabel("c", ""), 0)
-    backlog.add(sdk.Shutdown(), 0)
+    backlog.add(changes.SetLabel("a", ""), 0)
+    backlog.add(changes.SetLabel("b", ""), 0)
+    with pytest.raises(changes.RefusedError, match="2 changes are waiting"):
+        backlog.add(changes.SetLabel("c", ""), 0)
+    backlog.add(changes.Shutdown(), 0)
     assert states.state_of(drain(backlog)) == "Shutdown"
 
 
 def test_a_server_cannot_grow_past_what_etcd_stores():
     backlog = starting_at("Allocated")
-    backlog.add(sdk.SetAnnotation("big", "x" * 250_000), 0)
+    backlog.add(changes.SetAnnotation("big", "x" * 250_000), 0)
     for number in range(700):
         backlog.add(AddListValue("players", f"{number:01024}"), 0)
-    with pytest.raises(sdk.RefusedError, match="would be larger"):
+    with pytest.raises(changes.RefusedError, match="would be larger"):
         [backlog.add(AddListValue("players", f"{number:01024}"), 0) for number in range(700, 1000)]
 
 
@@ -180,7 +183,7 @@ def test_merging_annotations_keeps_every_step_within_their_limit():
     backlog, big = starting_at("Ready"), "x" * 200_000
     show(backlog, {"metadata": {"annotations": {"b": big}}})
     for key, value in [("a", "small"), ("b", "small"), ("a", big)]:
-        backlog.add(sdk.SetAnnotation(key, value), 0)
+        backlog.add(changes.SetAnnotation(key, value), 0)
     annotations = drain(backlog)["metadata"]["annotations"]
     assert (annotations["a"], annotations["b"]) == (big, "small")
 
@@ -198,7 +201,7 @@ def test_an_acknowledged_count_or_list_does_not_write_over_a_later_allocation(fr
         assert entry.urgent != frequent
         entry.answer()
     others = [ONE_MORE, AddListValue("players", "allocated"), RemoveListValue("players", "kicked")]
-    show(backlog, sdk.sdk_patch(backlog.stored, others))
+    show(backlog, changes.sdk_patch(backlog.stored, others))
     stored = drain(backlog)
     assert (count(stored), list_of(stored, "players")["values"]) == (3, ["stays", "allocated", "new"])
 
@@ -234,9 +237,9 @@ def test_what_is_stored_is_what_the_game_was_told(seed):
         return chance.choice([*counters, UpdateCounter("rooms", diff=-number), *lists, values])
 
     for step in range(500):
-        with suppress(sdk.RefusedError):
+        with suppress(changes.RefusedError):
             if chance.random() < 0.3:
-                show(backlog, sdk.sdk_patch(backlog.stored, [any_change()]) or {})
+                show(backlog, changes.sdk_patch(backlog.stored, [any_change()]) or {})
             elif not (entry := backlog.add(any_change(), step / 5)).urgent or chance.random() < 0.5:
                 entry.answer()
         if step % 25 == 24:

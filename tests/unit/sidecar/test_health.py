@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import merged
-from ansible_collections.muster.agones.plugins.module_utils._rules.states import state_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import state_of
 from muster.service.runtime import running
 from muster.sidecar.health import Health
 from muster.sidecar.local import LocalStore

@@ -15,7 +15,7 @@ from grpclib.exceptions import GRPCError
 from muster.sandbox.ports import LOOPBACK
 from muster.sidecar.errors import MAX_REQUEST_BYTES
 from muster.sidecar.proto import beta_grpc, beta_pb2, stable_grpc, stable_pb2
-from tests.support.sidecar import ALL_GATES, SIDECAR, running_sidecar
+from tests.support.games.sidecar import ALL_GATES, SIDECAR, running_sidecar
 from tests.support.waiting import eventually
 
 ROOMS, PLAYERS = "/v1beta1/counters/rooms", "/v1beta1/lists/players"

@@ -1,7 +1,7 @@
 from rich.console import Console
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import merged
-from ansible_collections.muster.agones.plugins.module_utils._rules.templates import new_server, new_set
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.templates import new_server, new_set
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
 from muster.status.board import board, totals_of
 from tests.support.fleets import fleet
 from tests.support.objects import server, stored

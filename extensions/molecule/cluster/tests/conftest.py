@@ -8,12 +8,16 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
+    ALLOCATIONS,
+    GAMESERVERS,
+    SECRETS,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL, SYSTEM_NAMESPACE
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import ALLOCATIONS, GAMESERVERS, SECRETS
-from tests.support.api import Api
+from tests.support.clusters.api import Api
+from tests.support.clusters.sandbox import Sandbox
 from tests.support.fleets import wait_ready
-from tests.support.installing import Operator
-from tests.support.sandbox import Sandbox
+from tests.support.install.playbooks import Operator
 
 SETTINGS = yaml.safe_load((Path(__file__).parents[1] / "vars/settings.yml").read_text())
 

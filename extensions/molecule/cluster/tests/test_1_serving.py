@@ -5,11 +5,15 @@ import ssl
 import pytest
 import urllib3
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
+    annotations_of,
+    labels_of,
+    name_of,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, NODES, PODS
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL, SYSTEM_NAMESPACE
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import annotations_of, labels_of, name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, NODES, PODS
 from tests.support.fleets import servers_of, wait_ready
-from tests.support.players import tell
+from tests.support.games.players import tell
 from tests.support.waiting import eventually
 
 testinfra_hosts = ["local://"]

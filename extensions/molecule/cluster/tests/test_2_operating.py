@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS, PODS
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import SYSTEM_NAMESPACE
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, GAMESERVERS, PODS
 from tests.support.fleets import servers_of, wait_ready
-from tests.support.installing import installed
-from tests.support.players import playing, repeating, tell
+from tests.support.games.players import playing, repeating, tell
+from tests.support.install.playbooks import installed
 from tests.support.waiting import eventually
 
 testinfra_hosts = ["local://"]

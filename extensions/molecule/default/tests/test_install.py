@@ -6,10 +6,15 @@ from contextlib import closing
 import psutil
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._errors import ApiError, ForbiddenError
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, GAMESERVERS, NODES, PODS
-from tests.support.api import Api
-from tests.support.sandbox import Sandbox
+from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ApiError, ForbiddenError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
+    FLEETS,
+    GAMESERVERS,
+    NODES,
+    PODS,
+)
+from tests.support.clusters.api import Api
+from tests.support.clusters.sandbox import Sandbox
 from tests.support.waiting import eventually
 
 testinfra_hosts = ["local://"]

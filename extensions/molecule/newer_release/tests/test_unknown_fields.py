@@ -2,8 +2,12 @@ import os
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import annotations_of, labels_of, name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
+    annotations_of,
+    labels_of,
+    name_of,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
     ALLOCATION_POLICIES,
     FLEET_AUTOSCALERS,
     FLEETS,
@@ -12,13 +16,13 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.resources imp
     NODES,
     PODS,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.states import state_of
-from tests.support.api import Api
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import state_of
+from tests.support.clusters.api import Api
+from tests.support.clusters.sandbox import Sandbox
 from tests.support.fleets import wait_ready
-from tests.support.game import say
+from tests.support.games.example_game import say
+from tests.support.install.newer_release import PLACES, SPACE, lost, mark_stored, spec_places
 from tests.support.modules import run_module
-from tests.support.newer_release import PLACES, SPACE, lost, mark_stored, spec_places
-from tests.support.sandbox import Sandbox
 from tests.support.servers import allocate
 from tests.support.waiting import eventually
 

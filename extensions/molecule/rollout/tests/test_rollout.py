@@ -1,11 +1,11 @@
 import os
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.objects import name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import FLEETS, GAMESERVER_SETS
-from tests.support.api import Api
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVER_SETS
+from tests.support.clusters.api import Api
+from tests.support.clusters.sandbox import Sandbox
 from tests.support.fleets import servers_of, wait_ready
-from tests.support.game import say
-from tests.support.sandbox import Sandbox
+from tests.support.games.example_game import say
 from tests.support.waiting import eventually
 
 testinfra_hosts = ["local://"]

@@ -1,0 +1,138 @@
+"""What makes a write to a server dear: the API server's CPU for one patch, with one thing changed at a time."""
+
+import asyncio
+import random
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from dataclasses import dataclass, field
+from statistics import harmonic_mean, mean
+
+from ansible_collections.muster.agones.plugins.module_utils._rules import names
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, key_of, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
+from benchmarks.harness.fleet import Fleet
+from benchmarks.harness.load import for_each
+from benchmarks.harness.model import Benchmark, BenchmarkError, Figure
+from benchmarks.harness.requests import bare_change
+from benchmarks.harness.usage import Usage, sandbox
+from muster.kube import Client, load_config
+from muster.kube.client import MERGE_PATCH
+
+_BINDINGS = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings"
+_POLICY_RELOAD_SECONDS = 2
+# Enough writes for the API server's garbage collections to fall in each measurement.
+_PASSES = 10
+_SHIPPED = "As shipped"
+_WATCHERS = ("controller-1", "allocator-1", "nodes", "kube-controller-manager")
+
+
+@dataclass(frozen=True)
+class _Variant:
+    fleet: Fleet
+    during: Callable[[], AbstractAsyncContextManager[None]] = nullcontext
+    params: dict[str, str] = field(default_factory=dict)
+
+
+@asynccontextmanager
+async def _without_policies(client: Client) -> AsyncIterator[None]:
+    bindings = (await client.request("GET", _BINDINGS))["items"]
+    await client.request("DELETE", _BINDINGS)
+    await asyncio.sleep(_POLICY_RELOAD_SECONDS)
+    yield
+    for binding in bindings:
+        await client.request("POST", _BINDINGS, {"metadata": {"name": name_of(binding)}, "spec": binding["spec"]})
+    await asyncio.sleep(_POLICY_RELOAD_SECONDS)
+
+
+@asynccontextmanager
+async def _without_watchers() -> AsyncIterator[None]:
+    folder = sandbox()
+    watchers = [(group, name) for group in (folder.services, folder.cluster) for name in group.names()]
+    watchers = [(group, name) for group, name in watchers if name in _WATCHERS]
+    for group, name in watchers:
+        group.stop(name)
+    yield
+    for group, name in watchers:
+        group.start(name)
+
+
+async def _track_fields(client: Client, fleet: Fleet, clients: int) -> None:
+    """A server-side apply turns `managedFields` on again."""
+
+    async def apply(server: Json) -> None:
+        intent = {"apiVersion": names.API_VERSION, "kind": "GameServer", "metadata": {"labels": {"tracked": "yes"}}}
+        path, params = GAMESERVERS.path(*key_of(server)), {"fieldManager": "benchmark"}
+        await client.request("PATCH", path, intent, params=params, content_type="application/apply-patch+yaml")
+
+    await for_each(await fleet.servers(), apply, clients)
+
+
+async def _cost(client: Client, variant: _Variant, clients: int) -> tuple[float, float]:
+    """Writes a second, and the API server's milliseconds for each."""
+
+    async def write(server: Json) -> None:
+        path = GAMESERVERS.path(*key_of(server))
+        for _ in range(_PASSES):
+            patch = bare_change(server)
+            server = await client.request("PATCH", path, patch, params=variant.params, content_type=MERGE_PATCH)
+
+    async with variant.during():
+        usage = Usage()
+        await usage.settle()
+        servers = await variant.fleet.servers()
+        before, began = usage.cpu_seconds(), time.perf_counter()
+        await for_each(servers, write, clients)
+        seconds, writes = time.perf_counter() - began, _PASSES * len(servers)
+        await usage.settle()
+        return writes / seconds, 1000 * usage.cpu_seconds_since(before)["kube-apiserver"] / writes
+
+
+def _pod(variables: int) -> Json:
+    env = [{"name": f"SETTING_{number}", "value": "v" * 40} for number in range(variables)]
+    return {"spec": {"containers": [{"name": "game", "image": "example.com/arena:1"} | ({"env": env} if env else {})]}}
+
+
+async def measure(batch: int, clients: int, rounds: int) -> list[Figure]:
+    async with Client(load_config(), "muster-benchmark") as client:
+        usual, tracked = Fleet(client, batch), Fleet(client, batch, name="tracked")
+        small = Fleet(client, batch, name="small", template=_pod(0), ports=[])
+        large = Fleet(client, batch, name="large", template=_pod(50))
+        await asyncio.gather(*(fleet.create() for fleet in (usual, tracked, small, large)))
+        await Usage().settle()
+        await _track_fields(client, tracked, clients)
+        variants = {
+            _SHIPPED: _Variant(usual),
+            "With managedFields": _Variant(tracked),
+            "No ports or resources": _Variant(small),
+            "A 4 KiB Pod template": _Variant(large),
+            "No strict decoding": _Variant(usual, params={"fieldValidation": "Ignore"}),
+            # Its ratio would be 1 without noise.
+            "As shipped, again": _Variant(usual),
+            "No admission policies": _Variant(usual, lambda: _without_policies(client)),
+            "No watchers": _Variant(usual, _without_watchers),
+        }
+        costs: dict[str, list[tuple[float, float]]] = {name: [] for name in variants}
+        order = random.Random(0)
+        for _ in range(rounds):
+            for name in order.sample(list(variants), len(variants)):
+                costs[name].append(await _cost(client, variants[name], clients))
+        if not all(server["metadata"].get("managedFields") for server in await tracked.servers()):
+            raise BenchmarkError("managedFields did not stay on")
+    means = {
+        name: (harmonic_mean([rate for rate, _ in each]), mean(cpu for _, cpu in each)) for name, each in costs.items()
+    }
+    usual_rate, usual_cpu = means.pop(_SHIPPED)
+    return [
+        *(Figure(f"{name}: CPU each", "ms", cpu, usual_cpu) for name, (_, cpu) in means.items()),
+        *(Figure(f"{name}: writes", "per s", rate, usual_rate) for name, (rate, _) in means.items()),
+    ]
+
+
+BENCHMARK = Benchmark(
+    summary="the API server's cost of a write, with one thing changed at a time",
+    baseline=_SHIPPED,
+    sandbox=("--nodes", "simulated", "--allocators", "1"),
+    sizes={"batch": 200, "clients": 50, "rounds": 5},
+    measure=measure,
+)

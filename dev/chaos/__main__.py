@@ -1,0 +1,58 @@
+"""Allocates from a new sandbox while its parts fail, checks Muster's promises, and writes a JSON report."""
+
+import json
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from chaos.audit import report
+from chaos.audit.checks import Verdict
+from chaos.audit.evidence import Evidence
+from chaos.faults.schedule import Options
+from chaos.faults.wiring import ALLOCATORS
+from chaos.fleet import NODES, PORTS
+
+_EXIT_CODES = {Verdict.PASSED: 0, Verdict.FAILED: 1, Verdict.INCONCLUSIVE: 3}
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.command(help=__doc__)
+def main(
+    seed: Annotated[int, typer.Option(min=0, help="Decides the faults, the fleet's changes and the requests.")] = 1,
+    allocations: Annotated[int, typer.Option(min=1, max=1_000_000, help="At least this many are made.")] = 50_000,
+    rounds: Annotated[int, typer.Option(min=1, max=100, help="How often each kind of fault comes.")] = 4,
+    max_seconds: Annotated[int, typer.Option(min=1, max=86_400, help="A longer load is inconclusive.")] = 1800,
+    reports: Annotated[Path, typer.Option(file_okay=False, help="For the report and the logs.")] = Path("reports"),
+) -> None:
+    options, path, began = Options(seed, allocations, rounds, max_seconds), reports / report.REPORT, time.monotonic()
+    # An older run's verdict must not pass for this one's.
+    path.unlink(missing_ok=True)
+    shutil.rmtree(reports / report.LOGS, ignore_errors=True)
+    code = _run_in_sandbox(options, reports)
+    if not path.exists():
+        doubt = f"the run broke off with exit code {code}; see its output above"
+        report.write(reports, options, Evidence(doubts=[doubt]), time.monotonic() - began)
+    outcome = json.loads(path.read_text())
+    print(f"{report.summary(outcome)}\nWritten to {path}")
+    raise typer.Exit(_EXIT_CODES[outcome["verdict"]])
+
+
+def _run_in_sandbox(options: Options, reports: Path) -> int:
+    sandbox = [
+        *(sys.executable, "-m", "muster", "sandbox", "run"),
+        *(f"--allocators={ALLOCATORS}", f"--node-count={NODES}", f"--logs={reports / report.LOGS}"),
+        f"--extra-vars={json.dumps({'control_plane_port_ranges': {'default': PORTS}})}",
+    ]
+    inside = [sys.executable, "-m", "chaos.run", json.dumps(asdict(options)), str(reports)]
+    return subprocess.run([*sandbox, "--", *inside], check=False).returncode
+
+
+if __name__ == "__main__":
+    app(prog_name="python -m chaos")

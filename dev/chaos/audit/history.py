@@ -1,0 +1,110 @@
+"""Every write to the cluster, read from etcd itself.
+
+The API server forgets its history when it restarts; etcd does not. It numbers its revisions one by one, so a watch
+of all keys proves that it has missed nothing.
+"""
+
+import asyncio
+import base64
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+import orjson
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, annotations_of, dig
+from chaos.audit.evidence import ENDED, GONE, MATCH, Evidence, PodRemoval, ServerWrite, TotalWrite
+from chaos.errors import RunError
+from chaos.fleet import NAMESPACE
+from muster.sandbox.state import Folder
+
+_SERVERS = f"/registry/agones.dev/gameservers/{NAMESPACE}"
+_FLEETS = f"/registry/agones.dev/fleets/{NAMESPACE}"
+_PODS = f"/registry/pods/{NAMESPACE}"
+_DELETE = 1
+_MAX_LINE_BYTES = 256 * 2**20
+_RECONNECT_SECONDS = 0.2
+
+
+class History:
+    def __init__(self, evidence: Evidence, after_revision: int) -> None:
+        self.revision = after_revision
+        self.servers: dict[str, Json] = {}
+        """As they are stored now."""
+        self._evidence = evidence
+
+    async def follow(self, sandbox: Folder) -> None:
+        """Until cancelled."""
+        etcdctl = _etcdctl(sandbox)
+        while True:
+            with sandbox.cluster.log("etcdctl").open("ab") as log:
+                watch = await asyncio.create_subprocess_exec(
+                    *(*etcdctl, "watch", "", "--prefix", f"--rev={self.revision + 1}", "--write-out=json"),
+                    cwd=sandbox.cluster.folder,
+                    env={},
+                    stdout=asyncio.subprocess.PIPE,
+                    stderr=log,
+                    limit=_MAX_LINE_BYTES,
+                )
+            assert watch.stdout
+            try:
+                async for line in watch.stdout:
+                    self.take(orjson.loads(line))
+            finally:
+                with suppress(ProcessLookupError):
+                    watch.kill()
+                await watch.wait()
+            await asyncio.sleep(_RECONNECT_SECONDS)
+
+    def take(self, response: Json) -> None:
+        """One line of etcdctl's. It holds whole revisions, each of which may have several events."""
+        if response.get("CompactRevision"):
+            raise RunError(f"etcd compacted its history after revision {self.revision} before it was read")
+        earliest = self.revision + 1
+        for event in response.get("Events") or ():
+            revision = event["kv"]["mod_revision"]
+            if not max(earliest, self.revision) <= revision <= self.revision + 1:
+                raise RunError(f"etcd's history jumps from revision {self.revision} to {revision}")
+            self.revision = revision
+            folder, _, name = base64.b64decode(event["kv"]["key"]).decode().rpartition("/")
+            if event.get("type") == _DELETE:
+                self._removed(folder, name)
+            elif folder in (_SERVERS, _FLEETS):
+                self._stored(folder, name, orjson.loads(base64.b64decode(event["kv"]["value"])))
+
+    def _removed(self, folder: str, name: str) -> None:
+        if folder == _SERVERS:
+            self.servers.pop(name, None)
+            self._evidence.changes.append(ServerWrite(self.revision, name, GONE, deleting=True))
+        elif folder == _PODS:
+            self._evidence.changes.append(PodRemoval(self.revision, name))
+
+    def _stored(self, folder: str, name: str, stored: Json) -> None:
+        status = stored.get("status") or {}
+        if folder == _FLEETS:
+            self._evidence.changes.append(TotalWrite(self.revision, status.get("totalAllocations", 0)))
+            return
+        stored["metadata"]["resourceVersion"] = str(self.revision)
+        self.servers[name] = stored
+        self._evidence.builds.add(dig(stored, "spec", "template", "spec", "containers")[0]["image"])
+        write = ServerWrite(
+            self.revision,
+            name,
+            status.get("state", ""),
+            deleting="deletionTimestamp" in stored["metadata"],
+            match=annotations_of(stored).get(MATCH, ""),
+            ended=annotations_of(stored).get(ENDED, ""),
+            node=status.get("nodeName", ""),
+            ports=tuple(each["port"] for each in status.get("ports") or ()),
+        )
+        self._evidence.changes.append(write)
+
+
+def _etcdctl(sandbox: Folder) -> list[str]:
+    etcd = sandbox.cluster.program("etcd")
+    assert etcd
+    folder = Path(etcd.argv[0]).parent
+    if not (program := shutil.which("etcdctl", path=folder)):
+        raise RunError(f"{folder} has no etcdctl, which reads the evidence; put it beside etcd")
+    address = next(flag for flag in etcd.argv if flag.startswith("--listen-client-urls=")).partition("=")[2]
+    return [program, f"--endpoints={address}"]

@@ -1,0 +1,65 @@
+"""Puts a relay in front of each allocator, and between the services and the API server."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ansible_collections.muster.agones.plugins.module_utils._host.processes import write_private
+from chaos.faults.processes import Faults
+from chaos.faults.relay import Relay
+from muster.kube import load_config
+from muster.sandbox.ports import claim_port
+from muster.sandbox.state import Folder
+
+ALLOCATORS = 3
+LEASE_SECONDS = 3
+SERVICES = ("controller", "allocator")
+
+
+@dataclass(frozen=True)
+class Wiring:
+    processes: Faults
+    to_api: dict[str, Relay]
+    """By service."""
+    doors: list[Relay]
+
+
+@asynccontextmanager
+async def wired(sandbox: Folder) -> AsyncIterator[Wiring]:
+    state, config = sandbox.load(), load_config(sandbox.kubeconfig)
+    assert state
+    to_api = {service: Relay(config.server, config.tls) for service in SERVICES}
+    doors = [Relay(url) for url in state.allocator_urls]
+    async with AsyncExitStack() as stack:
+        for relay in (*to_api.values(), *doors):
+            await stack.enter_async_context(relay.listening())
+        yield Wiring(await asyncio.to_thread(_restart_services, sandbox, to_api), to_api, doors)
+
+
+def _restart_services(sandbox: Folder, to_api: dict[str, Relay]) -> Faults:
+    """As the role installed them, under their own accounts, and with a second controller."""
+    services = sandbox.services
+    programs = {name: program for name in services.names() if (program := services.program(name))}
+    standby = programs["controller-1"]
+    programs["controller-2"] = replace(standby, argv=_with(standby.argv, "--health-port", str(claim_port())))
+    for name in services.names():
+        services.stop(name)
+    for name, program in programs.items():
+        kubeconfig = json.loads(Path(program.argv[program.argv.index("--kubeconfig") + 1]).read_text())
+        kubeconfig["clusters"][0]["cluster"]["server"] = to_api[name.partition("-")[0]].url
+        path = sandbox.credentials / f"relayed-{name}.kubeconfig"
+        write_private(path, json.dumps(kubeconfig))
+        argv = [*_with(program.argv, "--kubeconfig", str(path)), f"--lease-seconds={LEASE_SECONDS}"]
+        services.start(name, replace(program, argv=argv))
+    processes = Faults(sandbox)
+    for service in SERVICES:
+        processes.wait_until_serving(service)
+    return processes
+
+
+def _with(argv: list[str], flag: str, value: str) -> list[str]:
+    position = argv.index(flag) + 1
+    return [*argv[:position], value, *argv[position + 1 :]]

@@ -1,0 +1,167 @@
+"""`make docs`: write docs/reference/ from what `ansible-doc` reads in the plugins."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import yaml
+from antsibull_docs_parser import dom
+from antsibull_docs_parser.parser import Context, parse
+
+from ansible_collections.muster.agones.plugins.doc_fragments.connection import ModuleDocFragment
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
+
+ROOT = Path(__file__).resolve().parents[2]
+FOLDER = ROOT / "docs/reference"
+
+_PREFIX = "muster.agones."
+_KINDS = {"module": "modules", "inventory": "inventory"}
+_NOTICE = "<!-- Written by `make docs` from plugins/. Edit it there. -->"
+_CONNECTION: Json = yaml.safe_load(ModuleDocFragment.DOCUMENTATION)
+
+
+def pages() -> dict[str, str]:
+    """By file name."""
+    found, index = {}, []
+    for kind in _KINDS:
+        for name, plugin in _plugins(kind).items():
+            file, title = (f"{name}.md", name) if kind == "module" else (f"{name}-{kind}.md", f"{name} ({kind})")
+            found[file] = _page(_PREFIX + title, _sections(plugin))
+            index.append((f"[{title}]({file})", _text(plugin["doc"]["short_description"])))
+    introduction = (
+        "`ansible-doc muster.agones.NAME` shows the same. The [connection options](connection.md) are shared."
+    )
+    found["README.md"] = _page("Module reference", [introduction, _table(("Name", "Purpose"), index)])
+    found["connection.md"] = _page(
+        "Connection options", [_list(_CONNECTION["notes"]), _options(_CONNECTION["options"])]
+    )
+    return found
+
+
+def _plugins(kind: str) -> dict[str, Json]:
+    files = sorted((ROOT / "plugins" / _KINDS[kind]).glob("[a-z]*.py"))
+    names = [file.stem for file in files if not file.stem.startswith("internal_")]
+    if not names:
+        return {}
+    argv = [sys.executable, "-m", "ansible", "doc", "--json", "--type", kind, *(_PREFIX + name for name in names)]
+    # An installed release of the collection would come before this one.
+    environment = os.environ | {"ANSIBLE_COLLECTIONS_PATH": str(ROOT / ".links"), "LC_ALL": "C.UTF-8"}
+    process = subprocess.run(argv, env=environment, input="", capture_output=True, text=True, check=False)
+    if process.returncode:
+        sys.exit(process.stderr)
+    documents = json.loads(process.stdout)
+    return {name: documents[_PREFIX + name] for name in names}
+
+
+def _sections(plugin: Json) -> Iterator[str]:
+    doc = plugin["doc"]
+    yield _text(doc["short_description"]) + "."
+    notes = [note for note in doc.get("notes", ()) if note not in _CONNECTION["notes"]]
+    yield _list([*doc["description"], *notes])
+    modes = {name: doc.get("attributes", {}).get(f"{name}_mode") for name in ("check", "diff")}
+    yield " ".join(
+        f"{name.capitalize()} mode: {mode['support']}. {_text(mode.get('details', ''))}".strip()
+        for name, mode in modes.items()
+        if mode
+    )
+    yield "## Options"
+    own = {name: option for name, option in doc["options"].items() if option != _CONNECTION["options"].get(name)}
+    if own != doc["options"]:
+        yield "It takes the [connection options](connection.md)" + (", and these." if own else ".")
+    yield _options(own) if own else ""
+    yield f"## Examples\n\n```yaml\n{plugin['examples'].strip()}\n```"
+    if plugin.get("return"):
+        rows = [
+            (f"`{name}`", _type(value), _text(value.get("returned", "")), _text(value["description"]))
+            for name, value in _nested(plugin["return"], "contains")
+        ]
+        yield "## Return values\n\n" + _table(("Name", "Type", "Returned", "Meaning"), rows)
+
+
+def _options(options: Json) -> str:
+    rows = [
+        (f"`{name}`", _type(option), _default(option), _meaning(option))
+        for name, option in _nested(options, "suboptions")
+    ]
+    return _table(("Option", "Type", "Default", "Meaning"), rows)
+
+
+def _nested(entries: Json, key: str, prefix: str = "") -> Iterator[tuple[str, Json]]:
+    for name, entry in sorted(entries.items()):
+        yield prefix + name, entry
+        yield from _nested(entry.get(key) or {}, key, f"{prefix}{name}.")
+
+
+def _type(entry: Json) -> str:
+    return " of ".join(filter(None, (entry.get("type", "str"), entry.get("elements"))))
+
+
+def _default(option: Json) -> str:
+    if option.get("required"):
+        return "required"
+    return "" if option.get("default") is None else _code(option["default"])
+
+
+def _meaning(option: Json) -> str:
+    lists = {"Choices": option.get("choices"), "Also spelled": option.get("aliases")}
+    extras = [f"{label}: {', '.join(map(_code, values))}." for label, values in lists.items() if values]
+    return " ".join([_text(option["description"]), *extras])
+
+
+def _code(value: object) -> str:
+    return f"`{value if isinstance(value, str) and value else json.dumps(value)}`"
+
+
+def _text(markup: str | list[str]) -> str:
+    """The library's own Markdown is HTML with escapes, which does not read well as a file."""
+    return " ".join("".join(map(_part, parts)) for parts in parse(markup, Context(), errors="exception"))
+
+
+def _part(part: dom.AnyPart) -> str:
+    match part:
+        case dom.TextPart() | dom.ItalicPart() | dom.BoldPart() | dom.RSTRefPart():
+            return re.sub(r"([*<])", r"\\\1", part.text)
+        case dom.CodePart():
+            return _code(part.text)
+        case dom.OptionValuePart():
+            return _code(part.value)
+        case dom.EnvVariablePart():
+            return _code(part.name)
+        case dom.OptionNamePart() | dom.ReturnValuePart():
+            return _code(part.name if part.value is None else f"{part.name}={part.value}")
+        case dom.ModulePart():
+            name = part.fqcn.removeprefix(_PREFIX)
+            return _code(name) if name == part.fqcn else f"[{name}]({name}.md)"
+        case dom.PluginPart():
+            return _code(part.plugin.fqcn)
+        case dom.URLPart():
+            return f"<{part.url}>"
+        case dom.LinkPart():
+            return f"[{part.text}]({part.url})"
+    raise ValueError(f"no Markdown is defined for {part}")
+
+
+def _list(paragraphs: Iterable[str]) -> str:
+    return "\n".join(f"- {_text(paragraph)}" for paragraph in paragraphs)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = ["| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in (header, *rows)]
+    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
+
+
+def _page(title: str, sections: Iterable[str]) -> str:
+    return "\n\n".join([f"# {title}", _NOTICE, *filter(None, sections)]) + "\n"
+
+
+if __name__ == "__main__":
+    written = pages()
+    FOLDER.mkdir(exist_ok=True)
+    for stale in FOLDER.glob("*.md"):
+        stale.unlink()
+    for file_name, content in written.items():
+        (FOLDER / file_name).write_text(content)

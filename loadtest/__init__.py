@@ -1,1 +1,0 @@
-"""Locust scenarios. Their command line options, exit codes and report format are public."""

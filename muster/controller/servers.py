@@ -1,0 +1,151 @@
+"""The GameServer controller: the only writer that creates Pods and deletes servers."""
+
+import time
+
+from ansible_collections.muster.agones.plugins.module_utils._rules import names
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.allocation_totals import (
+    counted_uids,
+    may_disappear,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes import addresses_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
+    Json,
+    Key,
+    annotations_of,
+    dig,
+    is_controlled_by,
+    is_deleting,
+    key_of,
+    name_of,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import conditional, difference
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, NODES, PODS
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.defaults import with_defaults
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.lifecycle import (
+    Action,
+    Step,
+    next_step,
+    prepared,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pod import build_pod
+from muster.controller.cluster import Cluster, fleet_key, owner_key
+from muster.kube import ApiError, ConflictError, WorkQueue
+
+_WORKERS = 16
+_REFUSALS = (400, 403, 413, 422)
+# Most Pods have a node by then, which saves the write that says Starting.
+_SCHEDULING_SECONDS = 2.0
+
+
+class GameServerController:
+    def __init__(self, cluster: Cluster) -> None:
+        self.queue = WorkQueue("gameserver", self._reconcile, _WORKERS)
+        self._cluster = cluster
+        self._starting_at: dict[Key, float] = {}
+        cluster.servers.listen(self._on_change)
+        cluster.pods.listen(self._on_change)
+        cluster.nodes.listen(self._on_node)
+        cluster.fleets.listen(self._on_fleet)
+
+    def _on_fleet(self, old: Json | None, new: Json | None) -> None:
+        if old and (not new or is_deleting(new) or counted_uids(old) != counted_uids(new)):
+            for server in filter(is_deleting, self._cluster.servers_labelled(key_of(old))):
+                self.queue.add(key_of(server))
+
+    def _on_change(self, old: Json | None, new: Json | None) -> None:
+        # A Pod has its server's name.
+        if obj := new or old:
+            self.queue.add(key_of(obj))
+
+    def _on_node(self, old: Json | None, new: Json | None) -> None:
+        if new and (not old or addresses_of(old) != addresses_of(new)):
+            for pod in self._cluster.pods_on(name_of(new)):
+                self.queue.add(key_of(pod))
+
+    async def _reconcile(self, key: Key) -> float | None:
+        cluster = self._cluster
+        starting_at = self._starting_at.pop(key, time.monotonic() + _SCHEDULING_SECONDS)
+        if (server := cluster.servers.get(key)) is None:
+            return None
+        pod = cluster.pod_of(server)
+        step = next_step(server, pod, cluster.node_of(pod))
+        if step and step.action is Action.END:
+            pod, node = await self._read_pod_and_node(server)
+            step = next_step(server, pod, node)
+        if not step:
+            return None
+        if dig(step.patch, "status", "state") == states.STARTING and (wait := starting_at - time.monotonic()) > 0:
+            self._starting_at[key] = starting_at
+            return wait
+        await self._take(step, server, pod)
+        return None
+
+    async def _read_pod_and_node(self, server: Json) -> tuple[Json | None, Json | None]:
+        pod = await self._cluster.client.find(PODS, *key_of(server))
+        if pod is None or not is_controlled_by(pod, server):
+            return None, None
+        node_name = dig(pod, "spec", "nodeName")
+        return pod, await self._cluster.client.find(NODES, None, node_name) if node_name else None
+
+    async def _take(self, step: Step, server: Json, pod: Json | None) -> None:
+        cluster = self._cluster
+        match step.action:
+            case Action.PREPARE:
+                await self._prepare(server)
+            case Action.CREATE_POD:
+                await self._create_pod(server)
+            case Action.DELETE:
+                await cluster.servers.delete(server, unchanged=True)
+            case Action.DELETE_POD if pod:
+                await cluster.pods.delete(pod)
+            case Action.UPDATE_POD if pod:
+                await cluster.pods.patch(pod, step.patch)
+            case Action.RELEASE if not may_disappear(server, cluster.fleets.get(fleet_key(server))):
+                pass  # until the Fleet's total has taken over its count
+            case _:
+                await self._update(server, step.patch)
+
+    async def _update(self, server: Json, patch: Json) -> None:
+        # Nobody applies a set's servers, and tracking their fields would slow every later write by half.
+        if server["metadata"].get("managedFields") and owner_key(server, "GameServerSet"):
+            patch = patch | {"metadata": patch["metadata"] | {"managedFields": [{}]}}
+        stored = await self._cluster.servers.patch(server, patch)
+        if (state := states.state_of(stored)) in states.BROKEN and state != states.state_of(server):
+            self._cluster.events.record(stored, state, annotations_of(stored)[names.REASON_ANNOTATION], warning=True)
+
+    async def _prepare(self, server: Json) -> None:
+        try:
+            wanted = prepared(server, self._cluster.ports)
+        except InvalidError as error:
+            await self._fail(server, str(error))
+            return
+        with self._cluster.holding_ports(wanted["spec"]):
+            await self._update(server, conditional(server, difference(server, wanted)))
+
+    async def _create_pod(self, server: Json) -> None:
+        try:
+            complete = server | {"spec": with_defaults(server["spec"])}
+            await self._cluster.pods.create(build_pod(complete, self._cluster.settings.sidecar))
+        except InvalidError as error:
+            await self._fail(server, f"its Pod cannot be built: {error}")
+        except (TypeError, AttributeError) as error:
+            await self._fail(server, f"its Pod cannot be built: spec.template has a field of the wrong type ({error})")
+        except ConflictError:
+            if not await self._name_is_taken(server):
+                raise
+            await self._fail(server, "another Pod has its name; rename the server")
+        except ApiError as error:
+            # A new quota refuses everything for a moment, until its usage has been counted.
+            if error.status not in _REFUSALS or "status unknown for quota" in str(error):
+                raise
+            await self._fail(server, f"its Pod was refused: {error}")
+
+    async def _name_is_taken(self, server: Json) -> bool:
+        """By a Pod that is there to stay; an earlier namesake's is on its way out."""
+        pod = await self._cluster.client.find(PODS, *key_of(server))
+        return pod is not None and not is_deleting(pod) and not owner_key(pod, GAMESERVERS.kind)
+
+    async def _fail(self, server: Json, reason: str) -> None:
+        await self._update(server, states.error_patch(server, reason, time.time()))

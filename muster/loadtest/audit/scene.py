@@ -1,0 +1,40 @@
+"""One window of the evidence, read for the checks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from muster.loadtest.audit.timeline import Match, Spell, is_ready, matches_of, spells_of
+from muster.loadtest.recording.evidence import Call, Evidence, Expectations, Outcome, Window
+
+
+@dataclass(frozen=True)
+class Scene:
+    evidence: Evidence
+    expectations: Expectations
+    window: Window
+    matches: Sequence[Match]
+    spells: Sequence[Spell]
+    """Of being Ready."""
+
+    @classmethod
+    def of(cls, evidence: Evidence, expectations: Expectations, window: Window) -> "Scene":
+        matches = [match for history in window.histories for match in matches_of(history, window)]
+        spells = [spell for history in window.histories for spell in spells_of(history, is_ready)]
+        return cls(evidence, expectations, window, matches, spells)
+
+    def covered(self, outcome: Outcome) -> list[Call]:
+        return [call for call in self.evidence.calls.values() if call.outcome is outcome and self.window.covers(call)]
+
+    def writers(self, match: Match) -> list[Call]:
+        return [self.evidence.calls[ticket] for ticket in match.tickets if ticket in self.evidence.calls]
+
+    def holders(self, match: Match) -> list[Call]:
+        return [call for call in self.writers(match) if call.server == match.server]
+
+    def unstored_replies(self) -> list[Call]:
+        stored = {call.ticket for match in self.matches for call in self.holders(match)}
+        return [call for call in self.covered(Outcome.ALLOCATED) if call.ticket not in stored]
+
+
+def tickets_of(calls: Sequence[Call]) -> tuple[str, ...]:
+    return tuple(call.ticket for call in calls)

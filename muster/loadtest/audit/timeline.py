@@ -1,0 +1,86 @@
+"""Reads a server's history as matches and as spells of being on offer."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import ALLOCATED, READY
+from muster.loadtest.recording.evidence import History, Sighting, Window
+
+
+@dataclass
+class Match:
+    """An unbroken stay in Allocated. A server that is reused has several."""
+
+    server: str
+    start: Sighting
+    earlier: bool
+    """It was running when the window opened."""
+    tickets: list[str] = field(default_factory=list)
+    """Those written during the window. A ticket left over from the last match is not among them."""
+    end: Sighting | None = None
+
+
+@dataclass(frozen=True)
+class Spell:
+    server: str
+    start: Sighting
+    end: Sighting | None
+
+
+def matches_of(history: History, window: Window) -> Iterator[Match]:
+    match: Match | None = None
+    previous: Sighting | None = None
+    for sighting in history.sightings:
+        listed = sighting.version <= window.version
+        if sighting.state == ALLOCATED:
+            new_ticket = not listed and sighting.ticket not in ("", previous.ticket if previous else "")
+            if match is None and (new_ticket or previous is None or previous.state != ALLOCATED):
+                match = Match(history.name, sighting, earlier=listed)
+            if match and new_ticket:
+                match.tickets.append(sighting.ticket)
+        if match and (sighting.state != ALLOCATED or sighting.leaving):
+            match.end = sighting
+            yield match
+            match = None
+        previous = sighting
+    if match:
+        yield match
+
+
+def allocations_in(window: Window) -> int:
+    """How often a server moved into Allocated. Joining a server that is Allocated already is no such move."""
+    return sum(
+        after.state == ALLOCATED and after.version > window.version and (before is None or before.state != ALLOCATED)
+        for history in window.histories
+        for before, after in pairwise((None, *history.sightings))
+        if after
+    )
+
+
+def is_ready(sighting: Sighting) -> bool:
+    return sighting.state == READY and not sighting.leaving
+
+
+def has_free_seat(sighting: Sighting) -> bool:
+    seats = sighting.seats
+    return sighting.state in (READY, ALLOCATED) and not sighting.leaving and seats.taken < seats.capacity
+
+
+def spells_of(history: History, holds: Callable[[Sighting], bool]) -> Iterator[Spell]:
+    start: Sighting | None = None
+    for sighting in history.sightings:
+        if holds(sighting):
+            start = start or sighting
+        elif start:
+            yield Spell(history.name, start, sighting)
+            start = None
+    if start:
+        yield Spell(history.name, start, None)
+
+
+def written_after(sighting: Sighting, window: Window) -> float:
+    """The latest time at which `sighting` was certainly not stored yet, however far the watch lagged."""
+    index = bisect_left(window.checkpoints, sighting.version, key=lambda checkpoint: checkpoint.version)
+    return window.checkpoints[index - 1].at if index else float("-inf")

@@ -1,0 +1,1 @@
+"""The calls for servers that Locust's users make."""

@@ -1,0 +1,118 @@
+"""Calls are noted where they are made, and sent in batches to the process that audits."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import uuid4
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
+from muster.loadtest.recording.evidence import Call, Outcome
+
+
+class Ledger:
+    """One process's calls in one run, on that process's clock."""
+
+    def __init__(self, run: str) -> None:
+        self.run = run
+        self.done = False
+        """Its part of a burst has been answered."""
+        self.unsent = 0
+        """Calls that were overdue when the run ended."""
+        self.problem = ""
+        """Why this process can make no call."""
+        self._id = f"{run}-{uuid4().hex[:8]}"
+        self._issued = 0
+        self._open: dict[str, tuple[float, float]] = {}
+        self._unreported: list[list[Any]] = []
+
+    def begin(self, due: float | None = None) -> str:
+        """Gives the ticket of a call that is about to be sent."""
+        self._issued += 1
+        ticket = f"{self._id}-{self._issued}"
+        now = time.monotonic()
+        self._open[ticket] = now, 0 if due is None else max(now - due, 0)
+        return ticket
+
+    def end(self, ticket: str, outcome: Outcome, server: str = "", error: str = "") -> None:
+        if ticket in self._open:
+            sent, waited = self._open.pop(ticket)
+            self._unreported.append([ticket, sent, time.monotonic(), outcome.value, server, waited, error])
+
+    def batch(self, *, last: bool = False) -> Json:
+        if last:
+            for ticket in list(self._open):
+                self.end(ticket, Outcome.ABANDONED)
+        calls, self._unreported = self._unreported, []
+        return {
+            "run": self.run,
+            "ledger": self._id,
+            "clock": time.monotonic(),
+            "calls": calls,
+            "total": self._issued if last else None,
+            "done": self.done or last,
+            "unsent": self.unsent,
+            "problem": self.problem,
+        }
+
+
+@dataclass
+class _Account:
+    worker: str
+    offset: float = float("inf")
+    total: int | None = None
+    done: bool = False
+    unsent: int = 0
+    problem: str = ""
+    calls: list[list[Any]] = field(default_factory=list)
+
+
+class Collector:
+    """Every ledger of one run, on this process's clock."""
+
+    def __init__(self, run: str, workers: Iterable[str] = ()) -> None:
+        """`workers` are those that were given a part of the load."""
+        self.run = run
+        self._workers = frozenset(workers)
+        self._accounts: dict[str, _Account] = {}
+
+    def receive(self, worker: str, batch: Json, now: float) -> None:
+        if batch["run"] != self.run:
+            return
+        account = self._accounts.setdefault(batch["ledger"], _Account(worker))
+        # Each batch overstates the difference between the clocks by its time in transit, so the least is the best.
+        account.offset = min(account.offset, now - batch["clock"])
+        account.calls += batch["calls"]
+        account.done, account.unsent, account.problem = batch["done"], batch["unsent"], batch["problem"]
+        if batch["total"] is not None:
+            account.total = batch["total"]
+
+    def unfinished_workers(self) -> set[str]:
+        return {account.worker for account in self._accounts.values() if account.total is None}
+
+    def busy_workers(self) -> frozenset[str]:
+        return self._workers - {account.worker for account in self._accounts.values() if account.done}
+
+    def unsent(self) -> int:
+        return sum(account.unsent for account in self._accounts.values())
+
+    def calls(self) -> dict[str, Call]:
+        return {
+            ticket: Call(ticket, sent + account.offset, answered + account.offset, Outcome(outcome), *rest)
+            for account in self._accounts.values()
+            for ticket, sent, answered, outcome, *rest in account.calls
+        }
+
+    def missing(self) -> list[str]:
+        accounts = self._accounts.values()
+        silent = self._workers - {account.worker for account in accounts}
+        short = {account.worker for account in accounts if account.total != len(account.calls)}
+        return [f"worker {worker} did not report all of its calls" for worker in sorted(silent | short)]
+
+    def mishaps(self) -> list[str]:
+        found = [
+            f"worker {each.worker} made no call: {each.problem}" for each in self._accounts.values() if each.problem
+        ]
+        if unsent := self.unsent():
+            found.append(f"{unsent} calls were overdue and never sent, so the load was lower and the latency is higher")
+        return found

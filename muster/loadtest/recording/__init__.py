@@ -1,0 +1,1 @@
+"""What the cluster stored during a run."""

@@ -1,0 +1,105 @@
+"""The harness's way into the cluster, and into one fleet's servers."""
+
+import os
+from collections.abc import Iterator
+from urllib.parse import urlencode
+
+import orjson
+import urllib3
+
+from ansible_collections.muster.agones.plugins.module_utils._kube.client import Client
+from ansible_collections.muster.agones.plugins.module_utils._kube.errors import (
+    ApiError,
+    ForbiddenError,
+    UnavailableError,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes import is_closing
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, name_of, version_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS, NODES
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
+
+_PAGE_SIZE = 500
+_WATCH_SECONDS = 30
+_CONNECTIONS = 64
+
+
+class ClusterClient(Client):
+    """Extends the modules' client, so that a kubeconfig means the same here as in a playbook."""
+
+    def __init__(self, kubeconfig: str, context: str, *, timeout: int, retries: int, connections: int) -> None:
+        cluster = {
+            "kubeconfig": kubeconfig or os.environ.get("K8S_AUTH_KUBECONFIG") or None,
+            "context": context or os.environ.get("K8S_AUTH_CONTEXT") or None,
+        }
+        super().__init__(cluster | {"request_timeout": timeout, "request_retries": retries})
+        self._pool.connection_pool_kw["maxsize"] = connections
+
+
+class FleetReader(ClusterClient):
+    def __init__(self, fleet: str, namespace: str = "", *, kubeconfig: str = "", context: str = "") -> None:
+        super().__init__(kubeconfig, context, timeout=15, retries=1, connections=_CONNECTIONS)
+        self.fleet = fleet
+        self.namespace = namespace or self.default_namespace
+        self._path = GAMESERVERS.path(self.namespace)
+        self._selector = {"labelSelector": f"{FLEET_LABEL}={fleet}"}
+
+    def require_fleet(self) -> Json:
+        if (found := self.get(FLEETS, self.namespace, self.fleet)) is None:
+            known = ", ".join(name_of(fleet) for fleet in self.list(FLEETS, self.namespace)[:10]) or "none"
+            problem = f"namespace {self.namespace!r} has no fleet named {self.fleet!r}; it has: {known}"
+            raise InvalidError("--fleet", problem)
+        return found
+
+    def snapshot(self) -> tuple[int, list[Json]]:
+        """The store's version, and the fleet's servers at that version."""
+        query = self._selector | {"limit": str(_PAGE_SIZE)}
+        servers: list[Json] = []
+        while True:
+            page = self.request("GET", self._path, query=query)
+            servers += page["items"]
+            query["continue"] = page["metadata"].get("continue")
+            if not query["continue"]:
+                return version_of(page), servers
+
+    def closing_nodes(self) -> frozenset[str]:
+        """None are known to an account that may not list nodes."""
+        try:
+            return frozenset(name_of(node) for page in self.pages(NODES, None) for node in page if is_closing(node))
+        except ForbiddenError:
+            return frozenset()
+
+    def current_version(self) -> int:
+        return version_of(self.request("GET", self._path, query={"limit": "1"}))
+
+    def changes(self, version: int) -> Iterator[tuple[str, Json]]:
+        """Events after `version`, bookmarks included. The API server may end them at any time, without an error."""
+        query = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": _WATCH_SECONDS}
+        url = f"{self.host}{self._path}?{urlencode(self._selector | query | {'resourceVersion': version})}"
+        timeout = urllib3.Timeout(connect=10, read=_WATCH_SECONDS + 10)
+        try:
+            reply = self._pool.request(
+                "GET", url, headers=self._watch_headers(), timeout=timeout, redirect=False, preload_content=False
+            )
+            try:
+                if reply.status != 200:
+                    raise ApiError(reply.read(300).decode(errors="replace"), reply.status)
+                for line in reply:
+                    event = orjson.loads(line)
+                    if event["type"] == "ERROR":
+                        raise ApiError(event["object"].get("message", ""), event["object"].get("code", 500))
+                    yield event["type"], event["object"]
+            finally:
+                reply.close()
+        except (urllib3.exceptions.HTTPError, orjson.JSONDecodeError) as error:
+            raise UnavailableError(f"The watch on {self.host} broke: {error}") from None
+
+    def _watch_headers(self) -> urllib3.HTTPHeaderDict:
+        headers = urllib3.HTTPHeaderDict({"Accept": "application/json"})
+        if authorization := self._connection.authorization():
+            headers["Authorization"] = authorization
+        if self._connection.as_user:
+            headers["Impersonate-User"] = self._connection.as_user
+        for group in self._connection.as_groups:
+            headers.add("Impersonate-Group", group)
+        return headers

@@ -1,0 +1,168 @@
+"""What a run records. Times are seconds on the auditing process's monotonic clock."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
+    Json,
+    annotations_of,
+    labels_of,
+    version_of,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import SET_LABEL
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.counters_and_lists import count_of, entry_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import is_leaving, node_of, state_of
+
+# Each call asks for its own ticket in this annotation, which ties the allocating write to that call.
+TICKET_ANNOTATION = "loadtest.muster/ticket"
+# And for this label, by which to find the matches of a run that was killed.
+MATCH_LABEL = "loadtest.muster/match"
+DELETED = "deleted"
+
+
+class Outcome(StrEnum):
+    ALLOCATED = "allocated"
+    REFUSED = "refused"
+    FAILED = "failed"
+    # The load test, not the allocator, gave up on the call.
+    ABANDONED = "abandoned"
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    ticket: str
+    sent: float
+    answered: float
+    outcome: Outcome
+    server: str = ""
+    waited: float = 0
+    """From when it was due until it was sent."""
+    error: str = ""
+
+    @property
+    def due(self) -> float:
+        return self.sent - self.waited
+
+
+@dataclass(frozen=True, slots=True)
+class Seats:
+    """The list or counter in which a shared server keeps its seats. A call adds its ticket to it, or 1."""
+
+    kind: str
+    key: str
+
+
+@dataclass(frozen=True, slots=True)
+class Occupancy:
+    taken: int = 0
+    capacity: int = 0
+    joined: frozenset[str] = frozenset()
+    """A list's values that the version before did not have."""
+    left: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, server: Json, seats: Seats, before: frozenset[str]) -> "Occupancy":
+        entry = entry_of(server, seats.kind, seats.key) or {}
+        values = frozenset(entry.get("values") or ())
+        return cls(count_of(entry, seats.kind), entry.get("capacity") or 0, values - before, before - values)
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """One stored version of a server. It was written at `seen` or earlier: the watch may lag."""
+
+    seen: float
+    version: int
+    state: str
+    ticket: str = ""
+    leaving: bool = False
+    node: str = ""
+    server_set: str = ""
+    seats: Occupancy = Occupancy()
+
+    @classmethod
+    def of(cls, server: Json, seen: float, *, deleted: bool = False) -> "Sighting":
+        return cls(
+            seen=seen,
+            version=version_of(server),
+            state=DELETED if deleted else state_of(server),
+            ticket=annotations_of(server).get(TICKET_ANNOTATION, ""),
+            leaving=deleted or is_leaving(server),
+            node=node_of(server),
+            server_set=labels_of(server).get(SET_LABEL, ""),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    name: str
+    sightings: Sequence[Sighting]
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    """A consistent read begun at `at` found the store at `version`, so every later version was written after `at`."""
+
+    at: float
+    version: int
+
+
+@dataclass(frozen=True)
+class Window:
+    """One listing, at `version`, and every change that followed it from `opened` to `closed`."""
+
+    version: int
+    opened: float
+    closed: float
+    histories: Sequence[History]
+    checkpoints: Sequence[Checkpoint] = ()
+
+    def covers(self, call: Call) -> bool:
+        return self.opened <= call.sent and call.answered <= self.closed
+
+
+@dataclass(frozen=True)
+class FleetTotal:
+    """The Fleet's own count of allocations, as the first window opened and after the last had closed."""
+
+    before: int
+    after: int
+
+
+@dataclass(frozen=True)
+class Evidence:
+    calls: Mapping[str, Call]
+    """By ticket."""
+    windows: Sequence[Window]
+    missing_calls: Sequence[str] = ()
+    """Why `calls` may be incomplete."""
+    missing_changes: Sequence[str] = ()
+    """Why `windows` may be incomplete."""
+    closing_nodes: frozenset[str] = frozenset()
+    """Cordoned or being removed: an allocator may pass over their servers."""
+    ended: frozenset[str] = frozenset()
+    """The tickets of the matches that the test itself ended, or may have."""
+    total: FleetTotal | None = None
+    mishaps: Sequence[str] = ()
+    """Why the run may not have been the one asked for."""
+
+
+@dataclass(frozen=True)
+class Expectations:
+    match_seconds: float = 0
+    """The shortest time after which a game ends by itself. Zero: matches outlast the run."""
+    ready_grace: float = 2
+    """How long the allocator may take to learn of a Ready server."""
+    other_callers: bool = False
+    """Others allocate from the fleet during the run."""
+    total_grace: float = 40
+    """How long the Fleet's total may lag. Agones' can wait for its controller's resync, every 30 s."""
+    shared: bool = False
+    """A call takes a seat, and not a whole server."""
+    ends_matches: bool = False
+    """The test plays the games' part, so it knows which servers should turn Ready again."""
+    reuses: bool = False
+    """The run is meant to allocate some server a second time."""
+    retires: bool = False
+    """The run is meant to allocate while idle servers are being retired."""

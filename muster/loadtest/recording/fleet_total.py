@@ -1,0 +1,60 @@
+"""Reads the Fleet's total of allocations, which trails its servers, at two moments when it should have caught up."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ModuleError
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import ALLOCATED
+from muster.loadtest.recording.cluster import FleetReader
+from muster.loadtest.recording.evidence import FleetTotal, Sighting
+
+_POLL_SECONDS = 0.2
+_SETTLE_SECONDS = 10
+
+
+class TotalReader:
+    def __init__(self, reader: FleetReader, patience: float) -> None:
+        """With no patience it reads nothing."""
+        self.mishaps: list[str] = []
+        self._reader = reader
+        self._patience = patience
+        self._before: Json | None = None
+
+    def start(self, servers: Callable[[], Sequence[Sighting]]) -> None:
+        """Call before the first allocation. A status that counts the present matches has their allocations too."""
+        deadline = time.monotonic() + _SETTLE_SECONDS
+        while self._patience:
+            fleet = self._reader.require_fleet()
+            matches = sum(server.state == ALLOCATED and not server.leaving for server in servers())
+            if (dig(fleet, "status", "allocatedReplicas") or 0) == matches:
+                self._before = fleet
+                return
+            if time.monotonic() > deadline:
+                self.mishaps.append("the Fleet's status was out of date at the start, so its total was not checked")
+                return
+            time.sleep(_POLL_SECONDS)
+
+    def finish(self, allocations: int) -> FleetTotal | None:
+        """Waits until it has risen by `allocations`. None if it is not to be had, as from a release that keeps none."""
+        if self._before is None:
+            return None
+        before, deadline = _total_of(self._before) or 0, time.monotonic() + self._patience
+        try:
+            while (fleet := self._reader.require_fleet())["metadata"]["uid"] == self._before["metadata"]["uid"]:
+                if (after := _total_of(fleet)) is None:
+                    return None
+                if after - before >= allocations or time.monotonic() > deadline:
+                    return FleetTotal(before, after)
+                time.sleep(_POLL_SECONDS)
+            self.mishaps.append("the Fleet was replaced during the run, so its total was not checked")
+        except (InvalidError, ModuleError) as error:
+            self.mishaps.append(f"the Fleet's total could not be read: {error}")
+        return None
+
+
+def _total_of(fleet: Json) -> int | None:
+    """Muster and Agones both write this field."""
+    total: int | None = dig(fleet, "status", "allocations")
+    return total

@@ -1,0 +1,178 @@
+"""Records every stored version of a fleet's servers: list, then watch from that version."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ApiError, ModuleError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, name_of, version_of
+from muster.loadtest.recording.cluster import FleetReader
+from muster.loadtest.recording.evidence import DELETED, Checkpoint, History, Occupancy, Seats, Sighting, Window
+
+_CHECKPOINT_SECONDS = 0.5
+_RETRY_SECONDS = 0.2
+_CATCH_UP_SECONDS = 30
+_EXPIRED = 410
+
+
+class Track:
+    """A window in the making. Nothing is missing from it up to version `position`."""
+
+    def __init__(self, version: int, servers: Sequence[Json], now: float, seats: Seats | None = None) -> None:
+        self.position = version
+        self._seats = seats
+        self._seated: dict[tuple[str, str], frozenset[str]] = {}
+        self._version = version
+        self._opened = now
+        self._histories: dict[tuple[str, str], list[Sighting]] = {}
+        self._latest: dict[tuple[str, str], Sighting] = {}
+        for server in servers:
+            self._add(server, Sighting.of(server, now))
+
+    def follow(self, kind: str, obj: Json, now: float) -> None:
+        if kind != "BOOKMARK":
+            self._add(obj, Sighting.of(obj, now, deleted=kind == "DELETED"))
+        self.position = version_of(obj)
+
+    def has_reached(self, version: int, servers: Sequence[Json]) -> bool:
+        """Whether it shows all that a listing at `version` does. A quiet watch never reports that version itself."""
+        if self.position >= version:
+            return True
+        live = {key: sighting.version for key, sighting in self._latest.items() if sighting.state != DELETED}
+        return live == {_identity(server): version_of(server) for server in servers}
+
+    def servers(self) -> list[Sighting]:
+        return [sighting for sighting in self._latest.values() if sighting.state != DELETED]
+
+    def window(self, checkpoints: Sequence[Checkpoint]) -> Window:
+        reached = [checkpoint for checkpoint in checkpoints if checkpoint.version <= self.position]
+        return Window(
+            version=self._version,
+            opened=self._opened,
+            closed=reached[-1].at if reached else float("-inf"),
+            histories=[History(name, tuple(sightings)) for (name, _), sightings in self._histories.items()],
+            checkpoints=reached,
+        )
+
+    def _add(self, server: Json, sighting: Sighting) -> None:
+        key = _identity(server)
+        if self._seats:
+            before = self._seated.get(key, frozenset())
+            seats = Occupancy.of(server, self._seats, before)
+            self._seated[key] = (before | seats.joined) - seats.left
+            sighting = replace(sighting, seats=seats)
+        last, self._latest[key] = self._latest.get(key), sighting
+        # Games write labels and counters all the time, and the audit needs none of those versions.
+        if last is None or _meaning(last) != _meaning(sighting) or sighting.seats.joined:
+            self._histories.setdefault(key, []).append(sighting)
+
+
+def _identity(server: Json) -> tuple[str, str]:
+    return name_of(server), server["metadata"]["uid"]
+
+
+def _meaning(sighting: Sighting) -> tuple[object, ...]:
+    return sighting.state, sighting.ticket, sighting.leaving, sighting.seats.taken, sighting.seats.capacity
+
+
+class Recorder:
+    """Its threads are greenlets under Locust."""
+
+    def __init__(
+        self, reader: FleetReader, seats: Seats | None = None, listeners: Sequence[Callable[[Json], None]] = ()
+    ) -> None:
+        """The listeners are given each server that is listed or changes, and must not block."""
+        self.closing_nodes: frozenset[str] = frozenset()
+        """As of the start or the finish."""
+        self._reader = reader
+        self._seats = seats
+        self._listeners = listeners
+        self._tracks: list[Track] = []
+        self._checkpoints: list[Checkpoint] = []
+        self._gaps: list[str] = []
+        self._last_error = ""
+        self._lock = threading.Lock()
+        self._stopped = threading.Event()
+
+    def start(self) -> None:
+        self.closing_nodes = self._reader.closing_nodes()
+        self._list()
+        for work in (self._follow, self._take_checkpoints):
+            threading.Thread(target=work, daemon=True).start()
+
+    def servers(self) -> list[Sighting]:
+        """The fleet as last seen."""
+        with self._lock:
+            return self._tracks[-1].servers()
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def finish(self, patience: float = _CATCH_UP_SECONDS) -> tuple[list[Window], list[str]]:
+        """Catch up with the cluster and stop. Gives what was seen, and why it is incomplete if it is."""
+        try:
+            self._catch_up(time.monotonic() + patience)
+            self.closing_nodes |= self._reader.closing_nodes()
+        except ModuleError as error:
+            self._gaps.append(f"the cluster could not be read to the end of the run: {error}")
+        with self._lock:
+            self._stopped.set()
+            checkpoints = sorted(self._checkpoints, key=lambda checkpoint: (checkpoint.version, checkpoint.at))
+            return [track.window(checkpoints) for track in self._tracks], list(self._gaps)
+
+    def _catch_up(self, deadline: float) -> None:
+        began = time.monotonic()
+        version, servers = self._reader.snapshot()
+        while True:
+            with self._lock:
+                track = self._tracks[-1]
+                if track.has_reached(version, servers):
+                    track.position = max(track.position, version)
+                    self._checkpoints.append(Checkpoint(began, version))
+                    self._stopped.set()
+                    return
+            if time.monotonic() > deadline:
+                raise ModuleError(f"the watch did not catch up. {self._last_error}".strip())
+            time.sleep(0.05)
+
+    def _list(self) -> None:
+        version, servers = self._reader.snapshot()
+        with self._lock:
+            self._tracks.append(Track(version, servers, time.monotonic(), self._seats))
+            for server in servers:
+                for listener in self._listeners:
+                    listener(server)
+
+    def _follow(self) -> None:
+        expired = False
+        while not self._stopped.is_set():
+            try:
+                if expired:
+                    self._list()
+                    expired = False
+                self._watch(self._tracks[-1])
+            except ModuleError as error:
+                self._last_error = str(error)
+                if not expired and isinstance(error, ApiError) and error.status == _EXPIRED:
+                    expired = True
+                    self._gaps.append(f"the watch expired, so some changes were not seen: {error}")
+                self._stopped.wait(_RETRY_SECONDS)
+
+    def _watch(self, track: Track) -> None:
+        for kind, obj in self._reader.changes(track.position):
+            with self._lock:
+                if self._stopped.is_set():
+                    return
+                track.follow(kind, obj, time.monotonic())
+            for listener in self._listeners if kind != "BOOKMARK" else ():
+                listener(obj)
+
+    def _take_checkpoints(self) -> None:
+        while not self._stopped.is_set():
+            # A missing checkpoint only makes the audit prove less.
+            with suppress(ModuleError):
+                began = time.monotonic()
+                self._checkpoints.append(Checkpoint(began, self._reader.current_version()))
+            self._stopped.wait(_CHECKPOINT_SECONDS)

@@ -1,0 +1,1 @@
+"""The course of one run, in the process that audits it."""

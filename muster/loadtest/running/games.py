@@ -1,0 +1,114 @@
+"""Plays the games' part: ends the run's own matches, and no other, with the write that a sidecar would make."""
+
+from collections import Counter
+
+import gevent
+from gevent.pool import Group, Pool
+
+from ansible_collections.muster.agones.plugins.module_utils._kube.client import Client, retry_conflicts
+from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ApiError, ModuleError, NotFoundError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
+    Json,
+    annotations_of,
+    is_deleting,
+    key_of,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import LAST_ALLOCATED_ANNOTATION
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
+from muster.loadtest.recording.evidence import MATCH_LABEL, TICKET_ANNOTATION
+
+_PARALLEL_WRITES = 32
+# Whoever gets the server next must not look like one of this test's callers.
+_UNMARKED = {"labels": {MATCH_LABEL: None}, "annotations": {TICKET_ANNOTATION: None}}
+
+
+class Games:
+    def __init__(self, client: Client, run: str, hold_seconds: float, reuse_percent: float) -> None:
+        self.ended: set[str] = set()
+        """The tickets of the matches that it ended, or may have."""
+        self._client = client
+        self._run = run
+        self._hold_seconds = hold_seconds
+        self._reuse_percent = reuse_percent
+        self._known: set[str] = set()
+        self._running: dict[str, Json] = {}
+        self._with_strangers: set[str] = set()
+        self._errors: Counter[str] = Counter()
+        self._waiting, self._writing = Group(), Pool(_PARALLEL_WRITES)
+
+    def notice(self, server: Json) -> None:
+        """A ticket stays on a server after its match, so only its first sighting marks a match as the run's own."""
+        uid, ticket = server["metadata"]["uid"], annotations_of(server).get(TICKET_ANNOTATION, "")
+        if not _match_of(server):
+            self._running.pop(uid, None)
+            self._with_strangers.discard(uid)
+        elif uid in self._with_strangers or ticket in self._known or not ticket.startswith(f"{self._run}-"):
+            # Taking a seat beside someone else does not make their match ours.
+            if uid not in self._running or _match_of(server) != _match_of(self._running[uid]):
+                self._running.pop(uid, None)
+                self._with_strangers.add(uid)
+        else:
+            # Spread evenly, and beginning with a reuse.
+            reuse = len(self._known) * self._reuse_percent % 100 < self._reuse_percent
+            self._known.add(ticket)
+            self._running[uid] = server
+            if self._hold_seconds:
+                self._waiting.spawn(self._play, server, reuse)
+
+    def finish(self) -> list[str]:
+        """Matches that are still running stay so. Gives what went wrong."""
+        self._hold_seconds = 0
+        self._waiting.kill()
+        self._writing.join()
+        return self._take_errors()
+
+    def shut_down_all(self) -> list[str]:
+        for server in list(self._running.values()):
+            self._writing.spawn(self._end, server, reuse=False)
+        self._writing.join()
+        return self._take_errors()
+
+    def _take_errors(self) -> list[str]:
+        errors, self._errors = self._errors, Counter()
+        return [f"{errors.total()} matches could not be ended: {cause}" for cause, _ in errors.most_common(1)]
+
+    def _play(self, server: Json, reuse: bool) -> None:
+        gevent.sleep(self._hold_seconds)
+        # In another greenlet, so that the end of the run never cuts a write short.
+        self._writing.spawn(self._end, server, reuse)
+
+    def _end(self, started: Json, reuse: bool) -> None:
+        ticket, known = annotations_of(started)[TICKET_ANNOTATION], [started]
+
+        def attempt() -> None:
+            server = known.pop() if known else self._client.get(GAMESERVERS, *key_of(started))
+            if server is None or _match_of(server) != _match_of(started):
+                return
+            patch = states.shutdown_patch(server)
+            if reuse:
+                patch = states.ready_patch(server)
+                for part, marks in _UNMARKED.items():
+                    patch["metadata"][part] = patch["metadata"].get(part, {}) | marks
+            try:
+                self._client.patch(GAMESERVERS, *key_of(server), patch)
+            except ApiError as error:
+                if error.maybe_written:
+                    self.ended.add(ticket)
+                raise
+            self.ended.add(ticket)
+
+        try:
+            retry_conflicts(attempt)
+        except NotFoundError:
+            return
+        except ModuleError as error:
+            self._errors[str(error)] += 1
+
+
+def _match_of(server: Json) -> tuple[str | None, ...] | None:
+    """It differs once anyone else has been given the server."""
+    if states.state_of(server) != states.ALLOCATED or is_deleting(server):
+        return None
+    annotations = annotations_of(server)
+    return server["metadata"]["uid"], annotations.get(TICKET_ANNOTATION), annotations.get(LAST_ALLOCATED_ANNOTATION)

@@ -1,1 +1,0 @@
-"""Prometheus metrics, under the names and labels that Agones gives them."""

@@ -1,0 +1,136 @@
+"""Nodes that run nothing. One process stands in for every kubelet, game and sidecar.
+
+Usage: python -m muster.sandbox.simulated KUBECONFIG NODE...
+"""
+
+import asyncio
+import ipaddress
+import itertools
+import logging
+import sys
+import time
+from contextlib import suppress
+
+import uvloop
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
+    Json,
+    Key,
+    dig,
+    is_controlled_by,
+    is_deleting,
+    key_of,
+    labels_of,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import conditional
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, NODES, PODS
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
+from muster.kube import ApiError, Cache, Client, ConflictError, WorkQueue, load_config
+from muster.sandbox.simulated import reports
+
+_WORKERS = 16
+_CRD = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/gameservers.agones.dev"
+_FIRST_NODE_ADDRESS = ipaddress.IPv4Address("127.0.1.1")
+_POD_ADDRESSES = ipaddress.IPv4Network("127.2.0.0/16")
+
+
+def _essentials(pod: Json) -> Json:
+    spec = {"nodeName": pod["spec"]["nodeName"], "containers": pod["spec"]["containers"]}
+    return {"metadata": pod["metadata"] | {"managedFields": None}, "spec": spec, "status": pod["status"]}
+
+
+class Kubelets:
+    def __init__(self, client: Client, addresses: dict[str, str]) -> None:
+        self.pods = Cache(client, PODS, trim=_essentials, fieldSelector="spec.nodeName!=")
+        self.queue = WorkQueue("pod", self._reconcile, _WORKERS)
+        self._client = client
+        self._addresses = addresses
+        self._pod_addresses = itertools.cycle(_POD_ADDRESSES.hosts())
+        self.pods.listen(lambda _old, new: self.queue.add(key_of(new)) if new else None)
+
+    async def _reconcile(self, key: Key) -> None:
+        pod = self.pods.get(key)
+        if pod is None:
+            return
+        if is_deleting(pod):
+            # With no grace left, either a finalizer holds it or its deletion was cut short.
+            if pod["metadata"].get("deletionGracePeriodSeconds") or not pod["metadata"].get("finalizers"):
+                await self._client.delete(PODS, pod, grace_seconds=0)
+        elif pod["status"]["phase"] == "Pending":
+            host = self._addresses.get(pod["spec"]["nodeName"])
+            status = reports.started_status(pod, host, str(next(self._pod_addresses)), time.time())
+            await self.pods.patch(pod, conditional(pod, {"status": status}), "status")
+
+
+class Games:
+    """Each game asks to be Ready once its Pod runs."""
+
+    def __init__(self, client: Client, pods: Cache, *, upstream: bool) -> None:
+        # It hears of every write, as each server's sidecar would.
+        self.servers = Cache(client, GAMESERVERS, trim=_without_spec)
+        self.queue = WorkQueue("game", self._reconcile, _WORKERS)
+        self._client = client
+        self._pods = pods
+        self._upstream = upstream
+        self._running_since: dict[str, float] = {}
+        self.servers.listen(lambda _old, new: self.queue.add(key_of(new)) if new else None)
+        pods.listen(self._on_pod)
+
+    def _on_pod(self, old: Json | None, new: Json | None) -> None:
+        if new and new["status"]["phase"] == "Running":
+            self._running_since.setdefault(new["metadata"]["uid"], time.monotonic())
+            self.queue.add(key_of(new))
+        elif old:
+            self._running_since.pop(old["metadata"]["uid"], None)
+
+    async def _reconcile(self, key: Key) -> float | None:
+        server, pod = self.servers.get(key), self._pods.get(key)
+        if not server or states.state_of(server) != states.SCHEDULED or is_deleting(server):
+            return None
+        if not pod or not is_controlled_by(pod, server) or is_deleting(pod):
+            return None
+        since = self._running_since.get(pod["metadata"]["uid"])
+        delay = reports.behaviour_of(pod).ready_after
+        if since is None or delay is None:
+            return None
+        if (left := since + delay - time.monotonic()) > 0:
+            return left
+        # Upstream's sidecar leaves the last step to its controller.
+        request = conditional(server, {"status": {"state": states.REQUEST_READY}})
+        await self.servers.patch(server, request if self._upstream else states.ready_patch(server))
+        return None
+
+
+def _without_spec(server: Json) -> Json:
+    return {"metadata": server["metadata"] | {"managedFields": None}, "status": server.get("status")}
+
+
+async def _established_crd(client: Client) -> Json:
+    while True:
+        with suppress(ApiError):
+            crd = await client.request("GET", _CRD)
+            conditions = dig(crd, "status", "conditions") or []
+            if any(item["type"] == "Established" and item["status"] == "True" for item in conditions):
+                return crd
+        await asyncio.sleep(0.25)
+
+
+async def _serve(kubeconfig: str, nodes: list[str]) -> None:
+    addresses = {name: str(_FIRST_NODE_ADDRESS + index) for index, name in enumerate(nodes)}
+    async with Client(load_config(kubeconfig), "simulated-nodes") as client, asyncio.TaskGroup() as tasks:
+        for name, address in addresses.items():
+            with suppress(ConflictError):  # from before a restart
+                await client.create(NODES, reports.node(name, address))
+        kubelets = Kubelets(client, addresses)
+        tasks.create_task(kubelets.pods.run())
+        tasks.create_task(kubelets.queue.run())
+
+        ours = labels_of(await _established_crd(client)).get("app.kubernetes.io/part-of") == "muster"
+        games = Games(client, kubelets.pods, upstream=not ours)
+        tasks.create_task(games.servers.run())
+        tasks.create_task(games.queue.run())
+
+
+if __name__ == "__main__":
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    uvloop.run(_serve(sys.argv[1], sys.argv[2:]))

@@ -1,0 +1,82 @@
+"""What a simulated node reports about itself and its Pods."""
+
+from dataclasses import dataclass
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, annotations_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import HOSTNAME_LABEL
+
+SIMULATE_ANNOTATION = "muster/simulate"
+SECONDS_ANNOTATION = "muster/simulate-seconds"
+
+_DEFAULT_SLOW_SECONDS = "5"
+_MAX_SLOW_SECONDS = 86400
+_ROOM = {"cpu": "128", "memory": "512Gi", "ephemeral-storage": "1Ti", "pods": "110"}
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    ready_after: float | None = None
+    """Seconds from the Pod's start until its game is Ready; None for never."""
+    failure: str = ""
+    """Why the Pod fails instead of running."""
+
+
+def behaviour_of(pod: Json) -> Behaviour:
+    annotations = annotations_of(pod)
+    match annotations.get(SIMULATE_ANNOTATION):
+        case None:
+            return Behaviour(ready_after=0)
+        case "never":
+            return Behaviour()
+        case "crash":
+            return Behaviour(failure="simulated crash")
+        case "slow":
+            return _slow(annotations.get(SECONDS_ANNOTATION, _DEFAULT_SLOW_SECONDS))
+        case other:
+            return Behaviour(failure=f"{SIMULATE_ANNOTATION}: {other[:40]!r} is not one of slow, never, crash")
+
+
+def _slow(text: str) -> Behaviour:
+    try:
+        if 0 <= float(text) <= _MAX_SLOW_SECONDS:
+            return Behaviour(ready_after=float(text))
+    except ValueError:
+        pass
+    return Behaviour(failure=f"{SECONDS_ANNOTATION}: {text[:40]!r} is not a number from 0 to {_MAX_SLOW_SECONDS}")
+
+
+def node(name: str, address: str) -> Json:
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": name, "labels": {HOSTNAME_LABEL: name, "kubernetes.io/os": "linux"}},
+        "status": {
+            "capacity": _ROOM,
+            "allocatable": _ROOM,
+            "conditions": [{"type": "Ready", "status": "True", "reason": "Simulated"}],
+            "addresses": [{"type": "InternalIP", "address": address}],
+        },
+    }
+
+
+def started_status(pod: Json, host_address: str | None, pod_address: str, now: float) -> Json:
+    """The one status that a Pod gets: running, or failed."""
+    failure, started = behaviour_of(pod).failure, timestamp(now)
+    crashed = {"terminated": {"exitCode": 1, "reason": "Error", "message": failure}}
+    state = crashed if failure else {"running": {"startedAt": started}}
+    ready = {"type": "Ready", "status": "False" if failure else "True", "lastTransitionTime": started}
+    others = [condition for condition in pod["status"].get("conditions", []) if condition["type"] != "Ready"]
+    return {
+        "phase": "Failed" if failure else "Running",
+        "message": failure or None,
+        "startTime": started,
+        "hostIP": host_address,
+        "podIP": pod_address,
+        "podIPs": [{"ip": pod_address}],
+        "conditions": [*others, ready],
+        "containerStatuses": [
+            {"name": container["name"], "image": container["image"], "ready": not failure, "state": state}
+            for container in pod["spec"]["containers"]
+        ],
+    }

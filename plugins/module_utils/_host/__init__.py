@@ -1,0 +1,1 @@
+"""Private. What the control_plane role does to a host that runs the services outside a cluster."""

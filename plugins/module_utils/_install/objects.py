@@ -1,0 +1,108 @@
+"""Private. The objects that the control_plane role installs: their kinds, their names and how they are marked."""
+
+from __future__ import annotations
+
+import base64
+import time
+from collections.abc import Callable, Iterable
+from typing import Final
+
+from .._kube.client import Client
+from .._kube.errors import ModuleError, NotInstalledError
+from .._rules.kube.objects import Json, dig, key_of
+from .._rules.kube.resources import SECRETS, Resource
+
+# On every object that the role writes, but for namespaces: base, certificates or services.
+PART_LABEL: Final = "muster/part"
+
+AUTHORITY_SECRET: Final = "muster-authority"
+API_TLS_SECRET: Final = "muster-allocation-api-tls"
+# Agones' names, which matchmakers and their charts rely on.
+SERVER_TLS_SECRET: Final = "allocator-tls"
+SERVER_CA_SECRET: Final = "allocator-tls-ca"
+CLIENT_CA_SECRET: Final = "allocator-client-ca"
+CLIENT_PAIR_SECRET: Final = "allocator-client.default"
+# Our entries in CLIENT_CA_SECRET. Others may add their own.
+OWN_ISSUER: Final = "muster.crt"
+SUPPLIED_ISSUERS: Final = "muster-supplied.crt"
+
+API_SERVICE_NAME: Final = "v1.allocation.agones.dev"
+
+
+def resource_for(api_version: str, kind: str) -> Resource:
+    word = kind.lower()
+    plural = f"{word[:-1]}ies" if word.endswith("y") else f"{word}es" if word.endswith("s") else f"{word}s"
+    return Resource(api_version, kind, plural)
+
+
+API_SERVICES = resource_for("apiregistration.k8s.io/v1", "APIService")
+CRDS = resource_for("apiextensions.k8s.io/v1", "CustomResourceDefinition")
+DEPLOYMENTS = resource_for("apps/v1", "Deployment")
+SERVICES = resource_for("v1", "Service")
+BUDGETS = resource_for("policy/v1", "PodDisruptionBudget")
+CLUSTER_ROLES = resource_for("rbac.authorization.k8s.io/v1", "ClusterRole")
+CLUSTER_ROLE_BINDINGS = resource_for("rbac.authorization.k8s.io/v1", "ClusterRoleBinding")
+ROLES = resource_for("rbac.authorization.k8s.io/v1", "Role")
+ROLE_BINDINGS = resource_for("rbac.authorization.k8s.io/v1", "RoleBinding")
+
+# Both in the order of removal.
+SERVICE_KINDS: Final = (API_SERVICES, DEPLOYMENTS, SERVICES, BUDGETS)
+BASE_KINDS: Final = (
+    resource_for("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding"),
+    resource_for("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy"),
+    resource_for("flowcontrol.apiserver.k8s.io/v1", "FlowSchema"),
+    resource_for("scheduling.k8s.io/v1", "PriorityClass"),
+    SECRETS,
+    BUDGETS,
+    ROLE_BINDINGS,
+    ROLES,
+    resource_for("v1", "ServiceAccount"),
+    CLUSTER_ROLES,
+    CLUSTER_ROLE_BINDINGS,
+)
+
+
+def resource_of(obj: Json) -> Resource:
+    return resource_for(obj["apiVersion"], obj["kind"])
+
+
+def locate(obj: Json) -> tuple[Resource, str | None, str]:
+    return resource_of(obj), obj["metadata"].get("namespace"), obj["metadata"]["name"]
+
+
+def title(obj: Json) -> str:
+    return f"{obj['kind']} {'/'.join(filter(None, key_of(obj)))}"
+
+
+def secret_data(secret: Json | None) -> dict[str, bytes]:
+    return {name: base64.b64decode(text or "") for name, text in (dig(secret, "data") or {}).items()}
+
+
+def condition(obj: Json | None, kind: str) -> Json:
+    return next((each for each in dig(obj, "status", "conditions") or () if each["type"] == kind), {})
+
+
+def marked(client: Client, kinds: Iterable[Resource], part: str = "") -> list[Json]:
+    labels = f"{PART_LABEL}={part}" if part else PART_LABEL
+    return [obj for kind in kinds for obj in client.list(kind, None, labels=labels)]
+
+
+def everywhere(client: Client, resource: Resource) -> list[Json]:
+    """Empty where its CRD is not installed."""
+    try:
+        return client.list(resource, None)
+    except NotInstalledError:
+        return []
+
+
+def removal_diff(titles: Iterable[str]) -> Json:
+    return {"before": "".join(f"{each}\n" for each in titles), "after": ""}
+
+
+def wait(obstacle: Callable[[], str], seconds: float) -> None:
+    """Until `obstacle` names none. At the deadline, fails with its words."""
+    deadline, pause = time.monotonic() + seconds, 0.05
+    while found := obstacle():
+        if time.monotonic() > deadline:
+            raise ModuleError(f"Gave up after {seconds:g} s: {found}")
+        time.sleep(pause := min(pause * 1.1, 2))

@@ -1,0 +1,157 @@
+"""Private. Removing the game servers and the control plane. No step needs the controller to be alive."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from .._kube.client import Client, in_parallel, retry_conflicts
+from .._kube.errors import ModuleError, NotFoundError
+from .._rules import names
+from .._rules.install.preflight import matches_held_by_muster
+from .._rules.kube.objects import Json, finalizers_of, is_deleting, key_of, labels_of, name_of
+from .._rules.kube.patches import conditional
+from .._rules.kube.resources import FLEET_AUTOSCALERS, FLEETS, GAMESERVER_SETS, GAMESERVERS, LEASES, PODS, SECRETS
+from .._rules.servers import states
+from .._rules.servers.summaries import listed
+from .._tasks.servers.shutdown import Retirement
+from . import objects as installed
+from .objects import everywhere, locate, marked, title, wait
+
+_SERVICE_PODS = "app.kubernetes.io/part-of=muster,app.kubernetes.io/name in (muster-controller,muster-allocator)"
+# A running server's sidecar and its protection from eviction rest on these.
+_FOR_SERVERS = frozenset({names.SDK_SERVICE_ACCOUNT, "muster-sdk", "agones-gameserver-safe-to-evict-false"})
+_CHOICES = "Set control_plane_uninstall_matches to wait, or to force to end them."
+_LEASES = (names.CONTROLLER_LEASE, "muster-allocator")
+_FINALIZERS = frozenset({names.DRAIN_FINALIZER, names.GAMESERVER_FINALIZER, names.LEGACY_FINALIZER})
+
+
+class Uninstaller:
+    def __init__(self, client: Client, params: Json) -> None:
+        self._client = client
+        self._params = params
+        self._retirement = Retirement(client, force=params["matches"] == "force")
+        self._done: dict[str, None] = {}
+        # Without this, a run on a cluster that Muster has left would remove someone else's servers.
+        self._removes_servers = not params["keep_servers"] and bool(
+            marked(client, [installed.CLUSTER_ROLES, *([installed.CRDS] if params["purge"] else [])])
+        )
+
+    @property
+    def done(self) -> list[str]:
+        return [*self._done, *(f"{title(each)} (shut down)" for each in self._retirement.retired.values())]
+
+    def empty(self) -> None:
+        """While the services still run, so that a match that is waited for ends as usual."""
+        if self._removes_servers:
+            self._refuse_matches(everywhere(self._client, GAMESERVERS), "nothing was changed")
+            for autoscaler in everywhere(self._client, FLEET_AUTOSCALERS):
+                self._delete(autoscaler)
+            waits = self._params["matches"] == "wait"
+            wait(self._retire_all, self._params["matches_timeout" if waits else "wait_timeout"])
+        elif self._params["keep_servers"]:
+            self._spare_held_matches("nothing was changed")
+
+    def remove(self) -> None:
+        for obj in marked(self._client, installed.SERVICE_KINDS, "services"):
+            self._delete(obj)
+        self._wait_for_pods(self._params["namespace"], _SERVICE_PODS)
+        for name in _LEASES:
+            if lease := self._client.get(LEASES, self._params["namespace"], name):
+                self._delete(lease)
+        if self._removes_servers:
+            self._remove_servers()
+        elif self._params["keep_servers"]:
+            self._spare_held_matches("the services are stopped")
+            # Agones knows the servers' own finalizer, and not this one.
+            for owner in self._owners():
+                self._release(owner, frozenset({names.DRAIN_FINALIZER}))
+        self._distrust()
+        for obj in marked(self._client, installed.BASE_KINDS):
+            if not (self._params["keep_servers"] and name_of(obj) in _FOR_SERVERS):
+                self._delete(obj)
+        if self._params["purge"]:
+            for crd in marked(self._client, [installed.CRDS]):
+                self._delete(crd)
+            if not self._client.dry_run:
+                wait(self._crds_left, self._params["wait_timeout"])
+
+    def _owners(self) -> list[Json]:
+        return everywhere(self._client, FLEETS) + everywhere(self._client, GAMESERVER_SETS)
+
+    def _refuse_matches(self, servers: list[Json], state: str) -> None:
+        if self._params["matches"] == "refuse" and (in_use := list(filter(states.is_in_use, servers))):
+            raise ModuleError(f"Matches are running on {listed(in_use)}, so Muster stays; {state}. {_CHOICES}")
+
+    def _spare_held_matches(self, state: str) -> None:
+        def held() -> str:
+            kinds = (GAMESERVERS, FLEETS, GAMESERVER_SETS)
+            found = matches_held_by_muster(*(everywhere(self._client, kind) for kind in kinds))
+            cause = f"Matches of a deleted Fleet or set run on {listed(found)}, and would end without Muster"
+            return f"{cause}; {state}." if found else ""
+
+        if self._params["matches"] == "refuse" and (cause := held()):
+            raise ModuleError(f"{cause} {_CHOICES}")
+        if self._params["matches"] == "wait" and not self._client.dry_run:
+            wait(held, self._params["matches_timeout"])
+
+    def _retire_all(self) -> str:
+        for owner in self._owners():
+            if owner["spec"].get("replicas"):
+                with suppress(NotFoundError):
+                    self._client.patch(*locate(owner), {"spec": {"replicas": 0}})
+                self._done[f"{title(owner)} (scaled to 0)"] = None
+        staying = [each for each in everywhere(self._client, GAMESERVERS) if not states.is_leaving(each)]
+        spared = self._retirement.retire(staying)
+        self._refuse_matches(spared, "one began just now, and the fleets are at 0 replicas")
+        if self._client.dry_run or not staying:
+            return ""
+        cause = f"matches are running on {listed(spared)}" if spared else f"new servers appear: {listed(staying)}"
+        return f"{cause}. Muster stays, with the fleets at 0 replicas."
+
+    def _remove_servers(self) -> None:
+        # The controller may have made more before it stopped.
+        wait(self._retire_all, self._params["wait_timeout"])
+        for obj in self._owners():
+            self._discard(obj)
+        in_parallel(self._discard, list(filter(states.is_leaving, everywhere(self._client, GAMESERVERS))))
+        # The sidecars need their account until they have gone.
+        self._wait_for_pods(None, f"{names.ROLE_LABEL}=gameserver")
+
+    def _discard(self, obj: Json) -> None:
+        self._delete(obj)
+        self._release(obj, _FINALIZERS)
+
+    def _delete(self, obj: Json) -> None:
+        if not is_deleting(obj) and self._client.delete(*locate(obj), preconditions={"uid": obj["metadata"]["uid"]}):
+            self._done[title(obj)] = None
+
+    def _release(self, obj: Json, ours: frozenset[str]) -> None:
+        def attempt() -> None:
+            current = self._client.get(*locate(obj))
+            if current and ours.intersection(finalizers_of(current)):
+                others = [each for each in finalizers_of(current) if each not in ours]
+                with suppress(NotFoundError):
+                    self._client.patch(*locate(obj), conditional(current, {"metadata": {"finalizers": others}}))
+                self._done[f"{title(obj)} (finalizer)"] = None
+
+        retry_conflicts(attempt)
+
+    def _distrust(self) -> None:
+        """Takes our entries out of a list of issuers that someone else keeps."""
+        secret = self._client.get(SECRETS, self._params["namespace"], installed.CLIENT_CA_SECRET)
+        entries = {installed.OWN_ISSUER, installed.SUPPLIED_ISSUERS} & set(installed.secret_data(secret))
+        if secret and entries and installed.PART_LABEL not in labels_of(secret):
+            self._client.patch(SECRETS, *key_of(secret), {"data": dict.fromkeys(entries)})
+            self._done[f"{title(secret)} (Muster's entries)"] = None
+
+    def _wait_for_pods(self, namespace: str | None, labels: str) -> None:
+        def left() -> str:
+            pods = self._client.list(PODS, namespace, labels=labels)
+            return f"these Pods are still there: {listed(pods)}. Run again once they have gone." if pods else ""
+
+        if not self._client.dry_run:
+            wait(left, self._params["wait_timeout"])
+
+    def _crds_left(self) -> str:
+        crds = marked(self._client, [installed.CRDS])
+        return f"a finalizer that is not Muster's holds an object of {listed(crds)}." if crds else ""

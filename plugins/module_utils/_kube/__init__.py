@@ -1,0 +1,1 @@
+"""Private. The modules' Kubernetes client: it connects, retries, writes and waits."""

@@ -1,0 +1,252 @@
+"""Private. The modules' Kubernetes client: plain dictionaries, paging, and retries that are safe for writes."""
+
+from __future__ import annotations
+
+import json
+import random
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+from urllib.parse import urlencode
+
+from .._rules import names
+from .._rules.errors import InvalidError
+from .._rules.kube.objects import Json, dig
+from .._rules.kube.resources import Resource
+from .errors import (
+    ApiError,
+    ConflictError,
+    ForbiddenError,
+    NotFoundError,
+    NotInstalledError,
+    RejectedError,
+    UnavailableError,
+)
+from .kubeconfig import resolve
+from .transport import PARALLEL_REQUESTS, open_pool
+
+_PAGE_SIZE = 500
+_CONNECT_SECONDS = 10
+_FIRST_PAUSE_SECONDS = 0.2
+_LONGEST_PAUSE_SECONDS = 10
+_CONFLICT_ATTEMPTS = 20
+_RETRIED_STATUSES = (429, 500, 502, 503, 504)
+# The API server adds this to a CRD's real complaint, as if it were a second one.
+_UNCHECKED_RULES = re.compile(r", <nil>: Invalid value: \S+ some validation rules were not checked[^\]]*")
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+class Client:
+    """`options` are the connection options. With `dry_run`, the API server judges each write and stores none."""
+
+    def __init__(self, options: Json, *, dry_run: bool = False) -> None:
+        self._connection = resolve(options)
+        self._pool = open_pool(self._connection, options)
+        self._timeout: float = options.get("request_timeout") or 30
+        self._retries: int = 4 if options.get("request_retries") is None else options["request_retries"]
+        self.dry_run = dry_run
+        self.host = self._connection.host
+        self.default_namespace = self._connection.namespace
+
+    def get(self, resource: Resource, namespace: str | None, name: str) -> Json | None:
+        """None only when the API server says that no such object exists."""
+        try:
+            return self.request("GET", resource.path(namespace, name))
+        except NotFoundError:
+            return None
+
+    def list(self, resource: Resource, namespace: str | None, *, labels: str = "", fields: str = "") -> list[Json]:
+        """Every match, as of one moment."""
+        return [item for page in self.pages(resource, namespace, labels=labels, fields=fields) for item in page]
+
+    def pages(
+        self, resource: Resource, namespace: str | None, *, labels: str = "", fields: str = ""
+    ) -> Iterator[Iterable[Json]]:
+        query = {"labelSelector": labels, "fieldSelector": fields, "limit": str(_PAGE_SIZE)}
+        kind = {"apiVersion": resource.api_version, "kind": resource.kind}
+        while True:
+            page = self.request("GET", resource.path(namespace), query=query)
+            if "items" not in page:
+                raise ApiError(f"{self.host} did not answer with a list of {resource.plural}. Check host and proxy.")
+            yield [kind | item for item in page["items"] or ()]
+            query["continue"] = dig(page, "metadata", "continue")
+            if not query["continue"]:
+                return
+
+    def create(self, resource: Resource, namespace: str | None, body: Json, *, dry_run: bool = False) -> Json:
+        """Unknown fields are refused."""
+        return self.request(
+            "POST",
+            resource.path(namespace),
+            body,
+            query={"fieldValidation": "Strict"},
+            dry_run=dry_run,
+            repeatable=bool(dig(body, "metadata", "name")),
+        )
+
+    def patch(
+        self,
+        resource: Resource,
+        namespace: str | None,
+        name: str,
+        patch: Json,
+        *,
+        subresource: str | None = None,
+        dry_run: bool = False,
+        strict: bool = False,
+    ) -> Json:
+        """A JSON merge patch, which has the same effect when it is sent twice."""
+        return self.request(
+            "PATCH",
+            resource.path(namespace, name, subresource),
+            patch,
+            query={"fieldValidation": "Strict" if strict else ""},
+            content_type="application/merge-patch+json",
+            dry_run=dry_run,
+        )
+
+    def delete(
+        self,
+        resource: Resource,
+        namespace: str | None,
+        name: str,
+        *,
+        preconditions: Json | None = None,
+        propagation: str = "Background",
+    ) -> bool:
+        """Whether there was anything to delete. `preconditions` may hold `uid` and `resourceVersion`."""
+        # A DELETE with a body takes its options from the body alone.
+        body = {"propagationPolicy": propagation, "preconditions": preconditions, "dryRun": ["All"] * self.dry_run}
+        try:
+            self.request("DELETE", resource.path(namespace, name), body)
+        except NotFoundError as error:
+            return error.maybe_written
+        return True
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        query: dict[str, str] | None = None,
+        content_type: str = "application/json",
+        dry_run: bool = False,
+        repeatable: bool = True,
+    ) -> Json:
+        """A write that may have been stored is sent again only if `repeatable`; any later error says so."""
+        dry_run = method != "GET" and (dry_run or self.dry_run)
+        parameters = {key: value for key, value in (query or {}).items() if value}
+        if dry_run:
+            parameters["dryRun"] = "All"
+        target = f"{path}?{urlencode(parameters)}" if parameters else path
+        payload = None if body is None else json.dumps(body, separators=(",", ":")).encode()
+        maybe_written = False
+        attempt = 0
+        while True:
+            try:
+                return self._send(method, target, payload, content_type)
+            except ApiError as error:
+                maybe_written |= error.maybe_written and method != "GET" and not dry_run
+                error.maybe_written = maybe_written
+                if not isinstance(error, UnavailableError) or attempt >= self._retries:
+                    raise
+                if maybe_written and not repeatable:
+                    raise
+                asked = dig(error.body, "details", "retryAfterSeconds") or 0
+                pause = max(asked, _FIRST_PAUSE_SECONDS * 2 ** min(attempt, 10)) * random.uniform(1, 1.25)
+                time.sleep(min(pause, _LONGEST_PAUSE_SECONDS))
+                attempt += 1
+
+    def _send(self, method: str, target: str, payload: bytes | None, content_type: str) -> Json:
+        from urllib3 import HTTPHeaderDict, Timeout, exceptions
+
+        headers = HTTPHeaderDict(
+            {"Accept": "application/json", "Content-Type": content_type, "User-Agent": f"muster/{names.VERSION}"}
+        )
+        if authorization := self._connection.authorization():
+            if not (authorization.isascii() and authorization.isprintable()):
+                raise InvalidError("api_key", "the token holds a line break or other character that no token has")
+            headers["Authorization"] = authorization
+        if self._connection.as_user:
+            headers["Impersonate-User"] = self._connection.as_user
+        for group in self._connection.as_groups:
+            headers.add("Impersonate-Group", group)
+        timeout = Timeout(connect=min(_CONNECT_SECONDS, self._timeout), read=self._timeout)
+        try:
+            reply = self._pool.request(
+                method, self.host + target, body=payload, headers=headers, timeout=timeout, redirect=False
+            )
+        except exceptions.HTTPError as cause:
+            if "CERTIFICATE_VERIFY_FAILED" in str(cause):
+                raise ApiError(f"Cannot trust the API server at {self.host}: {cause}. Check ca_cert.") from None
+            error = UnavailableError(f"Cannot reach the API server at {self.host}: {cause.__cause__ or cause}")
+            error.maybe_written = not isinstance(cause, exceptions.ConnectTimeoutError)
+            raise error from None
+        body = _json_object(reply.data)
+        if body is not None and 200 <= reply.status < 300:
+            return body
+        if body is None or body.get("kind") != "Status":
+            body = {"message": reply.data[:200].decode(errors="replace").strip()}
+        if (asked := reply.headers.get("Retry-After", "")).isdecimal():
+            body["details"] = {"retryAfterSeconds": int(asked)}
+        if reply.status == 404 and not dig(body, "details", "name"):
+            raise self._not_served(target.partition("?")[0])
+        raise _refusal(reply.status, body, self.host)
+
+    def _not_served(self, path: str) -> ApiError:
+        # Any web server can say 404. Only a real API server's means that a kind is not installed.
+        if path == "/version" or "gitVersion" not in self.request("GET", "/version"):
+            return ApiError(f"{self.host} is not a Kubernetes API server. Check host and proxy.", 404)
+        advice = " Install Muster (role muster.agones.control_plane) or Agones." if "agones.dev/" in path else ""
+        return NotInstalledError(f"The cluster does not serve {path}: its CRD is not installed.{advice}", 404)
+
+
+def _json_object(data: bytes) -> Json | None:
+    try:
+        value = json.loads(data)
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _refusal(status: int, body: Json, host: str) -> ApiError:
+    message = str(body.get("message") or "no reason given")
+    if status == 401:
+        advice = "They may have expired; check the kubeconfig's user, or api_key."
+        return ApiError(f"The API server at {host} did not accept the credentials (401). {advice}", status, body)
+    if status == 403:
+        advice = " Grant that right, or use other credentials." if " cannot " in message else ""
+        return ForbiddenError(f"Forbidden (403): {message}.{advice}", status, body)
+    if status == 404:
+        return NotFoundError(message, status, body)
+    if status == 409:
+        return ConflictError(message, status, body)
+    # The API server reports some mistakes of type in a patch or a body as its own failure.
+    if status in (400, 413, 422) or (status == 500 and "failed to create typed" in message):
+        return RejectedError(_UNCHECKED_RULES.sub("", message), status, body)
+    kind = UnavailableError if status in _RETRIED_STATUSES else ApiError
+    error = kind(f"The API server at {host} answered {status}: {message}", status, body)
+    error.maybe_written = status != 429
+    return error
+
+
+def retry_conflicts(read_and_write: Callable[[], _Result]) -> _Result:
+    """Calls it again while another writer comes first."""
+    for attempt in range(_CONFLICT_ATTEMPTS - 1):
+        try:
+            return read_and_write()
+        except ConflictError:
+            time.sleep(random.uniform(0, 0.02 * attempt))
+    return read_and_write()
+
+
+def in_parallel(call: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+    """Results in order. The first failure is raised once the calls under way have ended; the rest never start."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(PARALLEL_REQUESTS) as threads:
+        return list(threads.map(call, items))

@@ -1,0 +1,101 @@
+"""Private. The HTTP connection pool to an API server: TLS and proxies."""
+
+from __future__ import annotations
+
+import ipaddress
+import os
+import ssl
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote, urlsplit
+
+from .._rules.errors import InvalidError
+from .._rules.kube.objects import Json
+from .kubeconfig import Connection
+
+if TYPE_CHECKING:
+    from urllib3 import PoolManager
+
+PARALLEL_REQUESTS = 8
+
+
+def open_pool(connection: Connection, options: Json) -> PoolManager:
+    import urllib3
+
+    settings: dict[str, Any] = {"maxsize": PARALLEL_REQUESTS, "retries": False}
+    if _checked_url(connection.host, "host", ("http", "https")).startswith("https"):
+        settings |= {"ssl_context": _tls_context(connection), "server_hostname": connection.server_name}
+        if not connection.verify:
+            settings["cert_reqs"] = ssl.CERT_NONE
+            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+    proxy = proxy_for(connection, options.get("no_proxy"))
+    if not proxy:
+        return urllib3.PoolManager(**settings)
+    if _checked_url(proxy, "proxy", ("http", "https", "socks5", "socks5h")).startswith("socks"):
+        from urllib3.contrib.socks import SOCKSProxyManager
+
+        return SOCKSProxyManager(proxy, **settings)
+    headers = dict(options.get("proxy_headers") or {})
+    if (login := urlsplit(proxy)).username and not headers.get("proxy_basic_auth"):
+        headers["proxy_basic_auth"] = unquote(f"{login.username}:{login.password or ''}")
+    return urllib3.ProxyManager(proxy, proxy_headers=urllib3.make_headers(**headers), **settings)
+
+
+def proxy_for(connection: Connection, no_proxy: str | None) -> str | None:
+    """As in kubectl, the environment's proxy is never used for loopback, and NO_PROXY limits only that proxy."""
+    url = urlsplit(connection.host)
+    proxy = connection.proxy
+    if not proxy:
+        proxy = _environment(f"{url.scheme}_proxy")
+        no_proxy = f"localhost,127.0.0.0/8,::1,{no_proxy or _environment('no_proxy')}"
+    entries = [entry.strip().lower() for entry in (no_proxy or "").split(",") if entry.strip()]
+    if not proxy or any(_covers(entry, url.hostname or "", url.netloc.lower()) for entry in entries):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _environment(name: str) -> str:
+    return os.environ.get(name.upper()) or os.environ.get(name) or ""
+
+
+def _covers(entry: str, host: str, host_and_port: str) -> bool:
+    try:
+        return ipaddress.ip_address(host) in ipaddress.ip_network(entry, strict=False)
+    except ValueError:
+        domain = entry.lstrip("*.")
+        return entry == "*" or any(f".{name}".endswith(f".{domain}") for name in (host, host_and_port))
+
+
+def _checked_url(url: str, field: str, schemes: tuple[str, ...]) -> str:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in schemes and parts.hostname and parts.port != 0:
+            return parts.scheme
+    except ValueError:
+        pass
+    raise InvalidError(field, f"must be a URL such as {schemes[1]}://example.com:6443")
+
+
+def _tls_context(connection: Connection) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if not connection.verify:
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+    elif connection.ca_cert:
+        try:
+            context.load_verify_locations(cadata=connection.ca_cert.decode("ascii", "ignore"))
+        except (ssl.SSLError, ValueError):
+            raise InvalidError("ca_cert", "the certificate authority is not a PEM certificate") from None
+    else:
+        context.load_default_certs()
+    if connection.client_cert:
+        # The ssl module reads keys only from files.
+        with tempfile.TemporaryDirectory() as folder:
+            pair = Path(folder, "client.pem")
+            pair.write_bytes(connection.client_cert + b"\n" + (connection.client_key or b""))
+            try:
+                context.load_cert_chain(pair, password="")
+            except ssl.SSLError:
+                raise InvalidError("client_cert", "needs a PEM certificate and its unencrypted client_key") from None
+    return context

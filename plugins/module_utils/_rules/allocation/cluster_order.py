@@ -1,0 +1,57 @@
+"""The order in which a multi-cluster request tries its clusters."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ..kube.objects import Json, dig, name_of
+
+
+@dataclass(frozen=True)
+class Destination:
+    name: str
+    namespace: str
+    endpoints: tuple[str, ...] = ()
+    """host:port. None means this cluster."""
+    secret_name: str = ""
+    server_ca: str = ""
+
+
+def cluster_order(policies: Iterable[Json], seed: str) -> list[Destination]:
+    """Lowest priority first, and within one a draw by weight. Each name comes once, and weight 0 never.
+
+    The draw follows from `seed` alone, so a request id gives the same order on every replica.
+    """
+    groups: dict[tuple[int, str], list[Json]] = defaultdict(list)
+    for policy in sorted(policies, key=name_of):
+        groups[policy["spec"]["priority"], dig(policy, "spec", "connectionInfo", "clusterName") or ""].append(policy)
+    drawn = []
+    for (priority, name), members in groups.items():
+        if weight := sum(each["spec"]["weight"] for each in members) // len(members):
+            # The shortest of exponential waits falls to each in proportion to its weight.
+            drawn.append((priority, -math.log(_uniform(seed, name)) / weight, name, members[0]))
+    order: dict[str, Destination] = {}
+    for _, _, name, policy in sorted(drawn, key=lambda entry: entry[:3]):
+        order.setdefault(name, destination_of(policy))
+    return list(order.values())
+
+
+def destination_of(policy: Json) -> Destination:
+    info = dig(policy, "spec", "connectionInfo") or {}
+    endpoints = info.get("allocationEndpoints") or ()
+    return Destination(
+        name=info.get("clusterName") or "",
+        namespace=info.get("namespace") or policy["metadata"]["namespace"],
+        endpoints=tuple(each if ":" in each.rpartition("]")[2] else f"{each}:443" for each in endpoints),
+        secret_name=info.get("secretName") or "",
+        server_ca=info.get("serverCa") or "",
+    )
+
+
+def _uniform(seed: str, name: str) -> float:
+    digest = hashlib.sha256(f"{seed}\0{name}".encode(errors="backslashreplace")).digest()
+    return (int.from_bytes(digest[:6]) + 1) / 2**48

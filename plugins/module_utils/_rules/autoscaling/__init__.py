@@ -1,0 +1,1 @@
+"""Private. How large a FleetAutoscaler wants its Fleet to be."""

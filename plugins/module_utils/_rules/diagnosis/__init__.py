@@ -1,0 +1,1 @@
+"""Private. What the doctor playbook and `muster status` report as wrong."""

@@ -1,0 +1,56 @@
+"""Which control plane a cluster has, and whether it runs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .. import names
+from ..kube.objects import Json, annotations_of, dig, labels_of
+from ..kube.timestamps import parse_timestamp
+
+MUSTER = "muster"
+AGONES = "agones"
+
+# Far more than a Lease lasts, as our clock and the controller's may differ.
+_SILENT_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class ControlPlane:
+    name: str | None
+    version: str | None = None
+    namespace: str | None = None
+    running: bool | None = None
+    """None where that cannot be told."""
+
+
+def identify(crd: Json | None, leases: list[Json] | None, deployments: list[Json] | None, now: float) -> ControlPlane:
+    """From the GameServer CRD, Muster's controller Leases and upstream's controller Deployments; None if unreadable."""
+    labels = labels_of(crd) if crd else {}
+    # After a return to Agones, the CRD keeps Muster's label.
+    agones_runs = not leases and any(dig(each, "status", "availableReplicas") for each in deployments or ())
+    if not agones_runs and (labels.get("app.kubernetes.io/part-of") == MUSTER or (leases and not crd)):
+        return _muster(leases, now)
+    if not crd and not deployments:
+        return ControlPlane(None)
+    chart_version = labels.get("chart", "").removeprefix("agones-") or None
+    if not deployments:
+        return ControlPlane(AGONES, chart_version)
+    deployment = deployments[0]
+    image = deployment["spec"]["template"]["spec"]["containers"][0]["image"]
+    tag = image.partition("@")[0].rpartition("/")[2].partition(":")[2]
+    running = bool(dig(deployment, "status", "availableReplicas"))
+    return ControlPlane(AGONES, tag or chart_version, deployment["metadata"]["namespace"], running)
+
+
+def _muster(leases: list[Json] | None, now: float) -> ControlPlane:
+    if not leases:
+        return ControlPlane(MUSTER, running=None if leases is None else False)
+    lease = max(leases, key=_renewed_at)
+    running = bool(dig(lease, "spec", "holderIdentity")) and now - _renewed_at(lease) < _SILENT_SECONDS
+    version = annotations_of(lease).get(names.VERSION_ANNOTATION)
+    return ControlPlane(MUSTER, version, lease["metadata"]["namespace"], running)
+
+
+def _renewed_at(lease: Json) -> float:
+    return parse_timestamp(dig(lease, "spec", "renewTime")) or 0

@@ -1,0 +1,179 @@
+"""What is wrong in a cluster, and what to do about it. Uses only what every control plane stores."""
+
+from __future__ import annotations
+
+import base64
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from .. import names
+from ..fleets.readiness import assess, fleet_blockers, sets_of
+from ..kube.objects import Json, annotations_of, controller_of, dig, is_deleting, key_of, labels_of
+from ..kube.quantities import quantity
+from ..kube.timestamps import parse_timestamp, timestamp
+from ..servers import states
+from ..servers.blockers import server_blockers
+from ..servers.summaries import listed
+from .certificates import expiries
+from .control_planes import ControlPlane
+
+ERROR = "error"
+WARNING = "warning"
+
+_NEARLY_FULL = 0.9
+_DAY = 86400
+# The parts of a quota that game servers use up.
+_QUOTA_ITEMS = ("pods", "count/pods", "count/gameservers.agones.dev", "cpu", "memory", "requests.", "limits.")
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    severity: str
+    subject: str
+    problem: str
+    advice: str
+
+
+@dataclass
+class Survey:
+    """One namespace. A list that could not be read is empty, or None where that changes what can be said."""
+
+    namespace: str
+    fleets: list[Json] = field(default_factory=list)
+    sets: list[Json] = field(default_factory=list)
+    servers: list[Json] = field(default_factory=list)
+    autoscalers: list[Json] = field(default_factory=list)
+    pods: list[Json] | None = None
+    events: list[Json] = field(default_factory=list)
+    quotas: list[Json] = field(default_factory=list)
+
+
+def diagnose_control_plane(plane: ControlPlane) -> Iterator[Finding]:
+    if plane.running is False:
+        advice = "Read its log, then run the playbook muster.agones.install, or Agones' installer, again."
+        problem = "no controller is running, so no server is created, replaced or removed"
+        yield Finding("control_plane", ERROR, f"{plane.name} controller", problem, advice)
+
+
+def diagnose_namespace(survey: Survey, now: float, stuck_after: float) -> Iterator[Finding]:
+    long_ago = now - stuck_after
+    yield from _stuck_servers(survey, long_ago)
+    yield from _stalled_rollouts(survey, long_ago)
+    yield from _unschedulable(survey)
+    yield from _quotas(survey)
+    yield from _autoscalers(survey)
+
+
+def diagnose_secret(secret: Json, now: float, warn_days: int) -> Iterator[Finding]:
+    """A file counts for its first certificate if it is a chain, and for its newest if it is a bundle of issuers."""
+    advice = "Renew it: run the playbook muster.agones.install, or upgrade Agones' chart, or supply a new one."
+    for name, content in sorted((secret.get("data") or {}).items()):
+        subject = f"{_title('Secret', secret)}, {name}"
+        try:
+            dates = expiries(base64.b64decode(content)) if name.endswith((".crt", ".pem")) else []
+        except ValueError as error:
+            yield Finding("certificates", ERROR, subject, f"it cannot be read: {error}", advice)
+            continue
+        if not dates:
+            continue
+        ends = dates[0] if name in ("tls.crt", "server.crt") else max(dates)
+        if ends < now + warn_days * _DAY:
+            severity, verb = (ERROR, "expired") if ends < now else (WARNING, "expires")
+            yield Finding("certificates", severity, subject, f"it {verb} at {timestamp(ends)}", advice)
+
+
+def _title(kind: str, obj: Json) -> str:
+    return f"{kind} {'/'.join(key_of(obj))}"
+
+
+def _time(obj: Json, name: str = "creationTimestamp") -> float:
+    return parse_timestamp(obj["metadata"].get(name)) or 0
+
+
+def _stuck_servers(survey: Survey, long_ago: float) -> Iterator[Finding]:
+    groups: dict[tuple[str, bool], list[Json]] = defaultdict(list)
+    for server in survey.servers:
+        if _is_stuck(server, long_ago):
+            fleet = labels_of(server).get(names.FLEET_LABEL)
+            subject = f"Fleet {survey.namespace}/{fleet}" if fleet else _title("GameServer", server)
+            groups[subject, is_deleting(server)].append(server)
+    for (subject, deleting), servers in sorted(groups.items()):
+        if deleting:
+            holders = sorted({each for server in servers for each in server["metadata"].get("finalizers") or ()})
+            problem = f"{listed(servers)}: deleted, but still held by {', '.join(holders)}"
+            advice = "Check that the controller runs, and that the Pods' nodes are up: a server goes after its Pod."
+        else:
+            problem = "; ".join(server_blockers(servers, survey.pods, survey.events))
+            advice = "Mend the cause in the template or the cluster. Remove a server outside a fleet with state=absent."
+        yield Finding("stuck_servers", ERROR, subject, problem, advice)
+
+
+def _is_stuck(server: Json, long_ago: float) -> bool:
+    state = states.state_of(server)
+    if is_deleting(server):
+        grace = dig(server, "spec", "template", "spec", "terminationGracePeriodSeconds") or 30
+        return _time(server, "deletionTimestamp") + int(grace) < long_ago
+    if state in states.BROKEN:
+        # A set replaces an Unhealthy server at once, but its Error servers only give way to more of the same.
+        return state == states.ERROR or controller_of(server) is None
+    reused = names.LAST_ALLOCATED_ANNOTATION in annotations_of(server)
+    return state in states.PENDING and not reused and _time(server) <= long_ago
+
+
+def _stalled_rollouts(survey: Survey, long_ago: float) -> Iterator[Finding]:
+    for fleet in survey.fleets:
+        readiness = assess(fleet, survey.sets, survey.servers)
+        if readiness.reached or is_deleting(fleet):
+            continue
+        conditions = dig(fleet, "status", "conditions") or ()
+        says_so = any(each.get("type") == "Stalled" and each.get("status") == "True" for each in conditions)
+        # Servers that keep failing keep being made, so only one that turned Ready counts as progress.
+        last_progress = max(map(_time, [fleet, *sets_of(fleet, survey.sets), *readiness.ready]))
+        behind = readiness.outdated or not readiness.has_current_set
+        if says_so or (behind and last_progress <= long_ago):
+            done = f"{len(readiness.ready)} of {readiness.wanted} servers of its template are Ready"
+            problem = f"{done}: {'; '.join(fleet_blockers(fleet, readiness, survey.pods, survey.events))}"
+            advice = "Mend the cause, or apply the earlier template again. Running matches are not affected."
+            yield Finding("stalled_rollouts", ERROR, _title("Fleet", fleet), problem, advice)
+
+
+def _unschedulable(survey: Survey) -> Iterator[Finding]:
+    waiting: dict[str, list[tuple[Json, str]]] = defaultdict(list)
+    for pod in survey.pods or ():
+        for condition in dig(pod, "status", "conditions") or ():
+            if condition.get("reason") == "Unschedulable" and not is_deleting(pod):
+                message = condition.get("message") or ""
+                waiting["ports" if "free ports" in message else "nodes"].append((pod, message))
+    advice = {
+        "ports": "Widen the port range, use Dynamic ports instead of Static ones, or add nodes.",
+        "nodes": "Add or uncordon nodes, lower the Pods' requests, or loosen their selectors.",
+    }
+    for check, pods in sorted(waiting.items()):
+        problem = f"{len(pods)} Pods fit on no node ({listed([pod for pod, _ in pods])}): {pods[0][1]}"
+        yield Finding(check, ERROR, f"Namespace {survey.namespace}", problem, advice[check])
+
+
+def _quotas(survey: Survey) -> Iterator[Finding]:
+    for quota in survey.quotas:
+        for item, limit in sorted((dig(quota, "status", "hard") or {}).items()):
+            used = dig(quota, "status", "used", item) or "0"
+            have, most = float(quantity(used) or 0), float(quantity(limit) or 0)
+            if item.startswith(_QUOTA_ITEMS) and "storage" not in item and have >= _NEARLY_FULL * most:
+                problem, advice = (
+                    f"{used} of {limit} {item} are used",
+                    "Raise the quota, or lower the fleets' replicas.",
+                )
+                yield Finding(
+                    "quotas", ERROR if have >= most else WARNING, _title("ResourceQuota", quota), problem, advice
+                )
+
+
+def _autoscalers(survey: Survey) -> Iterator[Finding]:
+    fleets = {key_of(fleet)[1] for fleet in survey.fleets}
+    for autoscaler in survey.autoscalers:
+        if (fleet := dig(autoscaler, "spec", "fleetName")) not in fleets:
+            problem = f"it names the Fleet {fleet}, which does not exist"
+            advice = "Correct spec.fleetName, create that Fleet, or remove the autoscaler."
+            yield Finding("autoscalers", WARNING, _title("FleetAutoscaler", autoscaler), problem, advice)

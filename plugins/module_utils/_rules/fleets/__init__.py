@@ -1,0 +1,1 @@
+"""Private. Fleets and their GameServerSets: scaling, rollouts, status and the total of allocations."""

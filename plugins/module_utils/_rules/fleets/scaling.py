@@ -1,0 +1,106 @@
+"""How a GameServerSet reaches its size: which servers to create and which to retire."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass
+
+from .. import names
+from ..kube.objects import Json, annotations_of, dig, is_deleting, labels_of
+from ..kube.patches import conditional
+from ..kube.timestamps import parse_timestamp
+from ..servers import states
+from ..servers.node_load import NodeLoad
+from .rollout import RETIRING
+from .scale_down_order import removal_order
+from .start_failures import Backoff
+
+MAX_CHANGES_PER_PASS = 64
+MAX_PENDING = 5000
+# An Error server keeps its place this long: its reason stays visible, and a refused Pod is not retried in a loop.
+ERROR_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class ScalePlan:
+    create: int
+    retire: list[Json]
+    look_again_in: float | None
+
+
+def plan_scale(
+    server_set: Json,
+    servers: Sequence[Json],
+    load: NodeLoad,
+    closing_nodes: Container[str],
+    backoff: Backoff,
+    now: float,
+) -> ScalePlan:
+    """Allocated and Reserved servers count toward the size first, and are never retired to reach it."""
+    present = [server for server in servers if not states.is_leaving(server)]
+    if is_deleting(server_set) and annotations_of(server_set).get(names.END_MATCHES_ANNOTATION) == "true":
+        return ScalePlan(0, present[:MAX_CHANGES_PER_PASS], None)
+
+    unusable: list[Json] = []
+    idle, waits, matches = [], [], 0
+    can_move = not _ignores_cordons(server_set)
+    for server in present:
+        state = states.state_of(server)
+        if state in states.IN_USE:
+            matches += 1
+        elif state == states.ERROR and (wait := _error_wait(server, now)) > 0:
+            idle.append(server)
+            waits.append(wait)
+        elif state in states.BROKEN or (can_move and states.node_of(server) in closing_nodes):
+            unusable.append(server)
+        else:
+            idle.append(server)
+
+    missing = max(desired_replicas(server_set) - matches, 0) - len(idle)
+    surplus = removal_order(server_set, idle, load)[:-missing] if missing < 0 else []
+    create = 0
+    if missing > 0 and annotations_of(server_set).get(names.ROLLOUT_ANNOTATION) != RETIRING:
+        pending = sum(states.state_of(server) != states.READY for server in idle)
+        create = max(min(missing, MAX_CHANGES_PER_PASS, MAX_PENDING - pending, backoff.allowance(pending, now)), 0)
+        if backoff.retry_at > now:
+            waits.append(backoff.retry_at - now)
+    return ScalePlan(create, (unusable + surplus)[:MAX_CHANGES_PER_PASS], min(waits, default=None))
+
+
+def desired_replicas(owner: Json) -> int:
+    return 0 if is_deleting(owner) else dig(owner, "spec", "replicas") or 0
+
+
+def overflow_patches(server_set: Json, servers: Iterable[Json], load: NodeLoad) -> list[tuple[Json, Json]]:
+    """Mark the Allocated servers beyond the set's size, so that their games and matchmakers can wind them down."""
+    overflow = dig(server_set, "spec", "allocationOverflow") or {}
+    labels, annotations = overflow.get("labels") or {}, overflow.get("annotations") or {}
+    if not labels and not annotations:
+        return []
+    allocated = [each for each in servers if states.state_of(each) == states.ALLOCATED and not is_deleting(each)]
+    unmarked = [
+        server
+        for server in allocated
+        if not (labels.items() <= labels_of(server).items() and annotations.items() <= annotations_of(server).items())
+    ]
+    to_mark = min(len(unmarked) - desired_replicas(server_set), MAX_CHANGES_PER_PASS)
+    if to_mark <= 0:
+        return []
+    patch = {"metadata": {"labels": labels, "annotations": annotations}}
+    return [(server, conditional(server, patch)) for server in removal_order(server_set, unmarked, load)[:to_mark]]
+
+
+def _ignores_cordons(server_set: Json) -> bool:
+    """Its replacements could land on the same cordoned node, without end."""
+    pod = dig(server_set, "spec", "template", "spec", "template", "spec") or {}
+    return bool(pod.get("nodeName")) or any(
+        isinstance(each, dict)
+        and each.get("key") in (None, "", "node.kubernetes.io/unschedulable")
+        and each.get("effect") in (None, "", "NoSchedule")
+        for each in pod.get("tolerations") or ()
+    )
+
+
+def _error_wait(server: Json, now: float) -> float:
+    errored_at = parse_timestamp(annotations_of(server).get(names.ERRORED_AT_ANNOTATION))
+    return 0 if errored_at is None else errored_at + ERROR_SECONDS - now

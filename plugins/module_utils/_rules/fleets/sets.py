@@ -1,0 +1,101 @@
+"""What a Fleet wants of its sets."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from .. import names
+from ..kube.objects import Json, annotations_of, dig, finalizers_of, is_deleting, name_of
+from ..kube.patches import conditional, difference, merged
+from ..servers import states
+from .rollout import Census, Target, plan_rollout
+from .templates import INHERITED_FIELDS, active_set, age_rank, new_set
+
+
+class FleetView:
+    """A Fleet with its sets and their servers, at one moment."""
+
+    def __init__(
+        self, fleet: Json, sets: Sequence[tuple[Json, list[Json]]], pod_of: Callable[[Json], Json | None]
+    ) -> None:
+        self.fleet = fleet
+        self.pod_of = pod_of
+        self.active = active_set(fleet, (each for each, _ in sets))
+        self.old = sorted((each for each, _ in sets if each is not self.active), key=age_rank, reverse=True)
+        self.servers = [server for _, servers in sets for server in servers]
+        self._servers_by_set = {name_of(each): servers for each, servers in sets}
+
+    def servers_of(self, server_set: Json | None) -> list[Json]:
+        return self._servers_by_set[name_of(server_set)] if server_set else []
+
+    def census(self, server_set: Json | None) -> Census:
+        matches, ready, unready, lacks_room = 0, 0, 0, False
+        for server in self.servers_of(server_set):
+            state = states.state_of(server)
+            if states.is_leaving(server) or state == states.UNHEALTHY:
+                continue
+            if state in states.IN_USE:
+                matches += 1
+            elif state == states.READY:
+                ready += 1
+            else:
+                unready += 1
+                lacks_room = lacks_room or self._lacks_room(server)
+        if server_set and is_deleting(server_set):
+            return Census(matches, 0, ready + unready)  # its Ready servers are about to go
+        has_started = bool(matches or ready or dig(server_set, "status", "hasStarted"))
+        return Census(matches, ready, unready, has_started, lacks_room)
+
+    def _lacks_room(self, server: Json) -> bool:
+        conditions = dig(self.pod_of(server), "status", "conditions") or ()
+        return any(each.get("reason") == "Unschedulable" for each in conditions) or (
+            "exceeded quota" in annotations_of(server).get(names.REASON_ANNOTATION, "")
+        )
+
+
+@dataclass
+class SetsPlan:
+    create: Json | None = None
+    update: list[tuple[Json, Json]] = field(default_factory=list)
+    delete: list[Json] = field(default_factory=list)
+
+
+def adoption_patch(fleet: Json) -> Json | None:
+    """The controller's first write. It comes before any set, so no Fleet has servers without the finalizer."""
+    if names.DRAIN_FINALIZER in finalizers_of(fleet):
+        return None
+    version = annotations_of(fleet).get(names.SDK_VERSION_ANNOTATION, names.AGONES_VERSION)
+    metadata = {
+        "finalizers": [*finalizers_of(fleet), names.DRAIN_FINALIZER],
+        "annotations": {names.SDK_VERSION_ANNOTATION: version},
+    }
+    return conditional(fleet, {"metadata": metadata})
+
+
+def plan_sets(view: FleetView) -> SetsPlan:
+    spec = view.fleet["spec"]
+    target, old_targets = plan_rollout(spec, view.census(view.active), [view.census(each) for each in view.old])
+    plan = SetsPlan()
+    sized = [
+        (each, old_target) for each, old_target in zip(view.old, old_targets, strict=True) if not is_deleting(each)
+    ]
+    if view.active:
+        sized.append((view.active, target))
+    else:
+        plan.create = _sized(new_set(view.fleet, 0), view.fleet, target)
+    for server_set, size in sized:
+        if patch := difference(server_set, _sized(server_set, view.fleet, size)):
+            plan.update.append((server_set, conditional(server_set, patch)))
+        elif server_set is not view.active and not size.replicas and not view.servers_of(server_set):
+            plan.delete.append(server_set)
+    return plan
+
+
+def _sized(server_set: Json, fleet: Json, target: Target) -> Json:
+    own = {name: value for name, value in server_set["spec"].items() if name not in INHERITED_FIELDS}
+    inherited = {name: fleet["spec"][name] for name in INHERITED_FIELDS if fleet["spec"].get(name) is not None}
+    metadata: Json = {"finalizers": list(dict.fromkeys([*finalizers_of(server_set), names.DRAIN_FINALIZER]))}
+    if target.part != annotations_of(server_set).get(names.ROLLOUT_ANNOTATION):
+        metadata["annotations"] = {names.ROLLOUT_ANNOTATION: target.part}
+    return merged(server_set, {"metadata": metadata}) | {"spec": own | inherited | {"replicas": target.replicas}}

@@ -1,0 +1,53 @@
+"""Back-off for a build that cannot start. Any server of the set that turns Ready ends it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ..kube.conditions import Condition
+from ..kube.objects import Json, annotations_of
+from ..names import REASON_ANNOTATION
+from ..servers import states
+
+MAX_DELAY_SECONDS = 30
+# After a second failed round, this many servers at a time try the build instead of the whole set.
+PROBES = 4
+
+
+@dataclass(frozen=True)
+class Backoff:
+    rounds: int = 0
+    retry_at: float = 0.0
+    reason: str = ""
+
+    def after_failure(self, reason: str, now: float) -> Backoff:
+        """Servers that fail while we already wait belong to the same round."""
+        if now < self.retry_at:
+            return replace(self, reason=reason)
+        return Backoff(self.rounds + 1, now + min(2 ** min(self.rounds, 16), MAX_DELAY_SECONDS), reason)
+
+    def allowance(self, pending: int, now: float) -> int:
+        if now < self.retry_at:
+            return 0
+        return PROBES - pending if self.rounds > 1 else sys.maxsize
+
+
+REPLICA_FAILURE = "ReplicaFailure"
+
+
+def replica_failure(servers: Sequence[Json], backoff: Backoff, *, short: bool) -> Condition:
+    """Why a set that is `short` of started servers cannot start them, if that is known."""
+    present = (server for server in servers if not states.is_leaving(server))
+    if short and (refused := next((each for each in present if states.state_of(each) == states.ERROR), None)):
+        return Condition(REPLICA_FAILURE, True, "PodRefused", failure_reason(refused))
+    if short and backoff.rounds:
+        return Condition(REPLICA_FAILURE, True, "StartFailed", backoff.reason)
+    return Condition(REPLICA_FAILURE, False, "NoFailure")
+
+
+def failure_reason(server: Json) -> str:
+    reason = annotations_of(server).get(REASON_ANNOTATION) or f"it turned {states.state_of(server)}"
+    # Without the name, the next server's failure changes nothing in the status.
+    return "a server could not start: " + reason.replace(server["metadata"]["name"], "<name>")

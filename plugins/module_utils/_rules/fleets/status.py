@@ -1,0 +1,88 @@
+"""What a Fleet's status says of its servers and its rollout."""
+
+from __future__ import annotations
+
+import heapq
+
+from .. import names
+from ..kube.conditions import Condition, with_conditions
+from ..kube.objects import Json, annotations_of, dig, is_deleting
+from ..kube.timestamps import parse_timestamp
+from ..servers import states
+from ..servers.blockers import server_blockers
+from .readiness import available_floor, ready_enough
+from .replica_counts import tally
+from .scaling import desired_replicas
+from .sets import FleetView
+from .start_failures import REPLICA_FAILURE
+from .templates import age_rank
+
+DEFAULT_DEADLINE_SECONDS = 120
+
+# Causes are sought among this many of the longest-waiting servers.
+_SAMPLE = 20
+
+
+def fleet_status(view: FleetView, now: float) -> tuple[Json, float | None]:
+    """The status, and the seconds after which it will change by time alone."""
+    fleet = view.fleet
+    status = tally(fleet, view.servers)
+    del status["shutdownReplicas"]
+    updated = [server for server in view.servers_of(view.active) if not states.is_leaving(server)]
+    not_started = (each for each in updated if states.state_of(each) != states.READY and not states.is_in_use(each))
+    waiting = heapq.nsmallest(_SAMPLE, not_started, key=age_rank)
+    idle_target = max(desired_replicas(fleet) - status["allocatedReplicas"] - status["reservedReplicas"], 0)
+
+    failure = _replica_failure(view.active)
+    progressing = _progressing(view, idle_target)
+    stalled, deadline_in = _stalled(view, waiting, now)
+    if progressing.holds and failure.holds:
+        stalled = Condition("Stalled", True, failure.reason, failure.message)
+    conditions = [_available(fleet, status["readyReplicas"], idle_target), progressing, stalled, failure]
+    return status | {
+        "observedGeneration": fleet["metadata"]["generation"],
+        "updatedReplicas": len(updated),
+        "conditions": with_conditions(fleet, conditions, now),
+    }, deadline_in
+
+
+def _available(fleet: Json, ready: int, idle_target: int) -> Condition:
+    needed = available_floor(fleet, idle_target)
+    if ready >= needed:
+        return Condition("Available", True, "EnoughReady")
+    return Condition("Available", False, "TooFewReady", f"{ready} servers are Ready, and at least {needed} should be")
+
+
+def _progressing(view: FleetView, idle_target: int) -> Condition:
+    """False once the idle servers are of the newest build and enough are Ready. Older matches do not hold it up."""
+    if is_deleting(view.fleet):
+        return Condition("Progressing", True, "Deleting", "waiting for the remaining matches to end")
+    active, outdated = view.census(view.active), sum(view.census(each).idle for each in view.old)
+    enough = ready_enough(view.fleet, idle_target, view.servers)
+    if view.active and not outdated and enough <= active.ready and active.idle <= idle_target:
+        return Condition("Progressing", False, "Complete")
+    message = f"{active.ready} of {idle_target} servers of the newest build are Ready; {outdated} older ones are idle"
+    rolling = outdated or (view.old and not active.has_started)
+    return Condition("Progressing", True, "RollingOut" if rolling else "Scaling", message)
+
+
+def _stalled(view: FleetView, waiting: list[Json], now: float) -> tuple[Condition, float | None]:
+    text = annotations_of(view.fleet).get(names.PROGRESS_DEADLINE_ANNOTATION, "")
+    seconds = int(text) if text.isdecimal() and len(text) < 10 else DEFAULT_DEADLINE_SECONDS
+    starting = [server for server in waiting if states.state_of(server) in states.PENDING]
+    # A reused server passes through RequestReady long after it was created.
+    starting = [server for server in starting if states.state_of(server) != states.REQUEST_READY]
+    left = [(parse_timestamp(each["metadata"]["creationTimestamp"]) or now) + seconds - now for each in starting]
+    if not (late := [server for server, wait in zip(starting, left, strict=True) if wait <= 0]):
+        return Condition("Stalled", False, "NotStalled"), min(left, default=None)
+    causes = server_blockers(late, [pod for server in late if (pod := view.pod_of(server))], [])
+    return Condition(
+        "Stalled", True, "ProgressDeadlineExceeded", f"not Ready after {seconds} s: {'; '.join(causes)}"
+    ), None
+
+
+def _replica_failure(server_set: Json | None) -> Condition:
+    for each in dig(server_set, "status", "conditions") or ():
+        if each["type"] == REPLICA_FAILURE and each["status"] == "True":
+            return Condition(REPLICA_FAILURE, True, each["reason"], each["message"])
+    return Condition(REPLICA_FAILURE, False, "NoFailure")

@@ -1,0 +1,1 @@
+"""Private. What must hold before the control plane is installed, upgraded or taken over."""

@@ -1,0 +1,33 @@
+"""Which stored fields a CRD's schema would make the API server drop."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..kube.objects import Json
+
+
+def lost_fields(obj: Json, schema: Json) -> set[str]:
+    """Their paths. Null and empty values say nothing, so they are no loss."""
+    content = {key: value for key, value in obj.items() if key not in ("apiVersion", "kind", "metadata")}
+    return set(_lost(content, schema, ""))
+
+
+def _lost(value: Any, schema: Json, path: str) -> Iterator[str]:
+    if isinstance(value, list) and "items" in schema:
+        for item in value:
+            yield from _lost(item, schema["items"], f"{path}[]")
+    elif isinstance(value, dict):
+        others = schema.get("additionalProperties")
+        for key, item in value.items():
+            where = f"{path}.{key}" if path else key
+            inner = (schema.get("properties") or {}).get(key, others)
+            if isinstance(inner, dict):
+                yield from _lost(item, inner, where)
+            elif not others and not schema.get("x-kubernetes-preserve-unknown-fields") and not _is_empty(item):
+                yield where
+
+
+def _is_empty(value: Any) -> bool:
+    return all(map(_is_empty, value.values())) if isinstance(value, dict) else value in (None, "", [])

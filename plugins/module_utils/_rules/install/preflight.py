@@ -1,0 +1,74 @@
+"""What stands in the way of installing on a cluster, of taking one over from Agones, or of leaving one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ..kube.objects import Json, controller_of, dig, is_deleting, key_of, name_of
+from ..kube.timestamps import parse_timestamp
+from ..servers.states import is_in_use
+
+# The first release whose admission policies have the `format` library.
+OLDEST_KUBERNETES = (1, 32)
+
+
+def version_problems(git_version: str) -> Iterator[str]:
+    match = re.match(r"v?(\d+)\.(\d+)", git_version)
+    if not match or (int(match[1]), int(match[2])) < OLDEST_KUBERNETES:
+        oldest = ".".join(map(str, OLDEST_KUBERNETES))
+        yield f"The cluster runs Kubernetes {git_version}; upgrade it to {oldest} or later."
+
+
+def is_held(lease: Json | None, now: float) -> bool:
+    renewed = parse_timestamp(dig(lease, "spec", "renewTime"))
+    seconds = dig(lease, "spec", "leaseDurationSeconds") or 0
+    return bool(dig(lease, "spec", "holderIdentity") and renewed and renewed + seconds > now)
+
+
+def takeover_problems(deployments: Sequence[Json], servers: Sequence[Json], settings: Json) -> Iterator[str]:
+    """Each of Agones' settings that the role's variables would change unnoticed."""
+    for namespace in sorted({key_of(each)[0] for each in deployments} - {settings["namespace"]}):
+        yield f"Set control_plane_namespace to {namespace}, where Agones' Services and certificates are."
+    if missing := sorted({key_of(each)[0] for each in servers} - set(settings["game_namespaces"])):
+        yield f"Add {', '.join(missing)} to control_plane_game_namespaces: there are game servers."
+    environments = {name_of(each): _environment(each) for each in deployments}
+    if controller := environments.get("agones-controller"):
+        for name, ports in _port_ranges(controller).items():
+            if settings["port_ranges"].get(name) != ports:
+                yield f"Set control_plane_port_ranges.{name} to {ports}, as Agones has it."
+        if "playertracking=true" in controller.get("FEATURE_GATES", "").lower() and not settings["player_tracking"]:
+            yield "Set control_plane_player_tracking to true, as Agones has it."
+    if allocator := environments.get("agones-allocator"):
+        disabled = {name for name in ("TLS", "MTLS") if allocator.get(f"DISABLE_{name}") == "true"}
+        security = "none" if "TLS" in disabled else "tls" if disabled else "mtls"
+        if settings["allocator_security"] != security:
+            yield f"Set control_plane_allocator_security to {security}, as Agones has it."
+
+
+def matches_held_by_muster(servers: Sequence[Json], fleets: Sequence[Json], sets: Sequence[Json]) -> list[Json]:
+    """Those whose Fleet or set was deleted. Without Muster's finalizer and policy, Kubernetes would collect them."""
+    lasting: set[str] = set()
+
+    def is_collected(obj: Json) -> bool:
+        owner = controller_of(obj)
+        return bool(owner and owner["kind"] in ("Fleet", "GameServerSet") and owner["uid"] not in lasting)
+
+    for owner in (*fleets, *sets):
+        if not is_deleting(owner) and not is_collected(owner):
+            lasting.add(owner["metadata"]["uid"])
+    return [server for server in servers if is_in_use(server) and is_collected(server)]
+
+
+def _environment(deployment: Json) -> dict[str, str]:
+    variables = deployment["spec"]["template"]["spec"]["containers"][0].get("env") or ()
+    return {each["name"]: each.get("value", "") for each in variables}
+
+
+def _port_ranges(environment: dict[str, str]) -> dict[str, list[int]]:
+    ranges = {}
+    for prefix in (name.removesuffix("MIN_PORT") for name in environment if name.endswith("MIN_PORT")):
+        ends = [environment.get(f"{prefix}{end}_PORT", "") for end in ("MIN", "MAX")]
+        if all(end.isdecimal() for end in ends):
+            ranges[prefix.removesuffix("_").lower() or "default"] = [int(end) for end in ends]
+    return ranges

@@ -1,0 +1,1 @@
+"""Private. What holds for any Kubernetes object: shapes, selectors, patches, conditions, errors and kubeconfigs."""

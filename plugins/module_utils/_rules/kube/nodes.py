@@ -1,0 +1,55 @@
+"""What the rules need to know of nodes."""
+
+from __future__ import annotations
+
+import ipaddress
+
+from .objects import Json, dig, is_deleting
+
+_ADDRESS_PREFERENCE = ("ExternalDNS", "ExternalIP", "InternalDNS", "InternalIP")
+_REMOVAL_TAINT = "ToBeDeletedByClusterAutoscaler"
+
+
+def addresses_of(node: Json) -> list[Json]:
+    return dig(node, "status", "addresses") or []
+
+
+def public_address(node: Json) -> str | None:
+    """The address that players are sent to."""
+    for kind in _ADDRESS_PREFERENCE:
+        for entry in addresses_of(node):
+            address: str = entry["address"]
+            if entry["type"] == kind and address and (kind.endswith("DNS") or _is_ip(address)):
+                return address
+    return None
+
+
+def is_closing(node: Json) -> bool:
+    """Cordoned, or being removed: a match must not start there."""
+    taints = dig(node, "spec", "taints") or ()
+    return (
+        bool(dig(node, "spec", "unschedulable"))
+        or is_deleting(node)
+        or any(taint.get("key") == _REMOVAL_TAINT for taint in taints)
+    )
+
+
+def _is_ip(text: str) -> bool:
+    try:
+        ipaddress.ip_address(text)
+    except ValueError:
+        return False
+    return True
+
+
+def taints_of(node: Json) -> list[Json]:
+    return dig(node, "spec", "taints") or []
+
+
+def is_cordoned(node: Json) -> bool:
+    return bool(dig(node, "spec", "unschedulable"))
+
+
+def is_healthy(node: Json) -> bool:
+    conditions = dig(node, "status", "conditions") or ()
+    return any(each["type"] == "Ready" and each["status"] == "True" for each in conditions)

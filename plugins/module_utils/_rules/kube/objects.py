@@ -1,0 +1,68 @@
+"""Reading and patching Kubernetes objects, which stay plain JSON so that unknown fields survive."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+Json: TypeAlias = dict[str, Any]
+Key: TypeAlias = tuple[str, str]
+"""Namespace and name. A cluster-scoped object's namespace is empty."""
+
+
+def dig(value: Any, *path: str) -> Any:
+    """The value at `path`, or None. Upstream stores unset fields as null, so `get` with a default is not enough."""
+    for step in path:
+        if not isinstance(value, dict):
+            return None
+        value = value.get(step)
+    return value
+
+
+def name_of(obj: Json) -> str:
+    name: str = obj["metadata"]["name"]
+    return name
+
+
+def key_of(obj: Json) -> Key:
+    return obj["metadata"].get("namespace", ""), obj["metadata"]["name"]
+
+
+def version_of(obj: Json) -> int:
+    """Versions of one resource type are ordered integers."""
+    return int(obj["metadata"]["resourceVersion"])
+
+
+def labels_of(obj: Json) -> dict[str, str]:
+    return obj["metadata"].get("labels") or {}
+
+
+def annotations_of(obj: Json) -> dict[str, str]:
+    return obj["metadata"].get("annotations") or {}
+
+
+def finalizers_of(obj: Json) -> list[str]:
+    return obj["metadata"].get("finalizers") or []
+
+
+def is_deleting(obj: Json) -> bool:
+    return bool(obj["metadata"].get("deletionTimestamp"))
+
+
+def controller_of(obj: Json) -> Json | None:
+    owners: list[Json] = obj["metadata"].get("ownerReferences") or []
+    return next((owner for owner in owners if owner.get("controller")), None)
+
+
+def is_controlled_by(obj: Json, owner: Json) -> bool:
+    return bool(dig(controller_of(obj), "uid") == owner["metadata"]["uid"])
+
+
+def owner_reference(owner: Json) -> Json:
+    return {
+        "apiVersion": owner["apiVersion"],
+        "kind": owner["kind"],
+        "name": name_of(owner),
+        "uid": owner["metadata"]["uid"],
+        "controller": True,
+        "blockOwnerDeletion": True,
+    }

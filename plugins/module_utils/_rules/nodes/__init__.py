@@ -1,0 +1,1 @@
+"""Private. Taking nodes out of service: cordons, drains and compaction."""

@@ -1,0 +1,101 @@
+"""Which servers of a closed node may go now, given that each fleet keeps a floor of Ready servers."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from .. import names
+from ..errors import InvalidError
+from ..fields import shown
+from ..kube.objects import Json, Key, controller_of, dig, key_of, labels_of
+from ..servers import states
+from .cordons import TAINT
+from .placement import tolerates
+
+_FLOOR = re.compile(r"(?P<count>[0-9]{1,9})|(?P<percent>[0-9]{1,2})%")
+
+
+@dataclass(frozen=True)
+class Floor:
+    amount: int
+    is_percentage: bool = False
+
+    def of(self, replicas: int, in_use: int) -> int:
+        """A percentage is of the idle servers that the fleet should have. Rounded down, it always lets one go."""
+        return max(replicas - in_use, 0) * self.amount // 100 if self.is_percentage else self.amount
+
+
+@dataclass(frozen=True)
+class FleetView:
+    replicas: int
+    servers: Sequence[Json]
+    """On every node."""
+
+
+@dataclass(frozen=True)
+class Step:
+    retire: list[Json]
+    held: list[Json]
+    """Ready servers that the floor keeps for now."""
+    reasons: list[str]
+    """One for each fleet in `held`."""
+
+
+def parse_floor(value: object, field: str) -> Floor:
+    if not (match := _FLOOR.fullmatch(str(value).strip())):
+        raise InvalidError(field, f"{shown(value)} is not a floor; give a number of servers, or 0% to 99%")
+    return Floor(int(match["count"] or match["percent"]), match["count"] is None)
+
+
+def fleet_of(server: Json) -> Key | None:
+    name = labels_of(server).get(names.FLEET_LABEL)
+    return (key_of(server)[0], name) if name else None
+
+
+def is_idle(server: Json) -> bool:
+    return not states.is_leaving(server) and not states.is_in_use(server)
+
+
+def is_ready(server: Json) -> bool:
+    return states.state_of(server) == states.READY and not states.is_leaving(server)
+
+
+def comes_back(server: Json) -> bool:
+    """Its replacement could land on the closed node again, without end."""
+    pod = dig(server, "spec", "template", "spec") or {}
+    return controller_of(server) is not None and (bool(pod.get("nodeName")) or tolerates(pod, TAINT))
+
+
+def plan_step(servers: Sequence[Json], fleets: Mapping[Key, FleetView], floor: Floor) -> Step:
+    """`servers` are those to remove, in the order to go. Only a Ready server of one of `fleets` is ever held."""
+    # The two were read at different times. What is retired must be counted as it was seen.
+    meant = {key_of(server) for server in servers}
+    ready, least = {}, {}
+    for key, fleet in fleets.items():
+        members = [server for server in fleet.servers if key_of(server) not in meant]
+        members += [server for server in servers if fleet_of(server) == key]
+        ready[key] = sum(map(is_ready, members))
+        least[key] = floor.of(fleet.replicas, sum(map(states.is_in_use, members)))
+
+    retire, held = [], []
+    waiting: Counter[Key] = Counter()
+    for server in filter(is_idle, servers):
+        owner = fleet_of(server)
+        if owner is None or owner not in fleets or not is_ready(server):
+            retire.append(server)
+        elif ready[owner] > least[owner]:
+            ready[owner] -= 1
+            retire.append(server)
+        else:
+            waiting[owner] += 1
+            held.append(server)
+    reasons = [f"fleet {'/'.join(key)} has {ready[key]} Ready and must keep {least[key]}" for key in sorted(waiting)]
+    return Step(retire, held, reasons)
+
+
+def placed(fleet: FleetView) -> int:
+    """How many of its servers have a node. Until a replacement has one, it could take a node that opens."""
+    return sum(bool(states.node_of(server)) and not states.is_leaving(server) for server in fleet.servers)

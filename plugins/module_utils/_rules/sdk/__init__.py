@@ -1,0 +1,1 @@
+"""Private. What a game's SDK calls change in its GameServer, and which SDK versions work."""

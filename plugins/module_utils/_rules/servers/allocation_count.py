@@ -1,0 +1,54 @@
+"""How many times a server has moved into Allocated, kept on the server by the writes that move it.
+
+Upstream's sidecar and allocator keep no count, but they do change the time of the last allocation. So a second
+annotation says what the count covers: the match in progress, or everything up to a given last allocation.
+"""
+
+from __future__ import annotations
+
+from .. import names
+from ..kube.objects import Json, annotations_of, dig
+
+_CURRENT = "current"
+
+
+def allocation_count(server: Json) -> int:
+    annotations = annotations_of(server)
+    text = annotations.get(names.ALLOCATIONS_ANNOTATION, "")
+    stored = int(text) if text.isdecimal() and len(text) < 13 else 0
+    covered = annotations.get(names.COUNTED_ANNOTATION, "")
+    missed = covered != _CURRENT and (covered != _last_allocated(server) or _is_allocated(server))
+    return stored + missed
+
+
+def counted_in_match(server: Json) -> Json:
+    """The annotations to write with the state Allocated."""
+    return _changes(server, allocation_count(server) + (not _is_allocated(server)), _CURRENT)
+
+
+def counted_after_match(server: Json) -> Json:
+    """The annotations to write with a state from which it can be allocated again."""
+    count = allocation_count(server)
+    return _changes(server, count, _last_allocated(server)) if count else {}
+
+
+def count_repairs(server: Json) -> Json:
+    """The annotations without which another writer's change of state would be missed or counted again."""
+    covered = annotations_of(server).get(names.COUNTED_ANNOTATION, "")
+    if _is_allocated(server):
+        return counted_in_match(server) if covered == _last_allocated(server) else {}
+    reusable = dig(server, "status", "state") in ("Ready", "Reserved")
+    return counted_after_match(server) if reusable and covered != _last_allocated(server) else {}
+
+
+def _is_allocated(server: Json) -> bool:
+    return bool(dig(server, "status", "state") == "Allocated")
+
+
+def _last_allocated(server: Json) -> str:
+    return annotations_of(server).get(names.LAST_ALLOCATED_ANNOTATION, "")
+
+
+def _changes(server: Json, count: int, covered: str) -> Json:
+    wanted = {names.ALLOCATIONS_ANNOTATION: str(count), names.COUNTED_ANNOTATION: covered}
+    return {key: value for key, value in wanted.items() if annotations_of(server).get(key) != value}

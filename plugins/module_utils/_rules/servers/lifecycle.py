@@ -1,0 +1,177 @@
+"""A GameServer's next step, from the server, its Pod and its node as they are now."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from .. import names
+from ..kube.nodes import addresses_of, public_address
+from ..kube.objects import Json, annotations_of, dig, finalizers_of, is_deleting
+from ..kube.patches import conditional, difference, merged
+from . import states
+from .allocation_count import count_repairs
+from .defaults import dev_address, first_status, with_defaults
+from .pod_metadata import pod_metadata_patch
+from .ports import PortPool, status_ports
+
+
+class Action(Enum):
+    PREPARE = auto()
+    CREATE_POD = auto()
+    UPDATE = auto()
+    UPDATE_POD = auto()
+    END = auto()
+    """An update that may end a match: decide again from a fresh read before making it."""
+    DELETE = auto()
+    DELETE_POD = auto()
+    RELEASE = auto()
+
+
+@dataclass(frozen=True)
+class Step:
+    action: Action
+    patch: Json = field(default_factory=dict)
+
+
+def next_step(server: Json, pod: Json | None, node: Json | None) -> Step | None:
+    """`pod` is the server's own, and `node` the one that it is bound to."""
+    state = states.state_of(server)
+    if is_deleting(server):
+        return _while_deleting(server, pod)
+    if state == states.SHUTDOWN:
+        return Step(Action.DELETE)
+    if state in states.BROKEN:
+        return None
+    if state in ("", states.PORT_ALLOCATION) or names.GAMESERVER_FINALIZER not in finalizers_of(server):
+        return Step(Action.PREPARE)
+    if address := dev_address(server):
+        return _for_development(server, address)
+    if pod is None:
+        return Step(Action.CREATE_POD) if state == states.CREATING else _unhealthy(server, "its Pod is gone")
+    return _pod_outcome(server, pod) or _follow_pod(server, pod, node)
+
+
+def prepared(server: Json, ports: PortPool) -> Json:
+    """A server that someone else created, with its defaults, ports, finalizer and first status."""
+    spec = ports.assign(with_defaults(server["spec"]))
+    given = {name: value for name, value in (server.get("status") or {}).items() if value not in (None, "")}
+    if given.get("state") == states.PORT_ALLOCATION:
+        del given["state"]
+    metadata = {
+        "finalizers": list(dict.fromkeys([*finalizers_of(server), names.GAMESERVER_FINALIZER])),
+        "annotations": {names.SDK_VERSION_ANNOTATION: names.AGONES_VERSION} | annotations_of(server),
+    }
+    return merged(server, {"metadata": metadata}) | {"spec": spec, "status": first_status(spec) | given}
+
+
+def _while_deleting(server: Json, pod: Json | None) -> Step | None:
+    if pod is not None:
+        return None if is_deleting(pod) else Step(Action.DELETE_POD)
+    others = [
+        each for each in finalizers_of(server) if each not in (names.GAMESERVER_FINALIZER, names.LEGACY_FINALIZER)
+    ]
+    if others == finalizers_of(server):
+        return None
+    return Step(Action.RELEASE, conditional(server, {"metadata": {"finalizers": others}}))
+
+
+def _for_development(server: Json, address: str) -> Step | None:
+    location = {
+        "address": address,
+        "nodeName": address,
+        "addresses": [{"type": "InternalIP", "address": address}],
+        "ports": status_ports(server["spec"]),
+    }
+    return _update(server, location, states.READY if states.state_of(server) in states.PENDING else None)
+
+
+def _unhealthy(server: Json, reason: str) -> Step:
+    return Step(Action.END, states.unhealthy_patch(server, reason))
+
+
+def _pod_outcome(server: Json, pod: Json) -> Step | None:
+    status = pod.get("status") or {}
+    game = next(
+        (each for each in status.get("containerStatuses") or () if each["name"] == server["spec"].get("container")),
+        None,
+    )
+    exited = dig(game, "state", "terminated")
+    # Another container may keep the Pod running after the game has exited for good.
+    final = exited if pod["spec"].get("restartPolicy") == "Never" else None
+    if status.get("phase") == "Succeeded" or (final and final["exitCode"] == 0 and status.get("phase") != "Failed"):
+        return Step(Action.END, states.shutdown_patch(server))
+    if status.get("phase") == "Failed" or final:
+        details = [
+            status.get("reason"),
+            status.get("message"),
+            exited and f"the game exited with code {exited['exitCode']}",
+        ]
+        return _unhealthy(server, ": ".join(filter(None, ["its Pod failed", *details])))
+    # A match has the Pod's grace period to finish in.
+    if is_deleting(pod) and not states.is_in_use(server):
+        return _unhealthy(server, "its Pod was deleted")
+    return None
+
+
+def _follow_pod(server: Json, pod: Json, node: Json | None) -> Step | None:
+    state = states.state_of(server)
+    if state not in states.PENDING and _has_moved(server, pod, node):
+        return _unhealthy(server, "its node or address has changed, so players cannot reach it")
+    location = _location(server, pod, node)
+    next_state = states.STARTING if state == states.CREATING else None
+    if location and state in (states.CREATING, states.STARTING):
+        next_state = states.SCHEDULED
+    elif location and state == states.REQUEST_READY:
+        next_state = states.READY
+    if step := _update(server, location, next_state):
+        return step
+    if annotations := count_repairs(server):
+        return Step(Action.UPDATE, conditional(server, {"metadata": {"annotations": annotations}}))
+    patch = pod_metadata_patch(server, pod)
+    return Step(Action.UPDATE_POD, patch) if patch else None
+
+
+def _has_moved(server: Json, pod: Json, node: Json | None) -> bool:
+    address = dig(server, "status", "address")
+    if not address or node is None or is_deleting(node):
+        return False
+    known = [entry["address"] for entry in addresses_of(node)]
+    return states.node_of(server) != pod["spec"].get("nodeName") or address not in known
+
+
+def _location(server: Json, pod: Json, node: Json | None) -> Json:
+    """The status fields that say where the server is; none until that is known."""
+    pod_ips = [{"type": "PodIP", "address": each["ip"]} for each in dig(pod, "status", "podIPs") or ()]
+    if states.state_of(server) not in states.PENDING and dig(server, "status", "address"):
+        addresses = dig(server, "status", "addresses") or []
+        known = {(entry.get("type"), entry.get("address")) for entry in addresses}
+        late = [entry for entry in pod_ips if ("PodIP", entry["address"]) not in known]
+        return {"addresses": addresses + late} if late else {}
+    if node is None or (address := public_address(node)) is None:
+        return {}
+    return {
+        "address": address,
+        "nodeName": pod["spec"]["nodeName"],
+        "addresses": addresses_of(node) + pod_ips,
+        "ports": status_ports(server["spec"]),
+    }
+
+
+def _update(server: Json, location: Json, state: str | None) -> Step | None:
+    status = server["status"]
+    fields = {name: _keep_unknown(status.get(name), value) for name, value in location.items()}
+    changes = difference(status, status | fields)
+    if state == states.READY:
+        patch = states.ready_patch(server)
+        return Step(Action.UPDATE, patch | {"status": changes | patch["status"]})
+    if state:
+        changes["state"] = state
+    return Step(Action.UPDATE, conditional(server, {"status": changes})) if changes else None
+
+
+def _keep_unknown(stored: object, wanted: object) -> object:
+    """A merge patch replaces a whole list, so an entry that already says what we want is kept as it is."""
+    if not isinstance(stored, list) or not isinstance(wanted, list):
+        return wanted
+    return [next((old for old in stored if entry.items() <= old.items()), entry) for entry in wanted]

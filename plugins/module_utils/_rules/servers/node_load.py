@@ -1,0 +1,29 @@
+"""How many servers each node has. Packed allocation and scale-down both go by these counts."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from ..kube.objects import Json, is_deleting
+from . import states
+
+
+class NodeLoad:
+    """Ready and Allocated servers per node, over all fleets and namespaces: what packing goes by."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[tuple[str, str]] = Counter()
+
+    def update(self, old: Json | None, new: Json | None) -> None:
+        for server, change in ((old, -1), (new, 1)):
+            if server is not None and (node := states.node_of(server)) and not is_deleting(server):
+                slot = (node, states.state_of(server))
+                self._counts[slot] += change
+                if not self._counts[slot]:
+                    del self._counts[slot]
+
+    def allocated(self, node: str) -> int:
+        return self._counts[node, states.ALLOCATED]
+
+    def ready(self, node: str) -> int:
+        return self._counts[node, states.READY]

@@ -1,0 +1,159 @@
+"""The Pod that runs a GameServer."""
+
+from __future__ import annotations
+
+import copy
+import json
+from dataclasses import dataclass
+
+from .. import names
+from ..errors import InvalidError
+from ..kube.objects import Json, dig, name_of, owner_reference
+from .defaults import eviction_of
+
+HEALTH_PORT = 8080
+
+_TOKEN_PATH = "/var/run/secrets/kubernetes.io/serviceaccount"
+
+
+@dataclass(frozen=True)
+class Sidecar:
+    image: str
+    command: tuple[str, ...] = ()
+    """Empty for the image's own entry point."""
+    player_tracking: bool = False
+
+
+def build_pod(server: Json, sidecar: Sidecar) -> Json:
+    """For a server that has its defaults and host ports. The template's own values win wherever it has any."""
+    spec = server["spec"]
+    pod_spec = copy.deepcopy(dig(spec, "template", "spec") or {})
+    game = _container(pod_spec, spec.get("container"), "spec.container")
+    if not pod_spec.get("hostname"):
+        pod_spec["hostname"] = name_of(server).replace(".", "-")
+    if not pod_spec.get("restartPolicy"):
+        pod_spec["restartPolicy"] = "Never"
+    _add_ports(pod_spec, spec)
+    _add_sdk_ports(pod_spec, spec["sdkServer"])
+    _add_health_probe(game, spec["health"])
+    _use_sdk_account(pod_spec, game)
+    if spec["scheduling"] == names.PACKED:
+        _prefer_other_servers(pod_spec)
+    pod_spec["initContainers"] = [_sidecar_container(server, sidecar), *(pod_spec.get("initContainers") or ())]
+
+    metadata: Json = pod_metadata_of(server) | {"name": name_of(server), "namespace": server["metadata"]["namespace"]}
+    if passthrough := _passthrough_positions(pod_spec, spec):
+        metadata["annotations"][names.PASSTHROUGH_ANNOTATION] = json.dumps(passthrough, separators=(",", ":"))
+    # A server that is only being checked has no uid to be owned by.
+    if server["metadata"].get("uid"):
+        metadata["ownerReferences"] = [owner_reference(server)]
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod_spec}
+
+
+def pod_metadata_of(server: Json) -> Json:
+    spec = server["spec"]
+    template = dig(spec, "template", "metadata") or {}
+    eviction = eviction_of(spec)
+    labels = {names.SAFE_TO_EVICT_LABEL: _flag(eviction != "Never")} | (template.get("labels") or {})
+    labels |= {names.ROLE_LABEL: "gameserver", names.GAMESERVER_LABEL: name_of(server)}
+    annotations = {names.AUTOSCALER_EVICT_ANNOTATION: _flag(eviction == "Always")} | (template.get("annotations") or {})
+    annotations |= {
+        names.CONTAINER_ANNOTATION: spec.get("container") or "",
+        names.SDK_VERSION_ANNOTATION: names.AGONES_VERSION,
+    }
+    metadata = {"labels": labels, "annotations": annotations}
+    return metadata | {"finalizers": template["finalizers"]} if template.get("finalizers") else metadata
+
+
+def _flag(value: bool) -> str:
+    return "true" if value else "false"
+
+
+def _append(parent: Json, field: str, *items: Json) -> None:
+    parent[field] = [*(parent.get(field) or ()), *items]
+
+
+def _containers(pod_spec: Json) -> list[Json]:
+    return [*(pod_spec.get("containers") or ()), *(pod_spec.get("initContainers") or ())]
+
+
+def _container(pod_spec: Json, name: str | None, field: str) -> Json:
+    for container in _containers(pod_spec):
+        if name and container.get("name") == name:
+            return container
+    known = ", ".join(str(container.get("name")) for container in _containers(pod_spec))
+    raise InvalidError(field, f"must name one of the Pod template's containers ({known or 'it has none'})")
+
+
+def _add_ports(pod_spec: Json, spec: Json) -> None:
+    for position, port in enumerate(spec.get("ports") or ()):
+        entry = {"containerPort": port.get("containerPort"), "protocol": port["protocol"]}
+        if port["portPolicy"] != "None" and port.get("hostPort"):
+            entry["hostPort"] = port["hostPort"]
+        _append(_container(pod_spec, port.get("container"), f"spec.ports[{position}].container"), "ports", entry)
+
+
+def _passthrough_positions(pod_spec: Json, spec: Json) -> dict[str, list[int]]:
+    numbers = {port.get("hostPort") for port in spec.get("ports") or () if port["portPolicy"] == "Passthrough"}
+    positions = {
+        container["name"]: [
+            at for at, port in enumerate(container.get("ports") or ()) if port.get("hostPort", 0) in numbers
+        ]
+        for container in (_containers(pod_spec) if numbers else ())
+    }
+    return {name: found for name, found in positions.items() if found}
+
+
+def _add_sdk_ports(pod_spec: Json, sdk: Json) -> None:
+    ports = {"AGONES_SDK_GRPC_PORT": sdk["grpcPort"], "AGONES_SDK_HTTP_PORT": sdk["httpPort"]}
+    for container in _containers(pod_spec):
+        container["env"] = [variable for variable in container.get("env") or () if variable.get("name") not in ports]
+        container["env"] += [{"name": name, "value": str(port)} for name, port in ports.items()]
+
+
+def _add_health_probe(game: Json, health: Json) -> None:
+    if not health.get("disabled") and not game.get("livenessProbe"):
+        timing = {name: health[name] for name in ("initialDelaySeconds", "periodSeconds", "failureThreshold")}
+        game["livenessProbe"] = {"httpGet": {"path": "/gshealthz", "port": HEALTH_PORT}} | timing
+
+
+def _use_sdk_account(pod_spec: Json, game: Json) -> None:
+    if pod_spec.get("serviceAccountName") or pod_spec.get("serviceAccount"):
+        return
+    pod_spec["serviceAccountName"] = names.SDK_SERVICE_ACCOUNT
+    # The game faces the internet, so it must not see the sidecar's token.
+    _append(pod_spec, "volumes", {"name": "empty", "emptyDir": {}})
+    _append(game, "volumeMounts", {"name": "empty", "mountPath": _TOKEN_PATH, "readOnly": True})
+
+
+def _prefer_other_servers(pod_spec: Json) -> None:
+    affinity = pod_spec["affinity"] = pod_spec.get("affinity") or {}
+    pod_affinity = affinity["podAffinity"] = affinity.get("podAffinity") or {}
+    term = {"topologyKey": names.HOSTNAME_LABEL, "labelSelector": {"matchLabels": {names.ROLE_LABEL: "gameserver"}}}
+    _append(pod_affinity, "preferredDuringSchedulingIgnoredDuringExecution", {"weight": 100, "podAffinityTerm": term})
+
+
+def _sidecar_container(server: Json, sidecar: Sidecar) -> Json:
+    sdk = server["spec"]["sdkServer"]
+    gates = f"CountsAndLists=true&PlayerTracking={_flag(sidecar.player_tracking)}&SidecarContainers=true"
+    container = {
+        "name": names.SIDECAR_CONTAINER,
+        "image": sidecar.image,
+        "restartPolicy": "Always",
+        "args": [f"--grpc-port={sdk['grpcPort']}", f"--http-port={sdk['httpPort']}"],
+        "env": [
+            {"name": "GAMESERVER_NAME", "value": name_of(server)},
+            {"name": "POD_NAMESPACE", "valueFrom": {"fieldRef": {"fieldPath": "metadata.namespace"}}},
+            {"name": "FEATURE_GATES", "value": gates},
+            {"name": "LOG_LEVEL", "value": sdk["logLevel"]},
+            {"name": "REQUESTS_RATE_LIMIT", "value": "500ms"},
+        ],
+        "resources": {"requests": {"cpu": "30m"}},
+        "securityContext": {"runAsUser": 1000, "runAsNonRoot": True, "allowPrivilegeEscalation": False},
+        "livenessProbe": {
+            "httpGet": {"path": "/healthz", "port": HEALTH_PORT},
+            "initialDelaySeconds": 3,
+            "periodSeconds": 3,
+        },
+    }
+    return container | {"command": list(sidecar.command)} if sidecar.command else container

@@ -1,0 +1,54 @@
+"""Labels and annotations that a match wants on its Pod.
+
+The same annotation holds what is wanted, on the GameServer, and what has been applied, on the Pod.
+"""
+
+from __future__ import annotations
+
+import json
+
+from .. import names
+from ..kube.objects import Json, annotations_of
+from ..kube.patches import conditional, merged
+from . import states
+from .pod import pod_metadata_of
+
+_SECTIONS = ("labels", "annotations")
+
+
+def with_pod_metadata(server: Json, more: Json) -> str:
+    """The server's annotation with `more` merged in, as callers that share a server add to it."""
+    return _encode(merged(_decode(server), more))
+
+
+def pod_metadata_patch(server: Json, pod: Json) -> Json | None:
+    """What brings the Pod in line, or None. A key that is no longer wanted gets its template's value back."""
+    wanted = _decode(server) if states.state_of(server) == states.ALLOCATED else {}
+    applied = _decode(pod)
+    if wanted == applied:
+        return None
+    original = pod_metadata_of(server)
+    metadata = {
+        section: {key: original[section].get(key) for key in applied.get(section, {})} | wanted.get(section, {})
+        for section in _SECTIONS
+    }
+    metadata["annotations"][names.POD_METADATA_ANNOTATION] = _encode(wanted) if wanted else None
+    return conditional(pod, {"metadata": metadata})
+
+
+def _encode(metadata: Json) -> str:
+    return json.dumps(metadata, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+
+
+def _decode(obj: Json) -> Json:
+    text = annotations_of(obj).get(names.POD_METADATA_ANNOTATION)
+    try:
+        document = json.loads(text) if text else {}
+        # Whoever can annotate a server must not be able to take its Pod out of the control plane's hands.
+        return {
+            section: {key: str(value) for key, value in document[section].items() if not key.startswith("agones.dev/")}
+            for section in _SECTIONS
+            if section in document
+        }
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        return {}

@@ -1,0 +1,123 @@
+"""GameServer states, and the patches that move a server between them."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from .. import names
+from ..kube.objects import Json, annotations_of, dig, is_deleting, labels_of
+from ..kube.patches import conditional
+from ..kube.timestamps import timestamp
+from .allocation_count import counted_after_match, counted_in_match
+
+PORT_ALLOCATION: Final = "PortAllocation"
+CREATING: Final = "Creating"
+STARTING: Final = "Starting"
+SCHEDULED: Final = "Scheduled"
+REQUEST_READY: Final = "RequestReady"
+READY: Final = "Ready"
+RESERVED: Final = "Reserved"
+ALLOCATED: Final = "Allocated"
+SHUTDOWN: Final = "Shutdown"
+ERROR: Final = "Error"
+UNHEALTHY: Final = "Unhealthy"
+
+# The empty state is that of a server that the controller has not seen yet.
+PENDING: Final = frozenset({"", PORT_ALLOCATION, CREATING, STARTING, SCHEDULED, REQUEST_READY})
+IN_USE: Final = frozenset({ALLOCATED, RESERVED})
+BROKEN: Final = frozenset({ERROR, UNHEALTHY})
+ALL: Final = (
+    PORT_ALLOCATION,
+    CREATING,
+    STARTING,
+    SCHEDULED,
+    REQUEST_READY,
+    READY,
+    RESERVED,
+    ALLOCATED,
+    SHUTDOWN,
+    ERROR,
+    UNHEALTHY,
+)
+
+_MAX_REASON_LENGTH = 1024
+
+
+def state_of(server: Json) -> str:
+    status = server.get("status")
+    return (status.get("state") or "") if status else ""
+
+
+def node_of(server: Json) -> str:
+    return dig(server, "status", "nodeName") or ""
+
+
+def is_leaving(server: Json) -> bool:
+    return state_of(server) == SHUTDOWN or is_deleting(server)
+
+
+def is_in_use(server: Json) -> bool:
+    """Players are on it, or may be: it is removed only when forced by name."""
+    return state_of(server) in IN_USE and not is_deleting(server)
+
+
+def has_current_requests(server: Json) -> bool:
+    """Whether its request ids are those of the match in progress.
+
+    Upstream leaves them on a server that it reuses, so they count only while it has made no allocation since.
+    """
+    annotations = annotations_of(server)
+    requested_at = annotations.get(names.REQUESTED_AT_ANNOTATION)
+    return (
+        state_of(server) == ALLOCATED
+        and requested_at is not None
+        and requested_at == annotations.get(names.LAST_ALLOCATED_ANNOTATION)
+    )
+
+
+def shutdown_patch(server: Json) -> Json:
+    """The only way to remove a server. It fails if anything, an allocation above all, came first."""
+    return conditional(server, {"status": {"state": SHUTDOWN}})
+
+
+def ready_patch(server: Json) -> Json:
+    """Ready, with nothing left of the last match: its request ids must not lead to the next one."""
+    metadata: Json = {}
+    if labels := _forget_requests(server):
+        metadata["labels"] = labels
+    if annotations := counted_after_match(server) | _forget_pod_metadata(server):
+        metadata["annotations"] = annotations
+    return conditional(server, {"metadata": metadata, "status": {"state": READY, "reservedUntil": None}})
+
+
+def allocated_patch(server: Json, now: float) -> Json:
+    """Allocated. A move from another state starts a new match, and is counted in the same write."""
+    annotations: Json = {names.LAST_ALLOCATED_ANNOTATION: timestamp(now, precise=True)} | counted_in_match(server)
+    patch: Json = {"metadata": {"annotations": annotations}, "status": {"state": ALLOCATED}}
+    if has_current_requests(server):
+        annotations[names.REQUESTED_AT_ANNOTATION] = annotations[names.LAST_ALLOCATED_ANNOTATION]
+    elif labels := _forget_requests(server):
+        patch["metadata"]["labels"] = labels
+    if state_of(server) != ALLOCATED:
+        annotations |= _forget_pod_metadata(server)
+        if dig(server, "status", "reservedUntil"):
+            patch["status"]["reservedUntil"] = None
+    return conditional(server, patch)
+
+
+def unhealthy_patch(server: Json, reason: str) -> Json:
+    annotations = {names.REASON_ANNOTATION: reason[:_MAX_REASON_LENGTH]}
+    return conditional(server, {"metadata": {"annotations": annotations}, "status": {"state": UNHEALTHY}})
+
+
+def error_patch(server: Json, reason: str, now: float) -> Json:
+    annotations = {names.REASON_ANNOTATION: reason[:_MAX_REASON_LENGTH], names.ERRORED_AT_ANNOTATION: timestamp(now)}
+    return conditional(server, {"metadata": {"annotations": annotations}, "status": {"state": ERROR}})
+
+
+def _forget_pod_metadata(server: Json) -> Json:
+    return {names.POD_METADATA_ANNOTATION: None} if names.POD_METADATA_ANNOTATION in annotations_of(server) else {}
+
+
+def _forget_requests(server: Json) -> Json:
+    return {key: None for key in labels_of(server) if key.startswith(names.REQUEST_LABEL_PREFIX)}

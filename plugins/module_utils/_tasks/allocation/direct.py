@@ -1,0 +1,193 @@
+"""Private. Allocates by conditional writes to the GameServers themselves, so that no allocator is needed."""
+
+from __future__ import annotations
+
+import random
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from ..._kube.client import Client, retry_conflicts
+from ..._kube.errors import ApiError, ConflictError, ForbiddenError, ModuleError, NotFoundError
+from ..._rules.allocation.candidates import Candidates
+from ..._rules.allocation.request import Request
+from ..._rules.allocation.request_ids import fingerprint, is_answer_to, request_label
+from ..._rules.allocation.write import allocated, allocating_patch
+from ..._rules.errors import InvalidError
+from ..._rules.kube.nodes import is_closing
+from ..._rules.kube.objects import Json, key_of, name_of
+from ..._rules.kube.resources import GAMESERVERS, NODES, PODS
+from ..._rules.servers.pod_metadata import pod_metadata_patch
+from .claims import move_claim, read_claim
+
+_CONTENTION_SECONDS = 60
+_MAX_SPREAD = 4096
+
+
+class ShortageError(ModuleError):
+    """Too few servers match."""
+
+
+class ContentionError(ModuleError):
+    """Servers match, but other writers kept coming first."""
+
+
+@dataclass(frozen=True)
+class Grant:
+    server: Json
+    before: Json | None = None
+    """None if the request had this server already."""
+
+
+def numbered(request: Request, count: int) -> list[Request]:
+    """One request for each server, with ids that a later run finds again."""
+    return [request, *(replace(request, request_id=f"{request.request_id} [{n}]") for n in range(2, count + 1))]
+
+
+class Allocator:
+    """Every request has an id, by which a write without a reply is recognised. `shared_id`: other runs may use it."""
+
+    def __init__(self, client: Client, request: Request, warn: Callable[[str], None], *, shared_id: bool) -> None:
+        self._client = client
+        self._request = request
+        self._warn = warn
+        self._claiming = shared_id and not client.dry_run
+        self._random = random.Random()
+        self._candidates = Candidates()
+        self._closed_nodes: list[str] = []
+        self._spread = 1
+        self._held: set[str] = set()
+        self.grants: list[Grant] = []
+
+    def allocate(self, count: int) -> None:
+        """What was taken stays in `grants`, whatever is raised."""
+        requests = numbered(self._request, count)
+        self._closed_nodes = self._read_closed_nodes()
+        self._read_servers()
+        held = self._held = {name_of(server) for request in requests if (server := self._holder(request))}
+        on_offer = {name_of(server) for server in self._candidates.ranked(self._request, self._random)}
+        if len(held | on_offer) < count:
+            self.grants = [Grant(server) for request in requests if (server := self._holder(request))]
+            raise ShortageError(f"{len(held | on_offer)} of the {count} servers asked for can be had; none was taken.")
+        for request in requests:
+            self.grants.append(self._take(request, count))
+
+    def _take(self, request: Request, count: int) -> Grant:
+        deadline = time.monotonic() + _CONTENTION_SECONDS
+        just_listed = False
+        while time.monotonic() < deadline:
+            if holder := self._holder(request):
+                return Grant(holder)
+            choice = self._choose(request)
+            if choice is None and just_listed:
+                raise ShortageError(f"Others came first: only {len(self.grants)} of {count} servers could be had.")
+            if just_listed := choice is None:
+                self._read_servers()
+            elif (target := self._agree(request, choice)) and (grant := self._write(request, target)):
+                self._spread = max(1, self._spread // 2)
+                return grant
+        raise ContentionError(f"Other writers came first for {_CONTENTION_SECONDS} seconds. Try again.")
+
+    def _choose(self, request: Request) -> Json | None:
+        """The best server; after lost races, any of the best few, since rivals that pack all want the same one."""
+        taken = self._held | {name_of(grant.server) for grant in self.grants}
+        for selector in request.selectors:
+            ranked = self._candidates.ranked(replace(request, selectors=(selector,)), self._random)
+            free: Iterator[Json] = (server for server in ranked if name_of(server) not in taken)
+            if best := list(islice(free, self._spread)):
+                return self._random.choice(best)
+        return None
+
+    def _agree(self, request: Request, choice: Json) -> Json | None:
+        """The server that every run with this id writes to, or None if there is news to consider first."""
+        if not self._claiming:
+            return choice
+        try:
+            claim = read_claim(self._client, request)
+            if claim and (claimed := self._reread(claim.server_name)):
+                if is_answer_to(claimed, request):
+                    return None
+                if claim.is_open_on(claimed):
+                    if claim.fingerprint != fingerprint(request):
+                        raise InvalidError("request_id", "is in use for a different request; use a new id")
+                    return claimed
+            if not move_claim(self._client, request, claim, choice):
+                return None
+        except ForbiddenError as error:
+            self._warn(f"Runs with this request_id at the same moment may get different servers. {error}")
+            self._claiming = False
+        # The allocator service makes no claim, and may have served this id since the list was read. Each such look
+        # makes the API server scan the namespace, so the ids that `numbered` made up get none.
+        if request is not self._request:
+            return choice
+        holders = self._client.list(GAMESERVERS, request.namespace, labels=request_label(request.request_id))
+        for server in holders:
+            self._candidates.update(key_of(server), server)
+        return None if self._holder(request) else choice
+
+    def _write(self, request: Request, server: Json) -> Grant | None:
+        wanted = allocated(server, request, time.time())
+        try:
+            if not self._client.dry_run:
+                wanted = self._client.patch(GAMESERVERS, *key_of(server), allocating_patch(server, wanted))
+        except ApiError as error:
+            return self._after_failure(request, server, error)
+        self._candidates.update(key_of(wanted), wanted)
+        return Grant(wanted, server)
+
+    def _after_failure(self, request: Request, server: Json, error: ApiError) -> Grant | None:
+        lost = isinstance(error, ConflictError | NotFoundError)
+        if not lost and not error.maybe_written:
+            raise error
+        try:
+            current = self._reread(name_of(server))
+        except ApiError:
+            if not error.maybe_written:
+                raise
+            current, lost = None, False
+        if current and is_answer_to(current, request):
+            return Grant(current, server if error.maybe_written else None)
+        if not lost:
+            advice = f"Run again with request_id={self._request.request_id} to get it, or another."
+            raise ModuleError(f"{name_of(server)} may have been allocated. {advice} {error}", changed=True)
+        if current and any(selector.matches(current) for selector in request.selectors):
+            # Still on offer, as a shared server is: it should fill up before the next one is opened.
+            time.sleep(self._random.uniform(0, 0.05))
+        else:
+            self._spread = min(self._spread * 4, _MAX_SPREAD)
+        return None
+
+    def _holder(self, request: Request) -> Json | None:
+        server = self._candidates.holder_of(request)
+        return server if server and is_answer_to(server, request) else None
+
+    def _reread(self, name: str) -> Json | None:
+        server = self._client.get(GAMESERVERS, self._request.namespace, name)
+        self._candidates.update((self._request.namespace, name), server)
+        return server
+
+    def _read_servers(self) -> None:
+        pages = self._client.pages(GAMESERVERS, self._request.namespace)
+        self._candidates = Candidates((server for page in pages for server in page), self._closed_nodes)
+
+    def _read_closed_nodes(self) -> list[str]:
+        try:
+            return [name_of(node) for page in self._client.pages(NODES, None) for node in page if is_closing(node)]
+        except ForbiddenError:
+            return []
+
+
+def apply_pod_metadata(client: Client, server: Json) -> bool:
+    """Whether the Pod needed it. Upstream never does this, and Muster's controller makes the very same change."""
+
+    def attempt() -> bool:
+        pod = client.get(PODS, *key_of(server))
+        # Read second, so that a Pod that is ahead of `server` is not set back.
+        current = client.get(GAMESERVERS, *key_of(server))
+        patch = pod and current and pod_metadata_patch(current, pod)
+        if patch:
+            client.patch(PODS, *key_of(server), patch)
+        return bool(patch)
+
+    return retry_conflicts(attempt)

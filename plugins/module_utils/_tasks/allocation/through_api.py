@@ -1,0 +1,135 @@
+"""Private. Allocates through the GameServerAllocation API, whichever control plane serves it.
+
+Agones' ignores `dryRun` and the fields that it does not know, so nothing that relies on them is sent to it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from ..._kube.client import Client, retry_conflicts
+from ..._kube.errors import ApiError, ConflictError, ModuleError, NotInstalledError
+from ..._rules import names
+from ..._rules.allocation.request import MAX_REQUEST_ID_LENGTH, Metadata, Request
+from ..._rules.allocation.request_format import request_as_json
+from ..._rules.allocation.write import allocation_result
+from ..._rules.errors import InvalidError
+from ..._rules.kube.objects import Json
+from ..._rules.kube.patches import conditional
+from ..._rules.kube.resources import ALLOCATIONS, GAMESERVERS
+from ..._rules.servers import states
+from ..._rules.servers.pod_metadata import with_pod_metadata
+from .direct import Allocator, ContentionError, ShortageError, apply_pod_metadata, numbered
+
+_DRY_RUN = {"dryRun": "All"}
+_FIND_ONLY = _DRY_RUN | {"findOnly": "true"}
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: Json
+    """As in a GameServerAllocation."""
+    is_new: bool
+
+
+class ApiAllocator:
+    def __init__(self, client: Client, request: Request, warn: Callable[[str], None], *, shared_id: bool) -> None:
+        self._client = client
+        self._request = request
+        self._warn = warn
+        self._shared_id = shared_id
+        self.is_muster = self._ask_who_serves()
+        self.answers: list[Answer] = []
+        self.unforeseeable = False
+        """In check mode: a server would be asked for, and there is no telling which."""
+
+    def allocate(self, count: int) -> None:
+        """What was taken stays in `answers`, whatever is raised."""
+        self._refuse_what_would_be_dropped(count)
+        if self._client.dry_run and not self._request.policy_selector and (count > 1 or not self.is_muster):
+            self._foresee(count)
+            return
+        # Asking first also finds a missing policy while it is still certain that nothing was allocated.
+        ask_first = self._shared_id or (self.is_muster and self._request.policy_selector)
+        for request in numbered(self._request, count):
+            if ask_first and (earlier := self._post(request, _FIND_ONLY))["state"] == states.ALLOCATED:
+                self.answers.append(Answer(earlier, is_new=False))
+            elif self._client.dry_run and request.policy_selector:
+                self.unforeseeable = True
+            else:
+                self._take(request, count)
+
+    def _ask_who_serves(self) -> bool:
+        try:
+            return "musterVersion" in self._client.request("GET", f"/apis/{ALLOCATIONS.api_version}")
+        except NotInstalledError:
+            raise InvalidError("via", "the cluster does not serve GameServerAllocation; use via=direct") from None
+
+    def _refuse_what_would_be_dropped(self, count: int) -> None:
+        request = self._request
+        if count > 1 and any(selector.state == states.ALLOCATED for selector in request.selectors):
+            raise InvalidError("count", "the API could give one shared server twice; use via=direct, or count=1")
+        if (excess := len(numbered(request, count)[-1].request_id) - MAX_REQUEST_ID_LENGTH) > 0:
+            raise InvalidError("request_id", f"gets a number for each server; shorten it by {excess} characters")
+        if self.is_muster:
+            return
+        if self._shared_id:
+            raise InvalidError("request_id", "Agones' allocation API ignores it; use via=direct, or leave it out")
+        if request.strict and request.actions:
+            raise InvalidError("strict", "Agones' allocation API always clamps; use via=direct, or set strict=false")
+        if request.policy_selector and request.pod_metadata.as_json():
+            raise InvalidError("pod_metadata", "Agones' allocation API cannot send it to another cluster; leave it out")
+
+    def _foresee(self, count: int) -> None:
+        direct = Allocator(self._client, self._request, self._warn, shared_id=self._shared_id)
+        try:
+            direct.allocate(count)
+        finally:
+            self.answers = [Answer(allocation_result(each.server), bool(each.before)) for each in direct.grants]
+
+    def _take(self, request: Request, count: int) -> None:
+        try:
+            status = self._post(request, _DRY_RUN if self._client.dry_run else {})
+        except ApiError as error:
+            if not error.maybe_written:
+                raise
+            again = f"Run again with request_id={self._request.request_id} to get it, or another."
+            advice = again if self.is_muster else "Agones' API cannot say which."
+            raise ModuleError(f"A server may have been allocated. {advice} {error}", changed=True) from None
+        if status["state"] == "Contention":
+            raise ContentionError("Other writers kept coming first. Try again.")
+        if status["state"] != states.ALLOCATED:
+            raise ShortageError(f"{len(self.answers)} of the {count} servers asked for could be had.")
+        self.answers.append(Answer(status, is_new=True))
+        if not self.is_muster and (wanted := request.pod_metadata.as_json()):
+            self._put_on_pod(status["gameServerName"], wanted)
+
+    def _post(self, request: Request, query: dict[str, str]) -> Json:
+        if not self.is_muster:
+            request = replace(request, request_id="", strict=False, pod_metadata=Metadata())
+        body = {"apiVersion": ALLOCATIONS.api_version, "kind": ALLOCATIONS.kind, "spec": request_as_json(request)}
+        path = ALLOCATIONS.path(request.namespace)
+        try:
+            reply = self._client.request(
+                "POST", path, body, query=query, dry_run=bool(query), repeatable=self.is_muster
+            )
+        except ConflictError as error:
+            raise ModuleError(str(error).replace("requestId", "request_id", 1)) from None
+        status: Json = reply["status"]
+        return status
+
+    def _put_on_pod(self, name: str, wanted: Json) -> None:
+        namespace = self._request.namespace
+
+        def store() -> Json | None:
+            if (server := self._client.get(GAMESERVERS, namespace, name)) is None:
+                return None
+            patch = {"metadata": {"annotations": {names.POD_METADATA_ANNOTATION: with_pod_metadata(server, wanted)}}}
+            return self._client.patch(GAMESERVERS, namespace, name, conditional(server, patch))
+
+        try:
+            if server := retry_conflicts(store):
+                apply_pod_metadata(self._client, server)
+        except ApiError as error:
+            self._warn(f"{name} is allocated, but pod_metadata is not on its Pod. {error}")

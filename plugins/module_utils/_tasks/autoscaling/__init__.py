@@ -1,0 +1,1 @@
+"""Private. The work of the fleet_autoscaler module."""

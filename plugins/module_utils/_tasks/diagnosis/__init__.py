@@ -1,0 +1,1 @@
+"""Private. Reading what the diagnosis rules need from a cluster."""

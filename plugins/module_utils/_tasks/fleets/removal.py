@@ -1,0 +1,162 @@
+"""Private. Removes a Fleet without ending a match.
+
+Deleting a Fleet makes Kubernetes delete everything below it. Muster's finalizer holds that back until the matches have
+ended; where there is no such finalizer, the Fleet is deleted only when it is empty and will stay so.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+from ..._kube.client import retry_conflicts
+from ..._kube.errors import ForbiddenError, ModuleError, NotFoundError, NotInstalledError
+from ..._kube.polling import polls
+from ..._rules import names
+from ..._rules.fleets import readiness
+from ..._rules.kube.objects import Json, Key, annotations_of, dig, finalizers_of, is_deleting, key_of
+from ..._rules.kube.patches import conditional, merged
+from ..._rules.kube.resources import FLEETS, GAMESERVER_SETS, GAMESERVERS, Resource
+from ..._rules.manifests.merging import content_of
+from ..._rules.servers import states
+from ..._rules.servers.summaries import listed
+from ..autoscaling.autoscaled_fleets import autoscalers_of, remove_autoscaler
+from ..servers.shutdown import Retirement
+
+_SETTLING_SECONDS = 30
+_EMPTY = {"spec": {"replicas": 0}}
+
+
+class FleetRemoval:
+    def __init__(self, retirement: Retirement, key: Key) -> None:
+        self._client = retirement.client
+        self._retirement = retirement
+        self._key = key
+        self._before: Json = {}
+        self._sets_seen: dict[str, Json] = {}
+        self._was_empty = False
+        self.title = f"Fleet {'/'.join(key)}"
+        self.wrote = False
+        self.deleted = False
+        """It is gone, or will go by itself when its matches end."""
+        self.spared: list[Json] = []
+        self.removed_autoscalers: list[Json] = []
+
+    @property
+    def diff(self) -> Json:
+        before = content_of(self._before) if self._before and not is_deleting(self._before) else {}
+        after = {} if self.deleted or not before else merged(before, _EMPTY)
+        return {"before": before, "after": after, "before_header": self.title, "after_header": self.title}
+
+    def start(self) -> None:
+        """Goes as far as it can without waiting for a match."""
+        try:
+            self._remove_autoscalers()
+            self._before = self._scale_to_zero(FLEETS, self._key) or {}
+        except NotInstalledError:
+            self._before = {}
+        if not self._before:
+            self.deleted = True
+            return
+        for _ in polls(time.monotonic() + _SETTLING_SECONDS):
+            retired = len(self._retirement.retired)
+            self._step()
+            if self.deleted or self._client.dry_run or (self.spared and len(self._retirement.retired) == retired):
+                return
+        raise ModuleError(f"{self.title} is at 0 replicas but has not settled, so it stays. Is the controller running?")
+
+    def wait(self, deadline: float) -> None:
+        if not self._before or any(self._step() for _ in polls(deadline)):
+            return
+        cause = f"these servers are in use: {listed(self.spared)}" if self.spared else "is the controller running?"
+        raise ModuleError(f"{self.title} is still there after wait_timeout; {cause}")
+
+    def _remove_autoscalers(self) -> None:
+        """A Fleet that has to wait at 0 for its matches would be scaled up again."""
+        try:
+            autoscalers = [] if self._retirement.force else autoscalers_of(self._client, self._key)
+        except ForbiddenError:
+            return  # if there is one, the Fleet's growth shows it
+        if not autoscalers or not (fleet := self._client.get(FLEETS, *self._key)) or is_deleting(fleet):
+            return
+        if not _drains_itself(fleet, readiness.sets_of(fleet, self._client.list(GAMESERVER_SETS, self._key[0]))):
+            self.removed_autoscalers.extend(each for each in autoscalers if remove_autoscaler(self._client, each))
+
+    def _step(self) -> bool:
+        """Whether the Fleet and its servers are gone."""
+        fleet = self._read()
+        sets, servers = self._members()
+        if fleet is None or is_deleting(fleet):
+            self.deleted = True
+            force = self._retirement.force
+            self.spared = self._retirement.retire(servers) if force else list(filter(states.is_in_use, servers))
+            return fleet is None and not servers
+        if self._retirement.force or _drains_itself(fleet, sets):
+            self._retirement.retire(servers)
+            self._delete(lambda current: self._retirement.force or _drains_itself(current, sets))
+            self.spared = self._retirement.retire(self._members()[1])
+        else:
+            self._delete_if_empty(fleet, sets, servers)
+        return False
+
+    def _delete_if_empty(self, fleet: Json, sets: list[Json], servers: list[Json]) -> None:
+        dry_run = self._client.dry_run
+        if fleet["spec"].get("replicas") and not dry_run:
+            advice = "Remove the FleetAutoscaler that names it, then run again."
+            raise ModuleError(f"{self.title} was scaled up again, so it cannot be deleted safely. {advice}")
+        # Until its controller has passed the zero on, a set would replace each server that is retired.
+        for server_set in sets:
+            if server_set["spec"].get("replicas"):
+                self._scale_to_zero(GAMESERVER_SETS, key_of(server_set))
+        self.spared = self._retirement.retire(servers)
+        # Seen twice, because a set's controller may have had a creation under way the first time.
+        at_rest = not any(one["spec"].get("replicas") or dig(one, "status", "replicas") for one in sets)
+        empty = at_rest and all(map(states.is_leaving, servers))
+        if (empty and self._was_empty) or (dry_run and not self.spared):
+            self._delete(lambda current: current["metadata"]["generation"] == fleet["metadata"]["generation"])
+        self._was_empty = empty
+
+    def _delete(self, is_safe: Callable[[Json], bool]) -> None:
+        def attempt() -> None:
+            fleet = self._read()
+            if fleet and not is_deleting(fleet):
+                if not is_safe(fleet):
+                    return
+                preconditions = {key: fleet["metadata"][key] for key in ("uid", "resourceVersion")}
+                self._client.delete(FLEETS, *self._key, preconditions=preconditions)
+            self.wrote = self.deleted = True
+
+        retry_conflicts(attempt)
+
+    def _scale_to_zero(self, resource: Resource, key: Key) -> Json | None:
+        """Returns the object as it was."""
+
+        def attempt() -> Json | None:
+            obj = self._client.get(resource, *key)
+            if obj and obj["spec"].get("replicas") and not is_deleting(obj):
+                try:
+                    self._client.patch(resource, *key, conditional(obj, _EMPTY))
+                except NotFoundError:
+                    return None
+                self.wrote = True
+            return obj
+
+        return retry_conflicts(attempt)
+
+    def _read(self) -> Json | None:
+        fleet = self._client.get(FLEETS, *self._key)
+        if fleet and fleet["metadata"]["uid"] != self._before["metadata"]["uid"]:
+            raise ModuleError(f"{self.title} was created again meanwhile, and the new one is left alone.")
+        return fleet
+
+    def _members(self) -> tuple[list[Json], list[Json]]:
+        """By owner and not by label, as the garbage collector sees them."""
+        namespace = self._key[0]
+        sets = readiness.sets_of(self._before, self._client.list(GAMESERVER_SETS, namespace))
+        self._sets_seen |= {one["metadata"]["uid"]: one for one in sets}
+        return sets, readiness.servers_of(self._sets_seen.values(), self._client.list(GAMESERVERS, namespace))
+
+
+def _drains_itself(fleet: Json, sets: list[Json]) -> bool:
+    ends_matches = any(annotations_of(obj).get(names.END_MATCHES_ANNOTATION) == "true" for obj in (fleet, *sets))
+    return names.DRAIN_FINALIZER in finalizers_of(fleet) and not ends_matches

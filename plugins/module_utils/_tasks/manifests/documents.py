@@ -1,0 +1,196 @@
+"""Private. Turns a YAML or JSON file, as editors and shells save them, into documents of bounded size."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+from ..._rules.errors import InvalidError
+from ..._rules.kube.objects import Json
+from ..._rules.manifests.schema import Unquoted
+
+MAX_BYTES = 3 * 1024 * 1024
+MAX_DEPTH = 64
+MAX_VALUES = 200_000
+
+_TAG = "tag:yaml.org,2002:"
+# UTF-32's little-endian mark starts with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_USUAL_SLIPS = (
+    (re.compile(r"^```", re.MULTILINE), "remove the Markdown fence"),
+    (re.compile(r"^ *//", re.MULTILINE), "remove the // comments"),
+    (re.compile(r"^ *\t", re.MULTILINE), "indent with spaces, not tabs"),
+    (re.compile("\u00a0"), "replace the no-break spaces with plain ones"),
+    (re.compile(r"\{[{%]"), "if it is a template, render it first"),
+)
+
+
+def read_text(path: str, field: str) -> str:
+    file = Path(path)
+    try:
+        if not file.is_file():
+            advice = "To read a file of the controller, pass its content as definition."
+            raise InvalidError(field, f"{path} is not a file on the host that runs this task. {advice}")
+        with file.open("rb") as stream:
+            data = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InvalidError(field, f"cannot read {path}: {error.strerror}") from None
+    _require_small(len(data), field)
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
+    encoding = encoding or {0: "utf-16-be", 1: "utf-16-le"}.get(data[:2].find(0), "utf-8")
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InvalidError(field, f"line {line} of {path} is not {encoding.upper()}; save the file as UTF-8") from None
+
+
+def parse(text: str, field: str) -> list[Any]:
+    """Every document, with anchors expanded."""
+    _require_small(len(text), field)
+    # Joined files have a byte order mark each; DOS tools end a file with Ctrl-Z.
+    text = text.removeprefix("\ufeff").replace("\n\ufeff", "\n").rstrip("\x1a")
+    if text.lstrip()[:1] in ("{", "["):
+        try:
+            return [bounded(json.loads(text, object_pairs_hook=lambda pairs: _unique(pairs, field)), field)]
+        except RecursionError:
+            raise _too_deep(field) from None
+        except InvalidError:
+            raise
+        except ValueError:
+            pass  # YAML's flow style starts the same way.
+    return _parse_yaml(text, field)
+
+
+def bounded(value: Any, field: str) -> Any:
+    """A copy of a document given as data, held to the limits for files."""
+    budget = _Budget(field)
+
+    def copy(item: Any, depth: int) -> Any:
+        budget.spend(depth)
+        if isinstance(item, dict):
+            return {str(key): copy(inner, depth + 1) for key, inner in item.items()}
+        if isinstance(item, float) and not math.isfinite(item):
+            return str(item)
+        return [copy(inner, depth + 1) for inner in item] if isinstance(item, list) else item
+
+    result = copy(value, 0)
+    _require_small(len(json.dumps(result)), field)
+    return result
+
+
+class _Budget:
+    def __init__(self, field: str) -> None:
+        self.field = field
+        self._values = 0
+        self._characters = 0
+
+    def spend(self, depth: int, characters: int = 0) -> None:
+        self._values += 1
+        self._characters += characters
+        _require_small(self._characters, self.field)
+        if depth > MAX_DEPTH:
+            raise _too_deep(self.field)
+        if self._values > MAX_VALUES:
+            raise InvalidError(self.field, f"has more than {MAX_VALUES:,} values, anchors expanded; split it")
+
+
+def _parse_yaml(text: str, field: str) -> list[Any]:
+    import yaml
+
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    try:
+        # The composer recurses without a limit, in C, so the depth is checked on the flat stream of events first.
+        budget, depth = _Budget(field), 0
+        for event in yaml.parse(text, loader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if isinstance(event, yaml.NodeEvent):
+                budget.spend(depth)
+        budget = _Budget(field)
+        return [_construct(node, 0, budget) for node in yaml.compose_all(text, loader)]
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        line = "".join(text.splitlines()[mark.line : mark.line + 1]) if mark else ""
+        advice = next((f"; {fix}" for where in (line, text) for sign, fix in _USUAL_SLIPS if sign.search(where)), "")
+        raise InvalidError(field, f"invalid YAML{place}: {error.problem}{advice}") from None
+    except (yaml.YAMLError, UnicodeError):
+        raise InvalidError(field, "holds control characters; it must be YAML or JSON text") from None
+
+
+def _construct(node: Any, depth: int, budget: _Budget) -> Any:
+    budget.spend(depth, len(node.value) if node.id == "scalar" else 0)
+    if not node.tag.startswith(_TAG) or node.tag.startswith(f"{_TAG}python"):
+        raise _at(node, budget, f"the tag {node.tag} is not supported; remove it, or quote the value")
+    if node.id == "sequence":
+        return [_construct(item, depth + 1, budget) for item in node.value]
+    if node.id == "mapping":
+        return _mapping(node, depth, budget)
+    return _scalar(node)
+
+
+def _mapping(node: Any, depth: int, budget: _Budget) -> Json:
+    inherited: Json = {}
+    own: Json = {}
+    for key, item in node.value:
+        if key.id != "scalar":
+            raise _at(key, budget, "a key must be text; if this is a template, render it first")
+        if key.value in own:
+            raise _at(key, budget, f"{key.value!r} is given twice; remove one, or put --- between documents")
+        budget.spend(depth, len(key.value))
+        value = _construct(item, depth + 1, budget)
+        if key.tag != f"{_TAG}merge":
+            own[key.value] = value
+            continue
+        for source in value if isinstance(value, list) else [value]:
+            if not isinstance(source, dict):
+                raise _at(key, budget, "<< must refer to a mapping")
+            inherited = source | inherited
+    return inherited | own
+
+
+def _scalar(node: Any) -> Any:
+    from yaml.constructor import SafeConstructor
+
+    kind = node.tag.removeprefix(_TAG)
+    if kind == "null":
+        return None
+    if kind not in ("bool", "int", "float"):
+        return node.value
+    scalar = Unquoted(node.value)
+    try:
+        scalar.value = getattr(SafeConstructor(), f"construct_yaml_{kind}")(node)
+        return scalar if math.isfinite(scalar.value) else node.value
+    except (ValueError, LookupError, OverflowError):
+        return node.value
+
+
+def _unique(pairs: list[tuple[str, Any]], field: str) -> Json:
+    result: Json = {}
+    for key, value in pairs:
+        if key in result:
+            raise InvalidError(field, f"{key!r} is given twice in one object; remove one")
+        result[key] = value
+    return result
+
+
+def _at(node: Any, budget: _Budget, problem: str) -> InvalidError:
+    return InvalidError(budget.field, f"line {node.start_mark.line + 1}: {problem}")
+
+
+def _too_deep(field: str) -> InvalidError:
+    return InvalidError(field, f"is nested more than {MAX_DEPTH} levels deep, or has an anchor that contains itself")
+
+
+def _require_small(size: int, field: str) -> None:
+    if size > MAX_BYTES:
+        raise InvalidError(field, f"is larger than {MAX_BYTES // 2**20} MiB; split it")

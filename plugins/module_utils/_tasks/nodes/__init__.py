@@ -1,0 +1,1 @@
+"""Private. The work of the node_drain and node_compact modules."""

@@ -1,0 +1,150 @@
+"""Private. Takes one node out of service without ending a match, and puts it back."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from ..._kube.client import Client, in_parallel
+from ..._kube.errors import ModuleError, NotFoundError
+from ..._kube.polling import polls
+from ..._rules import names
+from ..._rules.kube.nodes import is_cordoned, is_healthy
+from ..._rules.kube.objects import Json, annotations_of, key_of
+from ..._rules.kube.resources import GAMESERVERS, NODES
+from ..._rules.kube.timestamps import timestamp
+from ..._rules.nodes import cordons
+from ..._rules.nodes.draining import Floor, Step, comes_back, is_idle
+from ..._rules.servers import states
+from ..._rules.servers.summaries import listed, server_summary
+from ..servers.shutdown import Retirement
+from .emptying import NodeEditor, Occupants, no_such_node, occupants, retire_step
+
+
+class NodeDrain:
+    def __init__(self, client: Client, name: str) -> None:
+        self._client = client
+        self._name = name
+        self._editor = NodeEditor(client)
+        self._retirement = Retirement(client, force=False)
+        self._record: cordons.DrainRecord | None = None
+        self._here = Occupants([], [])
+        self._step = Step([], [], [])
+        self._matches: list[Json] = []
+        self._annotated = False
+        self._drained = False
+        self.node = self._read()
+
+    @property
+    def report(self) -> Json:
+        diff = [*self._editor.diff, *self._retirement.diff]
+        return self._retirement.report(self._matches) | {
+            "changed": bool(diff) or self._annotated,
+            "diff": diff,
+            "drained": self._drained,
+            "deadline": timestamp(self._record.deadline) if self._record else None,
+            "held": list(map(server_summary, self._step.held)),
+            "exiting": sorted("/".join(key_of(pod)) for pod in self._exiting()),
+        }
+
+    def drain(self, floor: Floor, timeout: int, *, wait: bool, force_timeout: int | None) -> None:
+        """With a `force_timeout`, what is left at the deadline is shut down, and has that long to exit."""
+        self._look()
+        force, occupied = force_timeout is not None, bool(self._here.pods)
+        ours = cordons.record_for_drain(self.node, timeout, time.time(), force=force, occupied=occupied)
+        self._record = ours
+        # Check mode stores nothing, so its one write must show the cordon too.
+        self._edit(lambda node: cordons.close_patch(node, ours, cordon=self._client.dry_run))
+        wait = wait and not self._client.dry_run
+        for _ in polls(time.monotonic() + (ours.deadline - time.time() if wait else 0)):
+            self._pass(ours, floor)
+            if self._drained:
+                return
+        # A node that was empty at the start may keep an old record, whose deadline no match was told.
+        if force_timeout is not None and occupied and (wait or time.time() >= ours.deadline):
+            self._retirement.force = True
+            for _ in polls(time.monotonic() + (force_timeout if wait else 0)):
+                self._pass(ours, Floor(0))
+                if self._drained:
+                    return
+        if wait:
+            raise ModuleError(f"Node {self._name} is not drained at the deadline, and stays closed. {self._blockers()}")
+
+    def open(self, maintenance_id: str | None, deadline: float | None) -> None:
+        if deadline and cordons.open_patch(self.node) and not any(is_healthy(self._read()) for _ in polls(deadline)):
+            raise ModuleError(
+                f"Node {self._name} is not Ready after wait_timeout, and stays closed. Is its kubelet up?"
+            )
+        self._edit(lambda node: cordons.open_patch(node, maintenance_id))
+        self._tell(occupants(self._client, self.node).servers, None)
+
+    def _pass(self, ours: cordons.DrainRecord, floor: Floor) -> None:
+        was_cordoned = is_cordoned(self.node)
+        self._keep_closed(ours, cordon=False)
+        self._look()
+        servers = self._here.servers
+        self._step, taken = retire_step(self._retirement, servers, floor)
+        self._matches = [*filter(states.is_in_use, servers), *taken]
+        if self._retirement.force:
+            self._matches = self._retirement.retire(self._matches)
+        self._tell(self._matches, timestamp(ours.deadline))
+        if not self._step.held:
+            self._keep_closed(ours, cordon=True)
+        if not self._here.pods and not was_cordoned:
+            # The scheduler may have had a binding under way when the node was closed.
+            self._look()
+        self._drained = not self._here.pods
+
+    def _look(self) -> None:
+        self._here = occupants(self._client, self.node)
+        if pinned := [server for server in self._here.servers if is_idle(server) and comes_back(server)]:
+            raise ModuleError(
+                f"Node {self._name} cannot be drained: the replacements of {listed(pinned)} could land on it again. "
+                f"In their Pod template, remove nodeName or the toleration that covers {names.DRAINING_TAINT}."
+            )
+
+    def _keep_closed(self, ours: cordons.DrainRecord, *, cordon: bool) -> None:
+        def decide(node: Json) -> Json | None:
+            # An async job outlives its playbook, and must not go on to force a drain that was called off.
+            if cordons.drain_record_of(node) != ours:
+                raise ModuleError(f"Another run opened node {self._name} or changed its drain, so this one stops.")
+            return cordons.close_patch(node, ours, cordon=cordon)
+
+        if not self._client.dry_run:
+            self._edit(decide)
+
+    def _tell(self, servers: list[Json], deadline: str | None) -> None:
+        def annotate(server: Json) -> None:
+            with suppress(NotFoundError):
+                patch = {"metadata": {"annotations": {names.DRAIN_DEADLINE_ANNOTATION: deadline}}}
+                self._client.patch(GAMESERVERS, *key_of(server), patch)
+                self._annotated = True
+
+        untold = [each for each in servers if annotations_of(each).get(names.DRAIN_DEADLINE_ANNOTATION) != deadline]
+        in_parallel(annotate, untold)
+
+    def _exiting(self) -> list[Json]:
+        staying = {key_of(server) for server in (*self._matches, *self._step.held)}
+        return [pod for pod in self._here.pods if key_of(pod) not in staying]
+
+    def _blockers(self) -> str:
+        found = []
+        if self._matches:
+            found.append(f"Players may be on {listed(self._matches)}: run again, or set force=true to end the matches.")
+        if self._step.held:
+            reasons = "; ".join(self._step.reasons)
+            found.append(f"min_ready holds {listed(self._step.held)} ({reasons}): add room or replicas, or lower it.")
+        if exiting := self._exiting():
+            found.append(f"The Pods of {listed(exiting)} have not exited: check their grace period and finalizers.")
+        return " ".join(found)
+
+    def _read(self) -> Json:
+        if (node := self._client.get(NODES, None, self._name)) is None:
+            raise no_such_node(self._name)
+        return node
+
+    def _edit(self, decide: Callable[[Json], Json | None]) -> None:
+        if (node := self._editor.edit(self._name, decide)) is None:
+            raise no_such_node(self._name)
+        self.node = node

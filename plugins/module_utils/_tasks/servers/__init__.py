@@ -1,0 +1,1 @@
+"""Private. The work of the gameserver and gameserver_patch modules."""

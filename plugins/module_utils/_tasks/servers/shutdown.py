@@ -1,0 +1,68 @@
+"""Private. Removes game servers in the only safe way: by writing Shutdown, conditionally."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ..._kube.client import Client, in_parallel, retry_conflicts
+from ..._kube.errors import ConflictError, NotFoundError
+from ..._rules.kube.objects import Json, key_of
+from ..._rules.kube.resources import GAMESERVERS
+from ..._rules.servers import states
+from ..._rules.servers.summaries import server_summary
+
+
+@dataclass
+class Retirement:
+    """Keeps account across passes, so that a task that fails midway still reports what it did."""
+
+    client: Client
+    force: bool
+    retired: dict[str, Json] = field(default_factory=dict)
+    """By uid, as they were before the write."""
+
+    def retire(self, servers: list[Json], still_meant: Callable[[Json], bool] = lambda _: True) -> list[Json]:
+        """Returns the servers that were spared because they are in use."""
+        spared = in_parallel(lambda server: self._retire_one(server, still_meant), servers)
+        return [server for server in spared if server]
+
+    @property
+    def diff(self) -> list[Json]:
+        before = {"/".join(key_of(server)): states.state_of(server) for server in self.retired.values()}
+        return [{"before": before, "after": dict.fromkeys(before, states.SHUTDOWN)}] if before else []
+
+    def report(self, spared: list[Json]) -> Json:
+        return {"retired": _summaries(list(self.retired.values())), "spared": _summaries(spared)}
+
+    def _retire_one(self, seen: Json, still_meant: Callable[[Json], bool]) -> Json | None:
+        uid = seen["metadata"]["uid"]
+        stale = maybe_written = False
+
+        def attempt() -> Json | None:
+            nonlocal stale, maybe_written
+            server = self.client.get(GAMESERVERS, *key_of(seen)) if stale else seen
+            if server is None or server["metadata"]["uid"] != uid or states.is_leaving(server):
+                if maybe_written:
+                    self.retired[uid] = seen
+                return None
+            # An allocation that came first is reported even if it also changed the labels.
+            if states.is_in_use(server) and not self.force:
+                return server
+            if not still_meant(server):
+                return None
+            try:
+                if not self.client.dry_run:
+                    self.client.patch(GAMESERVERS, *key_of(server), states.shutdown_patch(server))
+            except (ConflictError, NotFoundError) as error:
+                stale = True
+                maybe_written |= error.maybe_written
+                raise ConflictError(str(error), error.status) from None
+            self.retired[uid] = server
+            return None
+
+        return retry_conflicts(attempt)
+
+
+def _summaries(servers: list[Json]) -> list[Json]:
+    return [server_summary(server) for server in sorted(servers, key=key_of)]

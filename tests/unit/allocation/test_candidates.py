@@ -1,0 +1,151 @@
+import random
+
+import pytest
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.candidates import Candidates
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import parse_request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.write import allocated, fits
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import key_of, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.counters_and_lists import priority_rank
+from tests.support.objects import rooms, server
+
+
+def order(servers, closed=(), **request):
+    ranked = Candidates(servers, closed).ranked(parse_request(request, "games"), random.Random(0))
+    return [name_of(each) for each in ranked]
+
+
+def test_packed_prefers_the_node_with_most_allocated_then_most_ready():
+    servers = [
+        server("lone", node="a"),
+        *(server(f"crowd-{n}", node="b") for n in (2, 1)),
+        server("beside-a-match", node="c"),
+        server("match", "Allocated", "c", metadata={"namespace": "elsewhere"}),
+    ]
+    assert order(servers) == ["beside-a-match", "crowd-1", "crowd-2", "lone"]
+
+
+def test_distributed_is_uniform():
+    candidates = Candidates([server(f"s{n}", node="a" if n else "b") for n in range(4)])
+    request, rng = parse_request({"scheduling": "Distributed"}, "games"), random.Random(1)
+    picks = [name_of(candidates.choose(request, rng)) for _ in range(2000)]
+    assert all(420 < picks.count(f"s{n}") < 580 for n in range(4))
+
+
+@pytest.mark.parametrize(("direction", "expected"), [("Ascending", "cba"), ("Descending", "bca")])
+def test_priorities_compare_room_and_put_servers_without_the_key_last(direction, expected):
+    servers = [server("a"), server("b", counters=rooms(9, 20)), server("c", counters=rooms(1, 3))]
+    priorities = [{"type": "Counter", "key": "rooms", "order": direction}]
+    assert order(servers, scheduling="Distributed", priorities=priorities) == list(expected)
+
+
+def test_only_live_servers_of_the_namespace_on_open_nodes_are_offered():
+    servers = [
+        server("good"),
+        server("deleted", metadata={"deletionTimestamp": "2026-01-01T00:00:00Z"}),
+        server("foreign", metadata={"namespace": "other"}),
+        server("cordoned", node="closed"),
+        *(server(state.lower(), state) for state in states.ALL if state != "Ready"),
+    ]
+    assert order(servers, ["closed"]) == ["good"]
+
+
+def test_preferred_comes_before_required_and_selectors_replace_both():
+    servers = [server(name, labels={"tier": name}) for name in "abc"]
+    a, b, c = ({"matchLabels": {"tier": name}} for name in "abc")
+    assert order(servers, preferred=[c], required=b) == ["c", "b"]
+    assert order(servers, preferred=[c], required=b, selectors=[a]) == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("selector", "expected"),
+    [
+        ({"matchExpressions": [{"key": "map", "operator": "In", "values": ["dunes"]}]}, "a"),
+        ({"matchExpressions": [{"key": "map", "operator": "NotIn", "values": ["dunes"]}]}, "bc"),
+        ({"matchExpressions": [{"key": "map", "operator": "Exists"}]}, "ab"),
+        ({"matchExpressions": [{"key": "map", "operator": "DoesNotExist"}]}, "c"),
+        ({"counters": {"rooms": {}}}, "ab"),
+        ({"counters": {"rooms": {"minCount": 2, "maxCount": 2}}}, "a"),
+        ({"counters": {"rooms": {"minAvailable": 1}}}, "a"),
+        ({"counters": {"rooms": {"maxAvailable": 7}}}, "b"),
+        ({"lists": {"players": {"containsValue": "p1"}}}, "c"),
+        ({"lists": {"players": {"minAvailable": 2}}}, ""),
+    ],
+)
+def test_selector_conditions(selector, expected):
+    servers = [
+        server("a", labels={"map": "dunes"}, counters=rooms(2)),
+        server("b", labels={"map": "docks"}, counters=rooms(10)),
+        server("c", lists={"players": {"capacity": 2, "values": ["p1"]}}),
+    ]
+    assert order(servers, selectors=[selector]) == list(expected)
+
+
+def test_strict_moves_on_from_a_server_that_the_action_does_not_fit():
+    servers = [server("full", counters=rooms(9)), server("none"), server("roomy", counters=rooms(8))]
+    action = {"rooms": {"action": "Increment", "amount": 2}}
+    assert order(servers, counters=action) == ["full", "none", "roomy"]
+    assert order(servers, counters=action, strict=True) == ["roomy"]
+
+
+def test_a_player_can_rejoin_a_full_list():
+    full = server("full", "Allocated", lists={"players": {"capacity": 1, "values": ["p1"]}})
+    rejoin = {"gameServerState": "Allocated", "lists": {"players": {"containsValue": "p1"}}}
+    assert order([full], selectors=[rejoin], lists={"players": {"addValues": ["p1"]}}, strict=True) == ["full"]
+
+
+def by_scanning(servers, closed, request):
+    """The order as the documentation gives it."""
+
+    def on_node(node, state):
+        return sum(states.node_of(each) == node and states.state_of(each) == state for each in servers)
+
+    def rank(each):
+        node = states.node_of(each)
+        packing = (-on_node(node, "Allocated"), -on_node(node, "Ready")) if request.scheduling == "Packed" else ()
+        return packing, priority_rank(each, request.priorities), name_of(each)
+
+    offered = [each for each in servers if states.node_of(each) not in closed]
+    offered = [each for each in offered if not request.strict or fits(each, request.actions)]
+    for selector in request.selectors:
+        if matching := [each for each in offered if selector.matches(each)]:
+            return min(matching, key=rank)
+    return None
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_index_agrees_with_a_scan_through_any_changes(seed):
+    rng, nodes = random.Random(seed), "abcde"
+    by_room = [{"type": "Counter", "key": "rooms"}]
+    join = {"selectors": [{"gameServerState": "Allocated"}, {}], "strict": True, "priorities": by_room}
+    requests = [
+        parse_request(document, "games")
+        for document in (
+            {},
+            {"selectors": [{"matchLabels": {"tier": "x"}}]},
+            {"scheduling": "Distributed", "priorities": by_room},
+            join | {"counters": {"rooms": {"action": "Increment", "amount": 3}}},
+        )
+    ]
+    servers, closed, candidates = {}, set(), Candidates()
+    for _ in range(500):
+        name, node, request = f"s{rng.randrange(70)}", rng.choice(nodes), rng.choice(requests)
+        if (dice := rng.random()) < 0.6:
+            state = rng.choice(["Ready"] * 4 + ["Allocated", "Reserved"])
+            servers[name] = server(
+                name, state, node, labels={"tier": rng.choice("xxy")}, counters=rooms(rng.randrange(11))
+            )
+            candidates.update(("games", name), servers[name])
+        elif dice < 0.65:
+            servers.pop(name, None)
+            candidates.update(("games", name), None)
+        elif dice < 0.68:
+            closed ^= {node}
+            candidates.set_node_closed(node, node in closed)
+        else:
+            chosen = candidates.choose(request, rng)
+            assert chosen is by_scanning(list(servers.values()), closed, request)
+            if chosen:
+                servers[name_of(chosen)] = allocated(chosen, request, 0)
+                candidates.update(key_of(chosen), servers[name_of(chosen)])
