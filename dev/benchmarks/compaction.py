@@ -12,6 +12,7 @@ import aiohttp
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from benchmarks.harness.fleet import NAMESPACE, Fleet
@@ -81,7 +82,7 @@ async def _compact() -> Json:
     return result
 
 
-def _nodes_in_use(servers: list[Json]) -> int:
+def _nodes_in_use(servers: list[GameServer]) -> int:
     return len({states.node_of(server) for server in servers if not states.is_leaving(server)})
 
 

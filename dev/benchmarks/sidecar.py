@@ -11,9 +11,10 @@ import aiohttp
 import psutil
 from grpclib.client import Channel
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import conditional
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from benchmarks.harness.fleet import NAMESPACE, Fleet
 from benchmarks.harness.model import Benchmark, BenchmarkError, Figure
@@ -30,7 +31,7 @@ _PAUSE_SECONDS = 0.03
 
 
 @asynccontextmanager
-async def _sidecar(server: Json) -> AsyncIterator[tuple[int, SDKStub, aiohttp.ClientSession]]:
+async def _sidecar(server: GameServer) -> AsyncIterator[tuple[int, SDKStub, aiohttp.ClientSession]]:
     ports = {name: claim_port() for name in ("grpc", "http", "health")}
     flags = [f"--{name}-port={port}" for name, port in ports.items()]
     flags += [f"--address={LOOPBACK}", f"--gameserver-name={name_of(server)}", f"--pod-namespace={NAMESPACE}"]

@@ -11,6 +11,7 @@ from statistics import harmonic_mean, mean
 from ansible_collections.muster.agones.plugins.module_utils._rules import names
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, key_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from benchmarks.harness.fleet import Fleet
 from benchmarks.harness.load import for_each
 from benchmarks.harness.model import Benchmark, BenchmarkError, Figure
@@ -60,7 +61,7 @@ async def _without_watchers() -> AsyncIterator[None]:
 async def _track_fields(client: Client, fleet: Fleet, clients: int) -> None:
     """A server-side apply turns `managedFields` on again."""
 
-    async def apply(server: Json) -> None:
+    async def apply(server: GameServer) -> None:
         intent = {"apiVersion": names.API_VERSION, "kind": "GameServer", "metadata": {"labels": {"tracked": "yes"}}}
         path, params = GAMESERVERS.path(*key_of(server)), {"fieldManager": "benchmark"}
         await client.request("PATCH", path, intent, params=params, content_type="application/apply-patch+yaml")
@@ -71,7 +72,7 @@ async def _track_fields(client: Client, fleet: Fleet, clients: int) -> None:
 async def _cost(client: Client, variant: _Variant, clients: int) -> tuple[float, float]:
     """Writes a second, and the API server's milliseconds for each."""
 
-    async def write(server: Json) -> None:
+    async def write(server: GameServer) -> None:
         path = GAMESERVERS.path(*key_of(server))
         for _ in range(_PASSES):
             patch = bare_change(server)

@@ -15,6 +15,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.wr
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes import is_closing
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, NODES
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from muster.allocator.calls import Mode
 from muster.allocator.errors import AllocationError, Code, NotDecidingError
 from muster.allocator.freshness import Freshness
@@ -135,7 +136,7 @@ class Decider:
                 return earlier
         raise AllocationError(Code.ABORTED, "other writers kept changing the chosen servers; nothing was allocated")
 
-    async def _claim(self, server: Json, request: Request, refused: dict[str, ApiError]) -> Json | None:
+    async def _claim(self, server: GameServer, request: Request, refused: dict[str, ApiError]) -> Json | None:
         try:
             return await self._writer.claim(server, request)
         except ApiError as error:

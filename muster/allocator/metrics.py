@@ -8,6 +8,7 @@ from prometheus_client import CollectorRegistry, Histogram
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
 from muster.allocator.calls import Allocate, Mode
 from muster.allocator.errors import AllocationError, Code
@@ -19,7 +20,7 @@ _LABELS = ("fleet_name", "cluster_name", "is_multicluster", "status", "schedulin
 _REFUSALS = {Code.RESOURCE_EXHAUSTED: "UnAllocated", Code.ABORTED: "Contention"}
 
 
-def _identity(fleet: Json) -> Json:
+def _identity(fleet: Fleet) -> Json:
     return {"metadata": {field: fleet["metadata"][field] for field in ("namespace", "name", "uid", "resourceVersion")}}
 
 

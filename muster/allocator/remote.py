@@ -13,6 +13,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.cl
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import SECRETS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Secret
 from muster.allocator.calls import Mode
 from muster.allocator.errors import AllocationError, Code, UnsentError
 from muster.allocator.messages import read_response, request_message
@@ -33,7 +34,7 @@ _LINGER_SECONDS = 2 * max(_CALL_SECONDS.values())
 class _Link:
     """To one cluster, with one set of credentials."""
 
-    secret: Json
+    secret: Secret
     tls: ssl.SSLContext
     channels: dict[str, Channel]
     checked_at: float
@@ -124,7 +125,7 @@ def _channel(endpoint: str, tls: ssl.SSLContext) -> Channel:
     return Channel(host.strip("[]"), int(port), ssl=tls)
 
 
-def _channels(destination: Destination, secret: Json) -> tuple[ssl.SSLContext, dict[str, Channel]]:
+def _channels(destination: Destination, secret: Secret) -> tuple[ssl.SSLContext, dict[str, Channel]]:
     try:
         issuers = "\n".join(
             base64.b64decode(text).decode() for text in (destination.server_ca, secret.get("ca.crt")) if text

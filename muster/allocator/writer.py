@@ -22,6 +22,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
     key_of,
     version_of,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.syntax import (
     MAX_ANNOTATION_BYTES,
     annotation_bytes,
@@ -64,7 +65,7 @@ class Writer:
         self._writes: dict[Key, asyncio.Task[None]] = {}
         servers.listen(self._on_server)
 
-    def claim(self, server: Json, request: Request) -> asyncio.Future[Json | None]:
+    def claim(self, server: GameServer, request: Request) -> asyncio.Future[Json | None]:
         """Gives the server once that is stored, or None if it was not and the request must choose again."""
         key = key_of(server)
         wanted = allocated(server, request, time.time())
@@ -113,7 +114,7 @@ class Writer:
             else:
                 answer.set_result(wanted if stored and position < sent else None)
 
-    async def _store(self, server: Json, wanted: Json) -> bool:
+    async def _store(self, server: GameServer, wanted: Json) -> bool:
         wanted = signed(wanted, secrets.token_hex(4))
         patch, give_up_at = allocating_patch(server, wanted), time.monotonic() + _THROTTLED_SECONDS
         while True:
@@ -137,7 +138,7 @@ class Writer:
             else:
                 return True
 
-    async def _settle(self, server: Json, wanted: Json, error: UnavailableError) -> bool:
+    async def _settle(self, server: GameServer, wanted: Json, error: UnavailableError) -> bool:
         """A write that got no answer may still be on its way. Another write of the same version shuts it out."""
         log.warning("no answer to the allocation of %s/%s: %s", *key_of(server), error)
         fence = allocating_patch(server, signed(server, secrets.token_hex(4)))
@@ -148,7 +149,7 @@ class Writer:
                 await asyncio.sleep(5 * _PAUSE_SECONDS)
         return bool(current and has_landed(wanted, current))
 
-    async def _read_back(self, server: Json) -> Json | None:
+    async def _read_back(self, server: GameServer) -> Json | None:
         """However long it takes: until then, a retry with the same request id must not be given another server."""
         while True:
             try:

@@ -23,6 +23,13 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
     NODES,
     PODS,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import (
+    Fleet,
+    GameServer,
+    GameServerSet,
+    Object,
+    Pod,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.node_load import NodeLoad
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.ports import PortPool, host_ports
 from muster.controller.events import Events
@@ -31,17 +38,17 @@ from muster.kube import Cache, Client
 from muster.kube.trim import node_essentials, pod_essentials
 
 
-def owner_key(obj: Json | None, kind: str) -> Key | None:
+def owner_key(obj: Object | None, kind: str) -> Key | None:
     owner = controller_of(obj) if obj else None
     return (obj["metadata"]["namespace"], owner["name"]) if obj and owner and owner["kind"] == kind else None
 
 
-def fleet_key(server: Json) -> Key:
+def fleet_key(server: GameServer) -> Key:
     """The Fleet whose total counts this server."""
     return server["metadata"]["namespace"], labels_of(server).get(names.FLEET_LABEL, "")
 
 
-def _membership(obj: Json, label: str) -> tuple[str, str | None] | None:
+def _membership(obj: Object, label: str) -> tuple[str, str | None] | None:
     """Membership needs both the owner and the label, so changing the label takes a server out of its set."""
     owner = controller_of(obj)
     return (owner["uid"], labels_of(obj).get(label)) if owner else None
@@ -76,17 +83,17 @@ class Cluster:
         elif old:
             self.closing_nodes.discard(name_of(old))
 
-    def sets_of(self, fleet: Json) -> list[Json]:
+    def sets_of(self, fleet: Fleet) -> list[Json]:
         return self._sets_by_owner((fleet["metadata"]["uid"], name_of(fleet)))
 
-    def servers_of(self, server_set: Json) -> list[Json]:
+    def servers_of(self, server_set: GameServerSet) -> list[Json]:
         return self._servers_by_owner((server_set["metadata"]["uid"], name_of(server_set)))
 
-    def pod_of(self, server: Json) -> Json | None:
+    def pod_of(self, server: GameServer) -> Json | None:
         pod = self.pods.get(key_of(server))
         return pod if pod and is_controlled_by(pod, server) else None
 
-    def node_of(self, pod: Json | None) -> Json | None:
+    def node_of(self, pod: Pod | None) -> Json | None:
         name = dig(pod, "spec", "nodeName")
         return self.nodes.get(("", name)) if name else None
 

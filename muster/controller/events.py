@@ -7,6 +7,7 @@ import time
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, key_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import EVENTS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Object
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from muster.kube import ApiError, Client
 
@@ -21,7 +22,7 @@ class Events:
         self._client = client
         self._backlog: asyncio.Queue[Json] = asyncio.Queue(_BACKLOG)
 
-    def record(self, obj: Json, reason: str, message: str, *, warning: bool = False) -> None:
+    def record(self, obj: Object, reason: str, message: str, *, warning: bool = False) -> None:
         namespace, name = key_of(obj)
         subject = {"kind": obj["kind"], "namespace": namespace, "name": name}
         log.log(logging.WARNING if warning else logging.INFO, message, extra={"fields": subject | {"reason": reason}})

@@ -19,6 +19,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
     key_of,
     name_of,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServer
 from muster.controller.cluster import Cluster, fleet_key, owner_key
 from muster.controller.status import StatusWriter
 from muster.controller.writes import drop_drain_finalizer, earliest, is_being_orphaned, settle_seconds
@@ -45,7 +46,7 @@ class FleetController:
         if (pod := new or old) and (not new or new["status"].get("conditions")):
             self._on_server(self._cluster.servers.get(key_of(pod)))
 
-    def _on_server(self, server: Json | None) -> None:
+    def _on_server(self, server: GameServer | None) -> None:
         if server:
             self._wake(fleet_key(server))
 
@@ -53,7 +54,7 @@ class FleetController:
         if key and (fleet := self._cluster.fleets.get(key)):
             self.queue.add_after(key, 2 * settle_seconds(dig(fleet, "status", "replicas") or 0))
 
-    def _view(self, fleet: Json) -> FleetView:
+    def _view(self, fleet: Fleet) -> FleetView:
         sets = self._cluster.sets_of(fleet)
         return FleetView(fleet, [(each, self._cluster.servers_of(each)) for each in sets], self._cluster.pod_of)
 
@@ -77,7 +78,7 @@ class FleetController:
             retry_in = _RETRY_SECONDS
         return earliest(retry_in, await self._write_status(fleet))
 
-    async def _write_status(self, fleet: Json) -> float | None:
+    async def _write_status(self, fleet: Fleet) -> float | None:
         if wait := self._status.wait_for(fleet):
             return wait
         cluster = self._cluster
@@ -87,7 +88,7 @@ class FleetController:
         await self._status.write(fleet, status | (counts or {}))
         return earliest(changes_in, _CACHE_LAG_SECONDS if counts is None else None)
 
-    async def _size_sets(self, fleet: Json) -> None:
+    async def _size_sets(self, fleet: Fleet) -> None:
         cluster = self._cluster
         plan = plan_sets(self._view(fleet))
         for server_set, patch in plan.update:
@@ -99,7 +100,7 @@ class FleetController:
             await cluster.sets.delete(server_set, unchanged=True)
             cluster.events.record(fleet, "DeletingGameServerSet", f"Deleted empty GameServerSet {name_of(server_set)}")
 
-    async def _delete_sets(self, fleet: Json) -> None:
+    async def _delete_sets(self, fleet: Fleet) -> None:
         """Each set then retires its idle servers, and stays until its matches have ended."""
         end_matches = annotations_of(fleet).get(names.END_MATCHES_ANNOTATION)
         for server_set in self._cluster.sets_of(fleet):

@@ -21,6 +21,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import conditional, difference
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, NODES, PODS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, Pod
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.defaults import with_defaults
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.lifecycle import (
@@ -82,14 +83,14 @@ class GameServerController:
         await self._take(step, server, pod)
         return None
 
-    async def _read_pod_and_node(self, server: Json) -> tuple[Json | None, Json | None]:
+    async def _read_pod_and_node(self, server: GameServer) -> tuple[Json | None, Json | None]:
         pod = await self._cluster.client.find(PODS, *key_of(server))
         if pod is None or not is_controlled_by(pod, server):
             return None, None
         node_name = dig(pod, "spec", "nodeName")
         return pod, await self._cluster.client.find(NODES, None, node_name) if node_name else None
 
-    async def _take(self, step: Step, server: Json, pod: Json | None) -> None:
+    async def _take(self, step: Step, server: GameServer, pod: Pod | None) -> None:
         cluster = self._cluster
         match step.action:
             case Action.PREPARE:
@@ -107,7 +108,7 @@ class GameServerController:
             case _:
                 await self._update(server, step.patch)
 
-    async def _update(self, server: Json, patch: Json) -> None:
+    async def _update(self, server: GameServer, patch: Json) -> None:
         # Nobody applies a set's servers, and tracking their fields would slow every later write by half.
         if server["metadata"].get("managedFields") and owner_key(server, "GameServerSet"):
             patch = patch | {"metadata": patch["metadata"] | {"managedFields": [{}]}}
@@ -115,7 +116,7 @@ class GameServerController:
         if (state := states.state_of(stored)) in states.BROKEN and state != states.state_of(server):
             self._cluster.events.record(stored, state, annotations_of(stored)[names.REASON_ANNOTATION], warning=True)
 
-    async def _prepare(self, server: Json) -> None:
+    async def _prepare(self, server: GameServer) -> None:
         try:
             wanted = prepared(server, self._cluster.ports)
         except InvalidError as error:
@@ -124,7 +125,7 @@ class GameServerController:
         with self._cluster.holding_ports(wanted["spec"]):
             await self._update(server, conditional(server, difference(server, wanted)))
 
-    async def _create_pod(self, server: Json) -> None:
+    async def _create_pod(self, server: GameServer) -> None:
         try:
             complete = server | {"spec": with_defaults(server["spec"])}
             await self._cluster.pods.create(build_pod(complete, self._cluster.settings.sidecar))
@@ -142,10 +143,10 @@ class GameServerController:
                 raise
             await self._fail(server, f"its Pod was refused: {error}")
 
-    async def _name_is_taken(self, server: Json) -> bool:
+    async def _name_is_taken(self, server: GameServer) -> bool:
         """By a Pod that is there to stay; an earlier namesake's is on its way out."""
         pod = await self._cluster.client.find(PODS, *key_of(server))
         return pod is not None and not is_deleting(pod) and not owner_key(pod, GAMESERVERS.kind)
 
-    async def _fail(self, server: Json, reason: str) -> None:
+    async def _fail(self, server: GameServer, reason: str) -> None:
         await self._update(server, states.error_patch(server, reason, time.time()))

@@ -25,6 +25,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
     is_deleting,
     key_of,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, GameServerSet
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.controller.cluster import Cluster, owner_key
 from muster.controller.status import StatusWriter
@@ -90,7 +91,7 @@ class SetController:
         await write_all(cluster.servers.patch(server, patch) for server, patch in marks)
         return earliest(plan.look_again_in, await self._write_status(key))
 
-    async def _apply(self, server_set: Json, plan: ScalePlan) -> None:
+    async def _apply(self, server_set: GameServerSet, plan: ScalePlan) -> None:
         await write_all(self._retire(server) for server in plan.retire)
         try:
             await write_all(self._create(server_set) for _ in range(plan.create))
@@ -100,14 +101,14 @@ class SetController:
             self._back_off(key_of(server_set), f"a server could not be created: {error}")
             self.queue.add(key_of(server_set))
 
-    async def _retire(self, server: Json) -> None:
+    async def _retire(self, server: GameServer) -> None:
         self._retiring.add(key_of(server))
         try:
             await self._cluster.servers.patch(server, states.shutdown_patch(server))
         finally:
             self._retiring.discard(key_of(server))
 
-    async def _create(self, server_set: Json) -> None:
+    async def _create(self, server_set: GameServerSet) -> None:
         server = new_server(server_set)
         server["spec"] = self._cluster.ports.assign(server["spec"])
         with self._cluster.holding_ports(server["spec"]):

@@ -5,6 +5,7 @@ import time
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.replica_counts import status_changes
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, Key, key_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import conditional
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Object
 from muster.kube import Cache
 
 
@@ -15,11 +16,11 @@ class StatusWriter:
         self._next_write: dict[Key, float] = {}
         cache.listen(self._forget_if_gone)
 
-    def wait_for(self, obj: Json) -> float:
+    def wait_for(self, obj: Object) -> float:
         """The seconds until its status may be written again; there is no use in working it out before."""
         return max(self._next_write.get(key_of(obj), 0) - time.monotonic(), 0)
 
-    async def write(self, obj: Json, fields: Json) -> None:
+    async def write(self, obj: Object, fields: Json) -> None:
         if changes := status_changes(obj, fields):
             await self._cache.patch(obj, conditional(obj, {"status": changes}), "status")
             self._next_write[key_of(obj)] = time.monotonic() + self._seconds_between

@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Awaitable, Iterable
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, finalizers_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import finalizers_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import conditional
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Object
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import DRAIN_FINALIZER
 from muster.kube import Cache, ConflictError, NotFoundError
 
@@ -31,12 +32,12 @@ async def write_all(writes: Iterable[Awaitable[object]]) -> None:
             raise outcome
 
 
-def is_being_orphaned(owner: Json) -> bool:
+def is_being_orphaned(owner: Object) -> bool:
     """Deleted with --cascade=orphan: what it owns is to be left as it is."""
     return "orphan" in finalizers_of(owner)
 
 
-async def drop_drain_finalizer(cache: Cache, owner: Json) -> None:
+async def drop_drain_finalizer(cache: Cache, owner: Object) -> None:
     if DRAIN_FINALIZER in finalizers_of(owner):
         others = [finalizer for finalizer in finalizers_of(owner) if finalizer != DRAIN_FINALIZER]
         await cache.patch(owner, conditional(owner, {"metadata": {"finalizers": others}}))

@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, Key, key_of, version_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import Resource
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Object
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, GoneError
 
@@ -19,7 +20,7 @@ Listener: TypeAlias = Callable[[Json | None, Json | None], None]
 _MAX_RETRY_SECONDS = 2.0
 
 
-def _without_field_tracking(obj: Json) -> Json:
+def _without_field_tracking(obj: Object) -> Json:
     # Only whether there are any matters to us, and they are half of an object's size.
     if obj["metadata"].get("managedFields"):
         obj["metadata"]["managedFields"] = [{}]
@@ -79,7 +80,7 @@ class Cache:
         self.listen(regroup)
         return lambda group: list(groups.get(group, {}).values())
 
-    def remember(self, obj: Json) -> Json:
+    def remember(self, obj: Object) -> Json:
         """Take in the reply to a read or write, which the watch may not have delivered yet."""
         obj = self._trim(obj)
         # What the watch has passed is already here, or was deleted since.
@@ -87,24 +88,24 @@ class Cache:
             self._store(obj)
         return obj
 
-    def forget(self, obj: Json) -> None:
+    def forget(self, obj: Object) -> None:
         """Drop an object that the API server has just reported missing."""
         held = self._objects.get(key_of(obj))
         if held is not None and held["metadata"]["uid"] == obj["metadata"]["uid"]:
             self._remove(key_of(obj))
 
-    async def patch(self, obj: Json, patch: Json, subresource: str | None = None) -> Json:
+    async def patch(self, obj: Object, patch: Json, subresource: str | None = None) -> Json:
         return self.remember(await self._client.patch(self.resource, obj, patch, subresource))
 
-    async def create(self, obj: Json) -> Json:
+    async def create(self, obj: Object) -> Json:
         return self.remember(await self._client.create(self.resource, obj))
 
-    async def delete(self, obj: Json, *, unchanged: bool = False) -> None:
+    async def delete(self, obj: Object, *, unchanged: bool = False) -> None:
         reply = await self._client.delete(self.resource, obj, unchanged=unchanged)
         if reply["kind"] == self.resource.kind:  # not a Status: a finalizer or a grace period may hold it
             self.remember(reply)
 
-    async def refresh(self, obj: Json) -> Json | None:
+    async def refresh(self, obj: Object) -> Json | None:
         """Read `obj` again from the API server."""
         namespace, name = key_of(obj)
         current = await self._client.find(self.resource, namespace or None, name)
@@ -157,7 +158,7 @@ class Cache:
                 elif kind != "BOOKMARK":
                     self._store(self._trim(obj))
 
-    def _store(self, obj: Json) -> None:
+    def _store(self, obj: Object) -> None:
         key = key_of(obj)
         old = self._objects.get(key)
         if old is not None and version_of(old) >= version_of(obj):

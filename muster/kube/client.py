@@ -11,6 +11,7 @@ import orjson
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, key_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import Resource
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Object
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import VERSION
 from muster.kube.config import Config
 from muster.kube.decoding import decode
@@ -83,17 +84,17 @@ class Client:
         except NotFoundError:
             return None
 
-    async def create(self, resource: Resource, obj: Json) -> Json:
+    async def create(self, resource: Resource, obj: Object) -> Json:
         return await self.request("POST", resource.path(obj["metadata"].get("namespace")), obj)
 
-    async def patch(self, resource: Resource, obj: Json, patch: Json, subresource: str | None = None) -> Json:
+    async def patch(self, resource: Resource, obj: Object, patch: Json, subresource: str | None = None) -> Json:
         """Apply a merge patch to `obj`. It is conditional if it carries a resourceVersion."""
         namespace, name = key_of(obj)
         path = resource.path(namespace or None, name, subresource)
         return await self.request("PATCH", path, patch, content_type=MERGE_PATCH)
 
     async def delete(
-        self, resource: Resource, obj: Json, *, unchanged: bool = False, grace_seconds: int | None = None
+        self, resource: Resource, obj: Object, *, unchanged: bool = False, grace_seconds: int | None = None
     ) -> Json:
         """Delete `obj` and never a namesake; with `unchanged`, only at the version given."""
         fields = ("uid", "resourceVersion") if unchanged else ("uid",)

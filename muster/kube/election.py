@@ -14,6 +14,7 @@ from typing import Any
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, annotations_of, dig
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import LEASES
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Lease
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, ConflictError
@@ -109,7 +110,7 @@ class Election:
         self._held_until = began + 0.9 * self._seconds
         return True
 
-    def _observe(self, lease: Json | None) -> None:
+    def _observe(self, lease: Lease | None) -> None:
         if dig(lease, "spec") != dig(self._lease, "spec"):
             self._changed_at = time.monotonic()
         self._lease = lease
@@ -134,7 +135,7 @@ class Election:
             return await self._client.create(LEASES, {"metadata": metadata, "spec": spec})
         return await self._write(self._lease, spec)
 
-    async def _write(self, lease: Json, spec: Json) -> Json:
+    async def _write(self, lease: Lease, spec: Json) -> Json:
         update = merged(lease, {"metadata": {"annotations": self._notice}, "spec": spec})
         return await self._client.request("PUT", LEASES.path(self._namespace, self._name), update)
 

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.counters_and_lists import SECTIONS
 from muster.loadtest.recording.evidence import Seats
 from muster.loadtest.settings import Settings
@@ -25,7 +26,7 @@ class Plan:
         return cls(plan["namespace"], plan["calls"], plan["seats"] and Seats(**plan["seats"]))
 
 
-def plan_for(settings: Settings, fleet: Json) -> Plan:
+def plan_for(settings: Settings, fleet: Fleet) -> Plan:
     replicas = fleet["spec"].get("replicas") or 0
     if settings.takes("scale_to") and settings.scale_to >= replicas:
         raise InvalidError("--scale-to", f"must be below the fleet's size, which is {replicas}")
@@ -36,7 +37,7 @@ def plan_for(settings: Settings, fleet: Json) -> Plan:
     return Plan(fleet["metadata"]["namespace"], calls, seats)
 
 
-def _seats(name: str, fleet: Json) -> Seats:
+def _seats(name: str, fleet: Fleet) -> Seats:
     template = dig(fleet, "spec", "template", "spec") or {}
     # A list comes last, and so wins a name: it shows who has each seat.
     known = {key: Seats(kind, key) for kind, section in SECTIONS.items() for key in template.get(section) or ()}

@@ -15,6 +15,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules import names
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, annotations_of, dig
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import changes
 from ansible_collections.muster.agones.plugins.module_utils._rules.sdk.capacity_changes import (
     CapacityChange,
@@ -53,7 +54,7 @@ class Entry:
         if isinstance(self.change, CapacityChange) and not self.change.promised:
             self.change = self.change.as_promised(self.base)
 
-    def replay(self, server: Json) -> Json:
+    def replay(self, server: GameServer) -> Json:
         """Raises InvalidError if the change no longer fits."""
         result = self.change.apply(server)
         if isinstance(self.change, CapacityChange) and self.change.promised:
@@ -72,7 +73,7 @@ class _Write:
 
 
 class Backlog:
-    def __init__(self, server: Json, writer: str) -> None:
+    def __init__(self, server: GameServer, writer: str) -> None:
         """`writer` differs for each start of the sidecar."""
         self.stored = self.expected = server
         self._writer = writer
@@ -128,7 +129,7 @@ class Backlog:
                 )
         return self._sent.patch if self._sent else None
 
-    def observe(self, server: Json, now: float) -> None:
+    def observe(self, server: GameServer, now: float) -> None:
         """Take in a version that is newer than `stored`."""
         sent, self._sent = self._sent, None
         before = self.stored

@@ -11,6 +11,7 @@ from contextlib import asynccontextmanager, suppress
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, Key, key_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.syntax import check_name, check_namespace
 from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import changes
 from muster.kube import ApiError, Cache, Client, ConflictError
@@ -25,7 +26,7 @@ _MAX_RETRY_SECONDS = 2.0
 
 
 class ClusterStore(Store):
-    def __init__(self, client: Client, cache: Cache, server: Json) -> None:
+    def __init__(self, client: Client, cache: Cache, server: GameServer) -> None:
         super().__init__(server)
         self._client = client
         self._cache = cache
@@ -127,7 +128,7 @@ class ClusterStore(Store):
             self._backlog.observe(new, time.monotonic())
             self._publish(new)
 
-    def _is_ours(self, server: Json | None) -> bool:
+    def _is_ours(self, server: GameServer | None) -> bool:
         """A later server with the same name has its own game."""
         return server is not None and server["metadata"]["uid"] == self.stored["metadata"]["uid"]
 

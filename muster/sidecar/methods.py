@@ -10,6 +10,7 @@ from google.protobuf.message import Message
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.fields import shown
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import capacity_changes, changes
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.counters_and_lists import LIST, entry_of
 from muster.sidecar.messages import gameserver_message
@@ -174,9 +175,9 @@ def _refusing(gate: str) -> Callable[[Message], Awaitable[Message]]:
     return refuse
 
 
-def _counter(server: Json, name: str) -> beta.Counter:
+def _counter(server: GameServer, name: str) -> beta.Counter:
     return beta.Counter(name=name, **capacity_changes.counter_of(server, name))
 
 
-def _list(server: Json, name: str) -> beta.List:
+def _list(server: GameServer, name: str) -> beta.List:
     return beta.List(name=name, **capacity_changes.list_of(server, name))

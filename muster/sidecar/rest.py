@@ -16,6 +16,7 @@ from grpclib.exceptions import GRPCError
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.fields import as_mapping, shown
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from muster.service.grpc import too_large
 from muster.service.runtime import running
 from muster.sidecar.errors import MAX_REQUEST_BYTES, status_of
@@ -156,5 +157,5 @@ async def _send_events(watcher: Watcher, socket: web.WebSocketResponse) -> None:
     await socket.close()
 
 
-def _event(server: Json) -> bytes:
+def _event(server: GameServer) -> bytes:
     return orjson.dumps({"result": as_json(gameserver_message(server))})

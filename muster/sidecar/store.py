@@ -13,6 +13,7 @@ from grpclib.exceptions import GRPCError
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import changes
 
 log = logging.getLogger(__name__)
@@ -30,7 +31,7 @@ class Watcher:
         self._woken = asyncio.Event()
         self._ended = False
 
-    def send(self, server: Json) -> None:
+    def send(self, server: GameServer) -> None:
         self._unread.append(server)
         self._woken.set()
 
@@ -48,7 +49,7 @@ class Watcher:
 
 
 class Store(ABC):
-    def __init__(self, server: Json) -> None:
+    def __init__(self, server: GameServer) -> None:
         self.stored = server
         self._watchers: set[Watcher] = set()
         self._updated = asyncio.Event()
@@ -113,7 +114,7 @@ class Store(ABC):
                 async with asyncio.timeout(until - now if until is not None and until > now else None):
                     await self._updated.wait()
 
-    def _publish(self, server: Json) -> None:
+    def _publish(self, server: GameServer) -> None:
         self.stored = server
         self._updated.set()
         for watcher in self._watchers:

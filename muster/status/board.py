@@ -18,6 +18,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
     key_of,
     labels_of,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServer, GameServerSet
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 
@@ -30,11 +31,13 @@ class Totals:
     by_uid: Mapping[str, int]
 
 
-def totals_of(fleets: list[Json], at: float) -> Totals:
+def totals_of(fleets: list[Fleet], at: float) -> Totals:
     return Totals(at, {fleet["metadata"]["uid"]: dig(fleet, "status", "allocations") or 0 for fleet in fleets})
 
 
-def board(fleets: list[Json], sets: list[Json], servers: list[Json], before: Totals, now: Totals) -> Group:
+def board(
+    fleets: list[Fleet], sets: list[GameServerSet], servers: list[GameServer], before: Totals, now: Totals
+) -> Group:
     members: dict[Key, list[Json]] = defaultdict(list)
     for server in servers:
         members[key_of(server)[0], labels_of(server).get(FLEET_LABEL, "")].append(server)
@@ -57,20 +60,20 @@ def board(fleets: list[Json], sets: list[Json], servers: list[Json], before: Tot
     return Group(table, *notes) if table.row_count else Group("There are no fleets or game servers.")
 
 
-def _counts(servers: list[Json]) -> list[str]:
+def _counts(servers: list[GameServer]) -> list[str]:
     count = Counter(states.SHUTDOWN if states.is_leaving(each) else states.state_of(each) for each in servers)
     groups = ([states.READY], [states.ALLOCATED], [states.RESERVED], states.PENDING, states.BROKEN, [states.SHUTDOWN])
     return [str(sum(count[state] for state in group)) for group in groups]
 
 
-def _stall(fleet: Json) -> str | None:
+def _stall(fleet: Fleet) -> str | None:
     conditions = dig(fleet, "status", "conditions") or ()
     return next(
         (each.get("message") for each in conditions if (each["type"], each["status"]) == ("Stalled", "True")), None
     )
 
 
-def _progress(fleet: Json, sets: list[Json], servers: list[Json], stall: str | None) -> Text:
+def _progress(fleet: Fleet, sets: list[GameServerSet], servers: list[GameServer], stall: str | None) -> Text:
     readiness = assess(fleet, sets, servers)
     if is_deleting(fleet):
         return Text("deleting", "yellow")

@@ -68,6 +68,7 @@ from ..module_utils._rules.errors import InvalidError
 from ..module_utils._rules.fields import as_choice
 from ..module_utils._rules.kube.objects import Json, annotations_of, dig, labels_of
 from ..module_utils._rules.kube.resources import GAMESERVERS
+from ..module_utils._rules.kube.shapes import GameServer
 from ..module_utils._rules.kube.syntax import check_namespace
 from ..module_utils._rules.servers import states
 from ..module_utils._rules.servers.summaries import server_summary
@@ -138,7 +139,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable):
         self._add_host_to_keyed_groups(self.get_option("keyed_groups"), variables, host, strict)
 
 
-def _variables(server: Json) -> Json:
+def _variables(server: GameServer) -> Json:
     ports = dig(server, "status", "ports") or []
     facts = server_summary(server) | {
         "port": ports[0].get("port") if ports else None,

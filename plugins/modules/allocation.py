@@ -256,6 +256,7 @@ from ..module_utils._rules.allocation.request_ids import RequestIdReusedError
 from ..module_utils._rules.allocation.write import allocation_result
 from ..module_utils._rules.kube.objects import Json, dig, key_of
 from ..module_utils._rules.kube.resources import FLEETS
+from ..module_utils._rules.kube.shapes import GameServer
 from ..module_utils._rules.servers import states
 from ..module_utils._tasks.allocation.direct import Allocator, ContentionError, Grant, ShortageError, apply_pod_metadata
 from ..module_utils._tasks.allocation.manifest import DOCUMENT_OPTIONS, request_from_manifest
@@ -341,7 +342,7 @@ def shortage_advice(client: Client, namespace: str, fleet: str | None) -> str:
 
 
 def report(grants: list[Grant], request_id: str) -> Json:
-    def shown(server: Json) -> Json:
+    def shown(server: GameServer) -> Json:
         return described(allocation_result(server), key_of(server)[0])
 
     servers = [shown(grant.server) for grant in grants]
@@ -372,7 +373,7 @@ def described(status: Json, namespace: str | None) -> Json:
     }
 
 
-def allocated_part(state: str, server: Json) -> Json:
+def allocated_part(state: str, server: GameServer) -> Json:
     return {"state": state} | {key: server[key] for key in ("labels", "annotations", "counters", "lists")}
 
 

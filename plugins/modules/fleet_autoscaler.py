@@ -110,6 +110,7 @@ from ..module_utils._rules.autoscaling.autoscalers import (
 from ..module_utils._rules.errors import InvalidError
 from ..module_utils._rules.kube.objects import Json, key_of
 from ..module_utils._rules.kube.resources import FLEET_AUTOSCALERS
+from ..module_utils._rules.kube.shapes import FleetAutoscaler
 from ..module_utils._rules.manifests.schema import plain
 from ..module_utils._rules.servers.summaries import listed, presentable
 from ..module_utils._tasks.autoscaling.autoscaled_fleets import autoscalers_of, removal_diff, remove_autoscaler
@@ -185,14 +186,14 @@ def present(module: AnsibleModule, client: Client, manifests: list[Json], deadli
     return report()
 
 
-def rivals(client: Client, autoscaler: Json) -> list[Json]:
+def rivals(client: Client, autoscaler: FleetAutoscaler) -> list[Json]:
     try:
         return [each for each in autoscalers_of(client, fleet_key_of(autoscaler)) if key_of(each) != key_of(autoscaler)]
     except ForbiddenError:
         return []  # only a warning depends on it
 
 
-def wait_until_able(client: Client, autoscaler: Json, deadline: float) -> Json:
+def wait_until_able(client: Client, autoscaler: FleetAutoscaler, deadline: float) -> Json:
     title = f"FleetAutoscaler {'/'.join(key_of(autoscaler))}"
     for _ in polls(deadline):
         if (current := client.get(FLEET_AUTOSCALERS, *key_of(autoscaler))) is None:

@@ -84,6 +84,7 @@ from ..module_utils._kube.client import Client
 from ..module_utils._rules.errors import InvalidError
 from ..module_utils._rules.kube.objects import Json
 from ..module_utils._rules.kube.resources import GAMESERVERS
+from ..module_utils._rules.kube.shapes import GameServer
 from ..module_utils._rules.servers import states
 from ..module_utils._tasks.info import INFO_OPTIONS, look_up
 from ..module_utils._tasks.runner import run_module
@@ -102,7 +103,7 @@ def find(module: AnsibleModule, client: Client) -> Json:
             raise InvalidError(option, "is empty; give a value, or leave the option out")
 
     # Filtered here, since older Agones CRDs have no field selectors.
-    def keep(server: Json) -> bool:
+    def keep(server: GameServer) -> bool:
         return (not wanted or states.state_of(server) in wanted) and node in (None, states.node_of(server))
 
     return look_up(client, GAMESERVERS, module.params, keep)

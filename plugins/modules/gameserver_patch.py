@@ -138,6 +138,7 @@ from ..module_utils._rules.errors import InvalidError
 from ..module_utils._rules.kube import syntax
 from ..module_utils._rules.kube.objects import Json, labels_of, name_of
 from ..module_utils._rules.kube.resources import GAMESERVERS
+from ..module_utils._rules.kube.shapes import GameServer
 from ..module_utils._rules.servers import states
 from ..module_utils._rules.servers.summaries import listed, presentable, server_summary
 from ..module_utils._tasks.runner import reporting, run_module
@@ -161,7 +162,7 @@ def patch(module: AnsibleModule, client: Client) -> Json:
     if params["resource_version"] == "":
         raise InvalidError("resource_version", "is empty; give a value, or leave the option out")
 
-    def is_meant(server: Json) -> bool:
+    def is_meant(server: GameServer) -> bool:
         is_live = not states.is_leaving(server) and states.state_of(server) not in PASSED_OVER
         return name is not None or (is_live and selector.matches(labels_of(server)))
 

@@ -81,6 +81,7 @@ from ..module_utils._kube.errors import RejectedError
 from ..module_utils._rules.errors import InvalidError
 from ..module_utils._rules.kube.objects import Json, dig
 from ..module_utils._rules.kube.patches import merged
+from ..module_utils._rules.kube.shapes import Object
 from ..module_utils._tasks.runner import reporting, run_module
 
 OPTIONS: Json = {
@@ -107,7 +108,7 @@ def parse(manifests: list[str]) -> list[Json]:
         raise InvalidError("manifests", f"not valid YAML: {error}") from None
 
 
-def as_text(obj: Json) -> str:
+def as_text(obj: Object) -> str:
     import yaml
 
     if obj.get("kind") == "Secret":

@@ -101,6 +101,7 @@ from ..module_utils._kube.client import Client, retry_conflicts
 from ..module_utils._rules.kube.objects import Json, Key, labels_of
 from ..module_utils._rules.kube.patches import conditional
 from ..module_utils._rules.kube.resources import SECRETS
+from ..module_utils._rules.kube.shapes import Secret
 from ..module_utils._tasks.runner import run_module
 
 OPTIONS: Json = {
@@ -120,7 +121,7 @@ OPTIONS: Json = {
 }
 
 
-def store(client: Client, key: Key, secret: Json | None, entries: dict[str, bytes]) -> None:
+def store(client: Client, key: Key, secret: Secret | None, entries: dict[str, bytes]) -> None:
     """Conditionally, so that two runs at once cannot mix their authorities."""
     data = {name: base64.b64encode(content).decode() or None for name, content in entries.items()}
     labels = {PART_LABEL: "certificates", "app.kubernetes.io/part-of": "muster"}

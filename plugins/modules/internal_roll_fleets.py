@@ -55,6 +55,7 @@ from ..module_utils._kube.client import Client
 from ..module_utils._rules import names
 from ..module_utils._rules.kube.objects import Json, Key, annotations_of, dig, is_deleting, key_of, labels_of
 from ..module_utils._rules.kube.resources import FLEETS, GAMESERVERS, PODS
+from ..module_utils._rules.kube.shapes import Fleet
 from ..module_utils._rules.servers import states
 from ..module_utils._tasks.runner import reporting, run_module
 from ..module_utils._tasks.waiting import wait_for_fleet
@@ -81,7 +82,7 @@ def outdated_servers(client: Client, image: str) -> dict[Key, list[Json]]:
     return outdated
 
 
-def mark_for(fleet: Json, marked: str, image: str, outdated: list[Json]) -> str:
+def mark_for(fleet: Fleet, marked: str, image: str, outdated: list[Json]) -> str:
     """The annotation under which every idle server gets this sidecar."""
     if marked.partition(" ")[0] != image:
         return image

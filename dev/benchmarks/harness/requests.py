@@ -8,6 +8,7 @@ import orjson
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import conditional
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL, LAST_ALLOCATED_ANNOTATION
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import ALLOCATED
@@ -36,10 +37,10 @@ async def allocate(http: aiohttp.ClientSession, url: str, request: Json) -> str:
     return name
 
 
-def bare_change(server: Json) -> Json:
+def bare_change(server: GameServer) -> Json:
     annotations = {LAST_ALLOCATED_ANNOTATION: timestamp(time.time(), precise=True)}
     return conditional(server, {"metadata": {"annotations": annotations}, "status": {"state": ALLOCATED}})
 
 
-async def bare_patch(client: Client, server: Json) -> str:
+async def bare_patch(client: Client, server: GameServer) -> str:
     return name_of(await client.patch(GAMESERVERS, server, bare_change(server)))

@@ -13,6 +13,7 @@ from pathlib import Path
 import orjson
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, annotations_of, dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from chaos.audit.evidence import ENDED, GONE, MATCH, Evidence, PodRemoval, ServerWrite, TotalWrite
 from chaos.errors import RunError
 from chaos.fleet import NAMESPACE
@@ -29,7 +30,7 @@ _RECONNECT_SECONDS = 0.2
 class History:
     def __init__(self, evidence: Evidence, after_revision: int) -> None:
         self.revision = after_revision
-        self.servers: dict[str, Json] = {}
+        self.servers: dict[str, GameServer] = {}
         """As they are stored now."""
         self._evidence = evidence
 

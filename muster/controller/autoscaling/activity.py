@@ -4,6 +4,7 @@ import time
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.demand import Demand
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, Key, key_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.controller.cluster import fleet_key
 from muster.kube import Cache
@@ -18,7 +19,7 @@ class Activity:
         # Those that were here before us began at a time that we did not see.
         self._created_at.clear()
 
-    def demand_of(self, fleet: Json) -> Demand:
+    def demand_of(self, fleet: Fleet) -> Demand:
         return self._demands[key_of(fleet)]
 
     def _on_fleet(self, old: Json | None, new: Json | None) -> None:

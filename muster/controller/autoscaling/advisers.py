@@ -17,6 +17,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.w
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet
 from muster.controller.autoscaling.endpoints import CallError, fetch
 from muster.controller.autoscaling.wasm import WasmModule
 
@@ -47,7 +48,7 @@ class Adviser:
         self._failure: tuple[str, str] | None = None
         self._failures = 0
 
-    def advice(self, fleet: Json) -> int | None:
+    def advice(self, fleet: Fleet) -> int | None:
         """The size to have, or None for no change."""
         if self.due_at is not None and (overdue := time.monotonic() - self.due_at) >= 0:
             if overdue > _RETRY_SECONDS:  # a chain has not come this far for a while, so the failure is old news

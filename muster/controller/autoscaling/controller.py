@@ -22,6 +22,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
     name_of,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import conditional
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, FleetAutoscaler
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.controller.autoscaling.activity import Activity
@@ -125,7 +126,7 @@ class AutoscalerController:
         retry = await self._report(autoscaler, outcome, known)
         return earliest(retry, outcome.look_again_in, run.seconds_to_next_look(began))
 
-    def _run_of(self, autoscaler: Json, fleet: Json) -> Run:
+    def _run_of(self, autoscaler: FleetAutoscaler, fleet: Fleet) -> Run:
         key = key_of(autoscaler)
         if key not in self._runs or self._runs[key].identity != identity_of(autoscaler, fleet):
             self._end_run(key)
@@ -136,7 +137,7 @@ class AutoscalerController:
         if run := self._runs.pop(key, None):
             run.close()
 
-    async def _scale(self, autoscaler: Json, fleet: Json, run: Run) -> _Outcome:
+    async def _scale(self, autoscaler: FleetAutoscaler, fleet: Fleet, run: Run) -> _Outcome:
         cluster, now = self._cluster, time.monotonic()
         servers = [server for each in cluster.sets_of(fleet) for server in cluster.servers_of(each)]
         situation = Situation(
@@ -171,7 +172,7 @@ class AutoscalerController:
         }
         return _Outcome(_success(decision, desired > wanted), fields, look_again_in)
 
-    async def _set_replicas(self, fleet: Json, replicas: int) -> None:
+    async def _set_replicas(self, fleet: Fleet, replicas: int) -> None:
         try:
             await self._cluster.fleets.patch(fleet, conditional(fleet, {"spec": {"replicas": replicas}}))
         except (ConflictError, NotFoundError, UnavailableError):
@@ -179,7 +180,7 @@ class AutoscalerController:
         except ApiError as error:
             raise PolicyError("FleetRefused", f"the API server refused the Fleet's new size: {error}") from None
 
-    async def _report(self, autoscaler: Json, outcome: _Outcome, known: Json) -> float | None:
+    async def _report(self, autoscaler: FleetAutoscaler, outcome: _Outcome, known: Json) -> float | None:
         if wait := self._status.wait_for(autoscaler):
             return wait
         condition = outcome.condition

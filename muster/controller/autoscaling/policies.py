@@ -15,6 +15,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.s
     rate_size,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.counters_and_lists import SECTIONS
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.node_load import NodeLoad
 from muster.controller.autoscaling.schedule import is_active
@@ -22,8 +23,8 @@ from muster.controller.autoscaling.schedule import is_active
 
 @dataclass(frozen=True)
 class Situation:
-    fleet: Json
-    servers: Sequence[Json]
+    fleet: Fleet
+    servers: Sequence[GameServer]
     load: NodeLoad
     demand: Demand
     earlier_rate: Json

@@ -6,18 +6,19 @@ from collections.abc import Callable
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.scale_down_delay import ScaleDownDelay
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, FleetAutoscaler
 from muster.controller.autoscaling.advisers import Adviser
 
 
-def identity_of(autoscaler: Json, fleet: Json) -> tuple[str, int, str]:
+def identity_of(autoscaler: FleetAutoscaler, fleet: Fleet) -> tuple[str, int, str]:
     return autoscaler["metadata"]["uid"], autoscaler["metadata"]["generation"], fleet["metadata"]["uid"]
 
 
 class Run:
     def __init__(
         self,
-        autoscaler: Json,
-        fleet: Json,
+        autoscaler: FleetAutoscaler,
+        fleet: Fleet,
         tasks: asyncio.TaskGroup,
         places: asyncio.Semaphore,
         wake: Callable[[], None],

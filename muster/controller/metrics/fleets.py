@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.autoscalers import fleet_name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig, key_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig, key_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, FleetAutoscaler
 
 _FLEET = ("namespace", "name")
 _AUTOSCALER = (*_FLEET, "fleet_name")
@@ -32,7 +33,7 @@ _AUTOSCALER_STATUS = {
 }
 
 
-def fleet_families(fleets: Iterable[Json]) -> Iterator[Metric]:
+def fleet_families(fleets: Iterable[Fleet]) -> Iterator[Metric]:
     replicas = GaugeMetricFamily("agones_fleets_replicas_count", "A Fleet's servers.", labels=[*_FLEET, "type"])
     rollout = GaugeMetricFamily(
         "agones_fleet_rollout_percent", "Servers of the newest build, and servers wanted.", labels=[*_FLEET, "type"]
@@ -58,7 +59,7 @@ def fleet_families(fleets: Iterable[Json]) -> Iterator[Metric]:
     yield from (replicas, rollout, *totals.values(), conditions)
 
 
-def autoscaler_families(autoscalers: Iterable[Json]) -> Iterator[Metric]:
+def autoscaler_families(autoscalers: Iterable[FleetAutoscaler]) -> Iterator[Metric]:
     def family(name: str, meaning: str, *more: str) -> GaugeMetricFamily:
         return GaugeMetricFamily(f"agones_fleet_autoscalers_{name}", meaning, labels=[*_AUTOSCALER, *more])
 

@@ -8,6 +8,7 @@ from prometheus_client import Histogram
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, Key, dig, key_of, labels_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, Node
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.kube import Cache
@@ -49,7 +50,7 @@ class ServerMetrics:
         servers.listen(self._on_server)
         self._is_live = True
 
-    def _group_of(self, server: Json) -> Key:
+    def _group_of(self, server: GameServer) -> Key:
         namespace = server["metadata"]["namespace"]
         group = namespace, labels_of(server).get(FLEET_LABEL, "")
         return group if self._fleets.get(group) else (namespace, NO_FLEET)
@@ -133,6 +134,6 @@ class ServerMetrics:
         return nodes, *self._per_node.collect()
 
 
-def _is_set_aside(node: Json) -> bool:
+def _is_set_aside(node: Node) -> bool:
     """For the control plane or its monitoring."""
     return any(taint["key"].startswith("agones.dev/") for taint in dig(node, "spec", "taints") or ())

@@ -17,6 +17,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.errors import
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes import is_closing
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, name_of, version_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS, NODES
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
 
 _PAGE_SIZE = 500
@@ -54,7 +55,7 @@ class FleetReader(ClusterClient):
     def snapshot(self) -> tuple[int, list[Json]]:
         """The store's version, and the fleet's servers at that version."""
         query = self._selector | {"limit": str(_PAGE_SIZE)}
-        servers: list[Json] = []
+        servers: list[GameServer] = []
         while True:
             page = self.request("GET", self._path, query=query)
             servers += page["items"]

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
-    Json,
     annotations_of,
     labels_of,
     version_of,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import SET_LABEL
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.counters_and_lists import count_of, entry_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import is_leaving, node_of, state_of
@@ -62,7 +62,7 @@ class Occupancy:
     left: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, server: Json, seats: Seats, before: frozenset[str]) -> "Occupancy":
+    def of(cls, server: GameServer, seats: Seats, before: frozenset[str]) -> "Occupancy":
         entry = entry_of(server, seats.kind, seats.key) or {}
         values = frozenset(entry.get("values") or ())
         return cls(count_of(entry, seats.kind), entry.get("capacity") or 0, values - before, before - values)
@@ -82,7 +82,7 @@ class Sighting:
     seats: Occupancy = Occupancy()
 
     @classmethod
-    def of(cls, server: Json, seen: float, *, deleted: bool = False) -> "Sighting":
+    def of(cls, server: GameServer, seen: float, *, deleted: bool = False) -> "Sighting":
         return cls(
             seen=seen,
             version=version_of(server),

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ModuleError
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import ALLOCATED
 from muster.loadtest.recording.cluster import FleetReader
 from muster.loadtest.recording.evidence import FleetTotal, Sighting
@@ -54,7 +55,7 @@ class TotalReader:
         return None
 
 
-def _total_of(fleet: Json) -> int | None:
+def _total_of(fleet: Fleet) -> int | None:
     """Muster and Agones both write this field."""
     total: int | None = dig(fleet, "status", "allocations")
     return total

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ApiError, ModuleError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, name_of, version_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, Object
 from muster.loadtest.recording.cluster import FleetReader
 from muster.loadtest.recording.evidence import DELETED, Checkpoint, History, Occupancy, Seats, Sighting, Window
 
@@ -20,7 +21,7 @@ _EXPIRED = 410
 class Track:
     """A window in the making. Nothing is missing from it up to version `position`."""
 
-    def __init__(self, version: int, servers: Sequence[Json], now: float, seats: Seats | None = None) -> None:
+    def __init__(self, version: int, servers: Sequence[GameServer], now: float, seats: Seats | None = None) -> None:
         self.position = version
         self._seats = seats
         self._seated: dict[tuple[str, str], frozenset[str]] = {}
@@ -31,12 +32,12 @@ class Track:
         for server in servers:
             self._add(server, Sighting.of(server, now))
 
-    def follow(self, kind: str, obj: Json, now: float) -> None:
+    def follow(self, kind: str, obj: Object, now: float) -> None:
         if kind != "BOOKMARK":
             self._add(obj, Sighting.of(obj, now, deleted=kind == "DELETED"))
         self.position = version_of(obj)
 
-    def has_reached(self, version: int, servers: Sequence[Json]) -> bool:
+    def has_reached(self, version: int, servers: Sequence[GameServer]) -> bool:
         """Whether it shows all that a listing at `version` does. A quiet watch never reports that version itself."""
         if self.position >= version:
             return True
@@ -56,7 +57,7 @@ class Track:
             checkpoints=reached,
         )
 
-    def _add(self, server: Json, sighting: Sighting) -> None:
+    def _add(self, server: GameServer, sighting: Sighting) -> None:
         key = _identity(server)
         if self._seats:
             before = self._seated.get(key, frozenset())
@@ -69,7 +70,7 @@ class Track:
             self._histories.setdefault(key, []).append(sighting)
 
 
-def _identity(server: Json) -> tuple[str, str]:
+def _identity(server: GameServer) -> tuple[str, str]:
     return name_of(server), server["metadata"]["uid"]
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from muster.loadtest.audit.findings import Verdict
 from muster.loadtest.options import flag_of
 from muster.loadtest.reports import charts
@@ -35,7 +36,7 @@ def as_html(report: Json) -> str:
     )
 
 
-def _charts(calls: list[Json], servers: list[Json]) -> dict[str, charts.Chart]:
+def _charts(calls: list[Json], servers: list[GameServer]) -> dict[str, charts.Chart]:
     return {
         "throughput": charts.stacked(*_columns(calls, "per_second", ANSWERS)),
         "latency": charts.lines(*_columns(calls, "latency_ms", ("p99", "p50"))),

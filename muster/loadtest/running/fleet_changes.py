@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from ansible_collections.muster.agones.plugins.module_utils._kube.client import Client
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, key_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import IN_USE
 from muster.loadtest.recording.evidence import Sighting
 
@@ -17,7 +18,7 @@ _POLL_SECONDS = 0.1
 
 
 class FleetChange:
-    def __init__(self, client: Client, fleet: Json, servers: Callable[[], Sequence[Sighting]]) -> None:
+    def __init__(self, client: Client, fleet: Fleet, servers: Callable[[], Sequence[Sighting]]) -> None:
         self._client = client
         self._fleet = fleet
         self._servers = servers

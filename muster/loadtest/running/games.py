@@ -14,6 +14,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
     key_of,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import LAST_ALLOCATED_ANNOTATION
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.loadtest.recording.evidence import MATCH_LABEL, TICKET_ANNOTATION
@@ -37,7 +38,7 @@ class Games:
         self._errors: Counter[str] = Counter()
         self._waiting, self._writing = Group(), Pool(_PARALLEL_WRITES)
 
-    def notice(self, server: Json) -> None:
+    def notice(self, server: GameServer) -> None:
         """A ticket stays on a server after its match, so only its first sighting marks a match as the run's own."""
         uid, ticket = server["metadata"]["uid"], annotations_of(server).get(TICKET_ANNOTATION, "")
         if not _match_of(server):
@@ -73,7 +74,7 @@ class Games:
         errors, self._errors = self._errors, Counter()
         return [f"{errors.total()} matches could not be ended: {cause}" for cause, _ in errors.most_common(1)]
 
-    def _play(self, server: Json, reuse: bool) -> None:
+    def _play(self, server: GameServer, reuse: bool) -> None:
         gevent.sleep(self._hold_seconds)
         # In another greenlet, so that the end of the run never cuts a write short.
         self._writing.spawn(self._end, server, reuse)
@@ -106,7 +107,7 @@ class Games:
             self._errors[str(error)] += 1
 
 
-def _match_of(server: Json) -> tuple[str | None, ...] | None:
+def _match_of(server: GameServer) -> tuple[str | None, ...] | None:
     """It differs once anyone else has been given the server."""
     if states.state_of(server) != states.ALLOCATED or is_deleting(server):
         return None

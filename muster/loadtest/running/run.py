@@ -22,6 +22,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
     name_of,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import ALLOCATIONS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from ansible_collections.muster.agones.plugins.module_utils._tasks.autoscaling.autoscaled_fleets import autoscalers_of
 from muster.loadtest.audit.timeline import allocations_in
@@ -120,7 +121,7 @@ class Run:
                 for autoscaler in autoscalers_of(self._reader, key_of(self._fleet)):
                     raise InvalidError("--fleet", f"the autoscaler {name_of(autoscaler)} would undo a scale-down")
 
-    def _notice(self, server: Json) -> None:
+    def _notice(self, server: GameServer) -> None:
         if annotations_of(server).get(TICKET_ANNOTATION, "").startswith(f"{self.id}-"):
             self._first_allocation.set()
 

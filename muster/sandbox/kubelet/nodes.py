@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ansible_collections.muster.agones.plugins.module_utils._host.processes import Program
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import NODES
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Node
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import VERSION
 from muster.image.build import build
 from muster.image.errors import ImageError
@@ -75,7 +76,7 @@ class RealNodes:
             list(threads.map(load_into, self._names))
 
 
-def _takes_pods(node: Json | None) -> bool:
+def _takes_pods(node: Node | None) -> bool:
     conditions = {(item["type"], item["status"]) for item in dig(node, "status", "conditions") or ()}
     return ("Ready", "True") in conditions and not dig(node, "spec", "taints")
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Pod
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import SIDECAR_CONTAINER
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pod import HEALTH_PORT
 from muster.sandbox.ports import LOOPBACK
@@ -36,7 +37,7 @@ class SidecarSetting:
 class Setting:
     """What a Pod's containers have in common."""
 
-    pod: Json
+    pod: Pod
     pod_address: str
     node_address: str
     working_folder: Path

@@ -14,6 +14,7 @@ from pathlib import Path
 from ansible_collections.muster.agones.plugins.module_utils._host.processes import write_private
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig, key_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import Resource
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Pod
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import SIDECAR_CONTAINER
 from muster.kube import ApiError, Client, NotFoundError, UnavailableError
@@ -43,7 +44,7 @@ class Machine:
 
 
 class PodRun:
-    def __init__(self, pod: Json, client: Client, machine: Machine, changed: Callable[[], None]) -> None:
+    def __init__(self, pod: Pod, client: Client, machine: Machine, changed: Callable[[], None]) -> None:
         self._pod = pod
         self._client = client
         self._machine = machine

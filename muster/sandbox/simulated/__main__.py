@@ -24,6 +24,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import conditional
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, NODES, PODS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, Pod
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.kube import ApiError, Cache, Client, ConflictError, WorkQueue, load_config
 from muster.sandbox.simulated import reports
@@ -34,7 +35,7 @@ _FIRST_NODE_ADDRESS = ipaddress.IPv4Address("127.0.1.1")
 _POD_ADDRESSES = ipaddress.IPv4Network("127.2.0.0/16")
 
 
-def _essentials(pod: Json) -> Json:
+def _essentials(pod: Pod) -> Json:
     spec = {"nodeName": pod["spec"]["nodeName"], "containers": pod["spec"]["containers"]}
     return {"metadata": pod["metadata"] | {"managedFields": None}, "spec": spec, "status": pod["status"]}
 
@@ -101,7 +102,7 @@ class Games:
         return None
 
 
-def _without_spec(server: Json) -> Json:
+def _without_spec(server: GameServer) -> Json:
     return {"metadata": server["metadata"] | {"managedFields": None}, "status": server.get("status")}
 
 

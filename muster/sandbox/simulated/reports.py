@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, annotations_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Pod
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import HOSTNAME_LABEL
 
@@ -22,7 +23,7 @@ class Behaviour:
     """Why the Pod fails instead of running."""
 
 
-def behaviour_of(pod: Json) -> Behaviour:
+def behaviour_of(pod: Pod) -> Behaviour:
     annotations = annotations_of(pod)
     match annotations.get(SIMULATE_ANNOTATION):
         case None:
@@ -60,7 +61,7 @@ def node(name: str, address: str) -> Json:
     }
 
 
-def started_status(pod: Json, host_address: str | None, pod_address: str, now: float) -> Json:
+def started_status(pod: Pod, host_address: str | None, pod_address: str, now: float) -> Json:
     """The one status that a Pod gets: running, or failed."""
     failure, started = behaviour_of(pod).failure, timestamp(now)
     crashed = {"terminated": {"exitCode": 1, "reason": "Error", "message": failure}}

@@ -11,6 +11,7 @@ from .._rules.install.dropped_fields import lost_fields
 from .._rules.kube.objects import Json, dig, is_deleting, key_of, name_of
 from .._rules.kube.patches import merged
 from .._rules.kube.resources import SECRETS, Resource
+from .._rules.kube.shapes import Object
 from . import deployments
 from .objects import API_TLS_SECRET, CRDS, PART_LABEL, SERVICE_KINDS, condition, locate, marked, title, wait
 
@@ -72,13 +73,13 @@ class Installer:
         if _settings(before) != _settings(after):
             self.changes[title(obj)] = _settings(before), _settings(after)
 
-    def _completed(self, obj: Json) -> Json:
+    def _completed(self, obj: Object) -> Json:
         if obj["kind"] == "APIService":
             secret = self._client.get(SECRETS, obj["spec"]["service"]["namespace"], API_TLS_SECRET)
             obj = merged(obj, {"spec": {"caBundle": dig(secret, "data", "ca.crt")}})
         return obj if obj["kind"] == "Namespace" else merged(obj, {"metadata": {"labels": {PART_LABEL: self._part}}})
 
-    def _lacks(self, obj: Json, state: str) -> str:
+    def _lacks(self, obj: Object, state: str) -> str:
         found = condition(self._client.get(*locate(obj)), state)
         return "" if found.get("status") == "True" else f"{title(obj)} is not {state}. {found.get('message', '')}"
 
@@ -116,7 +117,7 @@ class Installer:
                     )
 
 
-def _settings(obj: Json | None) -> Json:
+def _settings(obj: Object | None) -> Json:
     """The part of an object that an apply can change."""
     if obj is None:
         return {}

@@ -8,6 +8,7 @@ from .._kube.client import Client
 from .._kube.errors import ModuleError
 from .._rules.kube.objects import Json, annotations_of, dig, is_deleting, key_of, name_of
 from .._rules.kube.resources import PODS
+from .._rules.kube.shapes import Pod
 from .objects import DEPLOYMENTS, condition, title, wait
 
 # On the Deployment, so that a run that was interrupted can still be rolled back by the next.
@@ -73,11 +74,11 @@ def _obstacle(client: Client, manifest: Json) -> str:
     return f"{title(stored)} is not healthy: {cause}"
 
 
-def _is_ready(pod: Json) -> bool:
+def _is_ready(pod: Pod) -> bool:
     return condition(pod, "Ready").get("status") == "True"
 
 
-def _cause(pod: Json) -> str:
+def _cause(pod: Pod) -> str:
     waiting = dig(next(iter(dig(pod, "status", "containerStatuses") or ()), None), "state", "waiting")
     found = waiting or condition(pod, "PodScheduled")
     words = ": ".join(filter(None, (found.get("reason"), found.get("message"))))

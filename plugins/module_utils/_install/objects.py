@@ -11,6 +11,7 @@ from .._kube.client import Client
 from .._kube.errors import ModuleError, NotInstalledError
 from .._rules.kube.objects import Json, dig, key_of
 from .._rules.kube.resources import SECRETS, Resource
+from .._rules.kube.shapes import Object, Secret
 
 # On every object that the role writes, but for namespaces: base, certificates or services.
 PART_LABEL: Final = "muster/part"
@@ -62,23 +63,23 @@ BASE_KINDS: Final = (
 )
 
 
-def resource_of(obj: Json) -> Resource:
+def resource_of(obj: Object) -> Resource:
     return resource_for(obj["apiVersion"], obj["kind"])
 
 
-def locate(obj: Json) -> tuple[Resource, str | None, str]:
+def locate(obj: Object) -> tuple[Resource, str | None, str]:
     return resource_of(obj), obj["metadata"].get("namespace"), obj["metadata"]["name"]
 
 
-def title(obj: Json) -> str:
+def title(obj: Object) -> str:
     return f"{obj['kind']} {'/'.join(filter(None, key_of(obj)))}"
 
 
-def secret_data(secret: Json | None) -> dict[str, bytes]:
+def secret_data(secret: Secret | None) -> dict[str, bytes]:
     return {name: base64.b64decode(text or "") for name, text in (dig(secret, "data") or {}).items()}
 
 
-def condition(obj: Json | None, kind: str) -> Json:
+def condition(obj: Object | None, kind: str) -> Json:
     return next((each for each in dig(obj, "status", "conditions") or () if each["type"] == kind), {})
 
 

@@ -11,6 +11,7 @@ from .._rules.install.preflight import matches_held_by_muster
 from .._rules.kube.objects import Json, finalizers_of, is_deleting, key_of, labels_of, name_of
 from .._rules.kube.patches import conditional
 from .._rules.kube.resources import FLEET_AUTOSCALERS, FLEETS, GAMESERVER_SETS, GAMESERVERS, LEASES, PODS, SECRETS
+from .._rules.kube.shapes import GameServer, Object
 from .._rules.servers import states
 from .._rules.servers.summaries import listed
 from .._tasks.servers.shutdown import Retirement
@@ -78,7 +79,7 @@ class Uninstaller:
     def _owners(self) -> list[Json]:
         return everywhere(self._client, FLEETS) + everywhere(self._client, GAMESERVER_SETS)
 
-    def _refuse_matches(self, servers: list[Json], state: str) -> None:
+    def _refuse_matches(self, servers: list[GameServer], state: str) -> None:
         if self._params["matches"] == "refuse" and (in_use := list(filter(states.is_in_use, servers))):
             raise ModuleError(f"Matches are running on {listed(in_use)}, so Muster stays; {state}. {_CHOICES}")
 
@@ -117,15 +118,15 @@ class Uninstaller:
         # The sidecars need their account until they have gone.
         self._wait_for_pods(None, f"{names.ROLE_LABEL}=gameserver")
 
-    def _discard(self, obj: Json) -> None:
+    def _discard(self, obj: Object) -> None:
         self._delete(obj)
         self._release(obj, _FINALIZERS)
 
-    def _delete(self, obj: Json) -> None:
+    def _delete(self, obj: Object) -> None:
         if not is_deleting(obj) and self._client.delete(*locate(obj), preconditions={"uid": obj["metadata"]["uid"]}):
             self._done[title(obj)] = None
 
-    def _release(self, obj: Json, ours: frozenset[str]) -> None:
+    def _release(self, obj: Object, ours: frozenset[str]) -> None:
         def attempt() -> None:
             current = self._client.get(*locate(obj))
             if current and ours.intersection(finalizers_of(current)):

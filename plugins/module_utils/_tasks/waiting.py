@@ -11,6 +11,7 @@ from .._rules import names
 from .._rules.fleets import readiness
 from .._rules.kube.objects import Json, dig, is_deleting, key_of
 from .._rules.kube.resources import EVENTS, FLEETS, GAMESERVER_SETS, GAMESERVERS, PODS, Resource
+from .._rules.kube.shapes import Fleet, GameServer, Object
 from .._rules.servers import states
 from .._rules.servers.blockers import server_blockers
 from .runner import require_range
@@ -27,7 +28,7 @@ def deadline_from(params: Json, client: Client) -> float | None:
     return time.monotonic() + params["wait_timeout"] if params["wait"] and not client.dry_run else None
 
 
-def wait_for_fleet(client: Client, fleet: Json, deadline: float) -> Json:
+def wait_for_fleet(client: Client, fleet: Fleet, deadline: float) -> Json:
     namespace, name = key_of(fleet)
     members = f"{names.FLEET_LABEL}={name}"
     for last in polls(deadline):
@@ -45,7 +46,7 @@ def wait_for_fleet(client: Client, fleet: Json, deadline: float) -> Json:
     raise ModuleError(message, blockers=blockers)
 
 
-def wait_for_server(client: Client, server: Json, deadline: float) -> Json:
+def wait_for_server(client: Client, server: GameServer, deadline: float) -> Json:
     for _ in polls(deadline):
         server = _reread(client, GAMESERVERS, server)
         if states.state_of(server) not in states.PENDING:
@@ -71,14 +72,14 @@ def wait_until_gone(client: Client, resource: Resource, objects: list[Json], dea
     return objects
 
 
-def _reread(client: Client, resource: Resource, obj: Json) -> Json:
+def _reread(client: Client, resource: Resource, obj: Object) -> Json:
     found = client.get(resource, *key_of(obj))
     if found is None or is_deleting(found):
         raise ModuleError(f"{resource.kind} {'/'.join(key_of(obj))} was deleted during the wait.")
     return found
 
 
-def _with_fresh_status(client: Client, fleet: Json, serving: int) -> Json:
+def _with_fresh_status(client: Client, fleet: Fleet, serving: int) -> Json:
     """The next task will read the Fleet's status, which follows its servers a moment later."""
     for _ in polls(time.monotonic() + _STATUS_LAG_SECONDS):
         fleet = _reread(client, FLEETS, fleet)

@@ -15,6 +15,7 @@ from typing import Any, TypeAlias
 
 from .. import names
 from ..kube.objects import Json, Key, dig, is_deleting, key_of, labels_of, name_of
+from ..kube.shapes import GameServer
 from ..servers import states
 from ..servers.counters_and_lists import LIST, CounterAction, Filter, ListAction, Priority, priority_rank
 from ..servers.node_load import NodeLoad
@@ -39,7 +40,7 @@ class _Query:
     must_fit: tuple[CounterAction, ...]
     must_have_room: tuple[Filter, ...]
 
-    def matches(self, server: Json) -> bool:
+    def matches(self, server: GameServer) -> bool:
         return (
             server["metadata"]["namespace"] == self.namespace
             and self.selector.matches(server)
@@ -71,7 +72,7 @@ def _query(request: Request, selector: Selector) -> _Query:
     return _Query(request.namespace, selector, request.scheduling == names.PACKED, request.priorities, counters, room)
 
 
-def _terms(server: Json | None) -> set[_Term]:
+def _terms(server: GameServer | None) -> set[_Term]:
     if server is None:
         return set()
     scope = (server["metadata"]["namespace"], states.state_of(server))
@@ -97,7 +98,7 @@ class _Ranking:
         self._node_order: list[_Rank] = []
         self._stale_nodes: set[str] = set()
 
-    def place(self, key: Key, server: Json | None) -> None:
+    def place(self, key: Key, server: GameServer | None) -> None:
         if place := self._places.pop(key, None):
             node, rank = place
             members = self._members[node]
@@ -138,8 +139,8 @@ class _Ranking:
 class Candidates:
     """The Ready and Allocated servers. Give it every one, whatever its fleet: packing counts them all."""
 
-    def __init__(self, servers: Iterable[Json] = (), closed_nodes: Iterable[str] = ()) -> None:
-        self._servers: dict[Key, Json] = {}
+    def __init__(self, servers: Iterable[GameServer] = (), closed_nodes: Iterable[str] = ()) -> None:
+        self._servers: dict[Key, GameServer] = {}
         self._by_term: dict[_Term, set[Key]] = {}
         self._closed_nodes = set(closed_nodes)
         self._load = NodeLoad()
@@ -147,7 +148,7 @@ class Candidates:
         for server in servers:
             self.update(key_of(server), server)
 
-    def update(self, key: Key, server: Json | None) -> None:
+    def update(self, key: Key, server: GameServer | None) -> None:
         """Take in a server's latest form; None if it is gone."""
         if server and (is_deleting(server) or states.state_of(server) not in (states.READY, states.ALLOCATED)):
             server = None
@@ -205,7 +206,7 @@ class Candidates:
                 self._rankings.popitem(last=False)
         return ranking
 
-    def _if_open(self, server: Json | None) -> Json | None:
+    def _if_open(self, server: GameServer | None) -> Json | None:
         return None if server is None or states.node_of(server) in self._closed_nodes else server
 
     def _reindex(self, key: Key, before: set[_Term], after: set[_Term]) -> None:

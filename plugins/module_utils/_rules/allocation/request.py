@@ -12,6 +12,7 @@ from ..errors import InvalidError
 from ..fields import Shape, as_choice, as_count, as_flag, as_list, as_mapping, as_text, shown
 from ..kube.objects import Json, labels_of
 from ..kube.selectors import LabelSelector, label_selector, parse_label_selector
+from ..kube.shapes import GameServer
 from ..kube.syntax import check_annotations, check_labels, check_namespace
 from ..servers import states
 from ..servers.counters_and_lists import COUNTER, LIST, MAX_LIST_CAPACITY, CounterAction, Filter, ListAction, Priority
@@ -49,7 +50,7 @@ class Selector:
     state: str = states.READY
     filters: tuple[Filter, ...] = ()
 
-    def matches(self, server: Json) -> bool:
+    def matches(self, server: GameServer) -> bool:
         return (
             states.state_of(server) == self.state
             and self.labels.matches(labels_of(server))

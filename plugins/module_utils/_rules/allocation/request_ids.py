@@ -8,6 +8,7 @@ import json
 from .. import names
 from ..errors import InvalidError
 from ..kube.objects import Json, labels_of
+from ..kube.shapes import GameServer
 from ..servers import states
 from .request import Request
 from .request_format import request_as_json
@@ -23,14 +24,14 @@ def request_label(request_id: str) -> str:
     return names.REQUEST_LABEL_PREFIX + _digest(request_id, 32)
 
 
-def request_labels_of(server: Json) -> list[str]:
+def request_labels_of(server: GameServer) -> list[str]:
     """The ids that lead to this server: those of its current match."""
     if not states.has_current_requests(server) or states.is_leaving(server):
         return []
     return [key for key in labels_of(server) if key.startswith(names.REQUEST_LABEL_PREFIX)]
 
 
-def is_answer_to(server: Json, request: Request) -> bool:
+def is_answer_to(server: GameServer, request: Request) -> bool:
     """Whether `request` has already been given this server. The same id with another request is an error."""
     label = request_label(request.request_id)
     if label not in request_labels_of(server):
@@ -42,7 +43,7 @@ def is_answer_to(server: Json, request: Request) -> bool:
     return True
 
 
-def remember_request(server: Json, request: Request) -> Json:
+def remember_request(server: GameServer, request: Request) -> Json:
     """The label changes that record `request` on an Allocated server, dropping the oldest id past the limit."""
     labels = labels_of(server)
     serials = {label: _serial(labels[label]) for label in request_labels_of(server)}

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from .. import names
 from ..kube.objects import Json, annotations_of, dig, labels_of, name_of
 from ..kube.patches import conditional, difference, merged
+from ..kube.shapes import GameServer
 from ..servers import states
 from ..servers.allocation_count import allocation_count
 from ..servers.counters_and_lists import COUNTER, LIST, SECTIONS, CounterAction, ListAction, count_of, entry_of
@@ -17,7 +18,7 @@ from .request_ids import remember_request
 _SIGNATURES_KEPT = 8
 
 
-def fits(server: Json, actions: Iterable[CounterAction | ListAction]) -> bool:
+def fits(server: GameServer, actions: Iterable[CounterAction | ListAction]) -> bool:
     """Whether every action finds its counter or list, and needs no clamping."""
     return all(
         (entry := entry_of(server, action.kind, action.key)) is not None and action.apply(entry)[1]
@@ -25,7 +26,7 @@ def fits(server: Json, actions: Iterable[CounterAction | ListAction]) -> bool:
     )
 
 
-def allocated(server: Json, request: Request, now: float) -> Json:
+def allocated(server: GameServer, request: Request, now: float) -> Json:
     """`server` as it will be once `request` has it."""
     server = merged(server, {"metadata": request.metadata.as_json()})
     server = merged(server, states.allocated_patch(server, now))
@@ -66,7 +67,7 @@ def has_landed(wanted: Json, current: Json) -> bool:
     )
 
 
-def allocation_result(server: Json) -> Json:
+def allocation_result(server: GameServer) -> Json:
     """What a caller is told, in the shape of a GameServerAllocation's status. Other callers' ids are left out."""
     status = server["status"]
     labels = {key: value for key, value in labels_of(server).items() if not key.startswith(names.REQUEST_LABEL_PREFIX)}

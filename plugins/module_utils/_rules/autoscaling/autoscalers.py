@@ -5,24 +5,25 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from ..kube.objects import Json, dig, is_deleting, key_of, name_of
+from ..kube.shapes import FleetAutoscaler
 
 ABLE_TO_SCALE = "AbleToScale"
 POLICY_BLOCKS = ("buffer", "counter", "list", "rate", "webhook", "wasm", "schedule", "chain")
 
 
-def fleet_name_of(autoscaler: Json) -> str:
+def fleet_name_of(autoscaler: FleetAutoscaler) -> str:
     name: str = autoscaler["spec"]["fleetName"]
     return name
 
 
-def fleet_key_of(autoscaler: Json) -> tuple[str, str]:
+def fleet_key_of(autoscaler: FleetAutoscaler) -> tuple[str, str]:
     return key_of(autoscaler)[0], fleet_name_of(autoscaler)
 
 
-def holder_among(autoscalers: Iterable[Json]) -> Json | None:
+def holder_among(autoscalers: Iterable[FleetAutoscaler]) -> Json | None:
     """Of those that name one Fleet: the one that holds it already, else the oldest."""
 
-    def rank(autoscaler: Json) -> tuple[bool, str, str]:
+    def rank(autoscaler: FleetAutoscaler) -> tuple[bool, str, str]:
         holds = dig(autoscaler, "status", "fleetName") == fleet_name_of(autoscaler)
         return not holds, autoscaler["metadata"]["creationTimestamp"], name_of(autoscaler)
 
@@ -61,7 +62,7 @@ def autoscaler_update(stored: Json, content: Json) -> Json:
     return content | {"spec": content["spec"] | {"policy": kept}}
 
 
-def obstacle_of(autoscaler: Json) -> str | None:
+def obstacle_of(autoscaler: FleetAutoscaler) -> str | None:
     """Why an autoscaler is not known to work as its spec says, under either control plane."""
     status = autoscaler.get("status") or {}
     if not status or status.get("observedGeneration") not in (None, autoscaler["metadata"]["generation"]):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from ..fleets.scale_down_order import removal_order
 from ..kube.objects import Json, dig, name_of
+from ..kube.shapes import Fleet, GameServer
 from ..servers import states
 from ..servers.counters_and_lists import SECTIONS, count_of, entry_of
 from ..servers.defaults import first_status
@@ -32,7 +33,7 @@ class Size:
     """A bound of the policy changed the answer."""
 
 
-def allocated_among(servers: Iterable[Json]) -> int:
+def allocated_among(servers: Iterable[GameServer]) -> int:
     return sum(states.state_of(server) == states.ALLOCATED and not states.is_leaving(server) for server in servers)
 
 
@@ -54,7 +55,7 @@ def rate_size(policy: Json, allocated: int, buffer: Size) -> Size:
     return Size(size.replicas, size.limited or buffer.limited)
 
 
-def capacity_size(policy: Json, kind: str, fleet: Json, servers: Sequence[Json], load: NodeLoad) -> Size:
+def capacity_size(policy: Json, kind: str, fleet: Fleet, servers: Sequence[GameServer], load: NodeLoad) -> Size:
     """For a Counter or List policy. Servers that are still starting count, so asking again never overshoots."""
     key, least, most = policy["key"], policy.get("minCapacity") or 0, policy["maxCapacity"]
     template = first_status(dig(fleet, "spec", "template", "spec") or {})

@@ -8,6 +8,7 @@ from typing import Any
 from ..errors import InvalidError
 from ..fields import as_count, as_flag, as_mapping
 from ..kube.objects import Json, annotations_of, key_of, labels_of
+from ..kube.shapes import Fleet
 
 MAX_REPLICAS = 100_000
 MAX_REPLY_BYTES = 2**20
@@ -26,7 +27,7 @@ def url_of(endpoint: Json) -> str:
     return f"{scheme}://{host}/{(service.get('path') or '').removeprefix('/')}"
 
 
-def scale_request(fleet: Json, uid: str) -> Json:
+def scale_request(fleet: Fleet, uid: str) -> Json:
     namespace, name = key_of(fleet)
     status = {field: value for field, value in (fleet.get("status") or {}).items() if field not in _PRIVATE}
     request = {"uid": uid, "name": name, "namespace": namespace, "status": dict.fromkeys(_ALWAYS_SENT, 0) | status}

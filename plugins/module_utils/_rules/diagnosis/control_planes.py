@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from .. import names
 from ..kube.objects import Json, annotations_of, dig, labels_of
+from ..kube.shapes import Lease
 from ..kube.timestamps import parse_timestamp
 
 MUSTER = "muster"
@@ -24,7 +25,7 @@ class ControlPlane:
     """None where that cannot be told."""
 
 
-def identify(crd: Json | None, leases: list[Json] | None, deployments: list[Json] | None, now: float) -> ControlPlane:
+def identify(crd: Json | None, leases: list[Lease] | None, deployments: list[Json] | None, now: float) -> ControlPlane:
     """From the GameServer CRD, Muster's controller Leases and upstream's controller Deployments; None if unreadable."""
     labels = labels_of(crd) if crd else {}
     # After a return to Agones, the CRD keeps Muster's label.
@@ -43,7 +44,7 @@ def identify(crd: Json | None, leases: list[Json] | None, deployments: list[Json
     return ControlPlane(AGONES, tag or chart_version, deployment["metadata"]["namespace"], running)
 
 
-def _muster(leases: list[Json] | None, now: float) -> ControlPlane:
+def _muster(leases: list[Lease] | None, now: float) -> ControlPlane:
     if not leases:
         return ControlPlane(MUSTER, running=None if leases is None else False)
     lease = max(leases, key=_renewed_at)
@@ -52,5 +53,5 @@ def _muster(leases: list[Json] | None, now: float) -> ControlPlane:
     return ControlPlane(MUSTER, version, lease["metadata"]["namespace"], running)
 
 
-def _renewed_at(lease: Json) -> float:
+def _renewed_at(lease: Lease) -> float:
     return parse_timestamp(dig(lease, "spec", "renewTime")) or 0

@@ -11,6 +11,7 @@ from .. import names
 from ..fleets.readiness import assess, fleet_blockers, sets_of
 from ..kube.objects import Json, annotations_of, controller_of, dig, is_deleting, key_of, labels_of
 from ..kube.quantities import quantity
+from ..kube.shapes import Fleet, FleetAutoscaler, GameServer, GameServerSet, Object, Pod, Secret
 from ..kube.timestamps import parse_timestamp, timestamp
 from ..servers import states
 from ..servers.blockers import server_blockers
@@ -41,11 +42,11 @@ class Survey:
     """One namespace. A list that could not be read is empty, or None where that changes what can be said."""
 
     namespace: str
-    fleets: list[Json] = field(default_factory=list)
-    sets: list[Json] = field(default_factory=list)
-    servers: list[Json] = field(default_factory=list)
-    autoscalers: list[Json] = field(default_factory=list)
-    pods: list[Json] | None = None
+    fleets: list[Fleet] = field(default_factory=list)
+    sets: list[GameServerSet] = field(default_factory=list)
+    servers: list[GameServer] = field(default_factory=list)
+    autoscalers: list[FleetAutoscaler] = field(default_factory=list)
+    pods: list[Pod] | None = None
     events: list[Json] = field(default_factory=list)
     quotas: list[Json] = field(default_factory=list)
 
@@ -66,7 +67,7 @@ def diagnose_namespace(survey: Survey, now: float, stuck_after: float) -> Iterat
     yield from _autoscalers(survey)
 
 
-def diagnose_secret(secret: Json, now: float, warn_days: int) -> Iterator[Finding]:
+def diagnose_secret(secret: Secret, now: float, warn_days: int) -> Iterator[Finding]:
     """A file counts for its first certificate if it is a chain, and for its newest if it is a bundle of issuers."""
     advice = "Renew it: run the playbook muster.agones.install, or upgrade Agones' chart, or supply a new one."
     for name, content in sorted((secret.get("data") or {}).items()):
@@ -84,11 +85,11 @@ def diagnose_secret(secret: Json, now: float, warn_days: int) -> Iterator[Findin
             yield Finding("certificates", severity, subject, f"it {verb} at {timestamp(ends)}", advice)
 
 
-def _title(kind: str, obj: Json) -> str:
+def _title(kind: str, obj: Object) -> str:
     return f"{kind} {'/'.join(key_of(obj))}"
 
 
-def _time(obj: Json, name: str = "creationTimestamp") -> float:
+def _time(obj: Object, name: str = "creationTimestamp") -> float:
     return parse_timestamp(obj["metadata"].get(name)) or 0
 
 
@@ -110,7 +111,7 @@ def _stuck_servers(survey: Survey, long_ago: float) -> Iterator[Finding]:
         yield Finding("stuck_servers", ERROR, subject, problem, advice)
 
 
-def _is_stuck(server: Json, long_ago: float) -> bool:
+def _is_stuck(server: GameServer, long_ago: float) -> bool:
     state = states.state_of(server)
     if is_deleting(server):
         grace = dig(server, "spec", "template", "spec", "terminationGracePeriodSeconds") or 30

@@ -10,12 +10,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from ..kube.objects import Json, dig, is_deleting, version_of
+from ..kube.shapes import Fleet, GameServer
 from ..servers.allocation_count import allocation_count
 
 MAX_RETIRED_PER_WRITE = 1000
 
 
-def totals(fleet: Json, servers: Sequence[Json], position: int, has_pod: Callable[[Json], bool]) -> Json | None:
+def totals(fleet: Fleet, servers: Sequence[GameServer], position: int, has_pod: Callable[[Json], bool]) -> Json | None:
     """The status fields, from a cache that has seen every change up to `position`; None if that is too old."""
     ledger = dig(fleet, "status", "ledger") or {}
     # A version above the Fleet's own comes from another cluster, by way of a backup.
@@ -44,11 +45,11 @@ def totals(fleet: Json, servers: Sequence[Json], position: int, has_pod: Callabl
     return fields
 
 
-def counted_uids(fleet: Json | None) -> list[str]:
+def counted_uids(fleet: Fleet | None) -> list[str]:
     return dig(fleet, "status", "ledger", "counted") or []
 
 
-def may_disappear(server: Json, fleet: Json | None) -> bool:
+def may_disappear(server: GameServer, fleet: Fleet | None) -> bool:
     """Whether its Fleet's total no longer needs this deleted server."""
     if fleet is None or is_deleting(fleet) or not allocation_count(server):
         return True

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ..kube.equivalence import equivalent
 from ..kube.objects import Json, controller_of, dig, is_controlled_by, is_deleting
+from ..kube.shapes import Fleet, GameServer, GameServerSet, Object, Pod
 from ..servers import states
 from ..servers.allocation_count import allocation_count
 from ..servers.blockers import server_blockers
@@ -35,17 +36,17 @@ class Readiness:
         return not self.outdated and self.enough <= len(self.ready) <= self.wanted - len(self.not_ready)
 
 
-def available_floor(fleet: Json, idle_target: int) -> int:
+def available_floor(fleet: Fleet, idle_target: int) -> int:
     return max(ready_floor(fleet["spec"], idle_target), min(idle_target, 1))
 
 
-def ready_enough(fleet: Json, idle_target: int, servers: Iterable[Json]) -> int:
+def ready_enough(fleet: Fleet, idle_target: int, servers: Iterable[GameServer]) -> int:
     """All that are wanted; but while matches keep ending some replacement is always starting, so then the floor."""
     just_ended = (each for each in servers if states.is_leaving(each) or states.state_of(each) in states.PENDING)
     return available_floor(fleet, idle_target) if any(map(allocation_count, just_ended)) else idle_target
 
 
-def may_be_reached(fleet: Json, sets: list[Json]) -> bool:
+def may_be_reached(fleet: Fleet, sets: list[GameServerSet]) -> bool:
     """From the sets' status alone, which costs much less than listing the servers."""
     ready = sum(dig(each, "status", "readyReplicas") or 0 for each in sets)
     in_use = sum(map(counted_as_serving, sets)) - ready
@@ -53,16 +54,16 @@ def may_be_reached(fleet: Json, sets: list[Json]) -> bool:
     return ready >= (available_floor(fleet, idle_target) if in_use else idle_target)
 
 
-def sets_of(fleet: Json, sets: Iterable[Json]) -> list[Json]:
+def sets_of(fleet: Fleet, sets: Iterable[GameServerSet]) -> list[Json]:
     return [server_set for server_set in sets if is_controlled_by(server_set, fleet)]
 
 
-def servers_of(sets: Iterable[Json], servers: Iterable[Json]) -> list[Json]:
+def servers_of(sets: Iterable[GameServerSet], servers: Iterable[GameServer]) -> list[Json]:
     uids = {server_set["metadata"]["uid"] for server_set in sets}
     return [server for server in servers if dig(controller_of(server), "uid") in uids]
 
 
-def assess(fleet: Json, sets: list[Json], servers: list[Json]) -> Readiness:
+def assess(fleet: Fleet, sets: list[GameServerSet], servers: list[GameServer]) -> Readiness:
     sets = sets_of(fleet, sets)
     template = fleet["spec"]["template"]
     current = [one for one in sets if not is_deleting(one) and equivalent(one["spec"]["template"], template)]
@@ -82,12 +83,12 @@ def assess(fleet: Json, sets: list[Json], servers: list[Json]) -> Readiness:
     )
 
 
-def counted_as_serving(obj: Json) -> int:
+def counted_as_serving(obj: Object) -> int:
     """Ready, Reserved and Allocated servers according to the status of a Fleet or set, which may lag."""
     return sum(dig(obj, "status", f"{state}Replicas") or 0 for state in ("ready", "reserved", "allocated"))
 
 
-def fleet_blockers(fleet: Json, readiness: Readiness, pods: list[Json] | None, events: list[Json]) -> list[str]:
+def fleet_blockers(fleet: Fleet, readiness: Readiness, pods: list[Pod] | None, events: list[Json]) -> list[str]:
     found = [
         f"{condition.get('reason')}: {condition.get('message')}"
         for condition in dig(fleet, "status", "conditions") or ()

@@ -8,13 +8,14 @@ from collections.abc import Iterable
 from ..fields import INT64_MAX
 from ..kube.objects import Json, dig
 from ..kube.patches import difference, merged
+from ..kube.shapes import GameServer, Object
 from ..servers import states
 from ..servers.counters_and_lists import SECTIONS, count_of
 
 _TOTALS = ("count", "capacity", "allocatedCount", "allocatedCapacity")
 
 
-def tally(owner: Json, servers: Iterable[Json]) -> Json:
+def tally(owner: Object, servers: Iterable[GameServer]) -> Json:
     """Servers that are leaving count only in `shutdownReplicas`."""
     template = dig(owner, "spec", "template", "spec") or {}
     by_state: Counter[str] = Counter()
@@ -54,7 +55,7 @@ def _add_entries(sums: dict[str, dict[str, dict[str, int]]], status: Json, *, al
                 totals[name] = min(totals[name] + amount, INT64_MAX)
 
 
-def status_changes(owner: Json, fields: Json) -> Json:
+def status_changes(owner: Object, fields: Json) -> Json:
     """The merge patch that stores `fields` in a status, leaving alone whatever else is there or inside them."""
     stored = owner.get("status") or {}
     wanted = merged(stored, fields)

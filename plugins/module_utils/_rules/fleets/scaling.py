@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from .. import names
 from ..kube.objects import Json, annotations_of, dig, is_deleting, labels_of
 from ..kube.patches import conditional
+from ..kube.shapes import GameServer, GameServerSet, Object
 from ..kube.timestamps import parse_timestamp
 from ..servers import states
 from ..servers.node_load import NodeLoad
@@ -29,8 +30,8 @@ class ScalePlan:
 
 
 def plan_scale(
-    server_set: Json,
-    servers: Sequence[Json],
+    server_set: GameServerSet,
+    servers: Sequence[GameServer],
     load: NodeLoad,
     closing_nodes: Container[str],
     backoff: Backoff,
@@ -67,11 +68,13 @@ def plan_scale(
     return ScalePlan(create, (unusable + surplus)[:MAX_CHANGES_PER_PASS], min(waits, default=None))
 
 
-def desired_replicas(owner: Json) -> int:
+def desired_replicas(owner: Object) -> int:
     return 0 if is_deleting(owner) else dig(owner, "spec", "replicas") or 0
 
 
-def overflow_patches(server_set: Json, servers: Iterable[Json], load: NodeLoad) -> list[tuple[Json, Json]]:
+def overflow_patches(
+    server_set: GameServerSet, servers: Iterable[GameServer], load: NodeLoad
+) -> list[tuple[Json, Json]]:
     """Mark the Allocated servers beyond the set's size, so that their games and matchmakers can wind them down."""
     overflow = dig(server_set, "spec", "allocationOverflow") or {}
     labels, annotations = overflow.get("labels") or {}, overflow.get("annotations") or {}
@@ -90,7 +93,7 @@ def overflow_patches(server_set: Json, servers: Iterable[Json], load: NodeLoad) 
     return [(server, conditional(server, patch)) for server in removal_order(server_set, unmarked, load)[:to_mark]]
 
 
-def _ignores_cordons(server_set: Json) -> bool:
+def _ignores_cordons(server_set: GameServerSet) -> bool:
     """Its replacements could land on the same cordoned node, without end."""
     pod = dig(server_set, "spec", "template", "spec", "template", "spec") or {}
     return bool(pod.get("nodeName")) or any(
@@ -101,6 +104,6 @@ def _ignores_cordons(server_set: Json) -> bool:
     )
 
 
-def _error_wait(server: Json, now: float) -> float:
+def _error_wait(server: GameServer, now: float) -> float:
     errored_at = parse_timestamp(annotations_of(server).get(names.ERRORED_AT_ANNOTATION))
     return 0 if errored_at is None else errored_at + ERROR_SECONDS - now

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from .. import names
 from ..kube.objects import Json, annotations_of, dig, finalizers_of, is_deleting, name_of
 from ..kube.patches import conditional, difference, merged
+from ..kube.shapes import Fleet, GameServer, GameServerSet
 from ..servers import states
 from .rollout import Census, Target, plan_rollout
 from .templates import INHERITED_FIELDS, active_set, age_rank, new_set
@@ -17,7 +18,10 @@ class FleetView:
     """A Fleet with its sets and their servers, at one moment."""
 
     def __init__(
-        self, fleet: Json, sets: Sequence[tuple[Json, list[Json]]], pod_of: Callable[[Json], Json | None]
+        self,
+        fleet: Fleet,
+        sets: Sequence[tuple[GameServerSet, list[GameServer]]],
+        pod_of: Callable[[Json], Json | None],
     ) -> None:
         self.fleet = fleet
         self.pod_of = pod_of
@@ -26,10 +30,10 @@ class FleetView:
         self.servers = [server for _, servers in sets for server in servers]
         self._servers_by_set = {name_of(each): servers for each, servers in sets}
 
-    def servers_of(self, server_set: Json | None) -> list[Json]:
+    def servers_of(self, server_set: GameServerSet | None) -> list[Json]:
         return self._servers_by_set[name_of(server_set)] if server_set else []
 
-    def census(self, server_set: Json | None) -> Census:
+    def census(self, server_set: GameServerSet | None) -> Census:
         matches, ready, unready, lacks_room = 0, 0, 0, False
         for server in self.servers_of(server_set):
             state = states.state_of(server)
@@ -47,7 +51,7 @@ class FleetView:
         has_started = bool(matches or ready or dig(server_set, "status", "hasStarted"))
         return Census(matches, ready, unready, has_started, lacks_room)
 
-    def _lacks_room(self, server: Json) -> bool:
+    def _lacks_room(self, server: GameServer) -> bool:
         conditions = dig(self.pod_of(server), "status", "conditions") or ()
         return any(each.get("reason") == "Unschedulable" for each in conditions) or (
             "exceeded quota" in annotations_of(server).get(names.REASON_ANNOTATION, "")
@@ -61,7 +65,7 @@ class SetsPlan:
     delete: list[Json] = field(default_factory=list)
 
 
-def adoption_patch(fleet: Json) -> Json | None:
+def adoption_patch(fleet: Fleet) -> Json | None:
     """The controller's first write. It comes before any set, so no Fleet has servers without the finalizer."""
     if names.DRAIN_FINALIZER in finalizers_of(fleet):
         return None
@@ -92,7 +96,7 @@ def plan_sets(view: FleetView) -> SetsPlan:
     return plan
 
 
-def _sized(server_set: Json, fleet: Json, target: Target) -> Json:
+def _sized(server_set: GameServerSet, fleet: Fleet, target: Target) -> Json:
     own = {name: value for name, value in server_set["spec"].items() if name not in INHERITED_FIELDS}
     inherited = {name: fleet["spec"][name] for name in INHERITED_FIELDS if fleet["spec"].get(name) is not None}
     metadata: Json = {"finalizers": list(dict.fromkeys([*finalizers_of(server_set), names.DRAIN_FINALIZER]))}

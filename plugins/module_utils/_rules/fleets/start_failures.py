@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..kube.conditions import Condition
-from ..kube.objects import Json, annotations_of
+from ..kube.objects import annotations_of
+from ..kube.shapes import GameServer
 from ..names import REASON_ANNOTATION
 from ..servers import states
 
@@ -37,7 +38,7 @@ class Backoff:
 REPLICA_FAILURE = "ReplicaFailure"
 
 
-def replica_failure(servers: Sequence[Json], backoff: Backoff, *, short: bool) -> Condition:
+def replica_failure(servers: Sequence[GameServer], backoff: Backoff, *, short: bool) -> Condition:
     """Why a set that is `short` of started servers cannot start them, if that is known."""
     present = (server for server in servers if not states.is_leaving(server))
     if short and (refused := next((each for each in present if states.state_of(each) == states.ERROR), None)):
@@ -47,7 +48,7 @@ def replica_failure(servers: Sequence[Json], backoff: Backoff, *, short: bool) -
     return Condition(REPLICA_FAILURE, False, "NoFailure")
 
 
-def failure_reason(server: Json) -> str:
+def failure_reason(server: GameServer) -> str:
     reason = annotations_of(server).get(REASON_ANNOTATION) or f"it turned {states.state_of(server)}"
     # Without the name, the next server's failure changes nothing in the status.
     return "a server could not start: " + reason.replace(server["metadata"]["name"], "<name>")

@@ -7,6 +7,7 @@ import heapq
 from .. import names
 from ..kube.conditions import Condition, with_conditions
 from ..kube.objects import Json, annotations_of, dig, is_deleting
+from ..kube.shapes import Fleet, GameServerSet
 from ..kube.timestamps import parse_timestamp
 from ..servers import states
 from ..servers.blockers import server_blockers
@@ -46,7 +47,7 @@ def fleet_status(view: FleetView, now: float) -> tuple[Json, float | None]:
     }, deadline_in
 
 
-def _available(fleet: Json, ready: int, idle_target: int) -> Condition:
+def _available(fleet: Fleet, ready: int, idle_target: int) -> Condition:
     needed = available_floor(fleet, idle_target)
     if ready >= needed:
         return Condition("Available", True, "EnoughReady")
@@ -81,7 +82,7 @@ def _stalled(view: FleetView, waiting: list[Json], now: float) -> tuple[Conditio
     ), None
 
 
-def _replica_failure(server_set: Json | None) -> Condition:
+def _replica_failure(server_set: GameServerSet | None) -> Condition:
     for each in dig(server_set, "status", "conditions") or ():
         if each["type"] == REPLICA_FAILURE and each["status"] == "True":
             return Condition(REPLICA_FAILURE, True, each["reason"], each["message"])

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from .. import names
 from ..kube.equivalence import equivalent
 from ..kube.objects import Json, dig, is_deleting, labels_of, name_of, owner_reference
+from ..kube.shapes import Fleet, GameServerSet, Object
 from ..servers.defaults import first_status, with_defaults
 
 INHERITED_FIELDS = ("scheduling", "priorities", "allocationOverflow")
@@ -18,17 +19,17 @@ def same_template(first: Json, second: Json) -> bool:
     return one == other or equivalent(one, other)
 
 
-def active_set(fleet: Json, sets: Iterable[Json]) -> Json | None:
+def active_set(fleet: Fleet, sets: Iterable[GameServerSet]) -> Json | None:
     """The set that runs the Fleet's current build: the oldest, if there are several."""
     current = (each for each in sets if not is_deleting(each) and same_template(fleet, each))
     return min(current, key=age_rank, default=None)
 
 
-def age_rank(obj: Json) -> tuple[str, str]:
+def age_rank(obj: Object) -> tuple[str, str]:
     return obj["metadata"]["creationTimestamp"], name_of(obj)
 
 
-def new_set(fleet: Json, replicas: int) -> Json:
+def new_set(fleet: Fleet, replicas: int) -> Json:
     spec = fleet["spec"]
     inherited = {field: spec[field] for field in INHERITED_FIELDS if spec.get(field) is not None}
     return {
@@ -39,7 +40,7 @@ def new_set(fleet: Json, replicas: int) -> Json:
     }
 
 
-def new_server(server_set: Json) -> Json:
+def new_server(server_set: GameServerSet) -> Json:
     """Complete but for its host ports, which saves the controller a write."""
     template = dig(server_set, "spec", "template", "spec") or {}
     spec = with_defaults(template | {"scheduling": dig(server_set, "spec", "scheduling")})

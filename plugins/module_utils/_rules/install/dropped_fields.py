@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..kube.objects import Json
+from ..kube.shapes import Object
 
 
-def lost_fields(obj: Json, schema: Json) -> set[str]:
+def lost_fields(obj: Object, schema: Json) -> set[str]:
     """Their paths. Null and empty values say nothing, so they are no loss."""
     content = {key: value for key, value in obj.items() if key not in ("apiVersion", "kind", "metadata")}
     return set(_lost(content, schema, ""))

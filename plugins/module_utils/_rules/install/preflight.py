@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ..kube.objects import Json, controller_of, dig, is_deleting, key_of, name_of
+from ..kube.shapes import Fleet, GameServer, GameServerSet, Lease, Object
 from ..kube.timestamps import parse_timestamp
 from ..servers.states import is_in_use
 
@@ -20,13 +21,13 @@ def version_problems(git_version: str) -> Iterator[str]:
         yield f"The cluster runs Kubernetes {git_version}; upgrade it to {oldest} or later."
 
 
-def is_held(lease: Json | None, now: float) -> bool:
+def is_held(lease: Lease | None, now: float) -> bool:
     renewed = parse_timestamp(dig(lease, "spec", "renewTime"))
     seconds = dig(lease, "spec", "leaseDurationSeconds") or 0
     return bool(dig(lease, "spec", "holderIdentity") and renewed and renewed + seconds > now)
 
 
-def takeover_problems(deployments: Sequence[Json], servers: Sequence[Json], settings: Json) -> Iterator[str]:
+def takeover_problems(deployments: Sequence[Json], servers: Sequence[GameServer], settings: Json) -> Iterator[str]:
     """Each of Agones' settings that the role's variables would change unnoticed."""
     for namespace in sorted({key_of(each)[0] for each in deployments} - {settings["namespace"]}):
         yield f"Set control_plane_namespace to {namespace}, where Agones' Services and certificates are."
@@ -46,11 +47,13 @@ def takeover_problems(deployments: Sequence[Json], servers: Sequence[Json], sett
             yield f"Set control_plane_allocator_security to {security}, as Agones has it."
 
 
-def matches_held_by_muster(servers: Sequence[Json], fleets: Sequence[Json], sets: Sequence[Json]) -> list[Json]:
+def matches_held_by_muster(
+    servers: Sequence[GameServer], fleets: Sequence[Fleet], sets: Sequence[GameServerSet]
+) -> list[Json]:
     """Those whose Fleet or set was deleted. Without Muster's finalizer and policy, Kubernetes would collect them."""
     lasting: set[str] = set()
 
-    def is_collected(obj: Json) -> bool:
+    def is_collected(obj: Object) -> bool:
         owner = controller_of(obj)
         return bool(owner and owner["kind"] in ("Fleet", "GameServerSet") and owner["uid"] not in lasting)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .objects import Json, dig
+from .shapes import Object
 from .timestamps import timestamp
 
 
@@ -17,7 +18,7 @@ class Condition:
     message: str = ""
 
 
-def with_conditions(owner: Json, conditions: Iterable[Condition], now: float) -> list[Json]:
+def with_conditions(owner: Object, conditions: Iterable[Condition], now: float) -> list[Json]:
     """The whole list, as a merge patch needs it. Other writers' conditions and fields are kept."""
     by_type = {entry["type"]: entry for entry in dig(owner, "status", "conditions") or ()}
     for condition in conditions:

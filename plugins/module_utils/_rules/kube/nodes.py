@@ -5,16 +5,17 @@ from __future__ import annotations
 import ipaddress
 
 from .objects import Json, dig, is_deleting
+from .shapes import Node
 
 _ADDRESS_PREFERENCE = ("ExternalDNS", "ExternalIP", "InternalDNS", "InternalIP")
 _REMOVAL_TAINT = "ToBeDeletedByClusterAutoscaler"
 
 
-def addresses_of(node: Json) -> list[Json]:
+def addresses_of(node: Node) -> list[Json]:
     return dig(node, "status", "addresses") or []
 
 
-def public_address(node: Json) -> str | None:
+def public_address(node: Node) -> str | None:
     """The address that players are sent to."""
     for kind in _ADDRESS_PREFERENCE:
         for entry in addresses_of(node):
@@ -24,7 +25,7 @@ def public_address(node: Json) -> str | None:
     return None
 
 
-def is_closing(node: Json) -> bool:
+def is_closing(node: Node) -> bool:
     """Cordoned, or being removed: a match must not start there."""
     taints = dig(node, "spec", "taints") or ()
     return (
@@ -42,14 +43,14 @@ def _is_ip(text: str) -> bool:
     return True
 
 
-def taints_of(node: Json) -> list[Json]:
+def taints_of(node: Node) -> list[Json]:
     return dig(node, "spec", "taints") or []
 
 
-def is_cordoned(node: Json) -> bool:
+def is_cordoned(node: Node) -> bool:
     return bool(dig(node, "spec", "unschedulable"))
 
 
-def is_healthy(node: Json) -> bool:
+def is_healthy(node: Node) -> bool:
     conditions = dig(node, "status", "conditions") or ()
     return any(each["type"] == "Ready" and each["status"] == "True" for each in conditions)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, TypeAlias
 
+from .shapes import Object
+
 Json: TypeAlias = dict[str, Any]
 Key: TypeAlias = tuple[str, str]
 """Namespace and name. A cluster-scoped object's namespace is empty."""
@@ -18,46 +20,46 @@ def dig(value: Any, *path: str) -> Any:
     return value
 
 
-def name_of(obj: Json) -> str:
+def name_of(obj: Object) -> str:
     name: str = obj["metadata"]["name"]
     return name
 
 
-def key_of(obj: Json) -> Key:
+def key_of(obj: Object) -> Key:
     return obj["metadata"].get("namespace", ""), obj["metadata"]["name"]
 
 
-def version_of(obj: Json) -> int:
+def version_of(obj: Object) -> int:
     """Versions of one resource type are ordered integers."""
     return int(obj["metadata"]["resourceVersion"])
 
 
-def labels_of(obj: Json) -> dict[str, str]:
+def labels_of(obj: Object) -> dict[str, str]:
     return obj["metadata"].get("labels") or {}
 
 
-def annotations_of(obj: Json) -> dict[str, str]:
+def annotations_of(obj: Object) -> dict[str, str]:
     return obj["metadata"].get("annotations") or {}
 
 
-def finalizers_of(obj: Json) -> list[str]:
+def finalizers_of(obj: Object) -> list[str]:
     return obj["metadata"].get("finalizers") or []
 
 
-def is_deleting(obj: Json) -> bool:
+def is_deleting(obj: Object) -> bool:
     return bool(obj["metadata"].get("deletionTimestamp"))
 
 
-def controller_of(obj: Json) -> Json | None:
+def controller_of(obj: Object) -> Json | None:
     owners: list[Json] = obj["metadata"].get("ownerReferences") or []
     return next((owner for owner in owners if owner.get("controller")), None)
 
 
-def is_controlled_by(obj: Json, owner: Json) -> bool:
+def is_controlled_by(obj: Object, owner: Object) -> bool:
     return bool(dig(controller_of(obj), "uid") == owner["metadata"]["uid"])
 
 
-def owner_reference(owner: Json) -> Json:
+def owner_reference(owner: Object) -> Json:
     return {
         "apiVersion": owner["apiVersion"],
         "kind": owner["kind"],

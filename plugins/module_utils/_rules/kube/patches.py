@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from .objects import Json
+from .shapes import Object
 
 
-def conditional(obj: Json, patch: Json) -> Json:
+def conditional(obj: Object, patch: Json) -> Json:
     """`patch`, made to fail with a conflict unless the stored object is still `obj`."""
     metadata = patch.get("metadata", {}) | {"resourceVersion": obj["metadata"]["resourceVersion"]}
     return patch | {"metadata": metadata}

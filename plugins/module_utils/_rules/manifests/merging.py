@@ -12,6 +12,7 @@ from .. import names
 from ..autoscaling.autoscalers import POLICY_BLOCKS
 from ..kube.equivalence import equivalent
 from ..kube.objects import Json, annotations_of, dig
+from ..kube.shapes import Object
 
 _RECORD_VERSION: Final = 1
 _SECTIONS: Final = ("metadata", "spec")
@@ -61,7 +62,7 @@ _NAMED_ENTRIES: Final = frozenset({"counters", "lists"})
 _WHOLE: Final = frozenset({*POLICY_BLOCKS, "service"})
 
 
-def content_of(obj: Json) -> Json:
+def content_of(obj: Object) -> Json:
     """The part of an object that a manifest speaks of."""
     metadata = obj.get("metadata") or {}
     annotations = metadata.get("annotations")

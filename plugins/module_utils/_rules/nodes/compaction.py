@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from .. import names
 from ..kube.nodes import is_closing, is_healthy
 from ..kube.objects import Json, Key, annotations_of, controller_of, dig, is_deleting, key_of, name_of
+from ..kube.shapes import GameServer, Node, Pod
 from ..servers import states
 from ..servers.ports import host_ports
 from .cordons import is_tainted
@@ -28,7 +29,7 @@ class Compaction:
 
 @dataclass
 class _Host:
-    node: Json
+    node: Node
     free: Counter[str]
     ports: set[int] = field(default_factory=set)
     games: list[tuple[Json, Json]] = field(default_factory=list)
@@ -38,7 +39,7 @@ class _Host:
 
 
 def plan_compaction(
-    nodes: Sequence[Json], pods: Iterable[Json], servers: Iterable[Json], limit: int | None
+    nodes: Sequence[Node], pods: Iterable[Pod], servers: Iterable[GameServer], limit: int | None
 ) -> Compaction:
     """Takes the emptiest nodes first, and fills the fullest. Nodes that must stay are filled before any other."""
     hosts = [host for host in _hosts(nodes, pods, servers) if host.games]
@@ -62,7 +63,7 @@ def plan_compaction(
     return Compaction(empty, kept)
 
 
-def _hosts(nodes: Sequence[Json], pods: Iterable[Json], servers: Iterable[Json]) -> Iterable[_Host]:
+def _hosts(nodes: Sequence[Node], pods: Iterable[Pod], servers: Iterable[GameServer]) -> Iterable[_Host]:
     hosts = {name_of(node): _Host(node, amounts(dig(node, "status", "allocatable"))) for node in nodes}
     by_key: dict[Key, Json] = {key_of(server): server for server in servers}
     for pod in pods:
@@ -80,7 +81,7 @@ def _hosts(nodes: Sequence[Json], pods: Iterable[Json], servers: Iterable[Json])
     return hosts.values()
 
 
-def _is_open(node: Json) -> bool:
+def _is_open(node: Node) -> bool:
     return is_healthy(node) and not is_closing(node) and not is_tainted(node)
 
 
@@ -98,7 +99,7 @@ def _obstacle(host: _Host) -> str | None:
     return None
 
 
-def _why_fixed(server: Json, spec: Json) -> str | None:
+def _why_fixed(server: GameServer, spec: Json) -> str | None:
     if states.is_in_use(server):
         return "is in use"
     if fleet_of(server) is None or controller_of(server) is None:
@@ -112,7 +113,7 @@ def _why_fixed(server: Json, spec: Json) -> str | None:
     return None
 
 
-def _blocks_removal(pod: Json) -> bool:
+def _blocks_removal(pod: Pod) -> bool:
     owner, safe = dig(controller_of(pod), "kind"), annotations_of(pod).get(names.AUTOSCALER_EVICT_ANNOTATION)
     return owner not in ("DaemonSet", "Node") and (safe == "false" or (owner is None and safe != "true"))
 
@@ -140,7 +141,7 @@ def _has_room(host: _Host, needs: Counter[str], ports: set[int]) -> bool:
     return all(host.free[name] >= amount for name, amount in needs.items()) and host.ports.isdisjoint(ports)
 
 
-def _fixed_ports(server: Json, spec: Json) -> set[int]:
+def _fixed_ports(server: GameServer, spec: Json) -> set[int]:
     """A replacement is given new numbers for all but these."""
     assigned = [port for port in server["spec"].get("ports") or () if port.get("portPolicy") != "Static"]
     return host_ports_of(spec) - host_ports({"ports": assigned})

@@ -14,6 +14,7 @@ from .. import names
 from ..kube.nodes import is_cordoned, taints_of
 from ..kube.objects import Json, annotations_of
 from ..kube.patches import conditional, difference, merged
+from ..kube.shapes import Node
 
 DRAIN: Final = "drain"
 COMPACT: Final = "compact"
@@ -32,14 +33,14 @@ class DrainRecord:
     force: bool = False
 
 
-def drain_record_of(node: Json) -> DrainRecord | None:
+def drain_record_of(node: Node) -> DrainRecord | None:
     record = _record(node)
     if not all(isinstance(record.get(name), kind) for name, kind in _FIELDS.items()):
         return None
     return DrainRecord(**{name: record[name] for name in _FIELDS})
 
 
-def record_for_drain(node: Json, timeout: int, now: float, *, force: bool, occupied: bool) -> DrainRecord:
+def record_for_drain(node: Node, timeout: int, now: float, *, force: bool, occupied: bool) -> DrainRecord:
     """An interrupted drain keeps its deadline. One that has passed is never reused: a match may be newer than it."""
     fresh, earlier = DrainRecord(DRAIN, int(now) + timeout, timeout, force), drain_record_of(node)
     if earlier is None or earlier.purpose != DRAIN:
@@ -49,7 +50,7 @@ def record_for_drain(node: Json, timeout: int, now: float, *, force: bool, occup
     return replace(earlier, force=force) if earlier.timeout == timeout and earlier.deadline > now else fresh
 
 
-def close_patch(node: Json, drain: DrainRecord, *, cordon: bool) -> Json | None:
+def close_patch(node: Node, drain: DrainRecord, *, cordon: bool) -> Json | None:
     """None if there is nothing to write."""
     cordoning = cordon and not is_cordoned(node)
     record = asdict(drain) | {"version": _VERSION, "cordoned": cordoning or _cordoned_by_us(node)}
@@ -61,7 +62,7 @@ def close_patch(node: Json, drain: DrainRecord, *, cordon: bool) -> Json | None:
     )
 
 
-def open_patch(node: Json, maintenance_id: str | None = None) -> Json | None:
+def open_patch(node: Node, maintenance_id: str | None = None) -> Json | None:
     """A cordon that someone else set stays. Only a drain that reached its cordon counts as maintenance."""
     annotations: Json = {names.DRAIN_RECORD_ANNOTATION: None}
     if maintenance_id and drain_record_of(node) and is_cordoned(node):
@@ -72,22 +73,22 @@ def open_patch(node: Json, maintenance_id: str | None = None) -> Json | None:
     return _patch(node, annotations, spec)
 
 
-def is_maintained(node: Json, maintenance_id: str | None) -> bool:
+def is_maintained(node: Node, maintenance_id: str | None) -> bool:
     return bool(maintenance_id) and annotations_of(node).get(names.MAINTAINED_ANNOTATION) == maintenance_id
 
 
-def is_tainted(node: Json) -> bool:
+def is_tainted(node: Node) -> bool:
     return any(taint["key"] == names.DRAINING_TAINT for taint in taints_of(node))
 
 
-def cordon_summary(node: Json) -> Json:
+def cordon_summary(node: Node) -> Json:
     """All that closing and opening can change."""
     stored = (names.DRAIN_RECORD_ANNOTATION, names.MAINTAINED_ANNOTATION)
     annotations = {key: value for key, value in annotations_of(node).items() if key in stored}
     return {"tainted": is_tainted(node), "cordoned": is_cordoned(node), "annotations": annotations}
 
 
-def _record(node: Json) -> Json:
+def _record(node: Node) -> Json:
     try:
         record = json.loads(annotations_of(node).get(names.DRAIN_RECORD_ANNOTATION, ""))
     except (ValueError, RecursionError):
@@ -95,11 +96,11 @@ def _record(node: Json) -> Json:
     return record if isinstance(record, dict) and record.get("version") == _VERSION else {}
 
 
-def _cordoned_by_us(node: Json) -> bool:
+def _cordoned_by_us(node: Node) -> bool:
     return _record(node).get("cordoned") is True
 
 
-def _patch(node: Json, annotations: Json, spec: Json) -> Json | None:
+def _patch(node: Node, annotations: Json, spec: Json) -> Json | None:
     """Conditional, because a merge patch replaces the whole list of taints."""
     before = {"metadata": {"annotations": annotations_of(node)}, "spec": node.get("spec") or {}}
     patch = difference(before, merged(before, {"metadata": {"annotations": annotations}, "spec": spec}))

@@ -11,6 +11,7 @@ from .. import names
 from ..errors import InvalidError
 from ..fields import shown
 from ..kube.objects import Json, Key, controller_of, dig, key_of, labels_of
+from ..kube.shapes import GameServer
 from ..servers import states
 from .cordons import TAINT
 from .placement import tolerates
@@ -31,7 +32,7 @@ class Floor:
 @dataclass(frozen=True)
 class FleetView:
     replicas: int
-    servers: Sequence[Json]
+    servers: Sequence[GameServer]
     """On every node."""
 
 
@@ -50,26 +51,26 @@ def parse_floor(value: object, field: str) -> Floor:
     return Floor(int(match["count"] or match["percent"]), match["count"] is None)
 
 
-def fleet_of(server: Json) -> Key | None:
+def fleet_of(server: GameServer) -> Key | None:
     name = labels_of(server).get(names.FLEET_LABEL)
     return (key_of(server)[0], name) if name else None
 
 
-def is_idle(server: Json) -> bool:
+def is_idle(server: GameServer) -> bool:
     return not states.is_leaving(server) and not states.is_in_use(server)
 
 
-def is_ready(server: Json) -> bool:
+def is_ready(server: GameServer) -> bool:
     return states.state_of(server) == states.READY and not states.is_leaving(server)
 
 
-def comes_back(server: Json) -> bool:
+def comes_back(server: GameServer) -> bool:
     """Its replacement could land on the closed node again, without end."""
     pod = dig(server, "spec", "template", "spec") or {}
     return controller_of(server) is not None and (bool(pod.get("nodeName")) or tolerates(pod, TAINT))
 
 
-def plan_step(servers: Sequence[Json], fleets: Mapping[Key, FleetView], floor: Floor) -> Step:
+def plan_step(servers: Sequence[GameServer], fleets: Mapping[Key, FleetView], floor: Floor) -> Step:
     """`servers` are those to remove, in the order to go. Only a Ready server of one of `fleets` is ever held."""
     # The two were read at different times. What is retired must be counted as it was seen.
     meant = {key_of(server) for server in servers}

@@ -9,6 +9,7 @@ from ..kube.nodes import taints_of
 from ..kube.objects import Json, dig, labels_of, name_of
 from ..kube.quantities import quantity
 from ..kube.selectors import Expression
+from ..kube.shapes import Node
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
@@ -45,7 +46,7 @@ def tolerates(spec: Json, taint: Json) -> bool:
     )
 
 
-def admits(node: Json, spec: Json) -> bool:
+def admits(node: Node, spec: Json) -> bool:
     """By taints, node selector and node affinity."""
     terms = dig(spec, "affinity", "nodeAffinity", _REQUIRED, "nodeSelectorTerms")
     return (
@@ -69,7 +70,7 @@ def _requested(holder: Json) -> Counter[str]:
     return amounts(dig(holder, "resources", "requests"))
 
 
-def _meets(node: Json, term: Json) -> bool:
+def _meets(node: Node, term: Json) -> bool:
     results = [_holds(each, labels_of(node)) for each in term.get("matchExpressions") or ()]
     results += [_holds(each, {"metadata.name": name_of(node)}) for each in term.get("matchFields") or ()]
     return bool(results) and all(results)

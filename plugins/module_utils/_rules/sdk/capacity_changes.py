@@ -13,6 +13,7 @@ from typing import Final, Self
 from ..fields import INT64_MAX, shown
 from ..kube.objects import Json, dig
 from ..kube.patches import merged
+from ..kube.shapes import GameServer
 from ..servers.counters_and_lists import COUNTER, LIST, MAX_LIST_CAPACITY, SECTIONS, count_of, entry_of, room_of
 from .changes import RefusedError
 
@@ -20,19 +21,19 @@ MAX_VALUE_BYTES: Final = 1024
 MAX_PLAYERS: Final = 10_000
 
 
-def counter_of(server: Json, key: str) -> Json:
+def counter_of(server: GameServer, key: str) -> Json:
     """`count` and `capacity`."""
     entry = _existing(server, COUNTER, key)
     return {"count": count_of(entry, COUNTER), "capacity": entry.get("capacity") or 0}
 
 
-def list_of(server: Json, key: str) -> Json:
+def list_of(server: GameServer, key: str) -> Json:
     """`capacity` and `values`."""
     entry = _existing(server, LIST, key)
     return {"capacity": entry.get("capacity") or 0, "values": entry.get("values") or []}
 
 
-def players_of(server: Json) -> Json:
+def players_of(server: GameServer) -> Json:
     """`count`, `capacity` and `ids`."""
     players = dig(server, "status", "players") or {}
     ids = players.get("ids") or []
@@ -43,14 +44,14 @@ def players_of(server: Json) -> Json:
 class CapacityChange:
     promised: bool = False
 
-    def apply(self, server: Json) -> Json:
+    def apply(self, server: GameServer) -> Json:
         raise NotImplementedError
 
-    def room(self, server: Json) -> int:
+    def room(self, server: GameServer) -> int:
         """What is free in the counter, list or players that this changes."""
         raise NotImplementedError
 
-    def as_promised(self, _server: Json, /) -> Self:
+    def as_promised(self, _server: GameServer, /) -> Self:
         """For a change that was acknowledged on this server."""
         return replace(self, promised=True)
 
@@ -64,7 +65,7 @@ class UpdateCounter(CapacityChange):
     capacity: int | None = None
     diff: int = 0
 
-    def apply(self, server: Json) -> Json:
+    def apply(self, server: GameServer) -> Json:
         before = counter_of(server, self.key)
         count, capacity = before["count"], before["capacity"]
         if self.capacity is not None:
@@ -79,10 +80,10 @@ class UpdateCounter(CapacityChange):
             count = _within(count + self.diff, max(capacity, count), what)
         return _stored(server, (SECTIONS[COUNTER], self.key), before, count=count, capacity=capacity)
 
-    def room(self, server: Json) -> int:
+    def room(self, server: GameServer) -> int:
         return room_of(entry_of(server, COUNTER, self.key) or {}, COUNTER)
 
-    def as_promised(self, server: Json, /) -> Self:
+    def as_promised(self, server: GameServer, /) -> Self:
         resized = replace(self, count=None, diff=0, promised=True)
         before, after = (counter_of(change.apply(server), self.key)["count"] for change in (resized, self))
         return replace(resized, diff=after - before)
@@ -92,7 +93,7 @@ class UpdateCounter(CapacityChange):
 class _ListChange(CapacityChange):
     key: str
 
-    def room(self, server: Json) -> int:
+    def room(self, server: GameServer) -> int:
         return room_of(entry_of(server, LIST, self.key) or {}, LIST)
 
 
@@ -105,7 +106,7 @@ class UpdateList(_ListChange):
     replaces: tuple[str, ...] = ()
     """Once promised: the values that the list had then."""
 
-    def apply(self, server: Json) -> Json:
+    def apply(self, server: GameServer) -> Json:
         before = list_of(server, self.key)
         capacity, values = before["capacity"], before["values"]
         if self.capacity is not None:
@@ -122,7 +123,7 @@ class UpdateList(_ListChange):
             values = list(dict.fromkeys([*(value for value in before["values"] if value in wanted), *wanted]))
         return _stored(server, (SECTIONS[LIST], self.key), before, capacity=capacity, values=values)
 
-    def as_promised(self, server: Json, /) -> Self:
+    def as_promised(self, server: GameServer, /) -> Self:
         return (
             self if self.promised else replace(self, promised=True, replaces=tuple(list_of(server, self.key)["values"]))
         )
@@ -133,7 +134,7 @@ class AddListValue(_ListChange):
     value: str
     exist_ok: bool = False
 
-    def apply(self, server: Json) -> Json:
+    def apply(self, server: GameServer) -> Json:
         before = list_of(server, self.key)
         values = before["values"]
         if self.value in values and (self.exist_ok or self.promised):
@@ -150,7 +151,7 @@ class RemoveListValue(_ListChange):
     value: str
     missing_ok: bool = False
 
-    def apply(self, server: Json) -> Json:
+    def apply(self, server: GameServer) -> Json:
         before = list_of(server, self.key)
         if self.value not in before["values"] and not (self.missing_ok or self.promised):
             raise RefusedError(f"not found: list {shown(self.key)} has no value {shown(self.value)}")
@@ -160,7 +161,7 @@ class RemoveListValue(_ListChange):
 
 @dataclass(frozen=True)
 class _PlayersChange(CapacityChange):
-    def room(self, server: Json) -> int:
+    def room(self, server: GameServer) -> int:
         return room_of(players_of(server), COUNTER)
 
 
@@ -168,7 +169,7 @@ class _PlayersChange(CapacityChange):
 class SetPlayerCapacity(_PlayersChange):
     capacity: int
 
-    def apply(self, server: Json) -> Json:
+    def apply(self, server: GameServer) -> Json:
         capacity = _within(self.capacity, INT64_MAX, "the player capacity")
         return _stored(server, ("players",), players_of(server), capacity=capacity)
 
@@ -177,7 +178,7 @@ class SetPlayerCapacity(_PlayersChange):
 class ConnectPlayer(_PlayersChange):
     player: str
 
-    def apply(self, server: Json) -> Json:
+    def apply(self, server: GameServer) -> Json:
         before = players_of(server)
         if self.player in before["ids"]:
             return server
@@ -191,13 +192,13 @@ class ConnectPlayer(_PlayersChange):
 class DisconnectPlayer(_PlayersChange):
     player: str
 
-    def apply(self, server: Json) -> Json:
+    def apply(self, server: GameServer) -> Json:
         before = players_of(server)
         ids = [each for each in before["ids"] if each != self.player]
         return _stored(server, ("players",), before, ids=ids, count=len(ids))
 
 
-def _existing(server: Json, kind: str, key: str) -> Json:
+def _existing(server: GameServer, kind: str, key: str) -> Json:
     entry = entry_of(server, kind, key)
     if entry is None:
         raise RefusedError(f"{kind.lower()} not found: {shown(key)}; declare it in the server's spec.{SECTIONS[kind]}")
@@ -216,7 +217,7 @@ def _short(value: str) -> str:
     return value
 
 
-def _stored(server: Json, path: tuple[str, ...], before: Json, **fields: object) -> Json:
+def _stored(server: GameServer, path: tuple[str, ...], before: Json, **fields: object) -> Json:
     patch = {name: value for name, value in fields.items() if value != before[name]}
     if not patch:
         return server

@@ -16,6 +16,7 @@ from ..fields import shown
 from ..kube import syntax
 from ..kube.objects import Json, annotations_of, dig, labels_of
 from ..kube.patches import conditional, difference, merged
+from ..kube.shapes import GameServer
 from ..kube.timestamps import parse_timestamp, timestamp
 from ..servers import states
 from ..servers.allocation_count import counted_after_match
@@ -36,17 +37,17 @@ class StateError(RefusedError):
 
 
 class Change(Protocol):
-    def apply(self, server: Json) -> Json:
+    def apply(self, server: GameServer) -> Json:
         """The server with the change made. Raises InvalidError, and never alters its argument."""
 
 
-def changed(server: Json, changes: Iterable[Change]) -> Json:
+def changed(server: GameServer, changes: Iterable[Change]) -> Json:
     for change in changes:
         server = change.apply(server)
     return server
 
 
-def sdk_patch(server: Json, changes: Iterable[Change]) -> Json | None:
+def sdk_patch(server: GameServer, changes: Iterable[Change]) -> Json | None:
     """A merge patch of only the fields that `changes` alter, conditional on `server`'s version; None if none do."""
     patch = difference(server, changed(server, changes))
     return conditional(server, patch) if patch else None
@@ -59,7 +60,7 @@ class SetLabel:
     key: str
     value: str | None
 
-    def apply(self, server: Json) -> Json:
+    def apply(self, server: GameServer) -> Json:
         syntax.check_label_key(self.key, "invalid label")
         syntax.check_label_value(self.value, f"invalid label {shown(self.key)}")
         if labels_of(server).get(self.key) == self.value:
@@ -74,7 +75,7 @@ class SetAnnotation:
     key: str
     value: str | None
 
-    def apply(self, server: Json) -> Json:
+    def apply(self, server: GameServer) -> Json:
         syntax.check_annotations({self.key: ""}, "invalid annotation")
         before = annotations_of(server)
         if before.get(self.key) == self.value:
@@ -93,7 +94,7 @@ class SetAnnotation:
 class Ready:
     """Ready itself once the server has its address; before that RequestReady, which the controller completes."""
 
-    def apply(self, server: Json) -> Json:
+    def apply(self, server: GameServer) -> Json:
         _require_alive(server, states.READY)
         if states.state_of(server) == states.READY:
             return server
@@ -107,7 +108,7 @@ class Allocate:
     renew: bool = True
     """Whether a server that is already Allocated gets a new time of allocation, as it does from a game."""
 
-    def apply(self, server: Json) -> Json:
+    def apply(self, server: GameServer) -> Json:
         _require_alive(server, states.ALLOCATED)
         if states.state_of(server) == states.ALLOCATED and not self.renew:
             return server
@@ -122,7 +123,7 @@ class Reserve:
     renew: bool = True
     """Whether a server that is already Reserved gets the new expiry, as it does from a game."""
 
-    def apply(self, server: Json) -> Json:
+    def apply(self, server: GameServer) -> Json:
         _require_alive(server, states.RESERVED)
         if states.state_of(server) == states.RESERVED and not self.renew:
             return server
@@ -137,7 +138,7 @@ class EndReservation:
 
     now: float
 
-    def apply(self, server: Json) -> Json:
+    def apply(self, server: GameServer) -> Json:
         until = reserved_until(server)
         return Ready().apply(server) if until is not None and until <= self.now else server
 
@@ -147,7 +148,7 @@ class Shutdown:
     keep_broken: bool = False
     """Whether an Unhealthy server stays for people to look at, as it does when its game asks."""
 
-    def apply(self, server: Json) -> Json:
+    def apply(self, server: GameServer) -> Json:
         if states.is_leaving(server) or (self.keep_broken and states.state_of(server) in states.BROKEN):
             return server
         return _unreserved(merged(server, states.shutdown_patch(server)))
@@ -157,19 +158,19 @@ class Shutdown:
 class MarkUnhealthy:
     reason: str
 
-    def apply(self, server: Json) -> Json:
+    def apply(self, server: GameServer) -> Json:
         if states.is_leaving(server) or states.state_of(server) in states.BROKEN:
             return server
         return _unreserved(merged(server, states.unhealthy_patch(server, self.reason)))
 
 
-def reserved_until(server: Json) -> float | None:
+def reserved_until(server: GameServer) -> float | None:
     if states.state_of(server) != states.RESERVED or states.is_leaving(server):
         return None
     return parse_timestamp(dig(server, "status", "reservedUntil"))
 
 
-def allocation_mark(server: Json) -> str | None:
+def allocation_mark(server: GameServer) -> str | None:
     """Differs for each allocation, also of a shared server; None unless Allocated.
 
     A Ready or Reserve that was asked at one mark must be dropped at any other that is not None.
@@ -179,7 +180,7 @@ def allocation_mark(server: Json) -> str | None:
     return annotations_of(server).get(names.LAST_ALLOCATED_ANNOTATION, "")
 
 
-def _require_alive(server: Json, wanted: str) -> None:
+def _require_alive(server: GameServer, wanted: str) -> None:
     state = states.state_of(server)
     if states.is_leaving(server) or state in states.BROKEN:
         condition = state if state == states.SHUTDOWN or state in states.BROKEN else "being deleted"
@@ -188,5 +189,5 @@ def _require_alive(server: Json, wanted: str) -> None:
         raise StateError(f"a server that has no Pod yet cannot become {wanted}; wait until it is Scheduled")
 
 
-def _unreserved(server: Json) -> Json:
+def _unreserved(server: GameServer) -> Json:
     return merged(server, {"status": {"reservedUntil": None}}) if dig(server, "status", "reservedUntil") else server

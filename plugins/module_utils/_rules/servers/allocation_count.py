@@ -8,11 +8,12 @@ from __future__ import annotations
 
 from .. import names
 from ..kube.objects import Json, annotations_of, dig
+from ..kube.shapes import GameServer
 
 _CURRENT = "current"
 
 
-def allocation_count(server: Json) -> int:
+def allocation_count(server: GameServer) -> int:
     annotations = annotations_of(server)
     text = annotations.get(names.ALLOCATIONS_ANNOTATION, "")
     stored = int(text) if text.isdecimal() and len(text) < 13 else 0
@@ -21,18 +22,18 @@ def allocation_count(server: Json) -> int:
     return stored + missed
 
 
-def counted_in_match(server: Json) -> Json:
+def counted_in_match(server: GameServer) -> Json:
     """The annotations to write with the state Allocated."""
     return _changes(server, allocation_count(server) + (not _is_allocated(server)), _CURRENT)
 
 
-def counted_after_match(server: Json) -> Json:
+def counted_after_match(server: GameServer) -> Json:
     """The annotations to write with a state from which it can be allocated again."""
     count = allocation_count(server)
     return _changes(server, count, _last_allocated(server)) if count else {}
 
 
-def count_repairs(server: Json) -> Json:
+def count_repairs(server: GameServer) -> Json:
     """The annotations without which another writer's change of state would be missed or counted again."""
     covered = annotations_of(server).get(names.COUNTED_ANNOTATION, "")
     if _is_allocated(server):
@@ -41,14 +42,14 @@ def count_repairs(server: Json) -> Json:
     return counted_after_match(server) if reusable and covered != _last_allocated(server) else {}
 
 
-def _is_allocated(server: Json) -> bool:
+def _is_allocated(server: GameServer) -> bool:
     return bool(dig(server, "status", "state") == "Allocated")
 
 
-def _last_allocated(server: Json) -> str:
+def _last_allocated(server: GameServer) -> str:
     return annotations_of(server).get(names.LAST_ALLOCATED_ANNOTATION, "")
 
 
-def _changes(server: Json, count: int, covered: str) -> Json:
+def _changes(server: GameServer, count: int, covered: str) -> Json:
     wanted = {names.ALLOCATIONS_ANNOTATION: str(count), names.COUNTED_ANNOTATION: covered}
     return {key: value for key, value in wanted.items() if annotations_of(server).get(key) != value}

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 
 from .. import names
 from ..kube.objects import Json, annotations_of, dig, name_of
+from ..kube.shapes import GameServer, Pod
 from . import states
 
 _BLOCKERS_SHOWN = 5
 _REASON_LENGTH = 400
 
 
-def server_blockers(servers: list[Json], pods: list[Json] | None, events: list[Json]) -> list[str]:
+def server_blockers(servers: list[GameServer], pods: list[Pod] | None, events: list[Json]) -> list[str]:
     """One line for each cause, the commonest first. `pods` is None where they may not be read."""
     pod_named = {name_of(pod): pod for pod in pods or ()}
     in_order = sorted(events, key=lambda event: event.get("lastTimestamp") or "")
@@ -29,7 +30,7 @@ def server_blockers(servers: list[Json], pods: list[Json] | None, events: list[J
     return [f"{len(members)} {state} (such as {min(members)}): {cause}" for (state, cause), members in commonest]
 
 
-def _pod_problems(pod: Json) -> Iterator[str]:
+def _pod_problems(pod: Pod) -> Iterator[str]:
     status = pod.get("status") or {}
     for condition in status.get("conditions") or ():
         if condition.get("type") == "PodScheduled" and condition.get("status") == "False":
@@ -44,7 +45,7 @@ def _pod_problems(pod: Json) -> Iterator[str]:
         yield f"its Pod failed: {status.get('message') or status.get('reason')}"
 
 
-def _usual_cause(state: str, pod: Json | None, pods_are_known: bool) -> str:
+def _usual_cause(state: str, pod: Pod | None, pods_are_known: bool) -> str:
     if state in ("", states.PORT_ALLOCATION, states.CREATING, states.REQUEST_READY):
         return "it waits for the controller; is that running?"
     if not pods_are_known:

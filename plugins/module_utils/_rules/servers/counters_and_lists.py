@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..kube.objects import Json, dig
+from ..kube.shapes import GameServer
 
 COUNTER = "Counter"
 LIST = "List"
@@ -12,7 +13,7 @@ MAX_LIST_CAPACITY = 1000
 SECTIONS = {COUNTER: "counters", LIST: "lists"}
 
 
-def entry_of(server: Json, kind: str, key: str) -> Json | None:
+def entry_of(server: GameServer, kind: str, key: str) -> Json | None:
     entry: Json | None = dig(server, "status", SECTIONS[kind], key)
     return entry
 
@@ -32,7 +33,7 @@ class Priority:
     descending: bool = False
 
 
-def priority_rank(server: Json, priorities: tuple[Priority, ...]) -> tuple[tuple[bool, int], ...]:
+def priority_rank(server: GameServer, priorities: tuple[Priority, ...]) -> tuple[tuple[bool, int], ...]:
     """Sorts by free room, in each priority's direction. A server without the key comes last either way."""
     rank = []
     for priority in priorities:
@@ -54,7 +55,7 @@ class Filter:
     max_available: int = 0
     contains: str = ""
 
-    def matches(self, server: Json) -> bool:
+    def matches(self, server: GameServer) -> bool:
         entry = entry_of(server, self.kind, self.key)
         if entry is None:
             return False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .. import names
 from ..kube.objects import Json, annotations_of, dig
+from ..kube.shapes import GameServer
 from . import states
 
 DEFAULT_CAPACITY = 1000
@@ -45,7 +46,7 @@ def eviction_of(spec: Json) -> str:
     return dig(spec, "eviction", "safe") or "Never"
 
 
-def dev_address(server: Json) -> str | None:
+def dev_address(server: GameServer) -> str | None:
     """Set for a development server, which runs outside the cluster and has no Pod."""
     return annotations_of(server).get(names.DEV_ADDRESS_ANNOTATION)
 

@@ -9,6 +9,7 @@ from .. import names
 from ..kube.nodes import addresses_of, public_address
 from ..kube.objects import Json, annotations_of, dig, finalizers_of, is_deleting
 from ..kube.patches import conditional, difference, merged
+from ..kube.shapes import GameServer, Node, Pod
 from . import states
 from .allocation_count import count_repairs
 from .defaults import dev_address, first_status, with_defaults
@@ -34,7 +35,7 @@ class Step:
     patch: Json = field(default_factory=dict)
 
 
-def next_step(server: Json, pod: Json | None, node: Json | None) -> Step | None:
+def next_step(server: GameServer, pod: Pod | None, node: Node | None) -> Step | None:
     """`pod` is the server's own, and `node` the one that it is bound to."""
     state = states.state_of(server)
     if is_deleting(server):
@@ -52,7 +53,7 @@ def next_step(server: Json, pod: Json | None, node: Json | None) -> Step | None:
     return _pod_outcome(server, pod) or _follow_pod(server, pod, node)
 
 
-def prepared(server: Json, ports: PortPool) -> Json:
+def prepared(server: GameServer, ports: PortPool) -> Json:
     """A server that someone else created, with its defaults, ports, finalizer and first status."""
     spec = ports.assign(with_defaults(server["spec"]))
     given = {name: value for name, value in (server.get("status") or {}).items() if value not in (None, "")}
@@ -65,7 +66,7 @@ def prepared(server: Json, ports: PortPool) -> Json:
     return merged(server, {"metadata": metadata}) | {"spec": spec, "status": first_status(spec) | given}
 
 
-def _while_deleting(server: Json, pod: Json | None) -> Step | None:
+def _while_deleting(server: GameServer, pod: Pod | None) -> Step | None:
     if pod is not None:
         return None if is_deleting(pod) else Step(Action.DELETE_POD)
     others = [
@@ -76,7 +77,7 @@ def _while_deleting(server: Json, pod: Json | None) -> Step | None:
     return Step(Action.RELEASE, conditional(server, {"metadata": {"finalizers": others}}))
 
 
-def _for_development(server: Json, address: str) -> Step | None:
+def _for_development(server: GameServer, address: str) -> Step | None:
     location = {
         "address": address,
         "nodeName": address,
@@ -86,11 +87,11 @@ def _for_development(server: Json, address: str) -> Step | None:
     return _update(server, location, states.READY if states.state_of(server) in states.PENDING else None)
 
 
-def _unhealthy(server: Json, reason: str) -> Step:
+def _unhealthy(server: GameServer, reason: str) -> Step:
     return Step(Action.END, states.unhealthy_patch(server, reason))
 
 
-def _pod_outcome(server: Json, pod: Json) -> Step | None:
+def _pod_outcome(server: GameServer, pod: Pod) -> Step | None:
     status = pod.get("status") or {}
     game = next(
         (each for each in status.get("containerStatuses") or () if each["name"] == server["spec"].get("container")),
@@ -114,7 +115,7 @@ def _pod_outcome(server: Json, pod: Json) -> Step | None:
     return None
 
 
-def _follow_pod(server: Json, pod: Json, node: Json | None) -> Step | None:
+def _follow_pod(server: GameServer, pod: Pod, node: Node | None) -> Step | None:
     state = states.state_of(server)
     if state not in states.PENDING and _has_moved(server, pod, node):
         return _unhealthy(server, "its node or address has changed, so players cannot reach it")
@@ -132,7 +133,7 @@ def _follow_pod(server: Json, pod: Json, node: Json | None) -> Step | None:
     return Step(Action.UPDATE_POD, patch) if patch else None
 
 
-def _has_moved(server: Json, pod: Json, node: Json | None) -> bool:
+def _has_moved(server: GameServer, pod: Pod, node: Node | None) -> bool:
     address = dig(server, "status", "address")
     if not address or node is None or is_deleting(node):
         return False
@@ -140,7 +141,7 @@ def _has_moved(server: Json, pod: Json, node: Json | None) -> bool:
     return states.node_of(server) != pod["spec"].get("nodeName") or address not in known
 
 
-def _location(server: Json, pod: Json, node: Json | None) -> Json:
+def _location(server: GameServer, pod: Pod, node: Node | None) -> Json:
     """The status fields that say where the server is; none until that is known."""
     pod_ips = [{"type": "PodIP", "address": each["ip"]} for each in dig(pod, "status", "podIPs") or ()]
     if states.state_of(server) not in states.PENDING and dig(server, "status", "address"):
@@ -158,7 +159,7 @@ def _location(server: Json, pod: Json, node: Json | None) -> Json:
     }
 
 
-def _update(server: Json, location: Json, state: str | None) -> Step | None:
+def _update(server: GameServer, location: Json, state: str | None) -> Step | None:
     status = server["status"]
     fields = {name: _keep_unknown(status.get(name), value) for name, value in location.items()}
     changes = difference(status, status | fields)

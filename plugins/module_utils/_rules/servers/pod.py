@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from .. import names
 from ..errors import InvalidError
 from ..kube.objects import Json, dig, name_of, owner_reference
+from ..kube.shapes import GameServer
 from .defaults import eviction_of
 
 HEALTH_PORT = 8080
@@ -24,7 +25,7 @@ class Sidecar:
     player_tracking: bool = False
 
 
-def build_pod(server: Json, sidecar: Sidecar) -> Json:
+def build_pod(server: GameServer, sidecar: Sidecar) -> Json:
     """For a server that has its defaults and host ports. The template's own values win wherever it has any."""
     spec = server["spec"]
     pod_spec = copy.deepcopy(dig(spec, "template", "spec") or {})
@@ -50,7 +51,7 @@ def build_pod(server: Json, sidecar: Sidecar) -> Json:
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod_spec}
 
 
-def pod_metadata_of(server: Json) -> Json:
+def pod_metadata_of(server: GameServer) -> Json:
     spec = server["spec"]
     template = dig(spec, "template", "metadata") or {}
     eviction = eviction_of(spec)
@@ -133,7 +134,7 @@ def _prefer_other_servers(pod_spec: Json) -> None:
     _append(pod_affinity, "preferredDuringSchedulingIgnoredDuringExecution", {"weight": 100, "podAffinityTerm": term})
 
 
-def _sidecar_container(server: Json, sidecar: Sidecar) -> Json:
+def _sidecar_container(server: GameServer, sidecar: Sidecar) -> Json:
     sdk = server["spec"]["sdkServer"]
     gates = f"CountsAndLists=true&PlayerTracking={_flag(sidecar.player_tracking)}&SidecarContainers=true"
     container = {

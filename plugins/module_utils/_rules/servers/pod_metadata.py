@@ -10,18 +10,19 @@ import json
 from .. import names
 from ..kube.objects import Json, annotations_of
 from ..kube.patches import conditional, merged
+from ..kube.shapes import GameServer, Object, Pod
 from . import states
 from .pod import pod_metadata_of
 
 _SECTIONS = ("labels", "annotations")
 
 
-def with_pod_metadata(server: Json, more: Json) -> str:
+def with_pod_metadata(server: GameServer, more: Json) -> str:
     """The server's annotation with `more` merged in, as callers that share a server add to it."""
     return _encode(merged(_decode(server), more))
 
 
-def pod_metadata_patch(server: Json, pod: Json) -> Json | None:
+def pod_metadata_patch(server: GameServer, pod: Pod) -> Json | None:
     """What brings the Pod in line, or None. A key that is no longer wanted gets its template's value back."""
     wanted = _decode(server) if states.state_of(server) == states.ALLOCATED else {}
     applied = _decode(pod)
@@ -40,7 +41,7 @@ def _encode(metadata: Json) -> str:
     return json.dumps(metadata, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
 
 
-def _decode(obj: Json) -> Json:
+def _decode(obj: Object) -> Json:
     text = annotations_of(obj).get(names.POD_METADATA_ANNOTATION)
     try:
         document = json.loads(text) if text else {}

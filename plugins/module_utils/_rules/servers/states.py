@@ -7,6 +7,7 @@ from typing import Final
 from .. import names
 from ..kube.objects import Json, annotations_of, dig, is_deleting, labels_of
 from ..kube.patches import conditional
+from ..kube.shapes import GameServer
 from ..kube.timestamps import timestamp
 from .allocation_count import counted_after_match, counted_in_match
 
@@ -43,25 +44,25 @@ ALL: Final = (
 _MAX_REASON_LENGTH = 1024
 
 
-def state_of(server: Json) -> str:
+def state_of(server: GameServer) -> str:
     status = server.get("status")
     return (status.get("state") or "") if status else ""
 
 
-def node_of(server: Json) -> str:
+def node_of(server: GameServer) -> str:
     return dig(server, "status", "nodeName") or ""
 
 
-def is_leaving(server: Json) -> bool:
+def is_leaving(server: GameServer) -> bool:
     return state_of(server) == SHUTDOWN or is_deleting(server)
 
 
-def is_in_use(server: Json) -> bool:
+def is_in_use(server: GameServer) -> bool:
     """Players are on it, or may be: it is removed only when forced by name."""
     return state_of(server) in IN_USE and not is_deleting(server)
 
 
-def has_current_requests(server: Json) -> bool:
+def has_current_requests(server: GameServer) -> bool:
     """Whether its request ids are those of the match in progress.
 
     Upstream leaves them on a server that it reuses, so they count only while it has made no allocation since.
@@ -75,12 +76,12 @@ def has_current_requests(server: Json) -> bool:
     )
 
 
-def shutdown_patch(server: Json) -> Json:
+def shutdown_patch(server: GameServer) -> Json:
     """The only way to remove a server. It fails if anything, an allocation above all, came first."""
     return conditional(server, {"status": {"state": SHUTDOWN}})
 
 
-def ready_patch(server: Json) -> Json:
+def ready_patch(server: GameServer) -> Json:
     """Ready, with nothing left of the last match: its request ids must not lead to the next one."""
     metadata: Json = {}
     if labels := _forget_requests(server):
@@ -90,7 +91,7 @@ def ready_patch(server: Json) -> Json:
     return conditional(server, {"metadata": metadata, "status": {"state": READY, "reservedUntil": None}})
 
 
-def allocated_patch(server: Json, now: float) -> Json:
+def allocated_patch(server: GameServer, now: float) -> Json:
     """Allocated. A move from another state starts a new match, and is counted in the same write."""
     annotations: Json = {names.LAST_ALLOCATED_ANNOTATION: timestamp(now, precise=True)} | counted_in_match(server)
     patch: Json = {"metadata": {"annotations": annotations}, "status": {"state": ALLOCATED}}
@@ -105,19 +106,19 @@ def allocated_patch(server: Json, now: float) -> Json:
     return conditional(server, patch)
 
 
-def unhealthy_patch(server: Json, reason: str) -> Json:
+def unhealthy_patch(server: GameServer, reason: str) -> Json:
     annotations = {names.REASON_ANNOTATION: reason[:_MAX_REASON_LENGTH]}
     return conditional(server, {"metadata": {"annotations": annotations}, "status": {"state": UNHEALTHY}})
 
 
-def error_patch(server: Json, reason: str, now: float) -> Json:
+def error_patch(server: GameServer, reason: str, now: float) -> Json:
     annotations = {names.REASON_ANNOTATION: reason[:_MAX_REASON_LENGTH], names.ERRORED_AT_ANNOTATION: timestamp(now)}
     return conditional(server, {"metadata": {"annotations": annotations}, "status": {"state": ERROR}})
 
 
-def _forget_pod_metadata(server: Json) -> Json:
+def _forget_pod_metadata(server: GameServer) -> Json:
     return {names.POD_METADATA_ANNOTATION: None} if names.POD_METADATA_ANNOTATION in annotations_of(server) else {}
 
 
-def _forget_requests(server: Json) -> Json:
+def _forget_requests(server: GameServer) -> Json:
     return {key: None for key in labels_of(server) if key.startswith(names.REQUEST_LABEL_PREFIX)}

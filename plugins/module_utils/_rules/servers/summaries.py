@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from ..kube.objects import Json, dig, key_of, labels_of, name_of
+from ..kube.shapes import GameServer, Object
 from ..names import FLEET_LABEL
 from .states import node_of, state_of
 
 _NAMES_SHOWN = 10
 
 
-def presentable(obj: Json) -> Json:
+def presentable(obj: Object) -> Json:
     """The whole object but for `managedFields`, which kubectl also hides."""
     return obj | {"metadata": {key: value for key, value in obj["metadata"].items() if key != "managedFields"}}
 
 
-def server_summary(server: Json) -> Json:
+def server_summary(server: GameServer) -> Json:
     return {
         "name": name_of(server),
         "namespace": key_of(server)[0],

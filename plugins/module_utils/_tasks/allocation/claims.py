@@ -16,22 +16,23 @@ from ..._kube.errors import ConflictError, ModuleError, NotFoundError
 from ..._rules import names
 from ..._rules.allocation.request import Request
 from ..._rules.allocation.request_ids import fingerprint, request_label
-from ..._rules.kube.objects import Json, annotations_of, name_of, owner_reference
+from ..._rules.kube.objects import annotations_of, name_of, owner_reference
 from ..._rules.kube.patches import conditional
 from ..._rules.kube.resources import LEASES
+from ..._rules.kube.shapes import GameServer, Lease
 
 _VERSION = 1
 
 
 @dataclass(frozen=True)
 class Claim:
-    lease: Json
+    lease: Lease
     server_name: str
     uid: str
     resource_version: str
     fingerprint: str
 
-    def is_open_on(self, server: Json) -> bool:
+    def is_open_on(self, server: GameServer) -> bool:
         """Whether the claimed write can still land."""
         return (server["metadata"]["uid"], server["metadata"]["resourceVersion"]) == (self.uid, self.resource_version)
 
@@ -47,7 +48,7 @@ def read_claim(client: Client, request: Request) -> Claim | None:
     raise ModuleError(f"Lease {name_of(lease)} holds a claim that this release cannot read. Use another request_id.")
 
 
-def move_claim(client: Client, request: Request, spent: Claim | None, server: Json) -> bool:
+def move_claim(client: Client, request: Request, spent: Claim | None, server: GameServer) -> bool:
     """False if another run moved it first."""
     claim = {
         "version": _VERSION,

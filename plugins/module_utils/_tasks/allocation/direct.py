@@ -18,6 +18,7 @@ from ..._rules.errors import InvalidError
 from ..._rules.kube.nodes import is_closing
 from ..._rules.kube.objects import Json, key_of, name_of
 from ..._rules.kube.resources import GAMESERVERS, NODES, PODS
+from ..._rules.kube.shapes import GameServer
 from ..._rules.servers.pod_metadata import pod_metadata_patch
 from .claims import move_claim, read_claim
 
@@ -35,7 +36,7 @@ class ContentionError(ModuleError):
 
 @dataclass(frozen=True)
 class Grant:
-    server: Json
+    server: GameServer
     before: Json | None = None
     """None if the request had this server already."""
 
@@ -126,7 +127,7 @@ class Allocator:
             self._candidates.update(key_of(server), server)
         return None if self._holder(request) else choice
 
-    def _write(self, request: Request, server: Json) -> Grant | None:
+    def _write(self, request: Request, server: GameServer) -> Grant | None:
         wanted = allocated(server, request, time.time())
         try:
             if not self._client.dry_run:
@@ -136,7 +137,7 @@ class Allocator:
         self._candidates.update(key_of(wanted), wanted)
         return Grant(wanted, server)
 
-    def _after_failure(self, request: Request, server: Json, error: ApiError) -> Grant | None:
+    def _after_failure(self, request: Request, server: GameServer, error: ApiError) -> Grant | None:
         lost = isinstance(error, ConflictError | NotFoundError)
         if not lost and not error.maybe_written:
             raise error
@@ -178,7 +179,7 @@ class Allocator:
             return []
 
 
-def apply_pod_metadata(client: Client, server: Json) -> bool:
+def apply_pod_metadata(client: Client, server: GameServer) -> bool:
     """Whether the Pod needed it. Upstream never does this, and Muster's controller makes the very same change."""
 
     def attempt() -> bool:

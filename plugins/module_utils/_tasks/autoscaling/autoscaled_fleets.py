@@ -9,6 +9,7 @@ from ..._kube.errors import ForbiddenError, NotInstalledError
 from ..._rules.autoscaling.autoscalers import fleet_key_of, holder_among
 from ..._rules.kube.objects import Json, Key, is_deleting, key_of, name_of
 from ..._rules.kube.resources import FLEET_AUTOSCALERS
+from ..._rules.kube.shapes import FleetAutoscaler
 from ..._rules.manifests.merging import content_of
 from ..._rules.manifests.updates import fleet_update
 
@@ -20,13 +21,13 @@ def autoscalers_of(client: Client, fleet: Key) -> list[Json]:
         return []
 
 
-def remove_autoscaler(client: Client, autoscaler: Json) -> bool:
+def remove_autoscaler(client: Client, autoscaler: FleetAutoscaler) -> bool:
     """Whether that was a change."""
     same = {"uid": autoscaler["metadata"]["uid"]}
     return not is_deleting(autoscaler) and client.delete(FLEET_AUTOSCALERS, *key_of(autoscaler), preconditions=same)
 
 
-def removal_diff(autoscaler: Json) -> Json:
+def removal_diff(autoscaler: FleetAutoscaler) -> Json:
     header = f"FleetAutoscaler {'/'.join(key_of(autoscaler))}"
     return {"before": content_of(autoscaler), "after": {}, "before_header": header, "after_header": header}
 

@@ -17,6 +17,7 @@ from ..._rules.fleets import readiness
 from ..._rules.kube.objects import Json, Key, annotations_of, dig, finalizers_of, is_deleting, key_of
 from ..._rules.kube.patches import conditional, merged
 from ..._rules.kube.resources import FLEETS, GAMESERVER_SETS, GAMESERVERS, Resource
+from ..._rules.kube.shapes import Fleet, GameServer, GameServerSet
 from ..._rules.manifests.merging import content_of
 from ..._rules.servers import states
 from ..._rules.servers.summaries import listed
@@ -99,7 +100,7 @@ class FleetRemoval:
             self._delete_if_empty(fleet, sets, servers)
         return False
 
-    def _delete_if_empty(self, fleet: Json, sets: list[Json], servers: list[Json]) -> None:
+    def _delete_if_empty(self, fleet: Fleet, sets: list[GameServerSet], servers: list[GameServer]) -> None:
         dry_run = self._client.dry_run
         if fleet["spec"].get("replicas") and not dry_run:
             advice = "Remove the FleetAutoscaler that names it, then run again."
@@ -157,6 +158,6 @@ class FleetRemoval:
         return sets, readiness.servers_of(self._sets_seen.values(), self._client.list(GAMESERVERS, namespace))
 
 
-def _drains_itself(fleet: Json, sets: list[Json]) -> bool:
+def _drains_itself(fleet: Fleet, sets: list[GameServerSet]) -> bool:
     ends_matches = any(annotations_of(obj).get(names.END_MATCHES_ANNOTATION) == "true" for obj in (fleet, *sets))
     return names.DRAIN_FINALIZER in finalizers_of(fleet) and not ends_matches

@@ -13,6 +13,7 @@ from ..._rules.kube import syntax
 from ..._rules.kube.objects import Json, dig, name_of
 from ..._rules.kube.patches import merged
 from ..._rules.kube.resources import PODS, Resource
+from ..._rules.kube.shapes import Object
 from ..._rules.manifests.schema import conform, plain
 
 _METADATA = {"$ref": "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"}
@@ -52,7 +53,7 @@ class Validator:
         fields = dig(self._read_schema()[0], "properties", "spec", "properties")
         return fields is not None and field not in fields
 
-    def check_pod(self, obj: Json) -> None:
+    def check_pod(self, obj: Object) -> None:
         """A CRD cannot judge a Pod template, so the API server is asked for a Pod that it does not store."""
         if not self._templates:
             return

@@ -13,6 +13,7 @@ from ..._rules.kube.nodes import is_closing
 from ..._rules.kube.objects import Json, Key, name_of
 from ..._rules.kube.patches import merged
 from ..._rules.kube.resources import GAMESERVERS, NODES, PODS
+from ..._rules.kube.shapes import Node
 from ..._rules.nodes import cordons
 from ..._rules.nodes.compaction import Compaction, plan_compaction
 from ..._rules.nodes.draining import Floor, fleet_of, placed
@@ -117,20 +118,20 @@ class NodeCompaction:
         self._closed.remove(name)
         self._given_up[name] = reason
 
-    def _close(self, node: Json) -> Json | None:
+    def _close(self, node: Node) -> Json | None:
         taken = is_closing(node) or (cordons.drain_record_of(node) and not _compaction_of(node))
         return None if taken else cordons.close_patch(node, self._ours, cordon=False)
 
-    def _cordon(self, node: Json) -> Json | None:
+    def _cordon(self, node: Node) -> Json | None:
         drained = replace(self._ours, purpose=cordons.DRAIN)
         return cordons.close_patch(node, drained, cordon=True) if cordons.drain_record_of(node) == self._ours else None
 
 
-def _compaction_of(node: Json) -> cordons.DrainRecord | None:
+def _compaction_of(node: Node) -> cordons.DrainRecord | None:
     found = cordons.drain_record_of(node)
     return found if found and found.purpose == cordons.COMPACT else None
 
 
-def _open(expected: cordons.DrainRecord, node: Json) -> Json | None:
+def _open(expected: cordons.DrainRecord, node: Node) -> Json | None:
     """A drain that has taken the node over keeps it."""
     return cordons.open_patch(node) if cordons.drain_record_of(node) == expected else None

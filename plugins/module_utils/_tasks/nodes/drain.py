@@ -13,6 +13,7 @@ from ..._rules import names
 from ..._rules.kube.nodes import is_cordoned, is_healthy
 from ..._rules.kube.objects import Json, annotations_of, key_of
 from ..._rules.kube.resources import GAMESERVERS, NODES
+from ..._rules.kube.shapes import GameServer, Node
 from ..._rules.kube.timestamps import timestamp
 from ..._rules.nodes import cordons
 from ..._rules.nodes.draining import Floor, Step, comes_back, is_idle
@@ -105,7 +106,7 @@ class NodeDrain:
             )
 
     def _keep_closed(self, ours: cordons.DrainRecord, *, cordon: bool) -> None:
-        def decide(node: Json) -> Json | None:
+        def decide(node: Node) -> Json | None:
             # An async job outlives its playbook, and must not go on to force a drain that was called off.
             if cordons.drain_record_of(node) != ours:
                 raise ModuleError(f"Another run opened node {self._name} or changed its drain, so this one stops.")
@@ -114,8 +115,8 @@ class NodeDrain:
         if not self._client.dry_run:
             self._edit(decide)
 
-    def _tell(self, servers: list[Json], deadline: str | None) -> None:
-        def annotate(server: Json) -> None:
+    def _tell(self, servers: list[GameServer], deadline: str | None) -> None:
+        def annotate(server: GameServer) -> None:
             with suppress(NotFoundError):
                 patch = {"metadata": {"annotations": {names.DRAIN_DEADLINE_ANNOTATION: deadline}}}
                 self._client.patch(GAMESERVERS, *key_of(server), patch)

@@ -10,6 +10,7 @@ from ..._kube.errors import ModuleError, NotInstalledError
 from ..._rules import names
 from ..._rules.kube.objects import Json, Key, dig, key_of, name_of
 from ..._rules.kube.resources import FLEETS, GAMESERVERS, NODES, PODS
+from ..._rules.kube.shapes import GameServer, Node, Pod
 from ..._rules.nodes.cordons import cordon_summary
 from ..._rules.nodes.draining import FleetView, Floor, Step, fleet_of, is_ready, plan_step
 from ..servers.shutdown import Retirement
@@ -23,9 +24,9 @@ EVACUATION_OPTIONS: Json = {
 
 @dataclass(frozen=True)
 class Occupants:
-    pods: list[Json]
+    pods: list[Pod]
     """They, and not the servers, tell what is on a node: a Pod is bound before its server says so, and outlives it."""
-    servers: list[Json]
+    servers: list[GameServer]
 
 
 class NodeEditor:
@@ -63,7 +64,7 @@ def no_such_node(name: str) -> ModuleError:
     return ModuleError(f"There is no node named {name!r}. Give the name that `kubectl get nodes` shows.")
 
 
-def occupants(client: Client, node: Json) -> Occupants:
+def occupants(client: Client, node: Node) -> Occupants:
     labels = f"{names.ROLE_LABEL}=gameserver"
     pods = client.list(PODS, None, labels=labels, fields=f"spec.nodeName={name_of(node)}")
     try:
@@ -81,7 +82,7 @@ def fleet_views(client: Client, keys: Iterable[Key | None]) -> dict[Key, FleetVi
     return {key: view(*key) for key in set(keys) if key}
 
 
-def retire_step(retirement: Retirement, servers: list[Json], floor: Floor) -> tuple[Step, list[Json]]:
+def retire_step(retirement: Retirement, servers: list[GameServer], floor: Floor) -> tuple[Step, list[Json]]:
     """Retires the idle servers that the floor allows. Also returns those that an allocation took first."""
     step = plan_step(servers, fleet_views(retirement.client, map(fleet_of, filter(is_ready, servers))), floor)
     return step, retirement.retire(step.retire)

@@ -11,6 +11,7 @@ from ..._rules.errors import InvalidError
 from ..._rules.kube.objects import Json, dig, key_of, name_of
 from ..._rules.kube.patches import merged
 from ..._rules.kube.resources import GAMESERVERS
+from ..._rules.kube.shapes import GameServer
 from ..._rules.sdk import changes as sdk
 from ..._rules.servers import states
 
@@ -41,20 +42,20 @@ class Patching:
     outcomes: list[Outcome] = field(default_factory=list)
     spared: list[Json] = field(default_factory=list)
 
-    def run(self, servers: list[Json]) -> None:
+    def run(self, servers: list[GameServer]) -> None:
         """Every server is judged before the first is written."""
         for server in servers:
             if not self._spares(server, server):
                 self._patch_for(server)
         in_parallel(self._patch_one, servers)
 
-    def _spares(self, server: Json, first_seen: Json) -> bool:
+    def _spares(self, server: GameServer, first_seen: Json) -> bool:
         if not states.is_in_use(server) or self.state in (None, states.ALLOCATED, states.state_of(server)):
             return False
         # Force speaks of the matches that the task found, not of one that began since.
         return not self.force or sdk.allocation_mark(server) not in (None, sdk.allocation_mark(first_seen))
 
-    def _patch_for(self, server: Json) -> Json | None:
+    def _patch_for(self, server: GameServer) -> Json | None:
         try:
             patch = sdk.sdk_patch(server, self.changes)
         except InvalidError as error:
@@ -91,7 +92,7 @@ class Patching:
 
         retry_conflicts(attempt)
 
-    def _write(self, server: Json) -> Outcome:
+    def _write(self, server: GameServer) -> Outcome:
         if (patch := self._patch_for(server)) is None:
             return Outcome(server, server)
         if self.client.dry_run:
@@ -99,6 +100,6 @@ class Patching:
         return Outcome(server, self.client.patch(GAMESERVERS, *key_of(server), patch), changed=True)
 
 
-def _patchable(server: Json) -> Json:
+def _patchable(server: GameServer) -> Json:
     fields = {"metadata": ("labels", "annotations"), "status": ("state", "reservedUntil", "counters", "lists")}
     return {name: value for part, names in fields.items() for name in names if (value := dig(server, part, name))}

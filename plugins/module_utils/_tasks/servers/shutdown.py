@@ -9,6 +9,7 @@ from ..._kube.client import Client, in_parallel, retry_conflicts
 from ..._kube.errors import ConflictError, NotFoundError
 from ..._rules.kube.objects import Json, key_of
 from ..._rules.kube.resources import GAMESERVERS
+from ..._rules.kube.shapes import GameServer
 from ..._rules.servers import states
 from ..._rules.servers.summaries import server_summary
 
@@ -22,7 +23,7 @@ class Retirement:
     retired: dict[str, Json] = field(default_factory=dict)
     """By uid, as they were before the write."""
 
-    def retire(self, servers: list[Json], still_meant: Callable[[Json], bool] = lambda _: True) -> list[Json]:
+    def retire(self, servers: list[GameServer], still_meant: Callable[[Json], bool] = lambda _: True) -> list[Json]:
         """Returns the servers that were spared because they are in use."""
         spared = in_parallel(lambda server: self._retire_one(server, still_meant), servers)
         return [server for server in spared if server]
@@ -64,5 +65,5 @@ class Retirement:
         return retry_conflicts(attempt)
 
 
-def _summaries(servers: list[Json]) -> list[Json]:
+def _summaries(servers: list[GameServer]) -> list[Json]:
     return [server_summary(server) for server in sorted(servers, key=key_of)]
