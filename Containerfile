@@ -1,4 +1,4 @@
-# One image for all of Muster's services. `muster image build` makes one with no daemon: see docs/image.md.
+# One image for all of Muster's services. `muster image build` needs no daemon: see docs/guides/image.md.
 ARG BASE=python:3.12-slim
 
 FROM ${BASE} AS build

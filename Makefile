@@ -82,7 +82,7 @@ sanity: setup
 		&& cd "$$copy/ansible_collections/muster/agones" \
 		&& ansible-test sanity --python "$$(python -c 'import sys; print(*sys.version_info[:2], sep=".")')" $(SANITY)
 
-# Needs root and the Debian packages in docs/sandbox.md.
+# Needs root and the Debian packages in docs/reference/sandbox.md.
 test-cluster: molecule-cluster
 	pytest -n 2 -rfEs -m cluster tests/integration
 

@@ -1,4 +1,4 @@
-"""`make docs`: write docs/reference/ from what `ansible-doc` reads in the plugins."""
+"""`make docs`: write docs/reference/modules/ from what `ansible-doc` reads in the plugins."""
 
 import json
 import os
@@ -16,7 +16,7 @@ from ansible_collections.muster.agones.plugins.doc_fragments.connection import M
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 
 ROOT = Path(__file__).resolve().parents[2]
-FOLDER = ROOT / "docs/reference"
+FOLDER = ROOT / "docs/reference/modules"
 
 _PREFIX = "muster.agones."
 _KINDS = {"module": "modules", "inventory": "inventory"}

@@ -1,4 +1,4 @@
-"""`make docs`: write the tables of docs/sdk-compatibility.md from the data that `sdk_compatibility_info` uses."""
+"""`make docs`: write the tables of docs/reference/sdk-compatibility.md from the rules that the modules use."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -8,7 +8,7 @@ from pathlib import Path
 from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import versions
 from ansible_collections.muster.agones.plugins.module_utils._rules.sdk.versions import METHODS
 
-PAGE = Path(__file__).resolve().parents[2] / "docs/sdk-compatibility.md"
+PAGE = Path(__file__).resolve().parents[2] / "docs/reference/sdk-compatibility.md"
 
 _BLOCK = re.compile(r"(<!-- make docs: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 

@@ -106,14 +106,16 @@ def test_readme(reader, api, namespace):
 
 
 def test_a_first_playbook(reader, api, namespace):
-    output = reader(examples("docs/modules.md", "hosts: localhost")[:1])
+    output = reader(examples("docs/reference/module-behaviour.md", "hosts: localhost")[:1])
     (match,) = servers_of(api, namespace, "arena", "Allocated")
     assert f"{match['status']['address']}:{match['status']['ports'][0]['port']}" in output
 
 
 def test_patching_and_sdk_versions(reader, api, namespace, make_fleet):
     (server,) = make_fleet(replicas=1, lists={"players": {"values": ["p1"]}})
-    found = examples("docs/modules.md", ".gameserver_patch:") + examples("docs/sdk-compatibility.md", "target_version")
+    found = examples("docs/reference/module-behaviour.md", ".gameserver_patch:") + examples(
+        "docs/reference/sdk-compatibility.md", "target_version"
+    )
     reader(found, edits={"{{ final.gameserver.name }}": server["metadata"]["name"]})
     assert servers_of(api, namespace, "arena")[0]["status"]["lists"]["players"]["values"] == ["p9"]
 
@@ -121,17 +123,17 @@ def test_patching_and_sdk_versions(reader, api, namespace, make_fleet):
 def test_several_clusters(reader, api, namespace, make_fleet):
     """No endpoint is stored, or the allocator would call it. A policy without one means this cluster."""
     make_fleet(replicas=1)
-    reader(examples("docs/modules.md", ".allocation_policy:"), edits={"allocation_endpoints:": "#"})
+    reader(examples("docs/reference/module-behaviour.md", ".allocation_policy:"), edits={"allocation_endpoints:": "#"})
     assert servers_of(api, namespace, "arena", "Allocated")
-    (policy,) = examples("docs/allocation.md", "kind: GameServerAllocationPolicy")
+    (policy,) = examples("docs/reference/allocation.md", "kind: GameServerAllocationPolicy")
     assert api.create(ALLOCATION_POLICIES, namespace, yaml.safe_load(policy.text), dry_run=True)["spec"]["weight"]
 
 
 def test_rest_the_doctor_and_the_inventory(reader, api, namespace, make_fleet):
     make_fleet()
-    found = examples("docs/allocation.md", "curl") + examples("docs/diagnosing.md", "agones.doctor")
+    found = examples("docs/reference/allocation.md", "curl") + examples("docs/guides/diagnosing.md", "agones.doctor")
     edits = {"agones.doctor": f"agones.doctor -e doctor_namespace={namespace}"}
-    output = reader(found + examples("docs/diagnosing.md", ".gameservers.yml"), edits=edits)
+    output = reader(found + examples("docs/guides/diagnosing.md", ".gameservers.yml"), edits=edits)
     (match,) = servers_of(api, namespace, "arena", "Allocated")
     assert match["metadata"]["name"] in output.partition("@map_dunes:")[2]
 
@@ -139,28 +141,30 @@ def test_rest_the_doctor_and_the_inventory(reader, api, namespace, make_fleet):
 def test_kubectl(reader, api, namespace, make_fleet):
     make_fleet(replicas=1)
     folder = subprocess.check_output([sys.executable, "-m", "tools.kubectl"], cwd=ROOT, text=True).strip()
-    output = reader(examples("docs/fleets.md", "kubectl"), edits={"kubectl": f"{folder}/kubectl --cache-dir=."})
+    output = reader(
+        examples("docs/reference/fleets.md", "kubectl"), edits={"kubectl": f"{folder}/kubectl --cache-dir=."}
+    )
     assert "condition met" in output
     assert annotations_of(api.get(FLEETS, namespace, "arena"))[names.END_MATCHES_ANNOTATION] == "true"
 
 
 def test_autoscalers(reader, sandbox, api, namespace, make_fleet):
     make_fleet(replicas=0)
-    reader(examples("docs/autoscaling.md", ".fleet_autoscaler:"))
+    reader(examples("docs/reference/autoscaling.md", ".fleet_autoscaler:"))
     assert api.get(FLEETS, namespace, "arena")["spec"]["replicas"] == 5
-    (chain,) = examples("docs/autoscaling.md", "type: Chain")
+    (chain,) = examples("docs/reference/autoscaling.md", "type: Chain")
     options = {"name": "arena", "namespace": namespace, "policy": yaml.safe_load(chain.text)}
     assert run_module("fleet_autoscaler", options, sandbox.kubeconfig, check=True)["changed"]
 
 
 def test_a_load_test(reader, api, namespace):
-    reader(examples("docs/load-testing.md", "--headless")[:1], edits={"20s": "2s", " 50 ": " 5 "})
+    reader(examples("docs/reference/loadtest.md", "--headless")[:1], edits={"20s": "2s", " 50 ": " 5 "})
     assert len(servers_of(api, namespace, "arena", "Allocated")) == 3
 
 
 def test_module_defaults(reader, sandbox):
     context = json.loads(sandbox.kubeconfig.read_text())["current-context"]
-    assert "ok=1" in reader(examples("docs/configuration.md", "module_defaults"), edits={"staging": context})
+    assert "ok=1" in reader(examples("docs/reference/configuration.md", "module_defaults"), edits={"staging": context})
 
 
 def test_a_drain_and_a_repack(reader, api, namespace):
@@ -168,7 +172,9 @@ def test_a_drain_and_a_repack(reader, api, namespace):
         fleet_on(api, namespace, nodes, [1, 1])
         ((key, value),) = selector_for(namespace).items()
         edits = {"pool=games": f"{key}={value}", "node-7": nodes[0], "min_ready: 20": "min_ready: 1", "l: 15": "l: 1"}
-        found = examples("docs/operating.md", ".node_compact:") + examples("docs/operating.md", ".node_drain:")
+        found = examples("docs/guides/node-maintenance.md", ".node_compact:") + examples(
+            "docs/guides/node-maintenance.md", ".node_drain:"
+        )
         output = reader(found, edits=edits)
         assert re.findall(r" changed=(\d)", output) == ["1", "2"]
         assert set(map(node_of, wait_ready(api, namespace, "arena", 2))) == {nodes[1]}
@@ -177,4 +183,4 @@ def test_a_drain_and_a_repack(reader, api, namespace):
 def test_a_local_sidecar(reader):
     port = claim_port()
     edits = {"--local": f"--local --http-port={port} --grpc-port={claim_port()}", ":9358": f":{port}"}
-    assert '"Allocated"' in reader(examples("docs/sdk.md", "--local")[:1], edits=edits)
+    assert '"Allocated"' in reader(examples("docs/reference/sdk.md", "--local")[:1], edits=edits)

@@ -118,7 +118,8 @@ def test_the_reference_has_each_option_with_its_type_and_default(name, monkeypat
 
 
 def options_table(name):
-    return (ROOT / f"docs/reference/{name}.md").read_text().partition("## Options")[2].partition("## Examples")[0]
+    page = (ROOT / f"docs/reference/modules/{name}.md").read_text()
+    return page.partition("## Options")[2].partition("## Examples")[0]
 
 
 def shown(default):
