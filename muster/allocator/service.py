@@ -7,17 +7,17 @@ import aiohttp
 from aiohttp import web
 from grpclib.health.service import Health
 
-from muster.allocator.aggregated import aggregated_app
 from muster.allocator.calls import Allocate
-from muster.allocator.front_proxy import FrontProxy
-from muster.allocator.grpc import GrpcDoor
-from muster.allocator.listener import listening
+from muster.allocator.doors.front_proxy import FrontProxy
+from muster.allocator.doors.grpc import GrpcDoor
+from muster.allocator.doors.kubernetes import aggregated_app
+from muster.allocator.doors.listener import listening
+from muster.allocator.doors.rest import rest_app
 from muster.allocator.metrics import AllocationMetrics
-from muster.allocator.multicluster import MultiCluster
-from muster.allocator.peers import Forwarder, new_credentials, peer_app
-from muster.allocator.remote import Remotes
-from muster.allocator.replica import Replica
-from muster.allocator.rest import rest_app
+from muster.allocator.routing.multicluster import MultiCluster
+from muster.allocator.routing.peers import Forwarder, new_credentials, peer_app
+from muster.allocator.routing.remotes import Remotes
+from muster.allocator.routing.router import Replica
 from muster.allocator.settings import Certificate, Settings
 from muster.allocator.tls import Material, ReloadingTls, read_trusted
 from muster.kube import Client, Election, load_config

@@ -9,7 +9,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.re
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
 from muster.allocator.calls import Mode
-from muster.allocator.decider import Decider
+from muster.allocator.deciding.decider import Decider
 from muster.allocator.errors import AllocationError, Code
 from muster.kube import Client, ConflictError, UnavailableError, load_config
 from muster.service.runtime import running
@@ -89,7 +89,7 @@ async def test_a_lost_request_a_lost_reply_and_a_late_write_each_allocate_one_se
 
 async def test_a_write_that_waited_too_long_for_its_turn_is_not_sent(api, sandbox, namespace, make_fleet, monkeypatch):
     make_fleet(replicas=2)
-    monkeypatch.setattr("muster.allocator.writer._THROTTLED_SECONDS", 1)
+    monkeypatch.setattr("muster.allocator.deciding.writer._THROTTLED_SECONDS", 1)
 
     async def slow(send):
         await asyncio.sleep(3)

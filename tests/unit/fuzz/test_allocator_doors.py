@@ -13,12 +13,12 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.ca
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import parse_request
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import request_as_json
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.write import allocated, allocation_result
-from muster.allocator.aggregated import aggregated_app
+from muster.allocator.doors.grpc import GrpcDoor
+from muster.allocator.doors.kubernetes import aggregated_app
+from muster.allocator.doors.rest import ROUTE, rest_app
 from muster.allocator.errors import AllocationError, Code
-from muster.allocator.grpc import GrpcDoor
 from muster.allocator.messages import read_request, request_message
 from muster.allocator.proto.allocation_pb2 import AllocationRequest, AllocationResponse
-from muster.allocator.rest import ROUTE, rest_app
 from tests.support.objects import rooms, server
 from tests.unit.fuzz.inputs import (
     ALLOCATION,

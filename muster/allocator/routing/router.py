@@ -8,10 +8,10 @@ from collections.abc import Awaitable
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from muster.allocator.calls import Mode
-from muster.allocator.decider import Decider
+from muster.allocator.deciding.decider import Decider
 from muster.allocator.errors import AllocationError, Code, NotDecidingError, UnsentError
-from muster.allocator.multicluster import MultiCluster
-from muster.allocator.peers import Forwarder
+from muster.allocator.routing.multicluster import MultiCluster
+from muster.allocator.routing.peers import Forwarder
 from muster.allocator.settings import Settings
 from muster.kube import Client, Election
 

@@ -15,7 +15,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import ALLOCATION_POLICIES
 from muster.allocator.calls import Allocate, Mode
 from muster.allocator.errors import AllocationError, Code, UnsentError
-from muster.allocator.remote import Remotes
+from muster.allocator.routing.remotes import Remotes
 from muster.allocator.turns import Turns
 from muster.kube import Cache, Client
 

@@ -17,10 +17,10 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, NODES
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from muster.allocator.calls import Mode
+from muster.allocator.deciding.freshness import Freshness
+from muster.allocator.deciding.writer import Writer
 from muster.allocator.errors import AllocationError, Code, NotDecidingError
-from muster.allocator.freshness import Freshness
 from muster.allocator.turns import Turns
-from muster.allocator.writer import Writer
 from muster.kube import ApiError, Cache, Client
 from muster.kube.trim import node_essentials, server_without_spec
 

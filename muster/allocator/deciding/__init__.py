@@ -1,0 +1,6 @@
+"""What the leading replica does with a request for this cluster.
+
+`leadership.py` keeps a decider running for as long as this replica holds the Lease. `decider.py` chooses a server,
+and `writer.py` stores the allocation. Before a request is refused, `freshness.py` checks with the API server that the
+cache has missed no server.
+"""
