@@ -5,7 +5,7 @@ COLLECTION := .links/ansible_collections/muster/agones
 PARALLEL_PYTEST := pytest -n 4 --dist worksteal -rfEs
 export PATH := $(BIN):$(PATH)
 
-.PHONY: chaos chaos-short dist sanity test-package docs setup lock protos demo test lint pytest molecule molecule-cluster test-cluster bench
+.PHONY: chaos chaos-short dist sanity test-package docs setup lock protos demo test lint unit pytest molecule molecule-cluster test-cluster bench
 .NOTPARALLEL:
 
 setup: .venv/.installed
@@ -59,6 +59,10 @@ lint: setup
 	lint-imports
 	ansible-lint
 	antsibull-docs lint-collection-docs --plugin-docs --skip-rstcheck .
+
+# These need no sandbox and no network. `make test` runs them too.
+unit: setup
+	pytest -n 2 --dist worksteal -q -rfEs tests/unit
 
 # make pytest TESTS=tests/integration/allocator
 pytest: setup

@@ -14,8 +14,8 @@ import secrets
 import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, NAMESPACES
+from chaos.faults.processes import Faults
 from tests.support.clusters.api import Api
-from tests.support.clusters.faults import Faults
 from tests.support.clusters.locking import shared_or_exclusive
 from tests.support.clusters.named_cluster import CLUSTER, admit_sidecars
 from tests.support.clusters.sandbox import Sandbox, own_sandbox

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ansible_collections.muster.agones.plugins.module_utils._host.processes import Program, write_private
+from ansible_collections.muster.agones.plugins.module_utils._install import x509
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.kubeconfig import token_kubeconfig
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
-from muster.sandbox import certificates
 from muster.sandbox.ports import LOOPBACK
 from muster.sandbox.state import Folder
 
@@ -64,7 +64,7 @@ class Kubernetes:
         self._port = port
         # Tokens, because the API server verifies a client certificate anew for every request.
         self._tokens = {user: secrets.token_urlsafe(32) for user in _USERS}
-        self._authority = certificates.authority("muster-sandbox")
+        self._authority = x509.authority("muster-sandbox")
         self._tls = ssl.create_default_context(cadata=self._authority.pem.decode())
 
     def kubeconfig(self, user: str) -> Path:
@@ -72,15 +72,15 @@ class Kubernetes:
 
     def write_configuration(self) -> None:
         self._secrets.mkdir(mode=0o700)
-        front_proxy = certificates.authority("muster-sandbox-front-proxy")
+        front_proxy = x509.authority("muster-sandbox-front-proxy")
         hosts = self._wiring.address, *self._wiring.other_names
         for stem, identity in {
             "ca": self._authority,
-            "apiserver": certificates.issue(self._authority, "kube-apiserver", hosts),
-            "kubelet-client": certificates.issue(self._authority, "kubelet-client"),
-            "service-accounts": certificates.authority("service-accounts"),
+            "apiserver": x509.issue(self._authority, "kube-apiserver", hosts),
+            "kubelet-client": x509.issue(self._authority, "kubelet-client"),
+            "service-accounts": x509.authority("service-accounts"),
             "front-proxy-ca": front_proxy,
-            "front-proxy": certificates.issue(front_proxy, _FRONT_PROXY),
+            "front-proxy": x509.issue(front_proxy, _FRONT_PROXY),
         }.items():
             identity.save(self._secrets / stem)
         rows = [f"{token},{_USERS[user]},{user},system:masters\n" for user, token in self._tokens.items()]

@@ -3,7 +3,7 @@
 import ssl
 from contextlib import contextmanager
 
-from muster.sandbox import certificates
+from ansible_collections.muster.agones.plugins.module_utils._install import x509
 from tests.support.services import free_port, service
 
 
@@ -27,10 +27,10 @@ class Pki:
     def __init__(self, folder):
         self.folder = folder
         folder.mkdir(exist_ok=True)
-        issuer = certificates.authority(folder.name)
+        issuer = x509.authority(folder.name)
         issuer.save(folder / "ca")
-        certificates.issue(issuer, "allocator", ("127.0.0.1",)).save(folder / "server")
-        certificates.issue(issuer, "matchmaker").save(folder / "client")
+        x509.issue(issuer, "allocator", ("127.0.0.1",)).save(folder / "server")
+        x509.issue(issuer, "matchmaker").save(folder / "client")
         self.flags = [
             f"--tls-cert={folder}/server.crt",
             f"--tls-key={folder}/server.key",

@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from ansible_collections.muster.agones.plugins.module_utils._install.x509 import authority, issue
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEET_AUTOSCALERS
-from muster.sandbox.certificates import authority, issue
 
 WASM = Path(__file__).with_name("scaler.wat").read_bytes()
 

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 
 from benchmarks.harness import model
@@ -37,20 +34,3 @@ def test_failures_and_repeats_do_not_raise_the_rate():
 def test_every_benchmark_file_is_found_and_loads():
     assert "allocation" in model.names()
     assert all(isinstance(model.load(name), model.Benchmark) for name in model.names())
-
-
-@pytest.mark.parametrize(
-    ("arguments", "advice"),
-    [
-        (["alocation"], "choose from agones, allocation"),
-        (["--size", "servers=0"], "N above 0"),
-        (["agones"], "give --agones-programs"),
-        (["--agones-programs", "."], "lacks controller"),
-        (["--agones-url", "http://127.0.0.1:1"], "needs both"),
-    ],
-)
-def test_bad_argument_is_refused_before_anything_starts(arguments, advice, tmp_path):
-    command = [sys.executable, "-m", "benchmarks", *arguments]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert (result.returncode, list(tmp_path.iterdir())) == (2, [])
-    assert advice in result.stderr

@@ -16,7 +16,7 @@ from ansible_collections.muster.agones.plugins.module_utils._tasks.manifests.rea
     MANIFEST_OPTIONS,
     read_manifests,
 )
-from tests.unit.fuzz.inputs import ALLOCATION, fuzz, json_bodies, merge_bomb, variants, yaml_bodies
+from tests.support.fuzzing import ALLOCATION, fuzz, json_bodies, merge_bomb, variants, yaml_bodies
 
 EXPORTED = {
     "apiVersion": "agones.dev/v1",

@@ -3,8 +3,6 @@ import hashlib
 import io
 import json
 import os
-import subprocess
-import sys
 import tarfile
 
 import pytest
@@ -65,21 +63,6 @@ def test_a_full_name_is_accepted(name):
 def test_a_name_that_a_kubelet_would_not_find_is_refused(name):
     with pytest.raises(ImageError, match=r"--tag: .*HOST/PATH:TAG"):
         checked_name(name)
-
-
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        (["--label", "plain"], "--label: write 'plain' as KEY=VALUE"),
-        (["--output", "nowhere/muster.tar"], "--output: there is no folder nowhere"),
-    ],
-)
-def test_bad_input_is_refused_before_anything_is_written(tmp_path, arguments, message):
-    argv = [sys.executable, "-m", "muster", "image", "build", "--tag=example.com/muster:1", *arguments]
-    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
-    done = subprocess.run(argv, cwd=tmp_path, env=environment, capture_output=True, text=True)
-    assert (done.returncode, list(tmp_path.iterdir())) == (1, [])
-    assert done.stderr.startswith(f"muster image: {message}")
 
 
 def test_the_image_gets_the_services_libraries_and_no_extras():

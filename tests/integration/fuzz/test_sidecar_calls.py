@@ -13,8 +13,8 @@ from muster.sidecar.health import Health
 from muster.sidecar.local import LocalStore
 from muster.sidecar.methods import DEFAULT_GATES, unary_methods
 from muster.sidecar.rest import rest_app
-from tests.unit.fuzz.inputs import damaged, fuzz, json_bodies, keys, messages
-from tests.unit.fuzz.serving import grpc_calls, http_calls
+from tests.integration.fuzz.serving import grpc_calls, http_calls
+from tests.support.fuzzing import damaged, fuzz, json_bodies, keys, messages
 
 CALLS = [
     ("POST", "/health", {"a": 1}),

@@ -19,8 +19,8 @@ from muster.allocator.doors.rest import ROUTE, rest_app
 from muster.allocator.errors import AllocationError, Code
 from muster.allocator.messages import read_request, request_message
 from muster.allocator.proto.allocation_pb2 import AllocationRequest, AllocationResponse
-from tests.support.objects import rooms, server
-from tests.unit.fuzz.inputs import (
+from tests.integration.fuzz.serving import grpc_calls, http_calls
+from tests.support.fuzzing import (
     ALLOCATION,
     ALLOCATION_SPEC,
     damaged,
@@ -30,7 +30,7 @@ from tests.unit.fuzz.inputs import (
     messages,
     yaml_bodies,
 )
-from tests.unit.fuzz.serving import grpc_calls, http_calls
+from tests.support.objects import rooms, server
 
 REQUEST = ALLOCATION_SPEC | {"namespace": "games"}
 MESSAGE = request_message(parse_request(REQUEST)).SerializeToString()
