@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from ansible_collections.muster.agones.plugins.module_utils._rules import names
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes import is_closing
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
-    Json,
     Key,
     controller_of,
     dig,
@@ -27,6 +26,8 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes i
     Fleet,
     GameServer,
     GameServerSet,
+    GameServerSpec,
+    Node,
     Object,
     Pod,
 )
@@ -64,7 +65,7 @@ class Cluster:
         self.servers = Cache(client, GAMESERVERS)
         self.pods = Cache(client, PODS, trim=pod_essentials, labelSelector=f"{names.ROLE_LABEL}=gameserver")
         self.nodes = Cache(client, NODES, trim=node_essentials)
-        self.caches = [self.fleets, self.sets, self.servers, self.pods, self.nodes]
+        self.caches = (self.fleets, self.sets, self.servers, self.pods, self.nodes)
 
         self.load = NodeLoad()
         self.ports = PortPool(settings.port_ranges, random.Random())
@@ -77,28 +78,28 @@ class Cluster:
         self._sets_by_owner = self.sets.index(lambda each: _membership(each, names.FLEET_LABEL))
         self._servers_by_owner = self.servers.index(lambda each: _membership(each, names.SET_LABEL))
 
-    def _track_closing(self, old: Json | None, new: Json | None) -> None:
+    def _track_closing(self, old: Node | None, new: Node | None) -> None:
         if new and is_closing(new):
             self.closing_nodes.add(name_of(new))
         elif old:
             self.closing_nodes.discard(name_of(old))
 
-    def sets_of(self, fleet: Fleet) -> list[Json]:
+    def sets_of(self, fleet: Fleet) -> list[GameServerSet]:
         return self._sets_by_owner((fleet["metadata"]["uid"], name_of(fleet)))
 
-    def servers_of(self, server_set: GameServerSet) -> list[Json]:
+    def servers_of(self, server_set: GameServerSet) -> list[GameServer]:
         return self._servers_by_owner((server_set["metadata"]["uid"], name_of(server_set)))
 
-    def pod_of(self, server: GameServer) -> Json | None:
+    def pod_of(self, server: GameServer) -> Pod | None:
         pod = self.pods.get(key_of(server))
         return pod if pod and is_controlled_by(pod, server) else None
 
-    def node_of(self, pod: Pod | None) -> Json | None:
+    def node_of(self, pod: Pod | None) -> Node | None:
         name = dig(pod, "spec", "nodeName")
         return self.nodes.get(("", name)) if name else None
 
     @contextmanager
-    def holding_ports(self, spec: Json) -> Iterator[None]:
+    def holding_ports(self, spec: GameServerSpec) -> Iterator[None]:
         """Count a server's ports while its write is under way; from then on the cache does."""
         ports = host_ports(spec)
         self.ports.hold(ports)

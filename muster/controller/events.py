@@ -5,9 +5,9 @@ import contextlib
 import logging
 import time
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, key_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import key_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import EVENTS
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Object
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Event, Object
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from muster.kube import ApiError, Client
 
@@ -20,14 +20,14 @@ _PER_SECOND = 10
 class Events:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._backlog: asyncio.Queue[Json] = asyncio.Queue(_BACKLOG)
+        self._backlog: asyncio.Queue[Event] = asyncio.Queue(_BACKLOG)
 
     def record(self, obj: Object, reason: str, message: str, *, warning: bool = False) -> None:
         namespace, name = key_of(obj)
         subject = {"kind": obj["kind"], "namespace": namespace, "name": name}
         log.log(logging.WARNING if warning else logging.INFO, message, extra={"fields": subject | {"reason": reason}})
         now = timestamp(time.time())
-        event = {
+        event: Event = {
             "metadata": {"namespace": namespace, "generateName": f"{name}-"},
             "involvedObject": subject | {"apiVersion": obj["apiVersion"], "uid": obj["metadata"]["uid"]},
             "type": "Warning" if warning else "Normal",

@@ -11,7 +11,6 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.sets i
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.status import fleet_status
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
-    Json,
     Key,
     annotations_of,
     dig,
@@ -19,7 +18,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
     key_of,
     name_of,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServer
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServer, Pod
 from muster.controller.cluster import Cluster, fleet_key, owner_key
 from muster.controller.status import StatusWriter
 from muster.controller.writes import drop_drain_finalizer, earliest, is_being_orphaned, settle_seconds
@@ -41,7 +40,7 @@ class FleetController:
         cluster.servers.listen(lambda old, new: self._on_server(new or old))
         cluster.pods.listen(self._on_pod)
 
-    def _on_pod(self, old: Json | None, new: Json | None) -> None:
+    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
         # A Pod's end, or a problem that it reports, may change nothing on its server.
         if (pod := new or old) and (not new or new["status"].get("conditions")):
             self._on_server(self._cluster.servers.get(key_of(pod)))

@@ -21,7 +21,13 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import conditional, difference
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, NODES, PODS
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, Pod
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import (
+    Fleet,
+    GameServer,
+    Node,
+    Object,
+    Pod,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.defaults import with_defaults
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.lifecycle import (
@@ -50,17 +56,17 @@ class GameServerController:
         cluster.nodes.listen(self._on_node)
         cluster.fleets.listen(self._on_fleet)
 
-    def _on_fleet(self, old: Json | None, new: Json | None) -> None:
+    def _on_fleet(self, old: Fleet | None, new: Fleet | None) -> None:
         if old and (not new or is_deleting(new) or counted_uids(old) != counted_uids(new)):
             for server in filter(is_deleting, self._cluster.servers_labelled(key_of(old))):
                 self.queue.add(key_of(server))
 
-    def _on_change(self, old: Json | None, new: Json | None) -> None:
+    def _on_change(self, old: Object | None, new: Object | None) -> None:
         # A Pod has its server's name.
         if obj := new or old:
             self.queue.add(key_of(obj))
 
-    def _on_node(self, old: Json | None, new: Json | None) -> None:
+    def _on_node(self, old: Node | None, new: Node | None) -> None:
         if new and (not old or addresses_of(old) != addresses_of(new)):
             for pod in self._cluster.pods_on(name_of(new)):
                 self.queue.add(key_of(pod))
@@ -83,7 +89,7 @@ class GameServerController:
         await self._take(step, server, pod)
         return None
 
-    async def _read_pod_and_node(self, server: GameServer) -> tuple[Json | None, Json | None]:
+    async def _read_pod_and_node(self, server: GameServer) -> tuple[Pod | None, Node | None]:
         pod = await self._cluster.client.find(PODS, *key_of(server))
         if pod is None or not is_controlled_by(pod, server):
             return None, None

@@ -3,29 +3,25 @@
 import time
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
-from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.replica_counts import tally
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.scaling import (
     ScalePlan,
-    desired_replicas,
     overflow_patches,
     plan_scale,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.start_failures import (
     Backoff,
     failure_reason,
-    replica_failure,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.status import set_status
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.templates import new_server
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.conditions import with_conditions
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes import is_closing
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
-    Json,
     Key,
     dig,
     is_deleting,
     key_of,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, GameServerSet
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, GameServerSet, Node
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.controller.cluster import Cluster, owner_key
 from muster.controller.status import StatusWriter
@@ -48,18 +44,18 @@ class SetController:
         cluster.servers.listen(self._on_server)
         cluster.nodes.listen(self._on_node)
 
-    def _on_node(self, old: Json | None, new: Json | None) -> None:
+    def _on_node(self, old: Node | None, new: Node | None) -> None:
         if new and is_closing(new) and not (old and is_closing(old)):
             for server_set in self._cluster.sets:
                 self.queue.add(key_of(server_set))
 
-    def _on_set(self, old: Json | None, new: Json | None) -> None:
+    def _on_set(self, old: GameServerSet | None, new: GameServerSet | None) -> None:
         if new and (not old or old["spec"] != new["spec"] or old.get("status") == new.get("status")):
             self.queue.add(key_of(new))
         elif old and not new:
             self._backoffs.pop(key_of(old), None)
 
-    def _on_server(self, old: Json | None, new: Json | None) -> None:
+    def _on_server(self, old: GameServer | None, new: GameServer | None) -> None:
         key = owner_key(new, "GameServerSet") or owner_key(old, "GameServerSet")
         if not key or not (server_set := self._cluster.sets.get(key)):
             return
@@ -123,15 +119,6 @@ class SetController:
         if wait := self._status.wait_for(server_set):
             return wait
         servers = self._cluster.servers_of(server_set)
-        status = tally(server_set, servers)
-        started = status["readyReplicas"] + status["reservedReplicas"] + status["allocatedReplicas"]
-        failure = replica_failure(
-            servers, self._backoffs.get(key, Backoff()), short=started < desired_replicas(server_set)
-        )
-        status |= {
-            "observedGeneration": server_set["metadata"]["generation"],
-            "hasStarted": bool(started or dig(server_set, "status", "hasStarted")),
-            "conditions": with_conditions(server_set, [failure], time.time()),
-        }
+        status = set_status(server_set, servers, self._backoffs.get(key, Backoff()), time.time())
         await self._status.write(server_set, status)
         return None

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Iterable
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import finalizers_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import conditional
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Object
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServerSet, Object
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import DRAIN_FINALIZER
 from muster.kube import Cache, ConflictError, NotFoundError
 
@@ -37,7 +37,7 @@ def is_being_orphaned(owner: Object) -> bool:
     return "orphan" in finalizers_of(owner)
 
 
-async def drop_drain_finalizer(cache: Cache, owner: Object) -> None:
+async def drop_drain_finalizer(cache: Cache[Fleet] | Cache[GameServerSet], owner: Object) -> None:
     if DRAIN_FINALIZER in finalizers_of(owner):
         others = [finalizer for finalizer in finalizers_of(owner) if finalizer != DRAIN_FINALIZER]
         await cache.patch(owner, conditional(owner, {"metadata": {"finalizers": others}}))

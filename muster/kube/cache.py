@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import aclosing
-from typing import TypeAlias
+from typing import Generic, TypeAlias, TypeVar
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, Key, key_of, version_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Key, key_of, version_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import Resource
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Object
 from muster.kube.client import Client
@@ -14,29 +14,31 @@ from muster.kube.errors import ApiError, GoneError
 
 log = logging.getLogger(__name__)
 
-Listener: TypeAlias = Callable[[Json | None, Json | None], None]
+_Shape = TypeVar("_Shape", bound=Object)
+
+Listener: TypeAlias = Callable[[_Shape | None, _Shape | None], None]
 """Called with the object before and after a change; None stands for absent."""
 
 _MAX_RETRY_SECONDS = 2.0
 
 
-def _without_field_tracking(obj: Object) -> Json:
+def _without_field_tracking(obj: _Shape) -> _Shape:
     # Only whether there are any matters to us, and they are half of an object's size.
     if obj["metadata"].get("managedFields"):
         obj["metadata"]["managedFields"] = [{}]
     return obj
 
 
-class Cache:
+class Cache(Generic[_Shape]):
     """Objects in it are shared: never change one in place."""
 
     def __init__(
         self,
         client: Client,
-        resource: Resource,
+        resource: Resource[_Shape],
         namespace: str | None = None,
         *,
-        trim: Callable[[Json], Json] = _without_field_tracking,
+        trim: Callable[[_Shape], _Shape] = _without_field_tracking,
         **selectors: str,
     ) -> None:
         self.resource = resource
@@ -45,11 +47,11 @@ class Cache:
         self._namespace = namespace
         self._trim = trim
         self._selectors = selectors
-        self._objects: dict[Key, Json] = {}
-        self._listeners: list[Listener] = []
+        self._objects: dict[Key, _Shape] = {}
+        self._listeners: list[Listener[_Shape]] = []
         self._position = 0
 
-    def __iter__(self) -> Iterator[Json]:
+    def __iter__(self) -> Iterator[_Shape]:
         return iter(self._objects.values())
 
     @property
@@ -57,19 +59,19 @@ class Cache:
         """Every change up to this version has been seen."""
         return self._position
 
-    def get(self, key: Key) -> Json | None:
+    def get(self, key: Key) -> _Shape | None:
         return self._objects.get(key)
 
-    def listen(self, listener: Listener) -> None:
+    def listen(self, listener: Listener[_Shape]) -> None:
         self._listeners.append(listener)
         for obj in list(self):
             listener(None, obj)
 
-    def index(self, group_of: Callable[[Json], Hashable | None]) -> Callable[[Hashable], list[Json]]:
+    def index(self, group_of: Callable[[_Shape], Hashable | None]) -> Callable[[Hashable], list[_Shape]]:
         """Keep the objects grouped, and return the function that gives one group's members."""
-        groups: dict[Hashable, dict[Key, Json]] = {}
+        groups: dict[Hashable, dict[Key, _Shape]] = {}
 
-        def regroup(old: Json | None, new: Json | None) -> None:
+        def regroup(old: _Shape | None, new: _Shape | None) -> None:
             if old is not None and (group := group_of(old)) is not None:
                 del groups[group][key_of(old)]
                 if not groups[group]:
@@ -80,7 +82,7 @@ class Cache:
         self.listen(regroup)
         return lambda group: list(groups.get(group, {}).values())
 
-    def remember(self, obj: Object) -> Json:
+    def remember(self, obj: _Shape) -> _Shape:
         """Take in the reply to a read or write, which the watch may not have delivered yet."""
         obj = self._trim(obj)
         # What the watch has passed is already here, or was deleted since.
@@ -94,10 +96,10 @@ class Cache:
         if held is not None and held["metadata"]["uid"] == obj["metadata"]["uid"]:
             self._remove(key_of(obj))
 
-    async def patch(self, obj: Object, patch: Json, subresource: str | None = None) -> Json:
+    async def patch(self, obj: Object, patch: Mapping[str, object], subresource: str | None = None) -> _Shape:
         return self.remember(await self._client.patch(self.resource, obj, patch, subresource))
 
-    async def create(self, obj: Object) -> Json:
+    async def create(self, obj: _Shape) -> _Shape:
         return self.remember(await self._client.create(self.resource, obj))
 
     async def delete(self, obj: Object, *, unchanged: bool = False) -> None:
@@ -105,7 +107,7 @@ class Cache:
         if reply["kind"] == self.resource.kind:  # not a Status: a finalizer or a grace period may hold it
             self.remember(reply)
 
-    async def refresh(self, obj: Object) -> Json | None:
+    async def refresh(self, obj: Object) -> _Shape | None:
         """Read `obj` again from the API server."""
         namespace, name = key_of(obj)
         current = await self._client.find(self.resource, namespace or None, name)
@@ -134,10 +136,10 @@ class Cache:
             await asyncio.sleep(delay)
 
     async def _list(self) -> None:
-        listed: dict[Key, Json] = {}
+        listed: dict[Key, _Shape] = {}
         async for page in self._client.pages(self.resource, self._namespace, **self._selectors):
-            version = version_of(page)
-            listed |= {key_of(item): self._trim(item) for item in page["items"]}
+            version = page.version
+            listed |= {key_of(item): self._trim(item) for item in page.items}
         if version < self._position:
             self._remove_all(self._objects)
         self._position = version
@@ -158,7 +160,7 @@ class Cache:
                 elif kind != "BOOKMARK":
                     self._store(self._trim(obj))
 
-    def _store(self, obj: Object) -> None:
+    def _store(self, obj: _Shape) -> None:
         key = key_of(obj)
         old = self._objects.get(key)
         if old is not None and version_of(old) >= version_of(obj):

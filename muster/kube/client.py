@@ -3,8 +3,9 @@
 import random
 import time
 from collections.abc import AsyncGenerator, Mapping
+from dataclasses import dataclass
 from types import TracebackType
-from typing import Self
+from typing import Generic, Self, TypeVar, cast
 
 import aiohttp
 import orjson
@@ -24,6 +25,15 @@ _TOKEN_REREAD_SECONDS = 60
 # A quiet watch may carry nothing at all, so only its failure to end on time shows a dead connection.
 _WATCH_SECONDS = (60, 90)
 _WATCH_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=100)
+
+_Shape = TypeVar("_Shape", bound=Object)
+
+
+@dataclass(frozen=True)
+class Page(Generic[_Shape]):
+    items: list[_Shape]
+    version: int
+    """Every page of one list shows the cluster at this version."""
 
 
 class Client:
@@ -74,52 +84,60 @@ class Client:
             raise self._unreachable(error) from error
         return document
 
-    async def get(self, resource: Resource, namespace: str | None, name: str) -> Json:
-        return await self.request("GET", resource.path(namespace, name))
+    async def get(self, resource: Resource[_Shape], namespace: str | None, name: str) -> _Shape:
+        return cast("_Shape", await self.request("GET", resource.path(namespace, name)))
 
-    async def find(self, resource: Resource, namespace: str | None, name: str) -> Json | None:
+    async def find(self, resource: Resource[_Shape], namespace: str | None, name: str) -> _Shape | None:
         """None only when the API server says that the object does not exist."""
         try:
             return await self.get(resource, namespace, name)
         except NotFoundError:
             return None
 
-    async def create(self, resource: Resource, obj: Object) -> Json:
-        return await self.request("POST", resource.path(obj["metadata"].get("namespace")), obj)
+    async def create(self, resource: Resource[_Shape], obj: _Shape) -> _Shape:
+        return cast("_Shape", await self.request("POST", resource.path(obj["metadata"].get("namespace")), obj))
 
-    async def patch(self, resource: Resource, obj: Object, patch: Json, subresource: str | None = None) -> Json:
+    async def patch(
+        self, resource: Resource[_Shape], obj: Object, patch: Mapping[str, object], subresource: str | None = None
+    ) -> _Shape:
         """Apply a merge patch to `obj`. It is conditional if it carries a resourceVersion."""
         namespace, name = key_of(obj)
         path = resource.path(namespace or None, name, subresource)
-        return await self.request("PATCH", path, patch, content_type=MERGE_PATCH)
+        return cast("_Shape", await self.request("PATCH", path, patch, content_type=MERGE_PATCH))
 
     async def delete(
-        self, resource: Resource, obj: Object, *, unchanged: bool = False, grace_seconds: int | None = None
-    ) -> Json:
-        """Delete `obj` and never a namesake; with `unchanged`, only at the version given."""
-        fields = ("uid", "resourceVersion") if unchanged else ("uid",)
-        options: Json = {"preconditions": {field: obj["metadata"][field] for field in fields}}
+        self, resource: Resource[_Shape], obj: Object, *, unchanged: bool = False, grace_seconds: int | None = None
+    ) -> _Shape:
+        """Delete `obj`, but never a newer object of the same name. With `unchanged`, only at the version given.
+
+        The reply is the object while a finalizer or a grace period still holds it, and otherwise a Status.
+        """
+        options: Json = {"preconditions": {"uid": obj["metadata"]["uid"]}}
+        if unchanged:
+            options["preconditions"]["resourceVersion"] = obj["metadata"]["resourceVersion"]
         if grace_seconds is not None:
             options["gracePeriodSeconds"] = grace_seconds
         namespace, name = key_of(obj)
-        return await self.request("DELETE", resource.path(namespace or None, name), options)
+        return cast("_Shape", await self.request("DELETE", resource.path(namespace or None, name), options))
 
-    async def pages(self, resource: Resource, namespace: str | None = None, **params: str) -> AsyncGenerator[Json]:
+    async def pages(
+        self, resource: Resource[_Shape], namespace: str | None = None, **params: str
+    ) -> AsyncGenerator[Page[_Shape]]:
         """One consistent list, a page at a time. `params` are the API's own, such as labelSelector."""
         query = {"limit": str(_PAGE_SIZE)} | params
         while True:
             page = await self.request("GET", resource.path(namespace), params=query)
-            yield page
+            yield Page(page["items"], int(page["metadata"]["resourceVersion"]))
             if not (token := page["metadata"].get("continue")):
                 return
             query = {key: value for key, value in query.items() if key != "resourceVersion"} | {"continue": token}
 
-    async def list(self, resource: Resource, namespace: str | None = None, **params: str) -> list[Json]:
-        return [item async for page in self.pages(resource, namespace, **params) for item in page["items"]]
+    async def list(self, resource: Resource[_Shape], namespace: str | None = None, **params: str) -> list[_Shape]:
+        return [item async for page in self.pages(resource, namespace, **params) for item in page.items]
 
     async def watch(
-        self, resource: Resource, version: int, namespace: str | None = None, **params: str
-    ) -> AsyncGenerator[tuple[str, Json]]:
+        self, resource: Resource[_Shape], version: int, namespace: str | None = None, **params: str
+    ) -> AsyncGenerator[tuple[str, _Shape]]:
         """Events after `version`, bookmarks included. The server may end the stream at any time, without an error."""
         query = params | {
             "watch": "true",

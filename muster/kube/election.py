@@ -9,12 +9,12 @@ import secrets
 import socket
 import time
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Any, cast
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, annotations_of, dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import annotations_of, dig
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import LEASES
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Lease
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Lease, LeaseSpec, Metadata
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from muster.kube.client import Client
 from muster.kube.errors import ApiError, ConflictError
@@ -36,7 +36,7 @@ class Election:
         self._namespace = namespace
         self._name = name
         self._seconds = seconds
-        self._lease: Json | None = None
+        self._lease: Lease | None = None
         # Clocks differ between machines, so expiry is counted from when we saw the Lease change.
         self._changed_at = 0.0
         self._held_until = 0.0
@@ -121,9 +121,9 @@ class Election:
         duration: int = dig(self._lease, "spec", "leaseDurationSeconds") or 0
         return self.holder in ("", self.identity) or time.monotonic() - self._changed_at > duration
 
-    async def _claim(self) -> Json:
+    async def _claim(self) -> Lease:
         now = timestamp(time.time(), precise=True)
-        spec: Json = {
+        spec: LeaseSpec = {
             "holderIdentity": self.identity,
             "leaseDurationSeconds": math.ceil(self._seconds),
             "renewTime": now,
@@ -131,13 +131,13 @@ class Election:
         if self.holder != self.identity:
             spec |= {"acquireTime": now, "leaseTransitions": (dig(self._lease, "spec", "leaseTransitions") or 0) + 1}
         if self._lease is None:
-            metadata = {"namespace": self._namespace, "name": self._name, "annotations": self._notice}
+            metadata: Metadata = {"namespace": self._namespace, "name": self._name, "annotations": self._notice}
             return await self._client.create(LEASES, {"metadata": metadata, "spec": spec})
         return await self._write(self._lease, spec)
 
-    async def _write(self, lease: Lease, spec: Json) -> Json:
+    async def _write(self, lease: Lease, spec: LeaseSpec) -> Lease:
         update = merged(lease, {"metadata": {"annotations": self._notice}, "spec": spec})
-        return await self._client.request("PUT", LEASES.path(self._namespace, self._name), update)
+        return cast("Lease", await self._client.request("PUT", LEASES.path(self._namespace, self._name), update))
 
     async def _release(self) -> None:
         self._held_until = 0.0

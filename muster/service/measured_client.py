@@ -4,14 +4,18 @@ import time
 from collections.abc import AsyncGenerator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import TypeVar
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, Resource
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Object
 from muster.kube import ApiError, Client, Config, ConflictError
-from muster.kube.client import MERGE_PATCH
+from muster.kube.client import MERGE_PATCH, Page
 from muster.service.metrics import LATENCY_BUCKETS
+
+_Shape = TypeVar("_Shape", bound=Object)
 
 
 @dataclass
@@ -87,12 +91,14 @@ class MeasuredClient(Client):
                 self._creations.labels("1", "none" if status == 201 else "error").observe(seconds)
         return reply
 
-    def pages(self, resource: Resource, namespace: str | None = None, **params: str) -> AsyncGenerator[Json]:
+    def pages(
+        self, resource: Resource[_Shape], namespace: str | None = None, **params: str
+    ) -> AsyncGenerator[Page[_Shape]]:
         self._lists.inc()
         return super().pages(resource, namespace, **params)
 
     def watch(
-        self, resource: Resource, version: int, namespace: str | None = None, **params: str
-    ) -> AsyncGenerator[tuple[str, Json]]:
+        self, resource: Resource[_Shape], version: int, namespace: str | None = None, **params: str
+    ) -> AsyncGenerator[tuple[str, _Shape]]:
         self._watches.inc()
         return super().watch(resource, version, namespace, **params)

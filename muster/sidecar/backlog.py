@@ -35,8 +35,8 @@ _RECENT = 64
 @dataclass(eq=False)
 class Entry:
     change: changes.Change
-    base: Json
-    result: Json
+    base: GameServer
+    result: GameServer
     """The server just before the change and just after it, until the caller is answered."""
     urgent: bool
     """Written at once, and worth waiting for."""
@@ -44,7 +44,7 @@ class Entry:
     on_done: Callable[[], None] | None = None
     """Set while a caller waits."""
 
-    def answer(self) -> Json:
+    def answer(self) -> GameServer:
         """The caller waits no longer. Its servers are let go, or an outage would keep a server for every call."""
         self.promise()
         result, self.base, self.result, self.on_done = self.result, {}, {}, None
@@ -54,7 +54,7 @@ class Entry:
         if isinstance(self.change, CapacityChange) and not self.change.promised:
             self.change = self.change.as_promised(self.base)
 
-    def replay(self, server: GameServer) -> Json:
+    def replay(self, server: GameServer) -> GameServer:
         """Raises InvalidError if the change no longer fits."""
         result = self.change.apply(server)
         if isinstance(self.change, CapacityChange) and self.change.promised:
@@ -164,7 +164,7 @@ class Backlog:
         self._sent, self._unsent, self._suspects, self.expected = None, [], 0, self.stored
         self._finish(entries)
 
-    def _needs_verdict(self, change: changes.Change, result: Json, now: float) -> bool:
+    def _needs_verdict(self, change: changes.Change, result: GameServer, now: float) -> bool:
         if not isinstance(change, CapacityChange):
             return not isinstance(change, (changes.SetLabel, changes.SetAnnotation))
         if now - self._own_capacity_change_at >= MERGE_SECONDS:
@@ -185,7 +185,7 @@ class Backlog:
                 return both is not None
         return False
 
-    def _check_size(self, result: Json) -> None:
+    def _check_size(self, result: GameServer) -> None:
         size = len(orjson.dumps(result))
         if size > MAX_SERVER_BYTES and size > len(orjson.dumps(self.expected)):
             raise changes.RefusedError(f"out of range: the GameServer would be larger than {MAX_SERVER_BYTES} bytes")

@@ -9,7 +9,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, Key, key_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Key, key_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.syntax import check_name, check_namespace
@@ -26,7 +26,7 @@ _MAX_RETRY_SECONDS = 2.0
 
 
 class ClusterStore(Store):
-    def __init__(self, client: Client, cache: Cache, server: GameServer) -> None:
+    def __init__(self, client: Client, cache: Cache[GameServer], server: GameServer) -> None:
         super().__init__(server)
         self._client = client
         self._cache = cache
@@ -38,10 +38,10 @@ class ClusterStore(Store):
         cache.listen(self._observe)
 
     @property
-    def expected(self) -> Json:
+    def expected(self) -> GameServer:
         return self._backlog.expected
 
-    async def change(self, change: changes.Change) -> Json:
+    async def change(self, change: changes.Change) -> GameServer:
         if self._is_closed:
             raise changes.RefusedError("the sidecar is stopping")
         entry = self._backlog.add(change, time.monotonic())
@@ -123,7 +123,7 @@ class ClusterStore(Store):
                 self._cache.remember(server)
         return bool(self.stored["metadata"]["resourceVersion"] != stale_version)
 
-    def _observe(self, _old: Json | None, new: Json | None) -> None:
+    def _observe(self, _old: GameServer | None, new: GameServer | None) -> None:
         if new is not None and new is not self.stored and self._is_ours(new):
             self._backlog.observe(new, time.monotonic())
             self._publish(new)

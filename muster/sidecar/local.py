@@ -8,8 +8,8 @@ from pathlib import Path
 import orjson
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import changes
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
@@ -27,7 +27,7 @@ class LocalStore(Store):
         self._stamp = _stamp(file) if file else None
         super().__init__(_load(file) if file else _built_in())
 
-    async def change(self, change: changes.Change) -> Json:
+    async def change(self, change: changes.Change) -> GameServer:
         server = self.stored
         if isinstance(change, (changes.Ready, changes.Allocate, changes.Reserve, changes.Shutdown)):
             log.info("the game called %s", type(change).__name__)
@@ -59,7 +59,7 @@ class LocalStore(Store):
                     log.warning("keeping the last good GameServer: %s", error)
 
 
-def _built_in() -> Json:
+def _built_in() -> GameServer:
     """The values that Agones' local mode has, which games' own tests expect."""
     return {
         "metadata": {
@@ -91,7 +91,7 @@ def _stamp(file: Path) -> tuple[int, ...]:
     return status.st_ino, status.st_mtime_ns, status.st_size
 
 
-def _load(file: Path) -> Json:
+def _load(file: Path) -> GameServer:
     import yaml  # only now: every sidecar in a cluster would pay for its memory
 
     try:
@@ -105,7 +105,8 @@ def _load(file: Path) -> Json:
         or documents[0].get("kind") not in ("GameServer", None)
     ):
         raise InvalidError("--file", f"{file} must hold one GameServer, in YAML or JSON")
-    server = merged({"metadata": {"resourceVersion": ""}}, {key: value for key, value in documents[0].items() if value})
+    blank: GameServer = {"metadata": {"resourceVersion": ""}}
+    server = merged(blank, {key: value for key, value in documents[0].items() if value})
     try:
         gameserver_message(server)
         changes.reserved_until(server)

@@ -1,14 +1,17 @@
 """The SDK's messages, from stored objects and as JSON."""
 
+from collections.abc import Mapping
+
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube import shapes
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import parse_timestamp
 from muster.sidecar.proto.stable_pb2 import GameServer
 
 
-def gameserver_message(server: Json) -> GameServer:
+def gameserver_message(server: shapes.GameServer) -> GameServer:
     """Fields that this release does not know are left out. None leaves a field at its default."""
     metadata, status = server["metadata"], server.get("status") or {}
     health = dig(server, "spec", "health") or {}
@@ -55,5 +58,5 @@ def as_json(message: Message) -> Json:
     return document
 
 
-def _only(source: Json, *fields: str) -> Json:
+def _only(source: Mapping[str, object], *fields: str) -> Json:
     return {field: source.get(field) for field in fields}

@@ -9,8 +9,7 @@ from typing import Any
 from google.protobuf.message import Message
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.fields import shown
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, Players
 from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import capacity_changes, changes
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.counters_and_lists import LIST, entry_of
 from muster.sidecar.messages import gameserver_message
@@ -147,7 +146,7 @@ class _Alpha(_Service):
     async def GetConnectedPlayers(self, _request: alpha.Empty) -> alpha.PlayerIDList:
         return alpha.PlayerIDList(list=self._players()["ids"])
 
-    def _players(self) -> Json:
+    def _players(self) -> Players:
         return capacity_changes.players_of(self._store.expected)
 
 
@@ -176,8 +175,10 @@ def _refusing(gate: str) -> Callable[[Message], Awaitable[Message]]:
 
 
 def _counter(server: GameServer, name: str) -> beta.Counter:
-    return beta.Counter(name=name, **capacity_changes.counter_of(server, name))
+    counter = capacity_changes.counter_of(server, name)
+    return beta.Counter(name=name, count=counter["count"], capacity=counter["capacity"])
 
 
 def _list(server: GameServer, name: str) -> beta.List:
-    return beta.List(name=name, **capacity_changes.list_of(server, name))
+    entry = capacity_changes.list_of(server, name)
+    return beta.List(name=name, capacity=entry["capacity"], values=entry["values"])

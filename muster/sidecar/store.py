@@ -12,7 +12,6 @@ from grpclib.const import Status
 from grpclib.exceptions import GRPCError
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import changes
 
@@ -26,7 +25,7 @@ _INSIST_SECONDS = 5
 class Watcher:
     """One that falls behind loses its oldest updates, and holds up nobody."""
 
-    def __init__(self, first: Json) -> None:
+    def __init__(self, first: GameServer) -> None:
         self._unread = deque([first], MAX_UNREAD_UPDATES)
         self._woken = asyncio.Event()
         self._ended = False
@@ -39,7 +38,7 @@ class Watcher:
         self._ended = True
         self._woken.set()
 
-    async def __aiter__(self) -> AsyncIterator[Json]:
+    async def __aiter__(self) -> AsyncIterator[GameServer]:
         while self._unread or not self._ended:
             if self._unread:
                 yield self._unread.popleft()
@@ -56,12 +55,12 @@ class Store(ABC):
         self._is_closed = False
 
     @property
-    def expected(self) -> Json:
+    def expected(self) -> GameServer:
         """The server with the changes that are not stored yet."""
         return self.stored
 
     @abstractmethod
-    async def change(self, change: changes.Change) -> Json:
+    async def change(self, change: changes.Change) -> GameServer:
         """The server just after `change`. Raises InvalidError if it is refused."""
 
     @abstractmethod

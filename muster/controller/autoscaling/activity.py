@@ -3,15 +3,15 @@
 import time
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.demand import Demand
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, Key, key_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Key, key_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.controller.cluster import fleet_key
 from muster.kube import Cache
 
 
 class Activity:
-    def __init__(self, fleets: Cache, servers: Cache) -> None:
+    def __init__(self, fleets: Cache[Fleet], servers: Cache[GameServer]) -> None:
         self._demands: dict[Key, Demand] = {}
         self._created_at: dict[Key, float] = {}
         fleets.listen(self._on_fleet)
@@ -22,13 +22,13 @@ class Activity:
     def demand_of(self, fleet: Fleet) -> Demand:
         return self._demands[key_of(fleet)]
 
-    def _on_fleet(self, old: Json | None, new: Json | None) -> None:
+    def _on_fleet(self, old: Fleet | None, new: Fleet | None) -> None:
         if new and (not old or old["metadata"]["uid"] != new["metadata"]["uid"]):
             self._demands[key_of(new)] = Demand(time.monotonic())
         elif old and not new:
             del self._demands[key_of(old)]
 
-    def _on_server(self, old: Json | None, new: Json | None) -> None:
+    def _on_server(self, old: GameServer | None, new: GameServer | None) -> None:
         if new is None:
             if old:
                 self._created_at.pop(key_of(old), None)

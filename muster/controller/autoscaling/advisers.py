@@ -8,7 +8,6 @@ from collections.abc import Callable
 
 import orjson
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.autoscalers import settings_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.sizes import PolicyError
 from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.webhook_format import (
     MAX_REPLY_BYTES,
@@ -16,8 +15,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.w
     scale_request,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, Policy
 from muster.controller.autoscaling.endpoints import CallError, fetch
 from muster.controller.autoscaling.wasm import WasmModule
 
@@ -35,12 +33,12 @@ class PendingError(Exception):
 class Adviser:
     """One Webhook or Wasm policy. Its answer stands for one interval, however often it is wanted."""
 
-    def __init__(self, policy: Json, interval: float, wake: Callable[[], None], places: asyncio.Semaphore) -> None:
+    def __init__(self, policy: Policy, interval: float, wake: Callable[[], None], places: asyncio.Semaphore) -> None:
         self.due_at: float | None = 0.0
         """When the answer runs out; None while a call is under way."""
         self._type = policy["type"]
-        self._settings = settings_of(policy)
-        self._module = WasmModule(self._settings, places) if self._type == "Wasm" else None
+        self._policy = policy
+        self._module = WasmModule(policy["wasm"], places) if self._type == "Wasm" else None
         self._interval = interval
         self._wake = wake
         self._requests: asyncio.Queue[bytes] = asyncio.Queue()
@@ -77,7 +75,9 @@ class Adviser:
     async def _ask(self, request: bytes) -> tuple[str, str] | None:
         """Gives the reason and message of a failure."""
         try:
-            call = self._module.call(request) if self._module else fetch(self._settings, MAX_REPLY_BYTES, request)
+            call = (
+                self._module.call(request) if self._module else fetch(self._policy["webhook"], MAX_REPLY_BYTES, request)
+            )
             self._replicas = replicas_in(await call)
         except CallError as error:
             return f"{self._type}Failed", str(error)

@@ -14,7 +14,6 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.a
 from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.sizes import PolicyError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.conditions import Condition, with_conditions
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
-    Json,
     Key,
     dig,
     is_deleting,
@@ -22,7 +21,12 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
     name_of,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import conditional
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, FleetAutoscaler
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import (
+    Fleet,
+    FleetAutoscaler,
+    FleetAutoscalerStatus,
+    GameServer,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.controller.autoscaling.activity import Activity
@@ -47,12 +51,17 @@ _FALLBACK = "Fallback"
 @dataclass(frozen=True)
 class _Outcome:
     condition: Condition
-    fields: Json
+    fields: FleetAutoscalerStatus
     look_again_in: float | None = None
 
 
 def _refusal(reason: str, message: str) -> _Outcome:
-    fields = {"currentReplicas": 0, "desiredReplicas": 0, "scalingLimited": False, "lastAppliedPolicy": ""}
+    fields: FleetAutoscalerStatus = {
+        "currentReplicas": 0,
+        "desiredReplicas": 0,
+        "scalingLimited": False,
+        "lastAppliedPolicy": "",
+    }
     return _Outcome(Condition(ABLE_TO_SCALE, False, reason, message[:_MAX_MESSAGE_LENGTH]), fields)
 
 
@@ -67,7 +76,7 @@ def _success(decision: Decision, held_back: bool) -> Condition:
 
 
 class AutoscalerController:
-    def __init__(self, cluster: Cluster, autoscalers: Cache, tasks: asyncio.TaskGroup) -> None:
+    def __init__(self, cluster: Cluster, autoscalers: Cache[FleetAutoscaler], tasks: asyncio.TaskGroup) -> None:
         self.queue = WorkQueue("fleetautoscaler", self._reconcile, _WORKERS)
         self._cluster = cluster
         self._autoscalers = autoscalers
@@ -81,7 +90,7 @@ class AutoscalerController:
         cluster.fleets.listen(lambda old, new: self._wake_all_naming(key_of(new or old or {})))
         cluster.servers.listen(self._on_server)
 
-    def _on_autoscaler(self, old: Json | None, new: Json | None) -> None:
+    def _on_autoscaler(self, old: FleetAutoscaler | None, new: FleetAutoscaler | None) -> None:
         for autoscaler in filter(None, (old, new)):
             self.queue.add(key_of(autoscaler))
             self._wake_all_naming(fleet_key_of(autoscaler))
@@ -90,7 +99,7 @@ class AutoscalerController:
         for autoscaler in self._naming(fleet):
             self.queue.add(key_of(autoscaler))
 
-    def _on_server(self, old: Json | None, new: Json | None) -> None:
+    def _on_server(self, old: GameServer | None, new: GameServer | None) -> None:
         fleet = fleet_key(new or old or {})
         for key in map(key_of, self._naming(fleet)):
             if (run := self._runs.get(key)) and run.follows_servers:
@@ -122,7 +131,9 @@ class AutoscalerController:
             return run.seconds_to_next_look(began)
         except PolicyError as error:
             outcome = _refusal(error.reason, str(error))
-        known = {"fleetName": name} | ({"lastScaleTime": run.last_scale_time} if run.last_scale_time else {})
+        known: FleetAutoscalerStatus = {"fleetName": name}
+        if run.last_scale_time:
+            known["lastScaleTime"] = run.last_scale_time
         retry = await self._report(autoscaler, outcome, known)
         return earliest(retry, outcome.look_again_in, run.seconds_to_next_look(began))
 
@@ -163,7 +174,7 @@ class AutoscalerController:
                 await self._set_replicas(fleet, desired)
                 run.last_scale_time = timestamp(time.time())
                 run.may_scale_at = time.monotonic() + _SECONDS_BETWEEN_SCALINGS
-        fields = {
+        fields: FleetAutoscalerStatus = {
             "currentReplicas": sum(not states.is_leaving(server) for server in servers),
             "desiredReplicas": desired,
             "scalingLimited": bool(decision.size and decision.size.limited),
@@ -180,7 +191,9 @@ class AutoscalerController:
         except ApiError as error:
             raise PolicyError("FleetRefused", f"the API server refused the Fleet's new size: {error}") from None
 
-    async def _report(self, autoscaler: FleetAutoscaler, outcome: _Outcome, known: Json) -> float | None:
+    async def _report(
+        self, autoscaler: FleetAutoscaler, outcome: _Outcome, known: FleetAutoscalerStatus
+    ) -> float | None:
         if wait := self._status.wait_for(autoscaler):
             return wait
         condition = outcome.condition

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import aiohttp
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.webhook_format import url_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Endpoint
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import VERSION
 
 TIMEOUT_SECONDS = 15
@@ -19,7 +19,7 @@ class CallError(Exception):
     """A webhook or Wasm module gave no reply."""
 
 
-async def fetch(endpoint: Json, limit: int, body: bytes | None = None, seconds: float = TIMEOUT_SECONDS) -> bytes:
+async def fetch(endpoint: Endpoint, limit: int, body: bytes | None = None, seconds: float = TIMEOUT_SECONDS) -> bytes:
     """POST `body`, or GET without one. The reply must be a 200 of at most `limit` bytes."""
     url, place = url_of(endpoint), "its address"
     headers = {"User-Agent": f"muster-controller/{VERSION}"} | ({"Content-Type": "application/json"} if body else {})

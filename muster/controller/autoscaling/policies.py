@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.autoscalers import settings_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.demand import Demand
 from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.sizes import (
     PolicyError,
@@ -14,9 +13,14 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.s
     rate_buffer,
     rate_size,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServer
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.counters_and_lists import SECTIONS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import (
+    Fleet,
+    GameServer,
+    MeasuredRate,
+    Policy,
+    RatePolicy,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.counters_and_lists import COUNTER, SECTIONS
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.node_load import NodeLoad
 from muster.controller.autoscaling.schedule import is_active
 
@@ -27,9 +31,9 @@ class Situation:
     servers: Sequence[GameServer]
     load: NodeLoad
     demand: Demand
-    earlier_rate: Json
+    earlier_rate: MeasuredRate
     """What an earlier leader measured, from the autoscaler's status."""
-    advice: Callable[[int, Json], int | None]
+    advice: Callable[[int, Policy], int | None]
     """Asks the Webhook or Wasm policy at a position in the chain."""
     now: float
     steady_now: float
@@ -43,35 +47,35 @@ class Decision:
     policy: str
     """As in `status.lastAppliedPolicy`. Empty if no schedule is active."""
     follows_servers: bool = False
-    rate: Json | None = None
+    rate: MeasuredRate | None = None
     failures: tuple[str, ...] = ()
     """Of the chain's entries that came first."""
 
 
-def decide(policy: Json, situation: Situation, position: int = 0) -> Decision:
+def decide(policy: Policy, situation: Situation, position: int = 0) -> Decision:
     kind = policy["type"]
     if kind == "Chain":
         return _first_that_works(policy["chain"], situation)
-    settings = settings_of(policy)
     if kind == "Schedule":
-        if not is_active(settings, situation.now):
+        if not is_active(policy["schedule"], situation.now):
             return Decision(None, "")
-        return replace(decide(settings["policy"], situation, position), policy=kind)
+        return replace(decide(policy["schedule"]["policy"], situation, position), policy=kind)
     if kind in ("Webhook", "Wasm"):
         replicas = situation.advice(position, policy)
         return Decision(None if replicas is None else Size(replicas), kind)
     if kind == "Rate":
-        return _by_rate(settings, situation)
+        return _by_rate(policy["rate"], situation)
     if kind in SECTIONS:
+        settings = policy["counter"] if kind == COUNTER else policy["list"]
         size = capacity_size(settings, kind, situation.fleet, situation.servers, situation.load)
     elif kind == "Buffer":
-        size = buffer_size(settings, allocated_among(situation.servers))
+        size = buffer_size(policy["buffer"], allocated_among(situation.servers))
     else:
         raise PolicyError("UnknownPolicy", f"this release has no policy of type {kind}; upgrade the controller")
     return Decision(size, kind, follows_servers=True)
 
 
-def _first_that_works(chain: list[Json], situation: Situation) -> Decision:
+def _first_that_works(chain: list[Policy], situation: Situation) -> Decision:
     failures = []
     for position, entry in enumerate(chain):
         name = entry.get("id") or str(position)
@@ -87,7 +91,7 @@ def _first_that_works(chain: list[Json], situation: Situation) -> Decision:
     return Decision(None, "")
 
 
-def _by_rate(settings: Json, situation: Situation) -> Decision:
+def _by_rate(settings: RatePolicy, situation: Situation) -> Decision:
     demand, earlier, window = situation.demand, situation.earlier_rate, settings["windowSeconds"]
     assumed: float = earlier.get("startupSeconds") or settings["initialStartupSeconds"]
     startup = assumed if demand.startup_seconds is None else demand.startup_seconds
@@ -96,6 +100,6 @@ def _by_rate(settings: Json, situation: Situation) -> Decision:
     if situation.steady_now - demand.since < window:
         rate = max(rate, earlier.get("allocationsPerSecond", 0))
     buffer = rate_buffer(settings, rate, startup)
-    measured = {"allocationsPerSecond": round(rate, 2), "startupSeconds": round(startup, 1)}
+    measured: MeasuredRate = {"allocationsPerSecond": round(rate, 2), "startupSeconds": round(startup, 1)}
     size = rate_size(settings, allocated_among(situation.servers), buffer)
     return Decision(size, "Rate", follows_servers=True, rate=measured | {"bufferSize": buffer.replicas})

@@ -5,8 +5,13 @@ import time
 from collections.abc import Callable
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.scale_down_delay import ScaleDownDelay
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, FleetAutoscaler
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import (
+    Fleet,
+    FleetAutoscaler,
+    MeasuredRate,
+    Policy,
+)
 from muster.controller.autoscaling.advisers import Adviser
 
 
@@ -25,7 +30,7 @@ class Run:
     ) -> None:
         self.identity = identity_of(autoscaler, fleet)
         self.delay = ScaleDownDelay(autoscaler["spec"].get("scaleDownDelaySeconds") or 0)
-        self.earlier_rate: Json = dig(autoscaler, "status", "rate") or {}
+        self.earlier_rate: MeasuredRate = (autoscaler.get("status") or {}).get("rate") or {}
         self.follows_servers = True
         self.last_scale_time: str | None = None
         self.may_scale_at = 0.0
@@ -35,7 +40,7 @@ class Run:
         self._wake = wake
         self._advisers: dict[int, tuple[Adviser, asyncio.Task[None]]] = {}
 
-    def adviser(self, position: int, policy: Json) -> Adviser:
+    def adviser(self, position: int, policy: Policy) -> Adviser:
         if position not in self._advisers:
             adviser = Adviser(policy, self._interval, self._wake, self._places)
             self._advisers[position] = adviser, self._tasks.create_task(adviser.run())

@@ -7,7 +7,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from cronsim import CronSim, CronSimError
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.sizes import PolicyError
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import ActivePeriod, SchedulePolicy
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import parse_timestamp
 
 # A period begins this long before its cron time, so that the servers are Ready by then.
@@ -17,7 +18,7 @@ _UNITS = {"h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns":
 _PART = re.compile(r"([0-9]+(?:\.[0-9]+)?)(h|ms|m|s|us|µs|ns)")
 
 
-def is_active(schedule: Json, now: float) -> bool:
+def is_active(schedule: SchedulePolicy, now: float) -> bool:
     start, end = (parse_timestamp((dig(schedule, "between", edge) or "").upper()) for edge in ("start", "end"))
     # Go clients may spell an unset time as the year 1.
     if (start is not None and now < start) or (end is not None and 0 < end < now):
@@ -29,7 +30,7 @@ def is_active(schedule: Json, now: float) -> bool:
     return fired is not None and now <= fired + _seconds(period["duration"])
 
 
-def _last_firing(period: Json, until: float) -> float | None:
+def _last_firing(period: ActivePeriod, until: float) -> float | None:
     try:
         # The search leaves out the second at which it starts.
         moment = datetime.fromtimestamp(int(until) + 1, ZoneInfo(period.get("timezone") or "UTC"))

@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass
 import orjson
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.webhook_format import MAX_REPLY_BYTES
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import WasmPolicy
 from muster.controller.autoscaling.endpoints import CallError, fetch
 
 MAX_PROCESSES = 16
@@ -33,7 +33,7 @@ class Limits:
 class WasmModule:
     """Its instance, and so its state, lasts until a call fails or it is closed."""
 
-    def __init__(self, settings: Json, places: asyncio.Semaphore, limits: Limits | None = None) -> None:
+    def __init__(self, settings: WasmPolicy, places: asyncio.Semaphore, limits: Limits | None = None) -> None:
         self._settings = settings
         self._places = places
         self._limits = limits or Limits()
@@ -88,7 +88,7 @@ class WasmModule:
         await self._exchange(process, orjson.dumps(description), self._limits.load_seconds)
         return process
 
-    async def _exchange(self, process: asyncio.subprocess.Process, line: bytes, seconds: float) -> Json:
+    async def _exchange(self, process: asyncio.subprocess.Process, line: bytes, seconds: float) -> dict[str, str]:
         assert process.stdin
         assert process.stdout
         stopped = "the module's process ended; it may have needed more memory than it is allowed"
@@ -97,7 +97,7 @@ class WasmModule:
         try:
             async with asyncio.timeout(seconds + _GRACE_SECONDS):
                 process.stdin.write(line + b"\n")
-                answer: Json = orjson.loads(await process.stdout.readline())
+                answer: dict[str, str] = orjson.loads(await process.stdout.readline())
         except TimeoutError:
             answer = {"error": "timeout"}
         except (OSError, ValueError):

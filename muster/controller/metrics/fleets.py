@@ -70,7 +70,7 @@ def autoscaler_families(autoscalers: Iterable[FleetAutoscaler]) -> Iterator[Metr
         labels, policy = [*key_of(autoscaler), fleet_name_of(autoscaler)], autoscaler["spec"]["policy"]
         for field, gauge in by_field.items():
             gauge.add_metric(labels, dig(autoscaler, "status", field) or 0)
-        if policy["type"] in ("Buffer", "Rate") and (settings := policy.get(policy["type"].lower())):
+        if policy["type"] in ("Buffer", "Rate") and (settings := dig(policy, policy["type"].lower())):
             for bound in ("min", "max"):
                 limits.add_metric([*labels, bound], settings.get(f"{bound}Replicas") or 0)
             size = str(settings.get("bufferSize") or dig(autoscaler, "status", "rate", "bufferSize") or 0)

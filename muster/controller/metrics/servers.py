@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from prometheus_client import Histogram
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, Key, dig, key_of, labels_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, Node
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Key, dig, key_of, labels_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServer, Node
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.kube import Cache
@@ -22,7 +22,11 @@ class ServerMetrics:
     """Servers are grouped by namespace and Fleet. A label that names no Fleet counts as none."""
 
     def __init__(
-        self, fleets: Cache, servers: Cache, nodes: Cache, clock: Callable[[], float] = time.monotonic
+        self,
+        fleets: Cache[Fleet],
+        servers: Cache[GameServer],
+        nodes: Cache[Node],
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._fleets = fleets
         self._servers = servers
@@ -55,11 +59,11 @@ class ServerMetrics:
         group = namespace, labels_of(server).get(FLEET_LABEL, "")
         return group if self._fleets.get(group) else (namespace, NO_FLEET)
 
-    def _on_fleet(self, old: Json | None, new: Json | None) -> None:
+    def _on_fleet(self, old: Fleet | None, new: Fleet | None) -> None:
         if old and (not new or old["metadata"]["uid"] != new["metadata"]["uid"]):
             self._forget(key_of(old))
 
-    def _on_server(self, old: Json | None, new: Json | None) -> None:
+    def _on_server(self, old: GameServer | None, new: GameServer | None) -> None:
         before, after = (states.state_of(server) if server else None for server in (old, new))
         if before == after or not (server := new or old):
             return

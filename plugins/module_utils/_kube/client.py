@@ -6,14 +6,15 @@ import json
 import random
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TypeVar, cast
 from urllib.parse import urlencode
 
 from .._rules import names
 from .._rules.errors import InvalidError
 from .._rules.kube.objects import Json, dig
 from .._rules.kube.resources import Resource
+from .._rules.kube.shapes import Object
 from .errors import (
     ApiError,
     ConflictError,
@@ -35,6 +36,7 @@ _RETRIED_STATUSES = (429, 500, 502, 503, 504)
 # The API server adds this to a CRD's real complaint, as if it were a second one.
 _UNCHECKED_RULES = re.compile(r", <nil>: Invalid value: \S+ some validation rules were not checked[^\]]*")
 
+_Shape = TypeVar("_Shape", bound=Object)
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
@@ -51,34 +53,38 @@ class Client:
         self.host = self._connection.host
         self.default_namespace = self._connection.namespace
 
-    def get(self, resource: Resource, namespace: str | None, name: str) -> Json | None:
+    def get(self, resource: Resource[_Shape], namespace: str | None, name: str) -> _Shape | None:
         """None only when the API server says that no such object exists."""
         try:
-            return self.request("GET", resource.path(namespace, name))
+            return cast("_Shape", self.request("GET", resource.path(namespace, name)))
         except NotFoundError:
             return None
 
-    def list(self, resource: Resource, namespace: str | None, *, labels: str = "", fields: str = "") -> list[Json]:
+    def list(
+        self, resource: Resource[_Shape], namespace: str | None, *, labels: str = "", fields: str = ""
+    ) -> list[_Shape]:
         """Every match, as of one moment."""
         return [item for page in self.pages(resource, namespace, labels=labels, fields=fields) for item in page]
 
     def pages(
-        self, resource: Resource, namespace: str | None, *, labels: str = "", fields: str = ""
-    ) -> Iterator[Iterable[Json]]:
+        self, resource: Resource[_Shape], namespace: str | None, *, labels: str = "", fields: str = ""
+    ) -> Iterator[Iterable[_Shape]]:
         query = {"labelSelector": labels, "fieldSelector": fields, "limit": str(_PAGE_SIZE)}
         kind = {"apiVersion": resource.api_version, "kind": resource.kind}
         while True:
             page = self.request("GET", resource.path(namespace), query=query)
             if "items" not in page:
                 raise ApiError(f"{self.host} did not answer with a list of {resource.plural}. Check host and proxy.")
-            yield [kind | item for item in page["items"] or ()]
+            yield [cast("_Shape", kind | item) for item in page["items"] or ()]
             query["continue"] = dig(page, "metadata", "continue")
             if not query["continue"]:
                 return
 
-    def create(self, resource: Resource, namespace: str | None, body: Json, *, dry_run: bool = False) -> Json:
+    def create(
+        self, resource: Resource[_Shape], namespace: str | None, body: Mapping[str, object], *, dry_run: bool = False
+    ) -> _Shape:
         """Unknown fields are refused."""
-        return self.request(
+        created = self.request(
             "POST",
             resource.path(namespace),
             body,
@@ -86,20 +92,21 @@ class Client:
             dry_run=dry_run,
             repeatable=bool(dig(body, "metadata", "name")),
         )
+        return cast("_Shape", created)
 
     def patch(
         self,
-        resource: Resource,
+        resource: Resource[_Shape],
         namespace: str | None,
         name: str,
-        patch: Json,
+        patch: Mapping[str, object],
         *,
         subresource: str | None = None,
         dry_run: bool = False,
         strict: bool = False,
-    ) -> Json:
+    ) -> _Shape:
         """A JSON merge patch, which has the same effect when it is sent twice."""
-        return self.request(
+        patched = self.request(
             "PATCH",
             resource.path(namespace, name, subresource),
             patch,
@@ -107,14 +114,15 @@ class Client:
             content_type="application/merge-patch+json",
             dry_run=dry_run,
         )
+        return cast("_Shape", patched)
 
     def delete(
         self,
-        resource: Resource,
+        resource: Resource[Object],
         namespace: str | None,
         name: str,
         *,
-        preconditions: Json | None = None,
+        preconditions: Mapping[str, str] | None = None,
         propagation: str = "Background",
     ) -> bool:
         """Whether there was anything to delete. `preconditions` may hold `uid` and `resourceVersion`."""
@@ -130,7 +138,7 @@ class Client:
         self,
         method: str,
         path: str,
-        body: Any = None,
+        body: object = None,
         *,
         query: dict[str, str] | None = None,
         content_type: str = "application/json",

@@ -3,6 +3,7 @@ import pytest
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.replica_counts import status_changes, tally
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.scaling import overflow_patches, plan_scale
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.start_failures import Backoff
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.status import set_status
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.node_load import NodeLoad
@@ -112,11 +113,12 @@ def test_tally():
         "readyReplicas": 1,
         "reservedReplicas": 0,
         "allocatedReplicas": 1,
-        "shutdownReplicas": 1,
         "players": {"count": 2, "capacity": 10},
         "counters": {"rooms": {"count": 4, "capacity": 2**63 - 1, "allocatedCount": 3, "allocatedCapacity": 2**63 - 1}},
         "lists": {"players": {"count": 0, "capacity": 0, "allocatedCount": 0, "allocatedCapacity": 0}},
     }
+    owner["metadata"]["generation"] = 1
+    assert set_status(owner, servers, Backoff(), 0)["shutdownReplicas"] == 1
 
 
 def test_a_status_write_drops_stale_keys_and_keeps_unknown_fields():

@@ -12,15 +12,14 @@ POLICY_BLOCKS = ("buffer", "counter", "list", "rate", "webhook", "wasm", "schedu
 
 
 def fleet_name_of(autoscaler: FleetAutoscaler) -> str:
-    name: str = autoscaler["spec"]["fleetName"]
-    return name
+    return autoscaler["spec"]["fleetName"]
 
 
 def fleet_key_of(autoscaler: FleetAutoscaler) -> tuple[str, str]:
     return key_of(autoscaler)[0], fleet_name_of(autoscaler)
 
 
-def holder_among(autoscalers: Iterable[FleetAutoscaler]) -> Json | None:
+def holder_among(autoscalers: Iterable[FleetAutoscaler]) -> FleetAutoscaler | None:
     """Of those that name one Fleet: the one that holds it already, else the oldest."""
 
     def rank(autoscaler: FleetAutoscaler) -> tuple[bool, str, str]:
@@ -28,12 +27,6 @@ def holder_among(autoscalers: Iterable[FleetAutoscaler]) -> Json | None:
         return not holds, autoscaler["metadata"]["creationTimestamp"], name_of(autoscaler)
 
     return min((each for each in autoscalers if not is_deleting(each)), key=rank, default=None)
-
-
-def settings_of(policy: Json) -> Json:
-    """A policy's block, which is named after its type."""
-    settings: Json = policy[policy["type"].lower()]
-    return settings
 
 
 def policies_in(policy: object, path: str = "spec.policy") -> Iterator[tuple[str, Json]]:

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ..fleets.scale_down_order import removal_order
-from ..kube.objects import Json, dig, name_of
-from ..kube.shapes import Fleet, GameServer
+from ..fleets.templates import server_spec_of
+from ..kube.objects import dig, name_of
+from ..kube.shapes import BufferPolicy, CapacityPolicy, CounterOrList, Fleet, GameServer, RatePolicy, ReplicaBounds
 from ..servers import states
 from ..servers.counters_and_lists import SECTIONS, count_of, entry_of
 from ..servers.defaults import first_status
@@ -37,12 +38,12 @@ def allocated_among(servers: Iterable[GameServer]) -> int:
     return sum(states.state_of(server) == states.ALLOCATED and not states.is_leaving(server) for server in servers)
 
 
-def buffer_size(policy: Json, allocated: int) -> Size:
+def buffer_size(policy: BufferPolicy, allocated: int) -> Size:
     """Reserved servers count as buffer."""
     return _clamped(allocated + _spare(policy["bufferSize"], allocated), policy)
 
 
-def rate_buffer(policy: Json, allocations_per_second: float, startup_seconds: float) -> Size:
+def rate_buffer(policy: RatePolicy, allocations_per_second: float, startup_seconds: float) -> Size:
     """The idle servers that last until one that is ordered now turns Ready, with headroom."""
     expected = allocations_per_second * (startup_seconds + REACTION_SECONDS)
     wanted = math.ceil(round(expected * (100 + policy["headroomPercent"]) / 100, 6))
@@ -50,15 +51,17 @@ def rate_buffer(policy: Json, allocations_per_second: float, startup_seconds: fl
     return Size(int(min(max(wanted, policy["minBufferSize"]), most)), wanted > most)
 
 
-def rate_size(policy: Json, allocated: int, buffer: Size) -> Size:
+def rate_size(policy: RatePolicy, allocated: int, buffer: Size) -> Size:
     size = _clamped(allocated + buffer.replicas, policy)
     return Size(size.replicas, size.limited or buffer.limited)
 
 
-def capacity_size(policy: Json, kind: str, fleet: Fleet, servers: Sequence[GameServer], load: NodeLoad) -> Size:
+def capacity_size(
+    policy: CapacityPolicy, kind: str, fleet: Fleet, servers: Sequence[GameServer], load: NodeLoad
+) -> Size:
     """For a Counter or List policy. Servers that are still starting count, so asking again never overshoots."""
     key, least, most = policy["key"], policy.get("minCapacity") or 0, policy["maxCapacity"]
-    template = first_status(dig(fleet, "spec", "template", "spec") or {})
+    template = first_status(server_spec_of(fleet))
     if (fresh := dig(template, SECTIONS[kind], key)) is None:
         field = f"spec.template.spec.{SECTIONS[kind]}"
         raise PolicyError("UnknownKey", f"Fleet {name_of(fleet)} has no {key!r} in {field}; add it, or mend the key")
@@ -92,7 +95,7 @@ def capacity_size(policy: Json, kind: str, fleet: Fleet, servers: Sequence[GameS
     return Size(replicas, (limited and free < buffer) or capacity > most)
 
 
-def _amounts(entry: Json | None, kind: str) -> tuple[int, int]:
+def _amounts(entry: CounterOrList | None, kind: str) -> tuple[int, int]:
     """Capacity, and how much of it is free."""
     capacity = (entry or {}).get("capacity") or 0
     return capacity, capacity - count_of(entry or {}, kind)
@@ -117,6 +120,6 @@ def _divide_up(amount: int, by: int) -> int:
     return -(-amount // by)
 
 
-def _clamped(wanted: int, policy: Json) -> Size:
+def _clamped(wanted: int, policy: ReplicaBounds) -> Size:
     replicas = min(max(wanted, policy.get("minReplicas") or 0), policy["maxReplicas"])
     return Size(replicas, replicas != wanted)

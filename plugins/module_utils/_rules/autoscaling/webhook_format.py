@@ -8,7 +8,7 @@ from typing import Any
 from ..errors import InvalidError
 from ..fields import as_count, as_flag, as_mapping
 from ..kube.objects import Json, annotations_of, key_of, labels_of
-from ..kube.shapes import Fleet
+from ..kube.shapes import Endpoint, Fleet
 
 MAX_REPLICAS = 100_000
 MAX_REPLY_BYTES = 2**20
@@ -18,9 +18,9 @@ _PRIVATE = ("ledger",)
 _DEFAULT_PORT = 8000
 
 
-def url_of(endpoint: Json) -> str:
+def url_of(endpoint: Endpoint) -> str:
     if url := endpoint.get("url"):
-        return str(url)
+        return url
     service = endpoint["service"]
     scheme = "https" if endpoint.get("caBundle") else "http"
     host = f"{service['name']}.{service['namespace']}.svc:{service.get('port') or _DEFAULT_PORT}"

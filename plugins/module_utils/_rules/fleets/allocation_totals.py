@@ -9,14 +9,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ..kube.objects import Json, dig, is_deleting, version_of
-from ..kube.shapes import Fleet, GameServer
+from ..kube.objects import dig, is_deleting, version_of
+from ..kube.shapes import Fleet, FleetStatus, GameServer
 from ..servers.allocation_count import allocation_count
 
 MAX_RETIRED_PER_WRITE = 1000
 
 
-def totals(fleet: Fleet, servers: Sequence[GameServer], position: int, has_pod: Callable[[Json], bool]) -> Json | None:
+def totals(
+    fleet: Fleet, servers: Sequence[GameServer], position: int, has_pod: Callable[[GameServer], bool]
+) -> FleetStatus | None:
     """The status fields, from a cache that has seen every change up to `position`; None if that is too old."""
     ledger = dig(fleet, "status", "ledger") or {}
     # A version above the Fleet's own comes from another cluster, by way of a backup.
@@ -38,7 +40,7 @@ def totals(fleet: Fleet, servers: Sequence[GameServer], position: int, has_pod: 
     # What is missing was counted by upstream, or left with a server whose finalizer or label someone removed.
     stored = dig(fleet, "status", "totalAllocations")
     total = max(retired + live, stored or 0, dig(fleet, "status", "allocations") or 0)
-    fields: Json = {"totalAllocations": total, "allocations": total}
+    fields: FleetStatus = {"totalAllocations": total, "allocations": total}
     if (total, total - live, set(counted)) != (stored, ledger.get("retired"), counted_before):
         seen = max(position, max(map(version_of, servers), default=0))
         fields["ledger"] = {"retired": total - live, "counted": sorted(counted), "version": str(seen)}

@@ -12,7 +12,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..kube.objects import Json, dig
+from ..kube.objects import dig
+from ..kube.shapes import FleetSpec
 
 GROWING = "growing"
 STANDBY = "standby"
@@ -45,7 +46,7 @@ class Target:
     part: str | None
 
 
-def plan_rollout(spec: Json, active: Census, old: Sequence[Census]) -> tuple[Target, list[Target]]:
+def plan_rollout(spec: FleetSpec, active: Census, old: Sequence[Census]) -> tuple[Target, list[Target]]:
     """Targets for the active set and for each old one. `old` is newest first."""
     replicas = spec.get("replicas") or 0
     final_size = max(replicas - sum(census.matches for census in old), 0)
@@ -79,12 +80,12 @@ def plan_rollout(spec: Json, active: Census, old: Sequence[Census]) -> tuple[Tar
     ]
 
 
-def ready_floor(spec: Json, idle_target: int) -> int:
+def ready_floor(spec: FleetSpec, idle_target: int) -> int:
     # A share of the idle servers, not of the whole Fleet: a quarter of a busy Fleet is more than all that are Ready.
     return idle_target - _bound(spec, "maxUnavailable", idle_target, round_up=False)
 
 
-def _bound(spec: Json, name: str, whole: int, *, round_up: bool) -> int:
+def _bound(spec: FleetSpec, name: str, whole: int, *, round_up: bool) -> int:
     value: int | str = dig(spec, "strategy", "rollingUpdate", name) or _DEFAULT_BOUND
     if isinstance(value, int):
         return value

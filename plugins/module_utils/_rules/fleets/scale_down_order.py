@@ -3,42 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any
 
 from .. import names
-from ..kube.objects import Json, annotations_of, dig, name_of
+from ..kube.objects import annotations_of, dig, name_of
 from ..kube.shapes import GameServer, Object
 from ..servers import states
 from ..servers.counters_and_lists import Priority, priority_rank
 from ..servers.node_load import NodeLoad
 
 
-def removal_order(owner: Object, servers: Iterable[GameServer], load: NodeLoad) -> list[Json]:
+def removal_order(owner: Object, servers: Iterable[GameServer], load: NodeLoad) -> list[GameServer]:
     """For a Fleet or set: Packed empties the emptiest nodes, Distributed takes the oldest servers."""
     rank = _removal_rank(owner, load)
     # A rollout's floor counts Ready servers, so there the others go first. One that failed to start always does.
     spare_ready = names.ROLLOUT_ANNOTATION in annotations_of(owner)
 
-    def key(server: GameServer) -> tuple[Any, ...]:
+    def key(server: GameServer) -> tuple[object, ...]:
         state = states.state_of(server)
         return state not in states.BROKEN, spare_ready and state == states.READY, rank(server)
 
     return sorted(servers, key=key)
 
 
-def _removal_rank(owner: Object, load: NodeLoad) -> Callable[[Json], tuple[Any, ...]]:
+def _removal_rank(owner: Object, load: NodeLoad) -> Callable[[GameServer], tuple[object, ...]]:
     priorities = tuple(
         Priority(each["type"], each["key"], each.get("order") == "Descending")
         for each in dig(owner, "spec", "priorities") or ()
     )
 
-    def packed(server: GameServer) -> tuple[Any, ...]:
+    def packed(server: GameServer) -> tuple[object, ...]:
         node = states.node_of(server)
         ready = states.state_of(server) not in states.PENDING
         crowd = load.ready(node) + load.allocated(node)
         return bool(node), crowd, node, ready, priority_rank(server, priorities), name_of(server)
 
-    def distributed(server: GameServer) -> tuple[Any, ...]:
+    def distributed(server: GameServer) -> tuple[object, ...]:
         return priority_rank(server, priorities), server["metadata"]["creationTimestamp"], name_of(server)
 
     return distributed if dig(owner, "spec", "scheduling") == names.DISTRIBUTED else packed

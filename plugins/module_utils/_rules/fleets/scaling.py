@@ -25,7 +25,7 @@ ERROR_SECONDS = 30
 @dataclass(frozen=True)
 class ScalePlan:
     create: int
-    retire: list[Json]
+    retire: list[GameServer]
     look_again_in: float | None
 
 
@@ -42,7 +42,7 @@ def plan_scale(
     if is_deleting(server_set) and annotations_of(server_set).get(names.END_MATCHES_ANNOTATION) == "true":
         return ScalePlan(0, present[:MAX_CHANGES_PER_PASS], None)
 
-    unusable: list[Json] = []
+    unusable: list[GameServer] = []
     idle, waits, matches = [], [], 0
     can_move = not _ignores_cordons(server_set)
     for server in present:
@@ -74,7 +74,7 @@ def desired_replicas(owner: Object) -> int:
 
 def overflow_patches(
     server_set: GameServerSet, servers: Iterable[GameServer], load: NodeLoad
-) -> list[tuple[Json, Json]]:
+) -> list[tuple[GameServer, Json]]:
     """Mark the Allocated servers beyond the set's size, so that their games and matchmakers can wind them down."""
     overflow = dig(server_set, "spec", "allocationOverflow") or {}
     labels, annotations = overflow.get("labels") or {}, overflow.get("annotations") or {}

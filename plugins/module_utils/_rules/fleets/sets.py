@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from .. import names
 from ..kube.objects import Json, annotations_of, dig, finalizers_of, is_deleting, name_of
 from ..kube.patches import conditional, difference, merged
-from ..kube.shapes import Fleet, GameServer, GameServerSet
+from ..kube.shapes import Fleet, GameServer, GameServerSet, Pod
 from ..servers import states
 from .rollout import Census, Target, plan_rollout
-from .templates import INHERITED_FIELDS, active_set, age_rank, new_set
+from .templates import active_set, age_rank, new_set, with_inherited
 
 
 class FleetView:
@@ -21,7 +21,7 @@ class FleetView:
         self,
         fleet: Fleet,
         sets: Sequence[tuple[GameServerSet, list[GameServer]]],
-        pod_of: Callable[[Json], Json | None],
+        pod_of: Callable[[GameServer], Pod | None],
     ) -> None:
         self.fleet = fleet
         self.pod_of = pod_of
@@ -30,7 +30,7 @@ class FleetView:
         self.servers = [server for _, servers in sets for server in servers]
         self._servers_by_set = {name_of(each): servers for each, servers in sets}
 
-    def servers_of(self, server_set: GameServerSet | None) -> list[Json]:
+    def servers_of(self, server_set: GameServerSet | None) -> list[GameServer]:
         return self._servers_by_set[name_of(server_set)] if server_set else []
 
     def census(self, server_set: GameServerSet | None) -> Census:
@@ -60,9 +60,9 @@ class FleetView:
 
 @dataclass
 class SetsPlan:
-    create: Json | None = None
-    update: list[tuple[Json, Json]] = field(default_factory=list)
-    delete: list[Json] = field(default_factory=list)
+    create: GameServerSet | None = None
+    update: list[tuple[GameServerSet, Json]] = field(default_factory=list)
+    delete: list[GameServerSet] = field(default_factory=list)
 
 
 def adoption_patch(fleet: Fleet) -> Json | None:
@@ -96,10 +96,9 @@ def plan_sets(view: FleetView) -> SetsPlan:
     return plan
 
 
-def _sized(server_set: GameServerSet, fleet: Fleet, target: Target) -> Json:
-    own = {name: value for name, value in server_set["spec"].items() if name not in INHERITED_FIELDS}
-    inherited = {name: fleet["spec"][name] for name in INHERITED_FIELDS if fleet["spec"].get(name) is not None}
+def _sized(server_set: GameServerSet, fleet: Fleet, target: Target) -> GameServerSet:
+    spec = with_inherited(server_set["spec"] | {"replicas": target.replicas}, fleet)
     metadata: Json = {"finalizers": list(dict.fromkeys([*finalizers_of(server_set), names.DRAIN_FINALIZER]))}
     if target.part != annotations_of(server_set).get(names.ROLLOUT_ANNOTATION):
         metadata["annotations"] = {names.ROLLOUT_ANNOTATION: target.part}
-    return merged(server_set, {"metadata": metadata}) | {"spec": own | inherited | {"replicas": target.replicas}}
+    return merged(server_set, {"metadata": metadata}) | {"spec": spec}

@@ -1,13 +1,15 @@
-"""What a Fleet's status says of its servers and its rollout."""
+"""What the status of a set or a Fleet says about its servers and its rollout."""
 
 from __future__ import annotations
 
 import heapq
+from collections.abc import Sequence
+from typing import cast
 
 from .. import names
 from ..kube.conditions import Condition, with_conditions
-from ..kube.objects import Json, annotations_of, dig, is_deleting
-from ..kube.shapes import Fleet, GameServerSet
+from ..kube.objects import annotations_of, dig, is_deleting
+from ..kube.shapes import Fleet, FleetStatus, GameServer, GameServerSet, GameServerSetStatus
 from ..kube.timestamps import parse_timestamp
 from ..servers import states
 from ..servers.blockers import server_blockers
@@ -15,7 +17,7 @@ from .readiness import available_floor, ready_enough
 from .replica_counts import tally
 from .scaling import desired_replicas
 from .sets import FleetView
-from .start_failures import REPLICA_FAILURE
+from .start_failures import REPLICA_FAILURE, Backoff, replica_failure
 from .templates import age_rank
 
 DEFAULT_DEADLINE_SECONDS = 120
@@ -24,11 +26,25 @@ DEFAULT_DEADLINE_SECONDS = 120
 _SAMPLE = 20
 
 
-def fleet_status(view: FleetView, now: float) -> tuple[Json, float | None]:
+def set_status(
+    server_set: GameServerSet, servers: Sequence[GameServer], backoff: Backoff, now: float
+) -> GameServerSetStatus:
+    counts = tally(server_set, servers)
+    started = counts["readyReplicas"] + counts["reservedReplicas"] + counts["allocatedReplicas"]
+    failure = replica_failure(servers, backoff, short=started < desired_replicas(server_set))
+    return {
+        **counts,
+        "shutdownReplicas": len(servers) - counts["replicas"],
+        "observedGeneration": server_set["metadata"]["generation"],
+        "hasStarted": bool(started or dig(server_set, "status", "hasStarted")),
+        "conditions": with_conditions(server_set, [failure], now),
+    }
+
+
+def fleet_status(view: FleetView, now: float) -> tuple[FleetStatus, float | None]:
     """The status, and the seconds after which it will change by time alone."""
     fleet = view.fleet
-    status = tally(fleet, view.servers)
-    del status["shutdownReplicas"]
+    status = cast("FleetStatus", tally(fleet, view.servers))
     updated = [server for server in view.servers_of(view.active) if not states.is_leaving(server)]
     not_started = (each for each in updated if states.state_of(each) != states.READY and not states.is_in_use(each))
     waiting = heapq.nsmallest(_SAMPLE, not_started, key=age_rank)
@@ -40,11 +56,10 @@ def fleet_status(view: FleetView, now: float) -> tuple[Json, float | None]:
     if progressing.holds and failure.holds:
         stalled = Condition("Stalled", True, failure.reason, failure.message)
     conditions = [_available(fleet, status["readyReplicas"], idle_target), progressing, stalled, failure]
-    return status | {
-        "observedGeneration": fleet["metadata"]["generation"],
-        "updatedReplicas": len(updated),
-        "conditions": with_conditions(fleet, conditions, now),
-    }, deadline_in
+    status["observedGeneration"] = fleet["metadata"]["generation"]
+    status["updatedReplicas"] = len(updated)
+    status["conditions"] = with_conditions(fleet, conditions, now)
+    return status, deadline_in
 
 
 def _available(fleet: Fleet, ready: int, idle_target: int) -> Condition:
@@ -67,7 +82,7 @@ def _progressing(view: FleetView, idle_target: int) -> Condition:
     return Condition("Progressing", True, "RollingOut" if rolling else "Scaling", message)
 
 
-def _stalled(view: FleetView, waiting: list[Json], now: float) -> tuple[Condition, float | None]:
+def _stalled(view: FleetView, waiting: list[GameServer], now: float) -> tuple[Condition, float | None]:
     text = annotations_of(view.fleet).get(names.PROGRESS_DEADLINE_ANNOTATION, "")
     seconds = int(text) if text.isdecimal() and len(text) < 10 else DEFAULT_DEADLINE_SECONDS
     starting = [server for server in waiting if states.state_of(server) in states.PENDING]

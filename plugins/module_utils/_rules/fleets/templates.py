@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import cast
 
 from .. import names
 from ..kube.equivalence import equivalent
-from ..kube.objects import Json, dig, is_deleting, labels_of, name_of, owner_reference
-from ..kube.shapes import Fleet, GameServerSet, Object
+from ..kube.objects import dig, is_deleting, labels_of, name_of, owner_reference
+from ..kube.shapes import Fleet, GameServer, GameServerSet, GameServerSetSpec, GameServerSpec, Metadata, Object
 from ..servers.defaults import first_status, with_defaults
 
-INHERITED_FIELDS = ("scheduling", "priorities", "allocationOverflow")
+_INHERITED_FIELDS = ("scheduling", "priorities", "allocationOverflow")
 
 
-def same_template(first: Json, second: Json) -> bool:
+def same_template(first: Fleet | GameServerSet, second: Fleet | GameServerSet) -> bool:
     """Whether two Fleets or sets describe the same build."""
     one, other = first["spec"]["template"], second["spec"]["template"]
     return one == other or equivalent(one, other)
 
 
-def active_set(fleet: Fleet, sets: Iterable[GameServerSet]) -> Json | None:
+def active_set(fleet: Fleet, sets: Iterable[GameServerSet]) -> GameServerSet | None:
     """The set that runs the Fleet's current build: the oldest, if there are several."""
     current = (each for each in sets if not is_deleting(each) and same_template(fleet, each))
     return min(current, key=age_rank, default=None)
@@ -29,21 +30,31 @@ def age_rank(obj: Object) -> tuple[str, str]:
     return obj["metadata"]["creationTimestamp"], name_of(obj)
 
 
-def new_set(fleet: Fleet, replicas: int) -> Json:
-    spec = fleet["spec"]
-    inherited = {field: spec[field] for field in INHERITED_FIELDS if spec.get(field) is not None}
+def new_set(fleet: Fleet, replicas: int) -> GameServerSet:
     return {
         "apiVersion": names.API_VERSION,
         "kind": "GameServerSet",
         "metadata": _child_metadata(fleet, {names.FLEET_LABEL: name_of(fleet)}, {}, names.DRAIN_FINALIZER),
-        "spec": {"replicas": replicas, "template": spec["template"]} | inherited,
+        "spec": with_inherited({"replicas": replicas, "template": fleet["spec"]["template"]}, fleet),
     }
 
 
-def new_server(server_set: GameServerSet) -> Json:
+def with_inherited(spec: GameServerSetSpec, fleet: Fleet) -> GameServerSetSpec:
+    """A set's spec with the Fleet's settings that apply to every build, in place of any that it had."""
+    own = {name: value for name, value in spec.items() if name not in _INHERITED_FIELDS}
+    inherited = {
+        name: value for name, value in fleet["spec"].items() if name in _INHERITED_FIELDS and value is not None
+    }
+    return cast("GameServerSetSpec", own | inherited)
+
+
+def server_spec_of(owner: Fleet | GameServerSet) -> GameServerSpec:
+    return (owner["spec"].get("template") or {}).get("spec") or {}
+
+
+def new_server(server_set: GameServerSet) -> GameServer:
     """Complete but for its host ports, which saves the controller a write."""
-    template = dig(server_set, "spec", "template", "spec") or {}
-    spec = with_defaults(template | {"scheduling": dig(server_set, "spec", "scheduling")})
+    spec = with_defaults(server_spec_of(server_set) | {"scheduling": dig(server_set, "spec", "scheduling")})
     labels = {names.FLEET_LABEL: labels_of(server_set).get(names.FLEET_LABEL, ""), names.SET_LABEL: name_of(server_set)}
     annotations = {names.SDK_VERSION_ANNOTATION: names.AGONES_VERSION}
     return {
@@ -55,7 +66,7 @@ def new_server(server_set: GameServerSet) -> Json:
     }
 
 
-def _child_metadata(parent: Json, labels: Json, annotations: Json, finalizer: str) -> Json:
+def _child_metadata(parent: Object, labels: dict[str, str], annotations: dict[str, str], finalizer: str) -> Metadata:
     template = dig(parent, "spec", "template", "metadata") or {}
     return {
         "generateName": f"{name_of(parent)}-",

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from .objects import Json, dig
-from .shapes import Object
+from .objects import dig
+from .shapes import Object, StoredCondition
 from .timestamps import timestamp
 
 
@@ -18,7 +18,7 @@ class Condition:
     message: str = ""
 
 
-def with_conditions(owner: Object, conditions: Iterable[Condition], now: float) -> list[Json]:
+def with_conditions(owner: Object, conditions: Iterable[Condition], now: float) -> list[StoredCondition]:
     """The whole list, as a merge patch needs it. Other writers' conditions and fields are kept."""
     by_type = {entry["type"]: entry for entry in dig(owner, "status", "conditions") or ()}
     for condition in conditions:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import ipaddress
 
-from .objects import Json, dig, is_deleting
-from .shapes import Node
+from .objects import dig, is_deleting
+from .shapes import Address, Node, Taint
 
 _ADDRESS_PREFERENCE = ("ExternalDNS", "ExternalIP", "InternalDNS", "InternalIP")
 _REMOVAL_TAINT = "ToBeDeletedByClusterAutoscaler"
 
 
-def addresses_of(node: Node) -> list[Json]:
+def addresses_of(node: Node) -> list[Address]:
     return dig(node, "status", "addresses") or []
 
 
@@ -19,7 +19,7 @@ def public_address(node: Node) -> str | None:
     """The address that players are sent to."""
     for kind in _ADDRESS_PREFERENCE:
         for entry in addresses_of(node):
-            address: str = entry["address"]
+            address = entry["address"]
             if entry["type"] == kind and address and (kind.endswith("DNS") or _is_ip(address)):
                 return address
     return None
@@ -43,7 +43,7 @@ def _is_ip(text: str) -> bool:
     return True
 
 
-def taints_of(node: Node) -> list[Json]:
+def taints_of(node: Node) -> list[Taint]:
     return dig(node, "spec", "taints") or []
 
 

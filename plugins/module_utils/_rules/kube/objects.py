@@ -1,17 +1,17 @@
-"""Reading and patching Kubernetes objects, which stay plain JSON so that unknown fields survive."""
+"""Reading the metadata that every Kubernetes object has."""
 
 from __future__ import annotations
 
 from typing import Any, TypeAlias
 
-from .shapes import Object
+from .shapes import Json as Json
+from .shapes import Object, OwnerReference
 
-Json: TypeAlias = dict[str, Any]
 Key: TypeAlias = tuple[str, str]
 """Namespace and name. A cluster-scoped object's namespace is empty."""
 
 
-def dig(value: Any, *path: str) -> Any:
+def dig(value: object, *path: str) -> Any:
     """The value at `path`, or None. Upstream stores unset fields as null, so `get` with a default is not enough."""
     for step in path:
         if not isinstance(value, dict):
@@ -21,8 +21,7 @@ def dig(value: Any, *path: str) -> Any:
 
 
 def name_of(obj: Object) -> str:
-    name: str = obj["metadata"]["name"]
-    return name
+    return obj["metadata"]["name"]
 
 
 def key_of(obj: Object) -> Key:
@@ -50,8 +49,8 @@ def is_deleting(obj: Object) -> bool:
     return bool(obj["metadata"].get("deletionTimestamp"))
 
 
-def controller_of(obj: Object) -> Json | None:
-    owners: list[Json] = obj["metadata"].get("ownerReferences") or []
+def controller_of(obj: Object) -> OwnerReference | None:
+    owners = obj["metadata"].get("ownerReferences") or []
     return next((owner for owner in owners if owner.get("controller")), None)
 
 
@@ -59,7 +58,7 @@ def is_controlled_by(obj: Object, owner: Object) -> bool:
     return bool(dig(controller_of(obj), "uid") == owner["metadata"]["uid"])
 
 
-def owner_reference(owner: Object) -> Json:
+def owner_reference(owner: Object) -> OwnerReference:
     return {
         "apiVersion": owner["apiVersion"],
         "kind": owner["kind"],

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import TypeVar, cast
+
 from .objects import Json
 from .shapes import Object
+
+_Target = TypeVar("_Target", bound=Mapping[str, object])
 
 
 def conditional(obj: Object, patch: Json) -> Json:
@@ -12,7 +17,7 @@ def conditional(obj: Object, patch: Json) -> Json:
     return patch | {"metadata": metadata}
 
 
-def merged(target: Json, patch: Json) -> Json:
+def merged(target: _Target, patch: Mapping[str, object]) -> _Target:
     """What a JSON merge patch makes of `target`. Untouched parts are shared, not copied."""
     result = dict(target)
     for key, value in patch.items():
@@ -23,10 +28,10 @@ def merged(target: Json, patch: Json) -> Json:
             result[key] = merged(current if isinstance(current, dict) else {}, value)
         else:
             result[key] = value
-    return result
+    return cast("_Target", result)
 
 
-def difference(before: Json, after: Json) -> Json:
+def difference(before: Mapping[str, object], after: Mapping[str, object]) -> Json:
     """The smallest merge patch that turns `before` into `after`."""
     patch: Json = {key: None for key, value in before.items() if key not in after and value is not None}
     for key, value in after.items():

@@ -3,13 +3,32 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 from urllib.parse import quote
 
 from ..errors import InvalidError
+from .shapes import (
+    AllocationPolicy,
+    Event,
+    Fleet,
+    FleetAutoscaler,
+    GameServer,
+    GameServerSet,
+    Lease,
+    Node,
+    Object,
+    Pod,
+    Secret,
+    Unstructured,
+)
+
+_Shape_co = TypeVar("_Shape_co", bound=Object, covariant=True)
 
 
 @dataclass(frozen=True)
-class Resource:
+class Resource(Generic[_Shape_co]):
+    """One kind of object. The type parameter is the shape that a client returns for it."""
+
     api_version: str
     kind: str
     plural: str
@@ -34,17 +53,21 @@ def _segment(text: str, field: str) -> str:
     return quote(text, safe="")
 
 
-GAMESERVERS = Resource("agones.dev/v1", "GameServer", "gameservers")
-GAMESERVER_SETS = Resource("agones.dev/v1", "GameServerSet", "gameserversets")
-FLEETS = Resource("agones.dev/v1", "Fleet", "fleets")
-FLEET_AUTOSCALERS = Resource("autoscaling.agones.dev/v1", "FleetAutoscaler", "fleetautoscalers")
-PODS = Resource("v1", "Pod", "pods")
-NODES = Resource("v1", "Node", "nodes")
-EVENTS = Resource("v1", "Event", "events")
-NAMESPACES = Resource("v1", "Namespace", "namespaces")
-LEASES = Resource("coordination.k8s.io/v1", "Lease", "leases")
-SECRETS = Resource("v1", "Secret", "secrets")
-ALLOCATION_POLICIES = Resource(
+GAMESERVERS: Resource[GameServer] = Resource("agones.dev/v1", "GameServer", "gameservers")
+GAMESERVER_SETS: Resource[GameServerSet] = Resource("agones.dev/v1", "GameServerSet", "gameserversets")
+FLEETS: Resource[Fleet] = Resource("agones.dev/v1", "Fleet", "fleets")
+FLEET_AUTOSCALERS: Resource[FleetAutoscaler] = Resource(
+    "autoscaling.agones.dev/v1", "FleetAutoscaler", "fleetautoscalers"
+)
+PODS: Resource[Pod] = Resource("v1", "Pod", "pods")
+NODES: Resource[Node] = Resource("v1", "Node", "nodes")
+EVENTS: Resource[Event] = Resource("v1", "Event", "events")
+NAMESPACES: Resource[Unstructured] = Resource("v1", "Namespace", "namespaces")
+LEASES: Resource[Lease] = Resource("coordination.k8s.io/v1", "Lease", "leases")
+SECRETS: Resource[Secret] = Resource("v1", "Secret", "secrets")
+ALLOCATION_POLICIES: Resource[AllocationPolicy] = Resource(
     "multicluster.agones.dev/v1", "GameServerAllocationPolicy", "gameserverallocationpolicies"
 )
-ALLOCATIONS = Resource("allocation.agones.dev/v1", "GameServerAllocation", "gameserverallocations")
+ALLOCATIONS: Resource[Unstructured] = Resource(
+    "allocation.agones.dev/v1", "GameServerAllocation", "gameserverallocations"
+)

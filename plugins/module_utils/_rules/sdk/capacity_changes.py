@@ -7,13 +7,14 @@ It is kept as the difference that it made, so that it does not write over what a
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Final, Self
 
 from ..fields import INT64_MAX, shown
-from ..kube.objects import Json, dig
+from ..kube.objects import dig
 from ..kube.patches import merged
-from ..kube.shapes import GameServer
+from ..kube.shapes import CounterOrList, GameServer, Players
 from ..servers.counters_and_lists import COUNTER, LIST, MAX_LIST_CAPACITY, SECTIONS, count_of, entry_of, room_of
 from .changes import RefusedError
 
@@ -21,19 +22,19 @@ MAX_VALUE_BYTES: Final = 1024
 MAX_PLAYERS: Final = 10_000
 
 
-def counter_of(server: GameServer, key: str) -> Json:
+def counter_of(server: GameServer, key: str) -> CounterOrList:
     """`count` and `capacity`."""
     entry = _existing(server, COUNTER, key)
     return {"count": count_of(entry, COUNTER), "capacity": entry.get("capacity") or 0}
 
 
-def list_of(server: GameServer, key: str) -> Json:
+def list_of(server: GameServer, key: str) -> CounterOrList:
     """`capacity` and `values`."""
     entry = _existing(server, LIST, key)
     return {"capacity": entry.get("capacity") or 0, "values": entry.get("values") or []}
 
 
-def players_of(server: GameServer) -> Json:
+def players_of(server: GameServer) -> Players:
     """`count`, `capacity` and `ids`."""
     players = dig(server, "status", "players") or {}
     ids = players.get("ids") or []
@@ -44,7 +45,7 @@ def players_of(server: GameServer) -> Json:
 class CapacityChange:
     promised: bool = False
 
-    def apply(self, server: GameServer) -> Json:
+    def apply(self, server: GameServer) -> GameServer:
         raise NotImplementedError
 
     def room(self, server: GameServer) -> int:
@@ -65,7 +66,7 @@ class UpdateCounter(CapacityChange):
     capacity: int | None = None
     diff: int = 0
 
-    def apply(self, server: GameServer) -> Json:
+    def apply(self, server: GameServer) -> GameServer:
         before = counter_of(server, self.key)
         count, capacity = before["count"], before["capacity"]
         if self.capacity is not None:
@@ -106,7 +107,7 @@ class UpdateList(_ListChange):
     replaces: tuple[str, ...] = ()
     """Once promised: the values that the list had then."""
 
-    def apply(self, server: GameServer) -> Json:
+    def apply(self, server: GameServer) -> GameServer:
         before = list_of(server, self.key)
         capacity, values = before["capacity"], before["values"]
         if self.capacity is not None:
@@ -134,7 +135,7 @@ class AddListValue(_ListChange):
     value: str
     exist_ok: bool = False
 
-    def apply(self, server: GameServer) -> Json:
+    def apply(self, server: GameServer) -> GameServer:
         before = list_of(server, self.key)
         values = before["values"]
         if self.value in values and (self.exist_ok or self.promised):
@@ -151,7 +152,7 @@ class RemoveListValue(_ListChange):
     value: str
     missing_ok: bool = False
 
-    def apply(self, server: GameServer) -> Json:
+    def apply(self, server: GameServer) -> GameServer:
         before = list_of(server, self.key)
         if self.value not in before["values"] and not (self.missing_ok or self.promised):
             raise RefusedError(f"not found: list {shown(self.key)} has no value {shown(self.value)}")
@@ -162,14 +163,15 @@ class RemoveListValue(_ListChange):
 @dataclass(frozen=True)
 class _PlayersChange(CapacityChange):
     def room(self, server: GameServer) -> int:
-        return room_of(players_of(server), COUNTER)
+        players = players_of(server)
+        return players["capacity"] - players["count"]
 
 
 @dataclass(frozen=True)
 class SetPlayerCapacity(_PlayersChange):
     capacity: int
 
-    def apply(self, server: GameServer) -> Json:
+    def apply(self, server: GameServer) -> GameServer:
         capacity = _within(self.capacity, INT64_MAX, "the player capacity")
         return _stored(server, ("players",), players_of(server), capacity=capacity)
 
@@ -178,7 +180,7 @@ class SetPlayerCapacity(_PlayersChange):
 class ConnectPlayer(_PlayersChange):
     player: str
 
-    def apply(self, server: GameServer) -> Json:
+    def apply(self, server: GameServer) -> GameServer:
         before = players_of(server)
         if self.player in before["ids"]:
             return server
@@ -192,13 +194,13 @@ class ConnectPlayer(_PlayersChange):
 class DisconnectPlayer(_PlayersChange):
     player: str
 
-    def apply(self, server: GameServer) -> Json:
+    def apply(self, server: GameServer) -> GameServer:
         before = players_of(server)
         ids = [each for each in before["ids"] if each != self.player]
         return _stored(server, ("players",), before, ids=ids, count=len(ids))
 
 
-def _existing(server: GameServer, kind: str, key: str) -> Json:
+def _existing(server: GameServer, kind: str, key: str) -> CounterOrList:
     entry = entry_of(server, kind, key)
     if entry is None:
         raise RefusedError(f"{kind.lower()} not found: {shown(key)}; declare it in the server's spec.{SECTIONS[kind]}")
@@ -217,7 +219,7 @@ def _short(value: str) -> str:
     return value
 
 
-def _stored(server: GameServer, path: tuple[str, ...], before: Json, **fields: object) -> Json:
+def _stored(server: GameServer, path: tuple[str, ...], before: Mapping[str, object], **fields: object) -> GameServer:
     patch = {name: value for name, value in fields.items() if value != before[name]}
     if not patch:
         return server

@@ -1,7 +1,7 @@
 """What the SDK may do to a GameServer, and the one conditional patch that does it.
 
 The sidecar and the `gameserver_patch` module both write through `sdk_patch`. On a conflict, read the server and
-call it again with the same changes. Changes to counters, lists and players are in `sdk_capacity`.
+call it again with the same changes. Changes to counters, lists and players are in `capacity_changes`.
 """
 
 from __future__ import annotations
@@ -37,11 +37,11 @@ class StateError(RefusedError):
 
 
 class Change(Protocol):
-    def apply(self, server: GameServer) -> Json:
+    def apply(self, server: GameServer) -> GameServer:
         """The server with the change made. Raises InvalidError, and never alters its argument."""
 
 
-def changed(server: GameServer, changes: Iterable[Change]) -> Json:
+def changed(server: GameServer, changes: Iterable[Change]) -> GameServer:
     for change in changes:
         server = change.apply(server)
     return server
@@ -60,7 +60,7 @@ class SetLabel:
     key: str
     value: str | None
 
-    def apply(self, server: GameServer) -> Json:
+    def apply(self, server: GameServer) -> GameServer:
         syntax.check_label_key(self.key, "invalid label")
         syntax.check_label_value(self.value, f"invalid label {shown(self.key)}")
         if labels_of(server).get(self.key) == self.value:
@@ -75,7 +75,7 @@ class SetAnnotation:
     key: str
     value: str | None
 
-    def apply(self, server: GameServer) -> Json:
+    def apply(self, server: GameServer) -> GameServer:
         syntax.check_annotations({self.key: ""}, "invalid annotation")
         before = annotations_of(server)
         if before.get(self.key) == self.value:
@@ -94,7 +94,7 @@ class SetAnnotation:
 class Ready:
     """Ready itself once the server has its address; before that RequestReady, which the controller completes."""
 
-    def apply(self, server: GameServer) -> Json:
+    def apply(self, server: GameServer) -> GameServer:
         _require_alive(server, states.READY)
         if states.state_of(server) == states.READY:
             return server
@@ -108,7 +108,7 @@ class Allocate:
     renew: bool = True
     """Whether a server that is already Allocated gets a new time of allocation, as it does from a game."""
 
-    def apply(self, server: GameServer) -> Json:
+    def apply(self, server: GameServer) -> GameServer:
         _require_alive(server, states.ALLOCATED)
         if states.state_of(server) == states.ALLOCATED and not self.renew:
             return server
@@ -123,7 +123,7 @@ class Reserve:
     renew: bool = True
     """Whether a server that is already Reserved gets the new expiry, as it does from a game."""
 
-    def apply(self, server: GameServer) -> Json:
+    def apply(self, server: GameServer) -> GameServer:
         _require_alive(server, states.RESERVED)
         if states.state_of(server) == states.RESERVED and not self.renew:
             return server
@@ -138,7 +138,7 @@ class EndReservation:
 
     now: float
 
-    def apply(self, server: GameServer) -> Json:
+    def apply(self, server: GameServer) -> GameServer:
         until = reserved_until(server)
         return Ready().apply(server) if until is not None and until <= self.now else server
 
@@ -148,7 +148,7 @@ class Shutdown:
     keep_broken: bool = False
     """Whether an Unhealthy server stays for people to look at, as it does when its game asks."""
 
-    def apply(self, server: GameServer) -> Json:
+    def apply(self, server: GameServer) -> GameServer:
         if states.is_leaving(server) or (self.keep_broken and states.state_of(server) in states.BROKEN):
             return server
         return _unreserved(merged(server, states.shutdown_patch(server)))
@@ -158,7 +158,7 @@ class Shutdown:
 class MarkUnhealthy:
     reason: str
 
-    def apply(self, server: GameServer) -> Json:
+    def apply(self, server: GameServer) -> GameServer:
         if states.is_leaving(server) or states.state_of(server) in states.BROKEN:
             return server
         return _unreserved(merged(server, states.unhealthy_patch(server, self.reason)))
@@ -189,5 +189,5 @@ def _require_alive(server: GameServer, wanted: str) -> None:
         raise StateError(f"a server that has no Pod yet cannot become {wanted}; wait until it is Scheduled")
 
 
-def _unreserved(server: GameServer) -> Json:
+def _unreserved(server: GameServer) -> GameServer:
     return merged(server, {"status": {"reservedUntil": None}}) if dig(server, "status", "reservedUntil") else server

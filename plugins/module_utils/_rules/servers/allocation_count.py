@@ -7,7 +7,7 @@ annotation says what the count covers: the match in progress, or everything up t
 from __future__ import annotations
 
 from .. import names
-from ..kube.objects import Json, annotations_of, dig
+from ..kube.objects import annotations_of, dig
 from ..kube.shapes import GameServer
 
 _CURRENT = "current"
@@ -22,18 +22,18 @@ def allocation_count(server: GameServer) -> int:
     return stored + missed
 
 
-def counted_in_match(server: GameServer) -> Json:
+def counted_in_match(server: GameServer) -> dict[str, str]:
     """The annotations to write with the state Allocated."""
     return _changes(server, allocation_count(server) + (not _is_allocated(server)), _CURRENT)
 
 
-def counted_after_match(server: GameServer) -> Json:
+def counted_after_match(server: GameServer) -> dict[str, str]:
     """The annotations to write with a state from which it can be allocated again."""
     count = allocation_count(server)
     return _changes(server, count, _last_allocated(server)) if count else {}
 
 
-def count_repairs(server: GameServer) -> Json:
+def count_repairs(server: GameServer) -> dict[str, str]:
     """The annotations without which another writer's change of state would be missed or counted again."""
     covered = annotations_of(server).get(names.COUNTED_ANNOTATION, "")
     if _is_allocated(server):
@@ -50,6 +50,6 @@ def _last_allocated(server: GameServer) -> str:
     return annotations_of(server).get(names.LAST_ALLOCATED_ANNOTATION, "")
 
 
-def _changes(server: GameServer, count: int, covered: str) -> Json:
+def _changes(server: GameServer, count: int, covered: str) -> dict[str, str]:
     wanted = {names.ALLOCATIONS_ANNOTATION: str(count), names.COUNTED_ANNOTATION: covered}
     return {key: value for key, value in wanted.items() if annotations_of(server).get(key) != value}

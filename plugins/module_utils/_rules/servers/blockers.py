@@ -6,15 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from .. import names
-from ..kube.objects import Json, annotations_of, dig, name_of
-from ..kube.shapes import GameServer, Pod
+from ..kube.objects import annotations_of, dig, name_of
+from ..kube.shapes import Event, GameServer, Pod
 from . import states
 
 _BLOCKERS_SHOWN = 5
 _REASON_LENGTH = 400
 
 
-def server_blockers(servers: list[GameServer], pods: list[Pod] | None, events: list[Json]) -> list[str]:
+def server_blockers(servers: list[GameServer], pods: list[Pod] | None, events: list[Event]) -> list[str]:
     """One line for each cause, the commonest first. `pods` is None where they may not be read."""
     pod_named = {name_of(pod): pod for pod in pods or ()}
     in_order = sorted(events, key=lambda event: event.get("lastTimestamp") or "")

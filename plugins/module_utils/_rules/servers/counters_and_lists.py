@@ -3,26 +3,27 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal
 
-from ..kube.objects import Json, dig
-from ..kube.shapes import GameServer
+from ..kube.objects import dig
+from ..kube.shapes import CounterOrList, GameServer
 
 COUNTER = "Counter"
 LIST = "List"
 MAX_LIST_CAPACITY = 1000
-SECTIONS = {COUNTER: "counters", LIST: "lists"}
+SECTIONS: dict[str, Literal["counters", "lists"]] = {COUNTER: "counters", LIST: "lists"}
 
 
-def entry_of(server: GameServer, kind: str, key: str) -> Json | None:
-    entry: Json | None = dig(server, "status", SECTIONS[kind], key)
+def entry_of(server: GameServer, kind: str, key: str) -> CounterOrList | None:
+    entry: CounterOrList | None = dig(server, "status", SECTIONS[kind], key)
     return entry
 
 
-def count_of(entry: Json, kind: str) -> int:
+def count_of(entry: CounterOrList, kind: str) -> int:
     return (entry.get("count") or 0) if kind == COUNTER else len(entry.get("values") or ())
 
 
-def room_of(entry: Json, kind: str) -> int:
+def room_of(entry: CounterOrList, kind: str) -> int:
     return (entry.get("capacity") or 0) - count_of(entry, kind)
 
 
@@ -75,7 +76,7 @@ class CounterAction:
 
     kind = COUNTER
 
-    def apply(self, counter: Json) -> tuple[Json, bool]:
+    def apply(self, counter: CounterOrList) -> tuple[CounterOrList, bool]:
         """The counter's new fields, clamped, and whether the action fitted without clamping."""
         capacity = (counter.get("capacity") or 0) if self.capacity is None else self.capacity
         before = count_of(counter, COUNTER)
@@ -92,7 +93,7 @@ class ListAction:
 
     kind = LIST
 
-    def apply(self, entry: Json) -> tuple[Json, bool]:
+    def apply(self, entry: CounterOrList) -> tuple[CounterOrList, bool]:
         """The list's new fields, and whether it fitted. The tail is cut last, so a full list can swap a value."""
         capacity = (entry.get("capacity") or 0) if self.capacity is None else self.capacity
         deleted = set(self.delete)

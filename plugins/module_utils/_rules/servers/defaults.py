@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import TypeVar, cast
+
 from .. import names
-from ..kube.objects import Json, annotations_of, dig
-from ..kube.shapes import GameServer
+from ..kube.objects import annotations_of, dig
+from ..kube.shapes import CounterOrList, GameServer, GameServerSpec, GameServerStatus
 from . import states
 
 DEFAULT_CAPACITY = 1000
 DEFAULT_RANGE = "default"
 
+_Part = TypeVar("_Part", bound=Mapping[str, object])
 
-def with_defaults(spec: Json) -> Json:
+
+def with_defaults(spec: GameServerSpec) -> GameServerSpec:
     """A copy of a GameServer's spec with everything filled in but its host ports."""
     containers = dig(spec, "template", "spec", "containers") or []
     container = containers[0].get("name") if len(containers) == 1 else spec.get("container")
@@ -28,9 +33,13 @@ def with_defaults(spec: Json) -> Json:
     return filled
 
 
-def first_status(spec: Json) -> Json:
+def first_status(spec: GameServerSpec) -> GameServerStatus:
     """For a spec that has its defaults."""
-    status: Json = {"state": states.CREATING, "eviction": {"safe": eviction_of(spec)}, "immutableReplicas": 1}
+    status: GameServerStatus = {
+        "state": states.CREATING,
+        "eviction": {"safe": eviction_of(spec)},
+        "immutableReplicas": 1,
+    }
     if spec.get("counters"):
         status["counters"] = {key: _entry(entry, count=0) for key, entry in spec["counters"].items()}
     if spec.get("lists"):
@@ -40,7 +49,7 @@ def first_status(spec: Json) -> Json:
     return status
 
 
-def eviction_of(spec: Json) -> str:
+def eviction_of(spec: GameServerSpec) -> str:
     if dig(spec, "template", "metadata", "annotations", names.AUTOSCALER_EVICT_ANNOTATION) == "true":
         return "Always"
     return dig(spec, "eviction", "safe") or "Never"
@@ -51,12 +60,13 @@ def dev_address(server: GameServer) -> str | None:
     return annotations_of(server).get(names.DEV_ADDRESS_ANNOTATION)
 
 
-def _fill(given: Json | None, **defaults: object) -> Json:
-    given = given or {}
-    return given | {name: value for name, value in defaults.items() if value and not given.get(name)}
+def _fill(given: _Part | None, **defaults: object) -> _Part:
+    filled = dict(given or {})
+    filled |= {name: value for name, value in defaults.items() if value and not filled.get(name)}
+    return cast("_Part", filled)
 
 
-def _entry(given: Json | None, **defaults: object) -> Json:
+def _entry(given: CounterOrList | None, **defaults: object) -> CounterOrList:
     # Here 0 is a value, so only null gives way to a default.
     present = {name: value for name, value in (given or {}).items() if value is not None}
-    return {"capacity": DEFAULT_CAPACITY} | defaults | present
+    return cast("CounterOrList", {"capacity": DEFAULT_CAPACITY} | defaults | present)

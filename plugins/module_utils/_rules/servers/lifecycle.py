@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import cast
 
 from .. import names
 from ..kube.nodes import addresses_of, public_address
 from ..kube.objects import Json, annotations_of, dig, finalizers_of, is_deleting
 from ..kube.patches import conditional, difference, merged
-from ..kube.shapes import GameServer, Node, Pod
+from ..kube.shapes import Address, GameServer, GameServerStatus, Node, Pod
 from . import states
 from .allocation_count import count_repairs
 from .defaults import dev_address, first_status, with_defaults
@@ -53,7 +54,7 @@ def next_step(server: GameServer, pod: Pod | None, node: Node | None) -> Step | 
     return _pod_outcome(server, pod) or _follow_pod(server, pod, node)
 
 
-def prepared(server: GameServer, ports: PortPool) -> Json:
+def prepared(server: GameServer, ports: PortPool) -> GameServer:
     """A server that someone else created, with its defaults, ports, finalizer and first status."""
     spec = ports.assign(with_defaults(server["spec"]))
     given = {name: value for name, value in (server.get("status") or {}).items() if value not in (None, "")}
@@ -63,7 +64,8 @@ def prepared(server: GameServer, ports: PortPool) -> Json:
         "finalizers": list(dict.fromkeys([*finalizers_of(server), names.GAMESERVER_FINALIZER])),
         "annotations": {names.SDK_VERSION_ANNOTATION: names.AGONES_VERSION} | annotations_of(server),
     }
-    return merged(server, {"metadata": metadata}) | {"spec": spec, "status": first_status(spec) | given}
+    status = cast("GameServerStatus", {**first_status(spec), **given})
+    return merged(server, {"metadata": metadata}) | {"spec": spec, "status": status}
 
 
 def _while_deleting(server: GameServer, pod: Pod | None) -> Step | None:
@@ -78,7 +80,7 @@ def _while_deleting(server: GameServer, pod: Pod | None) -> Step | None:
 
 
 def _for_development(server: GameServer, address: str) -> Step | None:
-    location = {
+    location: GameServerStatus = {
         "address": address,
         "nodeName": address,
         "addresses": [{"type": "InternalIP", "address": address}],
@@ -141,9 +143,9 @@ def _has_moved(server: GameServer, pod: Pod, node: Node | None) -> bool:
     return states.node_of(server) != pod["spec"].get("nodeName") or address not in known
 
 
-def _location(server: GameServer, pod: Pod, node: Node | None) -> Json:
+def _location(server: GameServer, pod: Pod, node: Node | None) -> GameServerStatus:
     """The status fields that say where the server is; none until that is known."""
-    pod_ips = [{"type": "PodIP", "address": each["ip"]} for each in dig(pod, "status", "podIPs") or ()]
+    pod_ips: list[Address] = [{"type": "PodIP", "address": each["ip"]} for each in dig(pod, "status", "podIPs") or ()]
     if states.state_of(server) not in states.PENDING and dig(server, "status", "address"):
         addresses = dig(server, "status", "addresses") or []
         known = {(entry.get("type"), entry.get("address")) for entry in addresses}
@@ -159,10 +161,10 @@ def _location(server: GameServer, pod: Pod, node: Node | None) -> Json:
     }
 
 
-def _update(server: GameServer, location: Json, state: str | None) -> Step | None:
+def _update(server: GameServer, location: GameServerStatus, state: str | None) -> Step | None:
     status = server["status"]
     fields = {name: _keep_unknown(status.get(name), value) for name, value in location.items()}
-    changes = difference(status, status | fields)
+    changes = difference(status, {**status, **fields})
     if state == states.READY:
         patch = states.ready_patch(server)
         return Step(Action.UPDATE, patch | {"status": changes | patch["status"]})

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 
-from ..kube.objects import Json, is_deleting
+from ..kube.objects import is_deleting
+from ..kube.shapes import GameServer
 from . import states
 
 
@@ -14,7 +15,7 @@ class NodeLoad:
     def __init__(self) -> None:
         self._counts: Counter[tuple[str, str]] = Counter()
 
-    def update(self, old: Json | None, new: Json | None) -> None:
+    def update(self, old: GameServer | None, new: GameServer | None) -> None:
         for server, change in ((old, -1), (new, 1)):
             if server is not None and (node := states.node_of(server)) and not is_deleting(server):
                 slot = (node, states.state_of(server))

@@ -8,8 +8,18 @@ from dataclasses import dataclass
 
 from .. import names
 from ..errors import InvalidError
-from ..kube.objects import Json, dig, name_of, owner_reference
-from ..kube.shapes import GameServer
+from ..kube.objects import dig, name_of, owner_reference
+from ..kube.shapes import (
+    Container,
+    ContainerPort,
+    GameServer,
+    GameServerSpec,
+    Health,
+    Metadata,
+    Pod,
+    PodSpec,
+    SdkServer,
+)
 from .defaults import eviction_of
 
 HEALTH_PORT = 8080
@@ -25,10 +35,10 @@ class Sidecar:
     player_tracking: bool = False
 
 
-def build_pod(server: GameServer, sidecar: Sidecar) -> Json:
+def build_pod(server: GameServer, sidecar: Sidecar) -> Pod:
     """For a server that has its defaults and host ports. The template's own values win wherever it has any."""
     spec = server["spec"]
-    pod_spec = copy.deepcopy(dig(spec, "template", "spec") or {})
+    pod_spec = copy.deepcopy(pod_spec_of(spec))
     game = _container(pod_spec, spec.get("container"), "spec.container")
     if not pod_spec.get("hostname"):
         pod_spec["hostname"] = name_of(server).replace(".", "-")
@@ -42,7 +52,7 @@ def build_pod(server: GameServer, sidecar: Sidecar) -> Json:
         _prefer_other_servers(pod_spec)
     pod_spec["initContainers"] = [_sidecar_container(server, sidecar), *(pod_spec.get("initContainers") or ())]
 
-    metadata: Json = pod_metadata_of(server) | {"name": name_of(server), "namespace": server["metadata"]["namespace"]}
+    metadata = pod_metadata_of(server) | {"name": name_of(server), "namespace": server["metadata"]["namespace"]}
     if passthrough := _passthrough_positions(pod_spec, spec):
         metadata["annotations"][names.PASSTHROUGH_ANNOTATION] = json.dumps(passthrough, separators=(",", ":"))
     # A server that is only being checked has no uid to be owned by.
@@ -51,7 +61,11 @@ def build_pod(server: GameServer, sidecar: Sidecar) -> Json:
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod_spec}
 
 
-def pod_metadata_of(server: GameServer) -> Json:
+def pod_spec_of(spec: GameServerSpec) -> PodSpec:
+    return (spec.get("template") or {}).get("spec") or {}
+
+
+def pod_metadata_of(server: GameServer) -> Metadata:
     spec = server["spec"]
     template = dig(spec, "template", "metadata") or {}
     eviction = eviction_of(spec)
@@ -62,7 +76,7 @@ def pod_metadata_of(server: GameServer) -> Json:
         names.CONTAINER_ANNOTATION: spec.get("container") or "",
         names.SDK_VERSION_ANNOTATION: names.AGONES_VERSION,
     }
-    metadata = {"labels": labels, "annotations": annotations}
+    metadata: Metadata = {"labels": labels, "annotations": annotations}
     return metadata | {"finalizers": template["finalizers"]} if template.get("finalizers") else metadata
 
 
@@ -70,15 +84,11 @@ def _flag(value: bool) -> str:
     return "true" if value else "false"
 
 
-def _append(parent: Json, field: str, *items: Json) -> None:
-    parent[field] = [*(parent.get(field) or ()), *items]
-
-
-def _containers(pod_spec: Json) -> list[Json]:
+def _containers(pod_spec: PodSpec) -> list[Container]:
     return [*(pod_spec.get("containers") or ()), *(pod_spec.get("initContainers") or ())]
 
 
-def _container(pod_spec: Json, name: str | None, field: str) -> Json:
+def _container(pod_spec: PodSpec, name: str | None, field: str) -> Container:
     for container in _containers(pod_spec):
         if name and container.get("name") == name:
             return container
@@ -86,15 +96,16 @@ def _container(pod_spec: Json, name: str | None, field: str) -> Json:
     raise InvalidError(field, f"must name one of the Pod template's containers ({known or 'it has none'})")
 
 
-def _add_ports(pod_spec: Json, spec: Json) -> None:
+def _add_ports(pod_spec: PodSpec, spec: GameServerSpec) -> None:
     for position, port in enumerate(spec.get("ports") or ()):
-        entry = {"containerPort": port.get("containerPort"), "protocol": port["protocol"]}
+        entry: ContainerPort = {"containerPort": port.get("containerPort", 0), "protocol": port["protocol"]}
         if port["portPolicy"] != "None" and port.get("hostPort"):
             entry["hostPort"] = port["hostPort"]
-        _append(_container(pod_spec, port.get("container"), f"spec.ports[{position}].container"), "ports", entry)
+        container = _container(pod_spec, port.get("container"), f"spec.ports[{position}].container")
+        container["ports"] = [*(container.get("ports") or ()), entry]
 
 
-def _passthrough_positions(pod_spec: Json, spec: Json) -> dict[str, list[int]]:
+def _passthrough_positions(pod_spec: PodSpec, spec: GameServerSpec) -> dict[str, list[int]]:
     numbers = {port.get("hostPort") for port in spec.get("ports") or () if port["portPolicy"] == "Passthrough"}
     positions = {
         container["name"]: [
@@ -105,39 +116,45 @@ def _passthrough_positions(pod_spec: Json, spec: Json) -> dict[str, list[int]]:
     return {name: found for name, found in positions.items() if found}
 
 
-def _add_sdk_ports(pod_spec: Json, sdk: Json) -> None:
+def _add_sdk_ports(pod_spec: PodSpec, sdk: SdkServer) -> None:
     ports = {"AGONES_SDK_GRPC_PORT": sdk["grpcPort"], "AGONES_SDK_HTTP_PORT": sdk["httpPort"]}
     for container in _containers(pod_spec):
         container["env"] = [variable for variable in container.get("env") or () if variable.get("name") not in ports]
         container["env"] += [{"name": name, "value": str(port)} for name, port in ports.items()]
 
 
-def _add_health_probe(game: Json, health: Json) -> None:
+def _add_health_probe(game: Container, health: Health) -> None:
     if not health.get("disabled") and not game.get("livenessProbe"):
-        timing = {name: health[name] for name in ("initialDelaySeconds", "periodSeconds", "failureThreshold")}
-        game["livenessProbe"] = {"httpGet": {"path": "/gshealthz", "port": HEALTH_PORT}} | timing
+        game["livenessProbe"] = {
+            "httpGet": {"path": "/gshealthz", "port": HEALTH_PORT},
+            "initialDelaySeconds": health["initialDelaySeconds"],
+            "periodSeconds": health["periodSeconds"],
+            "failureThreshold": health["failureThreshold"],
+        }
 
 
-def _use_sdk_account(pod_spec: Json, game: Json) -> None:
+def _use_sdk_account(pod_spec: PodSpec, game: Container) -> None:
     if pod_spec.get("serviceAccountName") or pod_spec.get("serviceAccount"):
         return
     pod_spec["serviceAccountName"] = names.SDK_SERVICE_ACCOUNT
     # The game faces the internet, so it must not see the sidecar's token.
-    _append(pod_spec, "volumes", {"name": "empty", "emptyDir": {}})
-    _append(game, "volumeMounts", {"name": "empty", "mountPath": _TOKEN_PATH, "readOnly": True})
+    pod_spec["volumes"] = [*(pod_spec.get("volumes") or ()), {"name": "empty", "emptyDir": {}}]
+    mount = {"name": "empty", "mountPath": _TOKEN_PATH, "readOnly": True}
+    game["volumeMounts"] = [*(game.get("volumeMounts") or ()), mount]
 
 
-def _prefer_other_servers(pod_spec: Json) -> None:
+def _prefer_other_servers(pod_spec: PodSpec) -> None:
     affinity = pod_spec["affinity"] = pod_spec.get("affinity") or {}
     pod_affinity = affinity["podAffinity"] = affinity.get("podAffinity") or {}
     term = {"topologyKey": names.HOSTNAME_LABEL, "labelSelector": {"matchLabels": {names.ROLE_LABEL: "gameserver"}}}
-    _append(pod_affinity, "preferredDuringSchedulingIgnoredDuringExecution", {"weight": 100, "podAffinityTerm": term})
+    field = "preferredDuringSchedulingIgnoredDuringExecution"
+    pod_affinity[field] = [*(pod_affinity.get(field) or ()), {"weight": 100, "podAffinityTerm": term}]
 
 
-def _sidecar_container(server: GameServer, sidecar: Sidecar) -> Json:
+def _sidecar_container(server: GameServer, sidecar: Sidecar) -> Container:
     sdk = server["spec"]["sdkServer"]
     gates = f"CountsAndLists=true&PlayerTracking={_flag(sidecar.player_tracking)}&SidecarContainers=true"
-    container = {
+    container: Container = {
         "name": names.SIDECAR_CONTAINER,
         "image": sidecar.image,
         "restartPolicy": "Always",

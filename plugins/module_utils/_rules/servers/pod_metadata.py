@@ -6,6 +6,7 @@ The same annotation holds what is wanted, on the GameServer, and what has been a
 from __future__ import annotations
 
 import json
+from typing import Final, TypeAlias
 
 from .. import names
 from ..kube.objects import Json, annotations_of
@@ -14,10 +15,11 @@ from ..kube.shapes import GameServer, Object, Pod
 from . import states
 from .pod import pod_metadata_of
 
-_SECTIONS = ("labels", "annotations")
+_SECTIONS: Final = ("labels", "annotations")
+_Sections: TypeAlias = dict[str, dict[str, str]]
 
 
-def with_pod_metadata(server: GameServer, more: Json) -> str:
+def with_pod_metadata(server: GameServer, more: _Sections) -> str:
     """The server's annotation with `more` merged in, as callers that share a server add to it."""
     return _encode(merged(_decode(server), more))
 
@@ -37,11 +39,11 @@ def pod_metadata_patch(server: GameServer, pod: Pod) -> Json | None:
     return conditional(pod, {"metadata": metadata})
 
 
-def _encode(metadata: Json) -> str:
+def _encode(metadata: _Sections) -> str:
     return json.dumps(metadata, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
 
 
-def _decode(obj: Object) -> Json:
+def _decode(obj: Object) -> _Sections:
     text = annotations_of(obj).get(names.POD_METADATA_ANNOTATION)
     try:
         document = json.loads(text) if text else {}

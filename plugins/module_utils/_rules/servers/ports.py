@@ -8,17 +8,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 
 from ..errors import InvalidError
-from ..kube.objects import Json
+from ..kube.shapes import GameServer, GameServerSpec, Port, StatusPort
 
 ASSIGNED_POLICIES = ("Dynamic", "Passthrough")
 DEFAULT_RANGES = {"default": (7000, 8000)}
 
 
-def host_ports(spec: Json) -> set[int]:
+def host_ports(spec: GameServerSpec) -> set[int]:
     return {port["hostPort"] for port in spec.get("ports") or () if port.get("hostPort") and _uses_host(port)}
 
 
-def status_ports(spec: Json) -> list[Json]:
+def status_ports(spec: GameServerSpec) -> list[StatusPort]:
     """The ports that players connect to."""
     return [
         {
@@ -29,7 +29,7 @@ def status_ports(spec: Json) -> list[Json]:
     ]
 
 
-def _uses_host(port: Json) -> bool:
+def _uses_host(port: Port) -> bool:
     return port.get("portPolicy") != "None"
 
 
@@ -47,7 +47,7 @@ class PortPool:
             self._tiers[name] = {0: dict.fromkeys(ports)}
             self._range_of |= dict.fromkeys(ports, name)
 
-    def update(self, old: Json | None, new: Json | None) -> None:
+    def update(self, old: GameServer | None, new: GameServer | None) -> None:
         before, after = (host_ports(server["spec"]) if server else set() for server in (old, new))
         self.release(before - after)
         self.hold(after - before)
@@ -58,14 +58,14 @@ class PortPool:
     def release(self, ports: Iterable[int]) -> None:
         self._count(ports, -1)
 
-    def assign(self, spec: Json) -> Json:
+    def assign(self, spec: GameServerSpec) -> GameServerSpec:
         """`spec`, which has its defaults, with host ports chosen and TCPUDP split. Nothing is held yet."""
         if not spec.get("ports"):
             return spec
         taken = host_ports(spec)
         ports, udp_halves = [], []
         for position, given in enumerate(spec["ports"]):
-            port = dict(given)
+            port = given.copy()
             if port["portPolicy"] in ASSIGNED_POLICIES and not port.get("hostPort"):
                 port["hostPort"] = self._least_used(port["range"], taken, f"spec.ports[{position}].range")
                 taken.add(port["hostPort"])

@@ -116,9 +116,9 @@ def error_patch(server: GameServer, reason: str, now: float) -> Json:
     return conditional(server, {"metadata": {"annotations": annotations}, "status": {"state": ERROR}})
 
 
-def _forget_pod_metadata(server: GameServer) -> Json:
+def _forget_pod_metadata(server: GameServer) -> dict[str, None]:
     return {names.POD_METADATA_ANNOTATION: None} if names.POD_METADATA_ANNOTATION in annotations_of(server) else {}
 
 
-def _forget_requests(server: GameServer) -> Json:
+def _forget_requests(server: GameServer) -> dict[str, None]:
     return {key: None for key in labels_of(server) if key.startswith(names.REQUEST_LABEL_PREFIX)}

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-from ..kube.objects import Json, dig, key_of, labels_of, name_of
+from collections.abc import Sequence
+from typing import TypeVar
+
+from ..kube.objects import dig, key_of, labels_of, name_of
+from ..kube.patches import merged
 from ..kube.shapes import GameServer, Object
 from ..names import FLEET_LABEL
 from .states import node_of, state_of
 
 _NAMES_SHOWN = 10
 
+_Shape = TypeVar("_Shape", bound=Object)
 
-def presentable(obj: Object) -> Json:
+
+def presentable(obj: _Shape) -> _Shape:
     """The whole object but for `managedFields`, which kubectl also hides."""
-    return obj | {"metadata": {key: value for key, value in obj["metadata"].items() if key != "managedFields"}}
+    return merged(obj, {"metadata": {"managedFields": None}})
 
 
-def server_summary(server: GameServer) -> Json:
+def server_summary(server: GameServer) -> dict[str, str]:
     return {
         "name": name_of(server),
         "namespace": key_of(server)[0],
@@ -26,7 +32,7 @@ def server_summary(server: GameServer) -> Json:
     }
 
 
-def listed(objects: list[Json]) -> str:
+def listed(objects: Sequence[Object]) -> str:
     """Their names, for a message."""
     shown = ", ".join(sorted(map(name_of, objects))[:_NAMES_SHOWN])
     return f"{shown} and {len(objects) - _NAMES_SHOWN} more" if len(objects) > _NAMES_SHOWN else shown

@@ -1,0 +1,60 @@
+"""Fleets and GameServerSets."""
+
+from typing import TypedDict
+
+from .common import Json, Object, StoredCondition
+from .servers import GameServerTemplate
+
+
+class GameServerSetSpec(TypedDict, total=False):
+    replicas: int
+    scheduling: str
+    priorities: list[dict[str, str]]
+    allocationOverflow: dict[str, dict[str, str]]
+    template: GameServerTemplate
+
+
+class FleetSpec(GameServerSetSpec, total=False):
+    strategy: Json
+
+
+class ReplicaCounts(TypedDict, total=False):
+    """What the statuses of a set and of a Fleet have in common. None clears a field when it is written."""
+
+    observedGeneration: int
+    replicas: int
+    readyReplicas: int
+    reservedReplicas: int
+    allocatedReplicas: int
+    players: dict[str, int] | None
+    counters: dict[str, dict[str, int]] | None
+    lists: dict[str, dict[str, int]] | None
+    conditions: list[StoredCondition]
+
+
+class GameServerSetStatus(ReplicaCounts, total=False):
+    shutdownReplicas: int
+    hasStarted: bool
+
+
+class Ledger(TypedDict, total=False):
+    retired: int
+    counted: list[str]
+    version: str
+
+
+class FleetStatus(ReplicaCounts, total=False):
+    updatedReplicas: int
+    allocations: int
+    totalAllocations: int
+    ledger: Ledger
+
+
+class GameServerSet(Object, total=False):
+    spec: GameServerSetSpec
+    status: GameServerSetStatus
+
+
+class Fleet(Object, total=False):
+    spec: FleetSpec
+    status: FleetStatus
