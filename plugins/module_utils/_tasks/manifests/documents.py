@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import math
 import re
@@ -18,13 +17,6 @@ MAX_DEPTH = 64
 MAX_VALUES = 200_000
 
 _TAG = "tag:yaml.org,2002:"
-# UTF-32's little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _USUAL_SLIPS = (
     (re.compile(r"^```", re.MULTILINE), "remove the Markdown fence"),
     (re.compile(r"^ *//", re.MULTILINE), "remove the // comments"),
@@ -45,13 +37,13 @@ def read_text(path: str, field: str) -> str:
     except OSError as error:
         raise InvalidError(field, f"cannot read {path}: {error.strerror}") from None
     _require_small(len(data), field)
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    encoding = encoding or {0: "utf-16-be", 1: "utf-16-le"}.get(data[:2].find(0), "utf-8")
     try:
-        return data.decode(encoding)
+        # JSON and YAML 1.2 tell UTF-8, UTF-16 and UTF-32 apart by the same rule. PyYAML knows only part of it.
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InvalidError(field, f"line {line} of {path} is not {encoding.upper()}; save the file as UTF-8") from None
+        line = error.object.count(b"\n", 0, error.start) + 1
+        problem = f"line {line} of {path} is not {error.encoding.upper()}; save the file as UTF-8"
+        raise InvalidError(field, problem) from None
 
 
 def parse(text: str, field: str) -> list[Any]:
