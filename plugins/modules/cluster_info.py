@@ -102,17 +102,18 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._kube.client import Client
 from ..module_utils._kube.errors import NotInstalledError
+from ..module_utils._rules.diagnosis.certificates import SKIPPED, diagnose_secret
 from ..module_utils._rules.diagnosis.findings import (
     ERROR,
     WARNING,
     Finding,
     diagnose_control_plane,
     diagnose_namespace,
-    diagnose_secret,
 )
 from ..module_utils._rules.kube.objects import Json
 from ..module_utils._rules.kube.syntax import check_namespace
 from ..module_utils._rules.servers.states import state_of
+from ..module_utils._tasks.diagnosis.certificates import expiries
 from ..module_utils._tasks.diagnosis.survey import Surveyor
 from ..module_utils._tasks.runner import require_range, run_module
 
@@ -138,8 +139,11 @@ def examine(module: AnsibleModule, client: Client) -> Json:
     now = time.time()
     for survey in surveys:
         findings += diagnose_namespace(survey, now, params["stuck_after"])
-    for secret in surveyor.secrets(plane.namespace, surveys):
-        findings += diagnose_secret(secret, now, params["certificate_days"])
+    try:
+        for secret in surveyor.secrets(plane.namespace, surveys):
+            findings += diagnose_secret(secret, now, params["certificate_days"], expiries)
+    except ImportError:
+        findings.append(SKIPPED)
     if surveyor.unread:
         problem = f"they may not list {', '.join(sorted(surveyor.unread))}, so those were not checked"
         findings.append(Finding("rights", WARNING, "These credentials", problem, "Run this with more rights."))

@@ -6,7 +6,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.diagnosis.certificates import expiries
+from ansible_collections.muster.agones.plugins.module_utils._rules.diagnosis.certificates import diagnose_secret
 from ansible_collections.muster.agones.plugins.module_utils._rules.diagnosis.control_planes import (
     ControlPlane,
     identify,
@@ -14,11 +14,11 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.diagnosis.con
 from ansible_collections.muster.agones.plugins.module_utils._rules.diagnosis.findings import (
     Survey,
     diagnose_namespace,
-    diagnose_secret,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.templates import new_server, new_set
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import parse_timestamp, timestamp
+from ansible_collections.muster.agones.plugins.module_utils._tasks.diagnosis.certificates import expiries
 from tests.support.fleets import fleet
 from tests.support.objects import server, stored
 
@@ -77,12 +77,16 @@ def test_expiry_is_read_in_both_of_its_encodings():
     assert expiries(b"".join(map(certificate, dates))) == dates
 
 
+def test_a_file_without_certificates_has_no_expiry():
+    assert expiries(b"") == expiries(b"-----BEGIN PUBLIC KEY-----\nAAAA\n-----END PUBLIC KEY-----\n") == []
+
+
 def test_a_chain_counts_for_its_leaf_and_a_bundle_for_its_newest_issuer():
     soon, far, past = (certificate(CREATED + days * DAY) for days in (29, 300, -1))
     damaged = b"-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----"
     files = {"tls.crt": soon + far, "ca.crt": past + far, "old.pem": past, "bad.crt": damaged, "tls.key": past}
     secret = stored({"metadata": {}, "data": {name: base64.b64encode(text) for name, text in files.items()}})
-    found = {each.subject.rpartition(" ")[2]: each.severity for each in diagnose_secret(secret, CREATED, 30)}
+    found = {each.subject.rpartition(" ")[2]: each.severity for each in diagnose_secret(secret, CREATED, 30, expiries)}
     assert found == {"tls.crt": "warning", "old.pem": "error", "bad.crt": "error"}
 
 

@@ -1,41 +1,43 @@
-"""When PEM certificates expire. Modules may not need `cryptography`, and `ssl` reads dates only off a connection."""
+"""Which certificates in the control plane's Secrets have expired, or soon will."""
 
 from __future__ import annotations
 
 import base64
-import re
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterator
 
-_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]+)-----END CERTIFICATE-----")
-_EXPLICIT_VERSION = 0xA0
-_UTC_TIME = 0x17
+from ..kube.objects import key_of
+from ..kube.shapes import Secret
+from ..kube.timestamps import timestamp
+from .findings import ERROR, WARNING, Finding
 
+SKIPPED = Finding(
+    "certificates",
+    WARNING,
+    "This host",
+    "the certificate check was skipped, because the Python package cryptography is missing or too old",
+    "Install cryptography for the Python that runs this task.",
+)
 
-def expiries(pem: bytes) -> list[float]:
-    """Of each certificate, in order. Raises ValueError for one that is damaged."""
-    try:
-        return [_not_after(base64.b64decode(body)) for body in _CERTIFICATE.findall(pem)]
-    except IndexError:
-        raise ValueError("the certificate is cut short") from None
-
-
-def _not_after(der: bytes) -> float:
-    # RFC 5280, 4.1: version (optional), serial number, signature, issuer, validity.
-    signed_part = _children(_children(der)[0][1])[0][1]
-    validity = [content for tag, content in _children(signed_part) if tag != _EXPLICIT_VERSION][3]
-    tag, content = _children(validity)[1]
-    text = content.decode()
-    if tag == _UTC_TIME:
-        text = ("19" if text[:2] >= "50" else "20") + text
-    return datetime.strptime(text, "%Y%m%d%H%M%SZ").replace(tzinfo=UTC).timestamp()
+_DAY = 86400
+_CHAINS = ("tls.crt", "server.crt")
+_ADVICE = "Renew it: run the playbook muster.agones.install, or upgrade Agones' chart, or supply a new one."
 
 
-def _children(data: bytes) -> list[tuple[int, bytes]]:
-    found, at = [], 0
-    while at < len(data):
-        tag, length, at = data[at], data[at + 1], at + 2
-        if length & 0x80:
-            length, at = int.from_bytes(data[at : at + (length & 0x7F)]), at + (length & 0x7F)
-        found.append((tag, data[at : at + length]))
-        at += length
-    return found
+def diagnose_secret(
+    secret: Secret, now: float, warn_days: int, expiries: Callable[[bytes], list[float]]
+) -> Iterator[Finding]:
+    """`expiries` returns when each certificate in a PEM file expires, and raises ValueError for a damaged one."""
+    for name, content in sorted((secret.get("data") or {}).items()):
+        subject = f"Secret {'/'.join(key_of(secret))}, {name}"
+        try:
+            dates = expiries(base64.b64decode(content)) if name.endswith((".crt", ".pem")) else []
+        except ValueError as error:
+            yield Finding("certificates", ERROR, subject, f"it cannot be read: {error}", _ADVICE)
+            continue
+        if not dates:
+            continue
+        # A chain ends with its first certificate. A bundle of issuers works for as long as its newest one does.
+        ends = dates[0] if name in _CHAINS else max(dates)
+        if ends < now + warn_days * _DAY:
+            severity, verb = (ERROR, "expired") if ends < now else (WARNING, "expires")
+            yield Finding("certificates", severity, subject, f"it {verb} at {timestamp(ends)}", _ADVICE)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,19 +10,17 @@ from .. import names
 from ..fleets.readiness import assess, fleet_blockers, sets_of
 from ..kube.objects import Json, annotations_of, controller_of, dig, is_deleting, key_of, labels_of
 from ..kube.quantities import quantity
-from ..kube.shapes import Fleet, FleetAutoscaler, GameServer, GameServerSet, Object, Pod, Secret
-from ..kube.timestamps import parse_timestamp, timestamp
+from ..kube.shapes import Fleet, FleetAutoscaler, GameServer, GameServerSet, Object, Pod
+from ..kube.timestamps import parse_timestamp
 from ..servers import states
 from ..servers.blockers import server_blockers
 from ..servers.summaries import listed
-from .certificates import expiries
 from .control_planes import ControlPlane
 
 ERROR = "error"
 WARNING = "warning"
 
 _NEARLY_FULL = 0.9
-_DAY = 86400
 # The parts of a quota that game servers use up.
 _QUOTA_ITEMS = ("pods", "count/pods", "count/gameservers.agones.dev", "cpu", "memory", "requests.", "limits.")
 
@@ -65,24 +62,6 @@ def diagnose_namespace(survey: Survey, now: float, stuck_after: float) -> Iterat
     yield from _unschedulable(survey)
     yield from _quotas(survey)
     yield from _autoscalers(survey)
-
-
-def diagnose_secret(secret: Secret, now: float, warn_days: int) -> Iterator[Finding]:
-    """A file counts for its first certificate if it is a chain, and for its newest if it is a bundle of issuers."""
-    advice = "Renew it: run the playbook muster.agones.install, or upgrade Agones' chart, or supply a new one."
-    for name, content in sorted((secret.get("data") or {}).items()):
-        subject = f"{_title('Secret', secret)}, {name}"
-        try:
-            dates = expiries(base64.b64decode(content)) if name.endswith((".crt", ".pem")) else []
-        except ValueError as error:
-            yield Finding("certificates", ERROR, subject, f"it cannot be read: {error}", advice)
-            continue
-        if not dates:
-            continue
-        ends = dates[0] if name in ("tls.crt", "server.crt") else max(dates)
-        if ends < now + warn_days * _DAY:
-            severity, verb = (ERROR, "expired") if ends < now else (WARNING, "expires")
-            yield Finding("certificates", severity, subject, f"it {verb} at {timestamp(ends)}", advice)
 
 
 def _title(kind: str, obj: Object) -> str:

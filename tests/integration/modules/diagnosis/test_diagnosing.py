@@ -1,21 +1,25 @@
+import base64
 import json
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
+from ansible_collections.muster.agones.plugins.module_utils._install.x509 import authority
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
     FLEET_AUTOSCALERS,
     FLEETS,
     GAMESERVERS,
     PODS,
+    SECRETS,
 )
 from tests.support.clusters.nodes import on_private_nodes, private_nodes
 from tests.support.clusters.relay import relay
 from tests.support.fleets import fleet, gameserver
-from tests.support.modules import environment, run_module
+from tests.support.modules import environment, play, run_module, task
 from tests.support.servers import set_state
 from tests.support.waiting import eventually
 
@@ -70,6 +74,25 @@ def test_what_may_not_be_read_is_a_finding_and_an_outage_is_a_failure(sandbox, n
             results.append(run_module("cluster_info", options | {"namespace": namespace, "request_retries": 0}))
     assert [(each["check"], "pods" in each["problem"]) for each in results[0]["findings"]] == [("rights", True)]
     assert results[1]["failed"]
+
+
+def test_without_cryptography_only_the_certificate_check_is_skipped(api, sandbox, namespace, make_fleet, tmp_path):
+    make_fleet(replicas=1)
+    expired = authority("old", datetime.now(UTC) - timedelta(days=1)).pem
+    secret = {"metadata": {"name": "allocator-client.default"}, "data": {"ca.crt": base64.b64encode(expired).decode()}}
+    api.create(SECRETS, namespace, secret)
+    (tmp_path / "cryptography.py").write_text("raise ModuleNotFoundError(name='cryptography')")
+    results = play(
+        sandbox.kubeconfig,
+        namespace,
+        has=task("cluster_info"),
+        lacks=task("cluster_info") | {"environment": {"PYTHONPATH": str(tmp_path)}},
+    )
+    (checked,), (skipped,) = results["has"]["findings"], results["lacks"]["findings"]
+    assert (checked["check"], checked["severity"], "expired" in checked["problem"]) == ("certificates", "error", True)
+    assert (skipped["check"], skipped["severity"]) == ("certificates", "warning")
+    assert "skipped, because the Python package cryptography" in skipped["problem"]
+    assert results["lacks"]["states"] == {"Ready": 1}
 
 
 def test_inventory_and_status(api, sandbox, namespace, make_fleet, tmp_path):
