@@ -75,9 +75,10 @@ from functools import partial
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._install.apply import Installer
-from ..module_utils._install.objects import locate, wait
+from ..module_utils._install.objects import locate
 from ..module_utils._kube.client import Client
 from ..module_utils._kube.errors import RejectedError
+from ..module_utils._kube.polling import wait_until_clear
 from ..module_utils._rules.errors import InvalidError
 from ..module_utils._rules.kube.objects import Json, dig
 from ..module_utils._rules.kube.patches import merged
@@ -143,7 +144,7 @@ def act(module: AnsibleModule, client: Client) -> Json:
         if params["prune"]:
             installer.prune(objects)
         if params["until_refused"] and not module.check_mode:
-            wait(partial(unless_refused, client, **params["until_refused"]), params["wait_timeout"])
+            wait_until_clear(partial(unless_refused, client, **params["until_refused"]), params["wait_timeout"])
     diff = [
         {"before_header": name, "after_header": name, "before": as_text(before), "after": as_text(after)}
         for name, (before, after) in installer.changes.items()

@@ -107,7 +107,6 @@ import hashlib
 import os
 import shlex
 import sys
-import time
 from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
@@ -119,6 +118,7 @@ from ..module_utils._install.objects import secret_data
 from ..module_utils._kube.client import Client
 from ..module_utils._kube.errors import ModuleError
 from ..module_utils._kube.kubeconfig import resolve
+from ..module_utils._kube.polling import polls_for
 from ..module_utils._rules.errors import InvalidError
 from ..module_utils._rules.kube.kubeconfig import token_kubeconfig
 from ..module_utils._rules.kube.objects import Json, dig
@@ -151,16 +151,14 @@ OPTIONS: Json = {
 
 def read_token(module: AnsibleModule, client: Client, account: str) -> str:
     namespace, name = module.params["namespace"], f"{account}-token"
-    deadline = time.monotonic() + module.params["wait_timeout"]
-    while not (encoded := dig(client.get(SECRETS, namespace, name), "data", "token")):
+    for _ in polls_for(module.params["wait_timeout"], growth=1):
+        if encoded := dig(client.get(SECRETS, namespace, name), "data", "token"):
+            token = base64.b64decode(encoded).decode()
+            module.no_log_values.add(token)
+            return token
         if module.check_mode:
             return ""
-        if time.monotonic() > deadline:
-            raise ModuleError(f"Secret {namespace}/{name} got no token. Check that kube-controller-manager is running.")
-        time.sleep(0.1)
-    token = base64.b64decode(encoded).decode()
-    module.no_log_values.add(token)
-    return token
+    raise ModuleError(f"Secret {namespace}/{name} got no token. Check that kube-controller-manager is running.")
 
 
 def read_files(module: AnsibleModule, client: Client, folder: Path) -> dict[Path, str]:

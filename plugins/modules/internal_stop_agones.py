@@ -45,8 +45,9 @@ removed:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._install.agones import find_upstream
-from ..module_utils._install.objects import locate, removal_diff, title, wait
+from ..module_utils._install.objects import locate, removal_diff, title
 from ..module_utils._kube.client import Client
+from ..module_utils._kube.polling import wait_until_clear
 from ..module_utils._rules.kube.objects import Json
 from ..module_utils._tasks.runner import reporting, run_module
 
@@ -72,7 +73,7 @@ def act(module: AnsibleModule, client: Client) -> Json:
             client.patch(*locate(deployment), {"spec": {"replicas": 0}})
             removed.append(f"{title(deployment)} (scaled to 0)")
         if not module.check_mode:
-            wait(lambda: still_acting(client), module.params["wait_timeout"])
+            wait_until_clear(lambda: still_acting(client), module.params["wait_timeout"])
         # Last, so that until here, scaling Agones up again is all that it takes to go back.
         for hook in upstream.hooks:
             client.delete(*locate(hook))

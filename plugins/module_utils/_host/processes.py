@@ -9,11 +9,12 @@ import json
 import os
 import signal
 import subprocess
-import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
+
+from .._kube.polling import polls_for
 
 _RECORD_VERSION = 1
 _RECORD_SUFFIX = ".process"
@@ -59,11 +60,9 @@ def end(pid: int, expected: str | None, grace_seconds: float) -> None:
             return
         with suppress(ProcessLookupError):
             os.kill(pid, number)
-        deadline = time.monotonic() + seconds
-        while identity(pid) == expected and time.monotonic() < deadline:
-            time.sleep(0.01)
-    if identity(pid) == expected:
-        raise ProcessError(f"process {pid} is still there {_KILL_SECONDS:g} s after SIGKILL")
+        if any(identity(pid) != expected for _ in polls_for(seconds, pause=0.01, growth=1)):
+            return
+    raise ProcessError(f"process {pid} is still there {_KILL_SECONDS:g} s after SIGKILL")
 
 
 def write_private(path: Path, text: str) -> None:

@@ -5,16 +5,14 @@ from __future__ import annotations
 import http.client
 import socket
 import subprocess
-import time
 from contextlib import closing
 from dataclasses import dataclass, replace
 
+from .._kube.polling import polls_for
 from .processes import ProcessError, Processes, Program
 from .systemd import Units
 
 Supervisor = Processes | Units
-
-_POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -92,13 +90,12 @@ def apply(processes: Supervisor, steps: Plan, timeout: float) -> None:
 
 
 def wait_ready(processes: Supervisor, service: Service, timeout: float) -> None:
-    deadline = time.monotonic() + timeout
-    while not answers(service.address, service.health_port):
+    for _ in polls_for(timeout, growth=1):
+        if answers(service.address, service.health_port):
+            return
         processes.require_running(service.name)
-        if time.monotonic() > deadline:
-            log = processes.log_end(service.name)
-            raise ProcessError(f"{service.name} is not ready after {timeout:g} s. Its log ends:\n{log}")
-        time.sleep(_POLL_SECONDS)
+    log = processes.log_end(service.name)
+    raise ProcessError(f"{service.name} is not ready after {timeout:g} s. Its log ends:\n{log}")
 
 
 def answers(address: str, health_port: int) -> bool:

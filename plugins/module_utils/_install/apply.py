@@ -7,13 +7,14 @@ from functools import partial
 
 from .._kube.client import Client
 from .._kube.errors import ApiError, ModuleError, NotFoundError, NotInstalledError
+from .._kube.polling import wait_until_clear
 from .._rules.install.dropped_fields import lost_fields
 from .._rules.kube.objects import Json, dig, is_deleting, key_of, name_of
 from .._rules.kube.patches import merged
 from .._rules.kube.resources import SECRETS, Resource
 from .._rules.kube.shapes import Object
 from . import deployments
-from .objects import API_TLS_SECRET, CRDS, PART_LABEL, SERVICE_KINDS, condition, locate, marked, title, wait
+from .objects import API_TLS_SECRET, CRDS, PART_LABEL, SERVICE_KINDS, condition, locate, marked, title
 
 _FIELD_MANAGER = "muster-install"
 _BOOKKEEPING = ("managedFields", "resourceVersion", "generation", "uid", "creationTimestamp")
@@ -42,7 +43,7 @@ class Installer:
                 self._roll_out(batch)
             elif state := {CRDS.kind: "Established", "APIService": "Available"}.get(kind):
                 for obj in batch:
-                    wait(partial(self._lacks, obj, state), self._seconds)
+                    wait_until_clear(partial(self._lacks, obj, state), self._seconds)
 
     def prune(self, kept: list[Json]) -> None:
         titles = set(map(title, kept))

@@ -6,10 +6,11 @@ import json
 
 from .._kube.client import Client
 from .._kube.errors import ModuleError
+from .._kube.polling import wait_until_clear
 from .._rules.kube.objects import Json, annotations_of, dig, is_deleting, key_of, name_of
 from .._rules.kube.resources import PODS
 from .._rules.kube.shapes import Pod
-from .objects import DEPLOYMENTS, condition, title, wait
+from .objects import DEPLOYMENTS, condition, title
 
 # On the Deployment, so that a run that was interrupted can still be rolled back by the next.
 _HEALTHY_ANNOTATION = "muster/last-healthy"
@@ -27,7 +28,7 @@ def wait_until_healthy(client: Client, manifests: list[Json], seconds: int) -> N
     def obstacles() -> str:
         return "; ".join(filter(None, (_obstacle(client, each) for each in manifests)))
 
-    wait(obstacles, seconds)
+    wait_until_clear(obstacles, seconds)
 
 
 def remember(client: Client, manifest: Json) -> None:

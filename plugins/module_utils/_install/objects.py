@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import base64
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Final
 
 from .._kube.client import Client
-from .._kube.errors import ModuleError, NotInstalledError
+from .._kube.errors import NotInstalledError
 from .._rules.kube.objects import Json, dig, key_of
 from .._rules.kube.resources import SECRETS, Resource
 from .._rules.kube.shapes import Object, Secret
@@ -98,12 +97,3 @@ def everywhere(client: Client, resource: Resource) -> list[Json]:
 
 def removal_diff(titles: Iterable[str]) -> Json:
     return {"before": "".join(f"{each}\n" for each in titles), "after": ""}
-
-
-def wait(obstacle: Callable[[], str], seconds: float) -> None:
-    """Until `obstacle` names none. At the deadline, fails with its words."""
-    deadline, pause = time.monotonic() + seconds, 0.05
-    while found := obstacle():
-        if time.monotonic() > deadline:
-            raise ModuleError(f"Gave up after {seconds:g} s: {found}")
-        time.sleep(pause := min(pause * 1.1, 2))

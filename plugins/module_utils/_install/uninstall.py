@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from .._kube.client import Client, in_parallel, retry_conflicts
 from .._kube.errors import ModuleError, NotFoundError
+from .._kube.polling import wait_until_clear
 from .._rules import names
 from .._rules.install.preflight import matches_held_by_muster
 from .._rules.kube.objects import Json, finalizers_of, is_deleting, key_of, labels_of, name_of
@@ -16,7 +17,7 @@ from .._rules.servers import states
 from .._rules.servers.summaries import listed
 from .._tasks.servers.shutdown import Retirement
 from . import objects as installed
-from .objects import everywhere, locate, marked, title, wait
+from .objects import everywhere, locate, marked, title
 
 _SERVICE_PODS = "app.kubernetes.io/part-of=muster,app.kubernetes.io/name in (muster-controller,muster-allocator)"
 # A running server's sidecar and its protection from eviction rest on these.
@@ -48,7 +49,7 @@ class Uninstaller:
             for autoscaler in everywhere(self._client, FLEET_AUTOSCALERS):
                 self._delete(autoscaler)
             waits = self._params["matches"] == "wait"
-            wait(self._retire_all, self._params["matches_timeout" if waits else "wait_timeout"])
+            wait_until_clear(self._retire_all, self._params["matches_timeout" if waits else "wait_timeout"])
         elif self._params["keep_servers"]:
             self._spare_held_matches("nothing was changed")
 
@@ -74,7 +75,7 @@ class Uninstaller:
             for crd in marked(self._client, [installed.CRDS]):
                 self._delete(crd)
             if not self._client.dry_run:
-                wait(self._crds_left, self._params["wait_timeout"])
+                wait_until_clear(self._crds_left, self._params["wait_timeout"])
 
     def _owners(self) -> list[Json]:
         return everywhere(self._client, FLEETS) + everywhere(self._client, GAMESERVER_SETS)
@@ -93,7 +94,7 @@ class Uninstaller:
         if self._params["matches"] == "refuse" and (cause := held()):
             raise ModuleError(f"{cause} {_CHOICES}")
         if self._params["matches"] == "wait" and not self._client.dry_run:
-            wait(held, self._params["matches_timeout"])
+            wait_until_clear(held, self._params["matches_timeout"])
 
     def _retire_all(self) -> str:
         for owner in self._owners():
@@ -111,7 +112,7 @@ class Uninstaller:
 
     def _remove_servers(self) -> None:
         # The controller may have made more before it stopped.
-        wait(self._retire_all, self._params["wait_timeout"])
+        wait_until_clear(self._retire_all, self._params["wait_timeout"])
         for obj in self._owners():
             self._discard(obj)
         in_parallel(self._discard, list(filter(states.is_leaving, everywhere(self._client, GAMESERVERS))))
@@ -151,7 +152,7 @@ class Uninstaller:
             return f"these Pods are still there: {listed(pods)}. Run again once they have gone." if pods else ""
 
         if not self._client.dry_run:
-            wait(left, self._params["wait_timeout"])
+            wait_until_clear(left, self._params["wait_timeout"])
 
     def _crds_left(self) -> str:
         crds = marked(self._client, [installed.CRDS])

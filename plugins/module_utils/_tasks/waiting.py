@@ -6,7 +6,7 @@ import time
 
 from .._kube.client import Client
 from .._kube.errors import ForbiddenError, ModuleError
-from .._kube.polling import polls
+from .._kube.polling import polls, polls_for
 from .._rules import names
 from .._rules.fleets import readiness
 from .._rules.kube.objects import Json, dig, is_deleting, key_of
@@ -81,7 +81,7 @@ def _reread(client: Client, resource: Resource, obj: Object) -> Json:
 
 def _with_fresh_status(client: Client, fleet: Fleet, serving: int) -> Json:
     """The next task will read the Fleet's status, which follows its servers a moment later."""
-    for _ in polls(time.monotonic() + _STATUS_LAG_SECONDS):
+    for _ in polls_for(_STATUS_LAG_SECONDS):
         fleet = _reread(client, FLEETS, fleet)
         if readiness.counted_as_serving(fleet) == serving == (dig(fleet, "status", "replicas") or 0):
             break

@@ -6,12 +6,11 @@ ended; where there is no such finalizer, the Fleet is deleted only when it is em
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 
 from ..._kube.client import retry_conflicts
 from ..._kube.errors import ForbiddenError, ModuleError, NotFoundError, NotInstalledError
-from ..._kube.polling import polls
+from ..._kube.polling import polls, polls_for
 from ..._rules import names
 from ..._rules.fleets import readiness
 from ..._rules.kube.objects import Json, Key, annotations_of, dig, finalizers_of, is_deleting, key_of
@@ -59,7 +58,7 @@ class FleetRemoval:
         if not self._before:
             self.deleted = True
             return
-        for _ in polls(time.monotonic() + _SETTLING_SECONDS):
+        for _ in polls_for(_SETTLING_SECONDS):
             retired = len(self._retirement.retired)
             self._step()
             if self.deleted or self._client.dry_run or (self.spared and len(self._retirement.retired) == retired):

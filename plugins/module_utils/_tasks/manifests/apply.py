@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..._kube.client import Client, retry_conflicts
-from ..._kube.errors import ConflictError, ModuleError
+from ..._kube.client import Client
+from ..._kube.errors import ModuleError
+from ..._kube.writes import write_conditionally
 from ..._rules import names
 from ..._rules.errors import InvalidError
 from ..._rules.kube.equivalence import equivalent
@@ -120,28 +121,18 @@ class Applier:
         return Change(manifest, None, judged, body)
 
     def _store(self, planned: Change) -> Change:
-        change, stored = planned, planned.before
-        stale = maybe_written = False
+        change, manifest = planned, planned.manifest
 
-        def attempt() -> Change:
-            nonlocal change, stored, stale, maybe_written
-            if stale:
-                stored = self._read(planned.manifest)
-                # On a busy fleet it is mostly the status that moved, and the plan still holds.
-                if _basis(stored) != _basis(change.before):
-                    change = self._plan(planned.manifest, stored)
+        def attempt(stored: Json | None, maybe_written: bool) -> Change:
+            nonlocal change
+            # On a busy fleet it is mostly the status that has moved, and then the plan still holds.
+            if _basis(stored) != _basis(change.before):
+                change = self._plan(manifest, stored)
             if change.write is None:
-                return (
-                    Change(planned.manifest, planned.before, change.after, planned.write) if maybe_written else change
-                )
-            try:
-                return Change(planned.manifest, stored, self._write(stored, change.write), change.write)
-            except ConflictError as error:
-                stale = True
-                maybe_written |= error.maybe_written
-                raise
+                return Change(manifest, planned.before, change.after, planned.write) if maybe_written else change
+            return Change(manifest, stored, self._write(stored, change.write), change.write)
 
-        return retry_conflicts(attempt)
+        return write_conditionally(planned.before, lambda: self._read(manifest), attempt)
 
     def _write(self, stored: Json | None, write: Json) -> Json:
         if stored is None:

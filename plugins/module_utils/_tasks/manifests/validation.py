@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-import time
 from collections.abc import Callable
 from functools import reduce
 
 from ..._kube.client import Client
 from ..._kube.errors import ForbiddenError, ModuleError, NotFoundError, NotInstalledError, RejectedError
+from ..._kube.polling import polls_for
 from ..._rules.kube import syntax
 from ..._rules.kube.objects import Json, dig, name_of
 from ..._rules.kube.patches import merged
@@ -85,15 +85,14 @@ class Validator:
 
     def _definitions(self, group: str) -> Json:
         # A new CRD is served a moment before its schema is published.
-        deadline = time.monotonic() + _PUBLISHING_SECONDS
-        while True:
+        for _ in polls_for(_PUBLISHING_SECONDS, pause=0.5, growth=1):
             try:
                 found: Json = dig(self._client.request("GET", f"/openapi/v3/{group}"), "components", "schemas") or {}
             except NotInstalledError:
                 found = {}
-            if (found and group == "api/v1") or self._own_schema(found) or time.monotonic() > deadline:
-                return found
-            time.sleep(0.5)
+            if (found and group == "api/v1") or self._own_schema(found):
+                break
+        return found
 
     def _own_schema(self, definitions: Json) -> Json:
         group, version = self._resource.api_version.split("/")

@@ -8,7 +8,7 @@ from functools import partial
 
 from ..._kube.client import Client
 from ..._kube.errors import ModuleError
-from ..._kube.polling import polls
+from ..._kube.polling import polls_for
 from ..._rules.kube.nodes import is_closing
 from ..._rules.kube.objects import Json, Key, name_of
 from ..._rules.kube.patches import merged
@@ -77,7 +77,7 @@ class NodeCompaction:
         self._closed = list(self._plan.empty)
         for name in self._closed:
             self._editor.edit(name, self._close)
-        for _ in polls(time.monotonic() + self._ours.timeout):
+        for _ in polls_for(self._ours.timeout):
             if not (blocker := self._pass(floor) or self._unplaced(before)):
                 return
         # A replacement that still waits for a node must find these open.

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from ..._kube.client import Client, in_parallel
 from ..._kube.errors import ModuleError, NotFoundError
-from ..._kube.polling import polls
+from ..._kube.polling import polls, polls_for
 from ..._rules import names
 from ..._rules.kube.nodes import is_cordoned, is_healthy
 from ..._rules.kube.objects import Json, annotations_of, key_of
@@ -58,14 +58,14 @@ class NodeDrain:
         # Check mode stores nothing, so its one write must show the cordon too.
         self._edit(lambda node: cordons.close_patch(node, ours, cordon=self._client.dry_run))
         wait = wait and not self._client.dry_run
-        for _ in polls(time.monotonic() + (ours.deadline - time.time() if wait else 0)):
+        for _ in polls_for(ours.deadline - time.time() if wait else 0):
             self._pass(ours, floor)
             if self._drained:
                 return
         # A node that was empty at the start may keep an old record, whose deadline no match was told.
         if force_timeout is not None and occupied and (wait or time.time() >= ours.deadline):
             self._retirement.force = True
-            for _ in polls(time.monotonic() + (force_timeout if wait else 0)):
+            for _ in polls_for(force_timeout if wait else 0):
                 self._pass(ours, Floor(0))
                 if self._drained:
                     return

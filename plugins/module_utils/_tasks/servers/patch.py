@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ..._kube.client import Client, in_parallel, retry_conflicts
-from ..._kube.errors import ConflictError, ModuleError, NotFoundError
+from ..._kube.client import Client, in_parallel
+from ..._kube.errors import ModuleError
 from ..._rules.errors import InvalidError
 from ..._rules.kube.objects import Json, dig, key_of, name_of
 from ..._rules.kube.patches import merged
@@ -14,6 +14,7 @@ from ..._rules.kube.resources import GAMESERVERS
 from ..._rules.kube.shapes import GameServer
 from ..._rules.sdk import changes as sdk
 from ..._rules.servers import states
+from .writing import write_server
 
 
 @dataclass(frozen=True)
@@ -70,12 +71,8 @@ class Patching:
         return patch
 
     def _patch_one(self, seen: Json) -> None:
-        stale = maybe_written = False
-
-        def attempt() -> None:
-            nonlocal stale, maybe_written
-            server = self.client.get(GAMESERVERS, *key_of(seen)) if stale else seen
-            if server is None or server["metadata"]["uid"] != seen["metadata"]["uid"]:
+        def attempt(server: GameServer | None, maybe_written: bool) -> None:
+            if server is None:
                 if maybe_written:
                     self.outcomes.append(Outcome(seen, sdk.changed(seen, self.changes), changed=True))
             elif self._spares(server, seen):
@@ -83,14 +80,9 @@ class Patching:
             elif maybe_written and sdk.changed(server, self.changes) == server:
                 self.outcomes.append(Outcome(seen, server, changed=True))
             elif self.still_meant(server):
-                try:
-                    self.outcomes.append(self._write(server))
-                except (ConflictError, NotFoundError) as error:
-                    stale = True
-                    maybe_written |= error.maybe_written
-                    raise ConflictError(str(error), error.status) from None
+                self.outcomes.append(self._write(server))
 
-        retry_conflicts(attempt)
+        write_server(self.client, seen, attempt)
 
     def _write(self, server: GameServer) -> Outcome:
         if (patch := self._patch_for(server)) is None:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ..._kube.client import Client, in_parallel, retry_conflicts
-from ..._kube.errors import ConflictError, NotFoundError
+from ..._kube.client import Client, in_parallel
 from ..._rules.kube.objects import Json, key_of
 from ..._rules.kube.resources import GAMESERVERS
 from ..._rules.kube.shapes import GameServer
 from ..._rules.servers import states
 from ..._rules.servers.summaries import server_summary
+from .writing import write_server
 
 
 @dataclass
@@ -38,31 +38,22 @@ class Retirement:
 
     def _retire_one(self, seen: Json, still_meant: Callable[[Json], bool]) -> Json | None:
         uid = seen["metadata"]["uid"]
-        stale = maybe_written = False
 
-        def attempt() -> Json | None:
-            nonlocal stale, maybe_written
-            server = self.client.get(GAMESERVERS, *key_of(seen)) if stale else seen
-            if server is None or server["metadata"]["uid"] != uid or states.is_leaving(server):
+        def attempt(server: GameServer | None, maybe_written: bool) -> GameServer | None:
+            if server is None or states.is_leaving(server):
                 if maybe_written:
                     self.retired[uid] = seen
                 return None
             # An allocation that came first is reported even if it also changed the labels.
             if states.is_in_use(server) and not self.force:
                 return server
-            if not still_meant(server):
-                return None
-            try:
+            if still_meant(server):
                 if not self.client.dry_run:
                     self.client.patch(GAMESERVERS, *key_of(server), states.shutdown_patch(server))
-            except (ConflictError, NotFoundError) as error:
-                stale = True
-                maybe_written |= error.maybe_written
-                raise ConflictError(str(error), error.status) from None
-            self.retired[uid] = server
+                self.retired[uid] = server
             return None
 
-        return retry_conflicts(attempt)
+        return write_server(self.client, seen, attempt)
 
 
 def _summaries(servers: list[GameServer]) -> list[Json]:
