@@ -23,6 +23,9 @@ action_groups:
     - node_drain
     - sdk_compatibility_info
 plugin_routing:
+  filter:
+    internal_settings_problems:
+      private: true
   modules:
     internal_apply:
       private: true

@@ -1,7 +1,6 @@
 """`muster controller`."""
 
 import asyncio
-import random
 import re
 from typing import Annotated
 
@@ -14,7 +13,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.names import 
     VERSION_ANNOTATION,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pod import Sidecar
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.ports import DEFAULT_RANGES, PortPool
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.ports import DEFAULT_RANGES, check_ranges
 from muster.controller.manager import Manager
 from muster.controller.settings import Settings
 from muster.kube import Election, load_config
@@ -50,7 +49,7 @@ def controller(
     settings = Settings(Sidecar(sidecar_image, player_tracking=player_tracking), _port_ranges(port_range or []))
 
     async def serve(stopping: asyncio.Event) -> None:
-        PortPool(settings.port_ranges, random.Random())  # a standby, too, refuses bad ranges now
+        check_ranges(settings.port_ranges)  # a standby, too, refuses bad ranges now
         metrics = Metrics("controller")
         async with MeasuredClient(load_config(kubeconfig), "muster-controller", metrics.registry) as client:
             election = Election(

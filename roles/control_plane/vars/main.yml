@@ -67,8 +67,6 @@ __control_plane_sdk_rules:
 __control_plane_labels:
   app.kubernetes.io/part-of: muster
 
-__control_plane_label_pattern: '^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?\Z'
-
 # With these, the Services that Agones' chart made reach Muster's Pods after a takeover.
 __control_plane_agones_labels:
   controller:
@@ -123,6 +121,38 @@ __control_plane_host_ports: >-
      | map('dict2items') | flatten | rejectattr('key', 'eq', 'udp_port') | map(attribute='value') | map('int') }}
 __control_plane_host_api_ports: >-
   {{ control_plane_host_allocators | selectattr('api_port', 'defined') | map(attribute='api_port') }}
+
+# The mistakes that the argument specs cannot express. Python judges them, by the rules that the services use.
+__control_plane_problems: "{{ __control_plane_settings | muster.agones.internal_settings_problems }}"
+__control_plane_settings:
+  purpose: "{{ __control_plane_purpose }}"
+  started: "{{ __control_plane_started }}"
+  namespace: "{{ control_plane_namespace }}"
+  game_namespaces: "{{ control_plane_game_namespaces }}"
+  port_ranges: "{{ control_plane_port_ranges }}"
+  images:
+    image: "{{ control_plane_image | default('unset') }}"
+    sidecar_image: "{{ control_plane_sidecar_image | default('unset') }}"
+  numbers:
+    controller_replicas: "{{ control_plane_controller_replicas | int }}"
+    allocator_replicas: "{{ control_plane_allocator_replicas | int }}"
+    allocator_max_writes: "{{ control_plane_allocator_max_writes | int }}"
+    ping_replicas: "{{ control_plane_ping_replicas | int }}"
+    certificate_renew_days: "{{ control_plane_certificate_renew_days | int }}"
+    certificate_overlap_days: "{{ control_plane_certificate_overlap_days | int }}"
+  wait_timeout: "{{ control_plane_wait_timeout | int }}"
+  allocator_security: "{{ control_plane_allocator_security }}"
+  allocator_names: "{{ control_plane_allocator_names }}"
+  client_cas: "{{ control_plane_client_cas }}"
+  client_pairs: "{{ control_plane_client_pairs | bool }}"
+  image_pull_secrets: "{{ control_plane_image_pull_secrets }}"
+  uninstall_keep_servers: "{{ control_plane_uninstall_keep_servers | bool }}"
+  uninstall_purge: "{{ control_plane_uninstall_purge | bool }}"
+  host_address: "{{ control_plane_host_address }}"
+  host_peer_address: "{{ control_plane_host_peer_address }}"
+  host_api_name: "{{ control_plane_host_api_name }}"
+  host_api_ports: "{{ __control_plane_host_api_ports }}"
+  host_ports: "{{ __control_plane_host_ports }}"
 
 __control_plane_api: "{{ query('ansible.builtin.template', *__control_plane_api_templates) }}"
 __control_plane_api_templates: "{{ query('ansible.builtin.fileglob', role_path ~ '/templates/api/*.yml.j2') | sort }}"

@@ -37,7 +37,7 @@ class PortPool:
     """Counts every server's host ports, Static ones too, so that a number repeats only when its range is used up."""
 
     def __init__(self, ranges: Mapping[str, tuple[int, int]], rng: random.Random) -> None:
-        _check_ranges(ranges)
+        check_ranges(ranges)
         self._uses: Counter[int] = Counter()
         self._range_of: dict[int, str] = {}
         # Per range, the ports by number of users, oldest first: a freed port rests as long as it can.
@@ -102,7 +102,8 @@ class PortPool:
                 self._uses[port] = users + change
 
 
-def _check_ranges(ranges: Mapping[str, tuple[int, int]]) -> None:
+def check_ranges(ranges: Mapping[str, tuple[int, int]]) -> None:
+    """The controller and the control_plane role both ask this, so that the role installs only what will start."""
     for name, (low, high) in ranges.items():
         if not 1 <= low <= high <= 65535:
             raise InvalidError(f"port range {name}", f"{low}-{high} must run upwards within 1-65535")

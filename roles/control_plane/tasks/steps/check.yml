@@ -1,11 +1,9 @@
 ---
 - name: Check the settings
   ansible.builtin.assert:
-    that: __control_plane_problems == ''
-    fail_msg: "{{ __control_plane_problems }}"
+    that: __control_plane_problems == []
+    fail_msg: "{{ __control_plane_problems | join('\n') }}"
     quiet: true
-  vars:
-    __control_plane_problems: "{{ lookup('ansible.builtin.template', 'problems.txt.j2') | default('', true) | trim }}"
 
 - name: Check the supplied certificates
   ansible.builtin.import_tasks: steps/certificates.yml

@@ -1,0 +1,86 @@
+"""The role's check of its variables, run by Ansible as an installation runs it."""
+
+import base64
+import json
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.modules import ansible_playbook, environment
+
+RANGES = {
+    "apart": ({"default": [7000, 8000], "voice": [8001, 8100]}, True),
+    "one_port": ({"default": [65535, 65535]}, True),
+    "touching": ({"default": [7000, 8000], "voice": [8000, 8100]}, False),
+    "inside": ({"default": [7000, 8000], "voice": [7100, 7200]}, False),
+    "downwards": ({"default": [8000, 7000]}, False),
+    "too_high": ({"default": [7000, 65536]}, False),
+    "zero": ({"default": [0, 10]}, False),
+}
+MISTAKES = {
+    "namespace": ("Muster", '"Muster" is not a namespace\'s name'),
+    "game_namespaces": ("default", "must be a list"),
+    "port_ranges": ({"voice": [1, 2]}, "must be a dictionary with a range named default"),
+    "sidecar_image": ("two words", "must name an image"),
+    "allocator_names": (["a b"], '"a b" is neither a DNS name nor an IP address'),
+    "image_pull_secrets": ("registry", "must be a list"),
+    "allocator_max_writes": ("129", "must be from 1 to 128"),
+    "wait_timeout": (0, "must be 1 or more"),
+    "host_address": ("", "must be an address"),
+}
+CASES = {
+    **{name: {"control_plane_port_ranges": ranges} for name, (ranges, _) in RANGES.items()},
+    **{name: {f"control_plane_{name}": value} for name, (value, _) in MISTAKES.items()},
+    "leaving": {"control_plane_port_ranges": RANGES["inside"][0], "__control_plane_purpose": "uninstall"},
+    "port_twice": {"control_plane_host_pings": [{"http_port": 8110, "udp_port": 8120, "health_port": 8130}]},
+}
+
+
+@pytest.fixture(scope="module")
+def problems(tmp_path_factory):
+    """By case, the lines with which the role would refuse its variables."""
+    # A public import makes the role's variables visible. The condition keeps its tasks from running.
+    role = {"name": "muster.agones.control_plane", "public": True, "rolespec_validate": False}
+    load = {"ansible.builtin.import_role": role | {"tasks_from": "steps/check.yml"}, "when": False}
+    tasks = [
+        {
+            "ansible.builtin.debug": {"msg": name + "={{ __control_plane_problems | to_json | b64encode }}"},
+            "vars": {"__control_plane_purpose": "install"} | variables,
+        }
+        for name, variables in CASES.items()
+    ]
+    book = tmp_path_factory.mktemp("settings") / "play.json"
+    book.write_text(json.dumps([{"hosts": "localhost", "gather_facts": False, "tasks": [load, *tasks]}]))
+    found = re.findall(r'"msg": "(\w+)=([\w+/=]+)"', ansible_playbook(os.devnull, book))
+    return {name: json.loads(base64.b64decode(text)) for name, text in found}
+
+
+@pytest.mark.parametrize("case", RANGES)
+def test_the_role_and_the_controller_agree_on_port_ranges(problems, case, tmp_path):
+    ranges, valid = RANGES[case]
+    flags = [f"--port-range={name}={low}-{high}" for name, (low, high) in ranges.items()]
+    # A controller that accepts its ranges goes on to read the kubeconfig, and stops there.
+    missing = tmp_path / "no-such-file"
+    argv = [sys.executable, "-m", "muster", "controller", "--sidecar-image=a", f"--kubeconfig={missing}", *flags]
+    controller = subprocess.run(argv, env=environment(missing), capture_output=True, text=True, check=False)
+    output = controller.stdout + controller.stderr
+    assert ("no-such-file" in output, "port range" in output) == (valid, not valid)
+    assert [line.startswith("control_plane_port_ranges") for line in problems[case]] == [True] * (not valid)
+
+
+def test_overlapping_ranges_do_not_stand_in_the_way_of_an_uninstall(problems):
+    assert problems["leaving"] == []
+
+
+@pytest.mark.parametrize("variable", MISTAKES)
+def test_a_mistake_names_its_variable(problems, variable):
+    (line,) = problems[variable]
+    assert line.startswith(f"control_plane_{variable}: {MISTAKES[variable][1]}")
+
+
+def test_only_tcp_ports_of_a_host_can_clash(problems):
+    (line,) = problems["port_twice"]
+    assert "port 8110 must be from 1 to 65535 and used once" in line
