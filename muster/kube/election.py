@@ -24,7 +24,13 @@ log = logging.getLogger(__name__)
 _MIN_PAUSE_SECONDS = 0.03
 
 
+def _now() -> float:
+    return asyncio.get_running_loop().time()
+
+
 class Election:
+    """One process's candidacy for one Lease, which expires `seconds` after its last renewal."""
+
     def __init__(
         self, client: Client, namespace: str, name: str, *, seconds: float, notice: dict[str, str] | None = None
     ) -> None:
@@ -52,8 +58,8 @@ class Election:
 
     @property
     def leading(self) -> bool:
-        """Read off the clock, so it is already false when a frozen process wakes up."""
-        return time.monotonic() < self._held_until
+        """This compares with the clock, so it is already false when a frozen process wakes up."""
+        return _now() < self._held_until
 
     def look_now(self) -> None:
         """Check the Lease without waiting for the next round, as its holder seems to be gone."""
@@ -82,7 +88,11 @@ class Election:
         self._look_now.clear()
 
     async def _keep_holding(self) -> None:
-        """Through an outage too, with `leading` false: a late renewal proves that nobody has led in between."""
+        """Renew the Lease until we see that another process has held it.
+
+        An API server outage only makes `leading` false. If a late renewal succeeds, nobody has led in between, so the
+        same term goes on.
+        """
         term, renewed = dig(self._lease, "spec", "leaseTransitions"), True
         while self.holder == self.identity and dig(self._lease, "spec", "leaseTransitions") == term:
             await asyncio.sleep(self._seconds / (5 if renewed else 10))
@@ -90,7 +100,7 @@ class Election:
         self._held_until = 0.0
 
     async def _try_to_hold(self) -> bool:
-        began = time.monotonic()
+        began = _now()
         try:
             async with asyncio.timeout(self._seconds):
                 if not self.leading or self._lease is None:
@@ -106,20 +116,20 @@ class Election:
         except (ApiError, TimeoutError) as error:
             log.warning("cannot reach Lease %s/%s: %s", self._namespace, self._name, str(error) or "timed out")
             return False
-        # We stop a little before anyone else may start.
+        # We stop leading a little before another process may take the Lease.
         self._held_until = began + 0.9 * self._seconds
         return True
 
     def _observe(self, lease: Lease | None) -> None:
         if dig(lease, "spec") != dig(self._lease, "spec"):
-            self._changed_at = time.monotonic()
+            self._changed_at = _now()
         self._lease = lease
         if self.holder != self.identity:
             self._held_until = 0.0
 
     def _is_available(self) -> bool:
         duration: int = dig(self._lease, "spec", "leaseDurationSeconds") or 0
-        return self.holder in ("", self.identity) or time.monotonic() - self._changed_at > duration
+        return self.holder in ("", self.identity) or _now() - self._changed_at > duration
 
     async def _claim(self) -> Lease:
         now = timestamp(time.time(), precise=True)
@@ -145,7 +155,7 @@ class Election:
             return
         with contextlib.suppress(ApiError, TimeoutError):
             async with asyncio.timeout(2):
-                # Read again: the reply to a cancelled renewal never arrived.
+                # A renewal that was cancelled may still have been stored, so our copy may be out of date.
                 self._observe(await self._client.find(LEASES, self._namespace, self._name))
                 if self._lease is not None and self.holder == self.identity:
                     self._observe(await self._write(self._lease, {"holderIdentity": ""}))

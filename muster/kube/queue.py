@@ -21,10 +21,12 @@ class WorkQueue:
         self.name = name
         self.added = self.retries = 0
         self.on_pass: Callable[[float, float], None] | None = None
-        """Gets the seconds that a key waited, and those that its pass took."""
+        """Called after each reconcile with the seconds that its key waited and the seconds that it ran."""
         self._reconcile = reconcile
         self._workers = workers
         self._order: asyncio.Queue[Key] = asyncio.Queue()
+        # These two hold perf_counter times, for metrics only. uvloop's clock has millisecond steps, which would
+        # round most reconciles down to nothing.
         self._wanted: dict[Key, float] = {}
         self._active: dict[Key, float] = {}
         self._timers: dict[Key, asyncio.TimerHandle] = {}
@@ -35,7 +37,7 @@ class WorkQueue:
         return len(self._wanted)
 
     def unfinished(self) -> list[float]:
-        """The seconds that each pass under way has taken so far."""
+        """The seconds that each running reconcile has taken so far."""
         return [time.perf_counter() - began for began in self._active.values()]
 
     def add(self, key: Key) -> None:
@@ -93,10 +95,10 @@ class WorkQueue:
         try:
             again = await self._reconcile(key)
         except (ConflictError, NotFoundError):
-            pass  # the cache was behind
+            pass  # The cache was behind, which is routine and not worth a log line.
         except ApiError as error:
             log.warning("%s %s/%s: %s", self.name, *key, error)
-        except Exception:  # one odd object must not stop the rest
+        except Exception:  # One odd object must not stop the others.
             log.exception("%s %s/%s failed", self.name, *key)
         else:
             self._failures.pop(key, None)
