@@ -65,12 +65,15 @@ def git_url(tmp_path_factory):
 
 @pytest.fixture
 def install(tmp_path):
-    """Gives a user who has these requirements, at the locked versions, and nothing else."""
+    """Gives a user who has these requirements, at the locked versions, and nothing else.
 
-    def user_with(*requirements):
-        user, versions = User(tmp_path / "venv", tmp_path / "work"), tmp_path / "versions.txt"
-        user.folder.mkdir()
-        versions.write_text("\n".join(re.findall(r"(?m)^([a-z].*) \\$", (ROOT / "dev-requirements.lock").read_text())))
+    A test that needs two environments gives each a `name`. They share one folder, and so one sandbox.
+    """
+
+    def user_with(*requirements, name="venv", lock=ROOT / "dev-requirements.lock"):
+        user, versions = User(tmp_path / name, tmp_path / "work"), tmp_path / "versions.txt"
+        user.folder.mkdir(exist_ok=True)
+        versions.write_text("\n".join(re.findall(r"(?m)^([a-z].*) \\$", lock.read_text())))
         call(TOOLS / "uv", "venv", "--python", sys.executable, user.venv, cwd=tmp_path)
         call(TOOLS / "uv", "pip", "install", "--python", user.venv, "-c", versions, *requirements, cwd=tmp_path)
         return user

@@ -1,0 +1,156 @@
+"""Every release can be upgraded to the working tree while its matches run.
+
+Add each new release's commit to released-commits.txt.
+"""
+
+import json
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
+    FLEET_AUTOSCALERS,
+    FLEETS,
+    GAMESERVERS,
+    NODES,
+    PODS,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import node_of
+from tests.support.autoscalers import autoscaler, buffer
+from tests.support.clusters.api import Api
+from tests.support.clusters.sandbox import Sandbox
+from tests.support.fleets import fleet, servers_of, wait_ready
+from tests.support.servers import allocate, set_state, wait_state
+from tests.support.waiting import eventually
+
+ROOT = Path(__file__).parents[2]
+RELEASED_COMMITS = Path(__file__).with_name("released-commits.txt").read_text().split()
+NAMESPACE = "default"
+BUFFER = 3
+ONE_ROOM = {"rooms": {"action": "Increment", "amount": 1}}
+
+
+@pytest.fixture(params=RELEASED_COMMITS, ids=lambda commit: commit[:7])
+def old(request, install, tmp_path):
+    """A user of the release, with the library versions that it was released with."""
+    commit, source = request.param, tmp_path / "release"
+    archive = subprocess.run(["git", "archive", "--prefix=release/", commit], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.fail(
+            f"The released commit {commit} is not in this clone. This test needs the full history: "
+            f"run `git fetch --unshallow`. git said: {archive.stderr.decode()}",
+            pytrace=False,
+        )
+    subprocess.run(["tar", "-x"], cwd=tmp_path, input=archive.stdout, check=True)
+    return install(f"muster-agones[sandbox] @ {source.as_uri()}", name="old", lock=source / "dev-requirements.lock")
+
+
+@pytest.fixture
+def new(install, wheel):
+    return install(f"muster-agones[sandbox] @ {wheel}", name="new")
+
+
+@pytest.fixture
+def old_sandbox(old):
+    try:
+        old.run("muster", "sandbox", "up", "--node-count=2")
+        yield Sandbox(old.folder / "sandbox")
+    finally:
+        old.run("muster", "sandbox", "down")
+
+
+def run_module(user, sandbox, module, **options):
+    arguments = json.dumps(options | {"kubeconfig": str(sandbox.kubeconfig), "namespace": NAMESPACE})
+    output = user.run("ansible", "localhost", "-m", f"muster.agones.{module}", "-a", arguments)
+    return json.loads(output.partition(" => ")[2])
+
+
+def send_requests(user, sandbox):
+    """Sends the same four requests each time, and returns the server that each request id was given."""
+    [url] = sandbox.allocator_urls
+    given = {name: allocate(url, NAMESPACE, requestId=name, counters=ONE_ROOM) for name in ("first", "second")}
+    shared = [{"matchLabels": {"agones.dev/fleet": "arena"}, "gameServerState": "ALLOCATED"}]
+    given["joins"] = allocate(url, NAMESPACE, requestId="joins", counters=ONE_ROOM, gameServerSelectors=shared)
+    direct = run_module(user, sandbox, "allocation", fleet="arena", request_id="direct", counters=ONE_ROOM)
+    return given | {"direct": direct["gameserver"]["name"]}
+
+
+def drain(user, sandbox, node, **options):
+    return run_module(user, sandbox, "node_drain", name=node, wait=False, min_ready=0, **options)
+
+
+def end_match(api, name):
+    set_state(api, NAMESPACE, name, "Shutdown")
+    wait_state(api, NAMESPACE, name, None)
+
+
+def wait_for_fleet(api, *, matches, total, rooms):
+    """Waits until the autoscaler has refilled the buffer and the Fleet's status shows exactly these counts."""
+
+    def settled():
+        stored = api.get(FLEETS, NAMESPACE, "arena")
+        status = stored["status"]
+        assert (stored["spec"]["replicas"], status["allocatedReplicas"]) == (matches + BUFFER, matches)
+        assert (status["totalAllocations"], status["counters"]["rooms"]["count"]) == (total, rooms)
+        return True
+
+    eventually(settled, 60)
+    wait_ready(api, NAMESPACE, "arena", BUFFER)
+
+
+def stored_objects(api, matches, node):
+    """These include their resourceVersion, so any write to one of them shows."""
+    objects = [api.get(resource, NAMESPACE, name) for name in matches for resource in (GAMESERVERS, PODS)]
+    return [*objects, api.get(NODES, None, node)]
+
+
+def service_pythons(sandbox):
+    return {psutil.Process(sandbox.services.pid(name)).cmdline()[0] for name in sandbox.services.names()}
+
+
+@pytest.mark.timeout(600)
+def test_an_upgrade_keeps_matches_request_ids_totals_and_drains(old, new, old_sandbox):
+    sandbox, api, [url] = old_sandbox, Api(old_sandbox.kubeconfig), old_sandbox.allocator_urls
+    api.create(FLEETS, NAMESPACE, fleet(replicas=BUFFER, counters={"rooms": {"capacity": 10}}))
+    api.create(FLEET_AUTOSCALERS, NAMESPACE, autoscaler(buffer(BUFFER)))
+    wait_ready(api, NAMESPACE, "arena", BUFFER)
+    # From here on, only the Fleet's stored total remembers this match.
+    end_match(api, allocate(url, NAMESPACE))
+    wait_for_fleet(api, matches=0, total=1, rooms=0)
+    given = send_requests(old, sandbox)
+    matches = sorted(set(given.values()))
+    wait_for_fleet(api, matches=3, total=4, rooms=4)
+    node = node_of(api.get(GAMESERVERS, NAMESPACE, given["first"]))
+    deadline = drain(old, sandbox, node)["deadline"]
+    wait_for_fleet(api, matches=3, total=4, rooms=4)
+    # The first step shut the node's idle servers down, and this one finds them gone.
+    assert given["first"] in [server["name"] for server in drain(old, sandbox, node)["spared"]]
+    before = stored_objects(api, matches, node)
+    assert service_pythons(sandbox) == {f"{old.venv}/bin/python"}
+
+    variables = ("-e", f"@{sandbox.role_variables}", "-e", f"control_plane_host_python={new.venv}/bin/python")
+    new.run("ansible-playbook", "muster.agones.upgrade", *variables)
+    assert service_pythons(sandbox) == {f"{new.venv}/bin/python"}
+    assert new.run("muster", "sandbox", "status").split()[:2] == ["state", "ready"]
+
+    assert send_requests(new, sandbox) == given
+    resumed = drain(new, sandbox, node)
+    assert (resumed["changed"], resumed["deadline"]) == (False, deadline)
+    later = allocate(url, NAMESPACE, requestId="later", counters=ONE_ROOM)
+    assert node_of(api.get(GAMESERVERS, NAMESPACE, later)) != node
+    # Only the new controller can bring the Fleet to these counts, so by now it has seen every match.
+    wait_for_fleet(api, matches=4, total=5, rooms=5)
+    assert sorted(map(name_of, servers_of(api, NAMESPACE, "arena", "Allocated"))) == sorted([*matches, later])
+    assert stored_objects(api, matches, node) == before
+
+    for name in matches:
+        end_match(api, name)
+    wait_for_fleet(api, matches=1, total=5, rooms=1)
+    assert drain(new, sandbox, node, state="open")["changed"]
+    assert not api.get(NODES, None, node)["spec"].keys() & {"taints", "unschedulable"}
+
+    new.run("muster", "sandbox", "down")
+    assert not sandbox.path.exists()
