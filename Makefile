@@ -76,6 +76,7 @@ endif
 molecule: setup
 	molecule test --no-command-borders -s default -s newer_release -s rollout
 
+# Installs what users get, and upgrades to it from each commit in tests/package/released-commits.txt.
 test-package: setup
 	pytest -rfEs tests/package
 
