@@ -73,14 +73,14 @@ def test_a_ready_whose_reply_is_lost_is_not_repeated_over_the_next_allocation(st
     assert server.state() == "Allocated"
 
 
-def test_a_reservation_ends_on_time_after_a_restart(sidecar, server):
+def test_a_reservation_ends_after_a_restart(sidecar, server):
+    """tests/unit/sidecar/test_timing.py checks when it ends."""
     sidecar.ok("POST", "/reserve", {"seconds": "2"})
     sidecar.process.kill()
     sidecar.process.wait()
-    until = changes.reserved_until(server.get())
+    assert changes.reserved_until(server.get())
     sidecar.start()
     eventually(lambda: server.state() == "Ready")
-    assert time.time() >= until
     assert "reservedUntil" not in server.get()["status"]
 
 
@@ -103,8 +103,8 @@ def test_health_is_checked_from_the_first_probe(make_server, start_sidecar):
     def probe(path="/gshealthz"):
         return sidecar.call("GET", path, port=sidecar.health_port)[0]
 
-    longer_than_the_threshold = time.monotonic() + 2.5
-    while time.monotonic() < longer_than_the_threshold:
+    # These pings span more than the two periods of silence that would fail the server.
+    for _ in range(25):
         sidecar.ok("POST", "/health", {})
         assert probe() == 200
         time.sleep(0.1)

@@ -2,7 +2,6 @@
 
 import json
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,7 +9,6 @@ import pytest
 from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ForbiddenError
 from ansible_collections.muster.agones.plugins.module_utils._rules import names
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
-from muster.sidecar.cluster import ANSWER_SECONDS
 from tests.support.clusters.api import Api
 from tests.support.clusters.relay import HANG_UP, at_write, lose_reply
 from tests.support.waiting import eventually
@@ -118,7 +116,8 @@ def test_an_increment_counts_once_whichever_half_is_lost(start_sidecar, server, 
     assert server.rooms() == 5
 
 
-def test_an_outage_holds_up_one_call_and_loses_none(start_sidecar, server):
+def test_an_outage_loses_no_call(start_sidecar, server):
+    """tests/unit/sidecar/test_timing.py checks how long these calls wait."""
     recovered = threading.Event()
 
     def outage(call):
@@ -126,11 +125,9 @@ def test_an_outage_holds_up_one_call_and_loses_none(start_sidecar, server):
 
     sidecar = start_sidecar(server, intercept=outage)
     sidecar.ok("POST", "/allocate")
-    began = time.monotonic()
     for _ in range(10):
         sidecar.ok("PATCH", ROOMS, {"countDiff": 1})
         sidecar.ok("POST", "/allocate")
-    assert time.monotonic() - began < 5 * ANSWER_SECONDS, "each call waited for the API server"
     sidecar.ok("POST", "/shutdown")
     sidecar.ok("POST", "/ready")
     assert (server.state(), sidecar.ok("GET", ROOMS)["count"]) == ("Scheduled", "10")

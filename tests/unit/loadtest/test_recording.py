@@ -1,12 +1,17 @@
 """How calls and watch events become evidence."""
 
-import time
+from types import SimpleNamespace
 
 import pytest
 
 from muster.loadtest.calls.call_log import Collector, Ledger
 from muster.loadtest.recording.evidence import Checkpoint, Outcome
 from muster.loadtest.recording.recorder import Track
+
+
+@pytest.fixture
+def _clock_stands_at_5000(monkeypatch):
+    monkeypatch.setattr(f"{Ledger.__module__}.time", SimpleNamespace(monotonic=lambda: 5000))
 
 
 def ledger_with_call(run="run"):
@@ -16,12 +21,13 @@ def ledger_with_call(run="run"):
     return ledger, ticket
 
 
+@pytest.mark.usefixtures("_clock_stands_at_5000")
 def test_worker_clock_is_mapped_by_the_quickest_batch():
     ledger, ticket = ledger_with_call()
     collector = Collector("run")
-    collector.receive("w", ledger.batch(), time.monotonic() + 1000)
-    collector.receive("w", ledger.batch(last=True), time.monotonic() + 1500)
-    assert collector.calls()[ticket].sent == pytest.approx(time.monotonic() + 1000, abs=100)
+    collector.receive("w", ledger.batch(), 6000)
+    collector.receive("w", ledger.batch(last=True), 6500)
+    assert collector.calls()[ticket].sent == 6000
     assert collector.missing() == []
 
 
@@ -68,12 +74,13 @@ def test_unsent_calls_and_a_worker_that_could_not_start_are_mishaps():
     assert (failed, overdue[:20]) == ("worker b made no call: no such file", "5 calls were overdue")
 
 
+@pytest.mark.usefixtures("_clock_stands_at_5000")
 def test_call_remembers_when_it_was_due():
     ledger, collector = Ledger("run"), Collector("run")
-    ticket = ledger.begin(time.monotonic() - 1000)
-    collector.receive("w", ledger.batch(last=True), time.monotonic())
+    ticket = ledger.begin(4000)
+    collector.receive("w", ledger.batch(last=True), 5000)
     call = collector.calls()[ticket]
-    assert call.sent - call.due == pytest.approx(1000, abs=100)
+    assert call.sent - call.due == 1000
 
 
 def server(name, version, state="Ready"):

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from prometheus_client import generate_latest
@@ -164,10 +165,12 @@ async def test_a_caller_cannot_make_up_a_label():
     assert not scrape(metrics).having(fleet_name="arena")
 
 
-async def test_a_queue_shows_what_waits_what_runs_and_what_failed():
-    stuck = asyncio.Event()
+async def test_a_queue_shows_what_waits_what_runs_and_what_failed(monkeypatch):
+    stuck, clock = asyncio.Event(), SimpleNamespace(now=0, perf_counter=lambda: clock.now)
+    monkeypatch.setattr("muster.kube.queue.time", clock)
 
     async def reconcile(key):
+        clock.now += 3 if key[1] == "failing" else 5
         if key[1] == "failing":
             raise ApiError(500, "down")
         stuck.set()
@@ -181,11 +184,12 @@ async def test_a_queue_shows_what_waits_what_runs_and_what_failed():
     for name in ("failing", "stuck", "waiting", "waiting"):
         queue.add(("games", name))
     assert [figure(name) for name in ("depth", "items_total", "unfinished_work_seconds")] == [3, 3, 0]
+    clock.now += 2
     async with running(queue.run()):
         await stuck.wait()
         assert [figure(name) for name in ("retries_total", "latency_seconds_count")] == [1, 1]
-        assert min(figure("latency_seconds_sum"), figure("work_duration_seconds_sum")) > 0
-        assert 0 < 1e6 * figure("unfinished_work_seconds") <= figure("longest_running_processor")
+        assert (figure("latency_seconds_sum"), figure("work_duration_seconds_sum")) == (2, 3)
+        assert (figure("unfinished_work_seconds"), figure("longest_running_processor")) == (5, 5e6)
 
 
 @pytest.mark.parametrize(

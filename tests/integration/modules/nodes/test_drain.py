@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -137,6 +136,7 @@ def test_rolling_maintenance_resumes_where_it_was_interrupted(sandbox, api, name
     (server,) = fleet_on(api, namespace, nodes, [0, 1])
     start_match(server)
     log = tmp_path / "log"
+    # The time makes each line differ, so a second visit to a node would show.
     note = {"path": str(log), "line": "{{ inventory_hostname }} {{ now().timestamp() }}", "create": True}
     (tmp_path / "work.yml").write_text(json.dumps([{"ansible.builtin.lineinfile": note}]))
     variables = {"maintenance_hosts": "all", "maintenance_tasks": "work.yml", "maintenance_id": "kernel"}
@@ -153,6 +153,9 @@ def test_rolling_maintenance_resumes_where_it_was_interrupted(sandbox, api, name
             first.terminate()
     assert [closed(api, name)[0] for name in nodes] == [False, True]
 
+    def visited():
+        return [line.split()[0] for line in log.read_text().splitlines()]
+
     def jobs():
         seen.update((tmp_path / "jobs").glob("j*[0-9]"))
         return len(seen)
@@ -163,9 +166,8 @@ def test_rolling_maintenance_resumes_where_it_was_interrupted(sandbox, api, name
         second = threads.submit(modules.ansible_playbook, sandbox.kubeconfig, *arguments, cwd=tmp_path)
         eventually(lambda: jobs() >= started + 2 or second.done(), 120)
         assert told(api, server) == deadline
-        ended = time.time()
+        assert visited() == nodes[:1]
         api.patch(GAMESERVERS, *key_of(server), shutdown_patch(api.get(GAMESERVERS, *key_of(server))))
         second.result()
-    visits = [line.split() for line in log.read_text().splitlines()]
-    assert [(name, float(at) > ended) for name, at in visits] == [(nodes[0], False), (nodes[1], True)]
+    assert visited() == nodes
     assert [closed(api, name) for name in nodes] == [(False, False)] * 2
