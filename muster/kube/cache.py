@@ -6,11 +6,11 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import aclosing
 from typing import Generic, TypeAlias, TypeVar
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ApiError, GoneError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Key, key_of, version_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import Resource
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Object
 from muster.kube.client import Client
-from muster.kube.errors import ApiError, GoneError
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass
 from types import TracebackType
 from typing import Generic, Self, TypeVar, cast
@@ -10,13 +10,18 @@ from typing import Generic, Self, TypeVar, cast
 import aiohttp
 import orjson
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import (
+    NotFoundError,
+    UnavailableError,
+    error_for_reply,
+    error_for_status,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, key_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import Resource
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Object
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import VERSION
 from muster.kube.config import Config
 from muster.kube.decoding import decode
-from muster.kube.errors import NotFoundError, UnavailableError, error_for
 
 MERGE_PATCH = "application/merge-patch+json"
 
@@ -40,13 +45,15 @@ class Client:
     def __init__(self, config: Config, name: str = "muster", *, timeout: float = 20) -> None:
         self._config = config
         self._timeout = aiohttp.ClientTimeout(total=timeout)
-        self._credentials = {"Authorization": f"Bearer {config.token}"} if config.token else {}
+        self._server, self._server_name = config.server, config.connection.server_name
+        self._identity_headers: list[tuple[str, str]] = []
         self._token_read_at = -float("inf")
         self._http = aiohttp.ClientSession(
             # Callers bound their own concurrency; a shared bound would let a burst starve a Lease's renewal.
             connector=aiohttp.TCPConnector(ssl=config.tls, limit=0, keepalive_timeout=60),
             headers={"User-Agent": f"{name}/{VERSION}", "Accept": "application/json", "Accept-Encoding": "identity"},
             cookie_jar=aiohttp.DummyCookieJar(),
+            proxy=config.connection.proxy,
         )
 
     async def __aenter__(self) -> Self:
@@ -69,18 +76,19 @@ class Client:
         try:
             async with self._http.request(
                 method,
-                self._config.server + path,
+                self._server + path,
                 data=None if body is None else orjson.dumps(body),
                 params=params,
-                headers=self._authorization() | {"Content-Type": content_type},
+                headers=[*self._identity(), ("Content-Type", content_type)],
+                server_hostname=self._server_name,
                 timeout=self._timeout,
                 allow_redirects=False,
             ) as reply:
                 raw = await reply.read()
             if reply.status >= 300:
-                raise error_for(reply.status, raw)
+                raise error_for_reply(reply.status, raw, reply.headers.get("Retry-After", ""))
             document: Json = decode(raw)
-        except (aiohttp.ClientError, OSError, orjson.JSONDecodeError) as error:
+        except (aiohttp.ClientError, OSError, ValueError) as error:
             raise self._unreachable(error) from error
         return document
 
@@ -145,31 +153,31 @@ class Client:
             "allowWatchBookmarks": "true",
             "timeoutSeconds": str(random.randint(*_WATCH_SECONDS)),
         }
-        url = self._config.server + resource.path(namespace)
+        url = self._server + resource.path(namespace)
         try:
             async with self._http.get(
-                url, params=query, headers=self._authorization(), timeout=_WATCH_TIMEOUT
+                url, params=query, headers=self._identity(), server_hostname=self._server_name, timeout=_WATCH_TIMEOUT
             ) as reply:
                 if reply.status != 200:
-                    raise error_for(reply.status, await reply.read())
+                    raise error_for_reply(reply.status, await reply.read(), reply.headers.get("Retry-After", ""))
                 unfinished = b""
                 async for chunk in reply.content.iter_any():
                     *lines, unfinished = (unfinished + chunk).split(b"\n")
                     for line in lines:
                         event = decode(line)
                         if event["type"] == "ERROR":
-                            raise error_for(event["object"].get("code", 500), orjson.dumps(event["object"]))
+                            raise error_for_status(event["object"].get("code", 500), event["object"])
                         yield event["type"], event["object"]
-        except (aiohttp.ClientError, OSError, orjson.JSONDecodeError) as error:
+        except (aiohttp.ClientError, OSError, ValueError) as error:
             raise self._unreachable(error) from error
 
-    def _authorization(self) -> dict[str, str]:
+    def _identity(self) -> Sequence[tuple[str, str]]:
         # The kubelet rotates a Pod's token.
-        if self._config.token_file and time.monotonic() - self._token_read_at > _TOKEN_REREAD_SECONDS:
-            self._credentials = {"Authorization": f"Bearer {self._config.token_file.read_text().strip()}"}
+        if time.monotonic() - self._token_read_at > _TOKEN_REREAD_SECONDS:
+            self._identity_headers = self._config.connection.identity_headers()
             self._token_read_at = time.monotonic()
-        return self._credentials
+        return self._identity_headers
 
     def _unreachable(self, error: Exception) -> UnavailableError:
         cause = str(error) or type(error).__name__
-        return UnavailableError(0, f"no answer from the API server at {self._config.server}: {cause}")
+        return UnavailableError(0, f"no answer from the API server at {self._server}: {cause}")

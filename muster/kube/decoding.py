@@ -1,32 +1,35 @@
-"""The API server's JSON, which may be nested more deeply than a parser allows."""
+"""The API server's JSON, which may be nested more deeply than orjson allows."""
 
-import re
 from typing import Any
 
 import orjson
 
 MAX_DEPTH = 128
 
-_STRING_OR_BRACKET = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|[\[\]{}]')
-
 
 def decode(raw: bytes) -> Any:
-    """One absurd object must not hide all others of its list or watch, so what lies too deep is read as null."""
+    """One absurd object must not hide the others of its list or watch, so what lies too deep is read as null.
+
+    Raises ValueError if `raw` is not JSON.
+    """
     try:
         return orjson.loads(raw)
     except orjson.JSONDecodeError:
-        return orjson.loads(_without_depths(raw))
+        return _decode_to_depth(raw)
 
 
-def _without_depths(raw: bytes) -> bytes:
-    kept, depth, start = [], 0, 0
-    for token in _STRING_OR_BRACKET.finditer(raw):
-        if token[0] in (b"[", b"{"):
-            depth += 1
-            if depth == MAX_DEPTH + 1:
-                kept += [raw[start : token.start()], b"null"]
-        elif token[0] in (b"]", b"}"):
-            if depth == MAX_DEPTH + 1:
-                start = token.end()
-            depth -= 1
-    return b"".join([*kept, raw[start:]])
+def _decode_to_depth(raw: bytes) -> object:
+    import ijson  # It has no limit on depth, but is too slow and too large for every reply.
+
+    builder, depth = ijson.ObjectBuilder(), 0
+    try:
+        for event, value in ijson.basic_parse(raw, use_float=True):
+            depth += event.startswith("start_")
+            if depth <= MAX_DEPTH:
+                builder.event(event, value)
+            elif depth == MAX_DEPTH + 1 and event.startswith("start_"):
+                builder.event("null", None)
+            depth -= event.startswith("end_")
+    except ijson.JSONError as error:
+        raise ValueError("the reply is not JSON") from error
+    return builder.value

@@ -11,13 +11,13 @@ import time
 from collections.abc import Callable, Coroutine
 from typing import Any, cast
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ApiError, ConflictError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import annotations_of, dig
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import LEASES
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Lease, LeaseSpec, Metadata
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from muster.kube.client import Client
-from muster.kube.errors import ApiError, ConflictError
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,12 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import (
+    ApiError,
+    ConflictError,
+    NotFoundError,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Key
-from muster.kube.errors import ApiError, ConflictError, NotFoundError
 
 log = logging.getLogger(__name__)
 

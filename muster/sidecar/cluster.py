@@ -14,7 +14,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.syntax import check_name, check_namespace
 from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import changes
-from muster.kube import ApiError, Cache, Client, ConflictError
+from muster.kube import ApiError, Cache, Client, ConflictError, ForbiddenError, RejectedError
 from muster.service.runtime import running
 from muster.sidecar.backlog import MERGE_SECONDS, Backlog
 from muster.sidecar.store import Store
@@ -135,7 +135,7 @@ class ClusterStore(Store):
 
 def _is_final(error: ApiError) -> bool:
     # Admission gives its verdict on the change itself, whereas missing rights may yet be granted.
-    return error.status in (400, 413, 422) or (error.status == 403 and " denied " in str(error))
+    return isinstance(error, RejectedError) or (isinstance(error, ForbiddenError) and " denied " in str(error))
 
 
 @asynccontextmanager

@@ -12,7 +12,7 @@ from rich.text import Text
 from typer import Option
 
 from ansible_collections.muster.agones.plugins.module_utils._kube.client import Client
-from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ModuleError, UnavailableError
+from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ModuleError, TemporaryError
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
     FLEETS,
@@ -34,7 +34,7 @@ def _boards(client: Client, namespace: str | None, interval: float, *, watch: bo
             fleets = client.list(FLEETS, namespace)
             now = totals_of(fleets, time.monotonic())
             sets, servers = client.list(GAMESERVER_SETS, namespace), client.list(GAMESERVERS, namespace)
-        except UnavailableError as error:
+        except TemporaryError as error:
             if not watch:
                 raise
             yield Text(str(error), "red")

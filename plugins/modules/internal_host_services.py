@@ -116,8 +116,8 @@ from ..module_utils._host.processes import ProcessError, Processes, Program, wri
 from ..module_utils._host.systemd import Units, has_systemd
 from ..module_utils._install.objects import secret_data
 from ..module_utils._kube.client import Client
+from ..module_utils._kube.connect import resolve
 from ..module_utils._kube.errors import ModuleError
-from ..module_utils._kube.kubeconfig import resolve
 from ..module_utils._kube.polling import polls_for
 from ..module_utils._rules.errors import InvalidError
 from ..module_utils._rules.kube.kubeconfig import token_kubeconfig

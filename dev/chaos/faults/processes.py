@@ -88,7 +88,7 @@ class Faults:
         config = load_config(self._sandbox.kubeconfig)
         with closing(http.client.HTTPSConnection(urlsplit(config.server).netloc, context=config.tls, timeout=2)) as api:
             try:
-                api.request("GET", NAMESPACES.path(), headers={"Authorization": f"Bearer {config.token}"})
+                api.request("GET", NAMESPACES.path(), headers=dict(config.connection.identity_headers()))
                 return api.getresponse().status == 200
             except (OSError, http.client.HTTPException):
                 return False

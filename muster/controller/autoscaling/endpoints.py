@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
+from ansible_collections.muster.agones.plugins.module_utils._connection.tls import trusting
 from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.webhook_format import url_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Endpoint
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import VERSION
@@ -53,9 +54,8 @@ async def fetch(endpoint: Endpoint, limit: int, body: bytes | None = None, secon
 
 @lru_cache(maxsize=64)
 def _trusting(bundle: str) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
-        context.load_verify_locations(cadata=base64.b64decode(bundle).decode("ascii", errors="ignore"))
+        # An empty bundle must not come to mean the system's authorities.
+        return trusting(base64.b64decode(bundle) or b" ")
     except (ssl.SSLError, ValueError):
         raise CallError("caBundle holds no certificate; give PEM in base64") from None
-    return context

@@ -84,16 +84,16 @@ class FleetReader(ClusterClient):
             )
             try:
                 if reply.status != 200:
-                    raise ApiError(reply.read(300).decode(errors="replace"), reply.status)
+                    raise ApiError(reply.status, reply.read(300).decode(errors="replace"))
                 for line in reply:
                     event = orjson.loads(line)
                     if event["type"] == "ERROR":
-                        raise ApiError(event["object"].get("message", ""), event["object"].get("code", 500))
+                        raise ApiError(event["object"].get("code", 500), event["object"].get("message", ""))
                     yield event["type"], event["object"]
             finally:
                 reply.close()
         except (urllib3.exceptions.HTTPError, orjson.JSONDecodeError) as error:
-            raise UnavailableError(f"The watch on {self.host} broke: {error}") from None
+            raise UnavailableError(0, f"The watch on {self.host} broke: {error}") from None
 
     def _watch_headers(self) -> urllib3.HTTPHeaderDict:
         headers = urllib3.HTTPHeaderDict({"Accept": "application/json"})

@@ -11,20 +11,23 @@ from typing import TypeVar, cast
 from urllib.parse import urlencode
 
 from .._rules import names
-from .._rules.errors import InvalidError
-from .._rules.kube.objects import Json, dig
-from .._rules.kube.resources import Resource
-from .._rules.kube.shapes import Object
-from .errors import (
+from .._rules.kube.api_errors import (
     ApiError,
     ConflictError,
     ForbiddenError,
     NotFoundError,
     NotInstalledError,
     RejectedError,
+    TemporaryError,
+    ThrottledError,
     UnavailableError,
+    error_for_reply,
+    json_object,
 )
-from .kubeconfig import resolve
+from .._rules.kube.objects import Json, dig
+from .._rules.kube.resources import Resource
+from .._rules.kube.shapes import Object
+from .connect import resolve
 from .transport import PARALLEL_REQUESTS, open_pool
 
 _PAGE_SIZE = 500
@@ -32,7 +35,6 @@ _CONNECT_SECONDS = 10
 _FIRST_PAUSE_SECONDS = 0.2
 _LONGEST_PAUSE_SECONDS = 10
 _CONFLICT_ATTEMPTS = 20
-_RETRIED_STATUSES = (429, 500, 502, 503, 504)
 # The API server adds this to a CRD's real complaint, as if it were a second one.
 _UNCHECKED_RULES = re.compile(r", <nil>: Invalid value: \S+ some validation rules were not checked[^\]]*")
 
@@ -74,7 +76,7 @@ class Client:
         while True:
             page = self.request("GET", resource.path(namespace), query=query)
             if "items" not in page:
-                raise ApiError(f"{self.host} did not answer with a list of {resource.plural}. Check host and proxy.")
+                raise ApiError(0, f"{self.host} did not answer with a list of {resource.plural}. Check host and proxy.")
             yield [cast("_Shape", kind | item) for item in page["items"] or ()]
             query["continue"] = dig(page, "metadata", "continue")
             if not query["continue"]:
@@ -160,12 +162,11 @@ class Client:
             except ApiError as error:
                 maybe_written |= error.maybe_written and method != "GET" and not dry_run
                 error.maybe_written = maybe_written
-                if not isinstance(error, UnavailableError) or attempt >= self._retries:
+                if not isinstance(error, TemporaryError) or attempt >= self._retries:
                     raise
                 if maybe_written and not repeatable:
                     raise
-                asked = dig(error.body, "details", "retryAfterSeconds") or 0
-                pause = max(asked, _FIRST_PAUSE_SECONDS * 2 ** min(attempt, 10)) * random.uniform(1, 1.25)
+                pause = max(error.retry_after, _FIRST_PAUSE_SECONDS * 2 ** min(attempt, 10)) * random.uniform(1, 1.25)
                 time.sleep(min(pause, _LONGEST_PAUSE_SECONDS))
                 attempt += 1
 
@@ -175,14 +176,7 @@ class Client:
         headers = HTTPHeaderDict(
             {"Accept": "application/json", "Content-Type": content_type, "User-Agent": f"muster/{names.VERSION}"}
         )
-        if authorization := self._connection.authorization():
-            if not (authorization.isascii() and authorization.isprintable()):
-                raise InvalidError("api_key", "the token holds a line break or other character that no token has")
-            headers["Authorization"] = authorization
-        if self._connection.as_user:
-            headers["Impersonate-User"] = self._connection.as_user
-        for group in self._connection.as_groups:
-            headers.add("Impersonate-Group", group)
+        headers.extend(self._connection.identity_headers())
         timeout = Timeout(connect=min(_CONNECT_SECONDS, self._timeout), read=self._timeout)
         try:
             reply = self._pool.request(
@@ -190,56 +184,40 @@ class Client:
             )
         except exceptions.HTTPError as cause:
             if "CERTIFICATE_VERIFY_FAILED" in str(cause):
-                raise ApiError(f"Cannot trust the API server at {self.host}: {cause}. Check ca_cert.") from None
-            error = UnavailableError(f"Cannot reach the API server at {self.host}: {cause.__cause__ or cause}")
+                raise ApiError(0, f"Cannot trust the API server at {self.host}: {cause}. Check ca_cert.") from None
+            error = UnavailableError(0, f"Cannot reach the API server at {self.host}: {cause.__cause__ or cause}")
             error.maybe_written = not isinstance(cause, exceptions.ConnectTimeoutError)
             raise error from None
-        body = _json_object(reply.data)
-        if body is not None and 200 <= reply.status < 300:
+        if 200 <= reply.status < 300 and (body := json_object(reply.data)) is not None:
             return body
-        if body is None or body.get("kind") != "Status":
-            body = {"message": reply.data[:200].decode(errors="replace").strip()}
-        if (asked := reply.headers.get("Retry-After", "")).isdecimal():
-            body["details"] = {"retryAfterSeconds": int(asked)}
-        if reply.status == 404 and not dig(body, "details", "name"):
+        refusal = error_for_reply(reply.status, reply.data, reply.headers.get("Retry-After", ""))
+        if isinstance(refusal, NotInstalledError):
             raise self._not_served(target.partition("?")[0])
-        raise _refusal(reply.status, body, self.host)
+        raise _with_advice(refusal, self.host)
 
     def _not_served(self, path: str) -> ApiError:
         # Any web server can say 404. Only a real API server's means that a kind is not installed.
         if path == "/version" or "gitVersion" not in self.request("GET", "/version"):
-            return ApiError(f"{self.host} is not a Kubernetes API server. Check host and proxy.", 404)
+            return ApiError(404, f"{self.host} is not a Kubernetes API server. Check host and proxy.")
         advice = " Install Muster (role muster.agones.control_plane) or Agones." if "agones.dev/" in path else ""
-        return NotInstalledError(f"The cluster does not serve {path}: its CRD is not installed.{advice}", 404)
+        return NotInstalledError(404, f"The cluster does not serve {path}: its CRD is not installed.{advice}")
 
 
-def _json_object(data: bytes) -> Json | None:
-    try:
-        value = json.loads(data)
-    except ValueError:
-        return None
-    return value if isinstance(value, dict) else None
-
-
-def _refusal(status: int, body: Json, host: str) -> ApiError:
-    message = str(body.get("message") or "no reason given")
-    if status == 401:
+def _with_advice(error: ApiError, host: str) -> ApiError:
+    if error.status == 401:
         advice = "They may have expired; check the kubeconfig's user, or api_key."
-        return ApiError(f"The API server at {host} did not accept the credentials (401). {advice}", status, body)
-    if status == 403:
-        advice = " Grant that right, or use other credentials." if " cannot " in message else ""
-        return ForbiddenError(f"Forbidden (403): {message}.{advice}", status, body)
-    if status == 404:
-        return NotFoundError(message, status, body)
-    if status == 409:
-        return ConflictError(message, status, body)
-    # The API server reports some mistakes of type in a patch or a body as its own failure.
-    if status in (400, 413, 422) or (status == 500 and "failed to create typed" in message):
-        return RejectedError(_UNCHECKED_RULES.sub("", message), status, body)
-    kind = UnavailableError if status in _RETRIED_STATUSES else ApiError
-    error = kind(f"The API server at {host} answered {status}: {message}", status, body)
-    error.maybe_written = status != 429
-    return error
+        return error.reworded(f"The API server at {host} did not accept the credentials (401). {advice}")
+    if isinstance(error, ForbiddenError):
+        advice = " Grant that right, or use other credentials." if " cannot " in str(error) else ""
+        return error.reworded(f"Forbidden (403): {error}.{advice}")
+    if isinstance(error, RejectedError):
+        return error.reworded(_UNCHECKED_RULES.sub("", str(error)))
+    if isinstance(error, NotFoundError | ConflictError):
+        return error
+    explained = error.reworded(f"The API server at {host} answered {error.status}: {error}")
+    # Such a reply may come from a proxy that has passed the request on.
+    explained.maybe_written = not isinstance(error, ThrottledError)
+    return explained
 
 
 def retry_conflicts(read_and_write: Callable[[], _Result]) -> _Result:

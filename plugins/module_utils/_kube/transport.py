@@ -5,14 +5,13 @@ from __future__ import annotations
 import ipaddress
 import os
 import ssl
-import tempfile
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
+from .._connection.settings import Connection
+from .._connection.tls import api_server_tls
 from .._rules.errors import InvalidError
 from .._rules.kube.objects import Json
-from .kubeconfig import Connection
 
 if TYPE_CHECKING:
     from urllib3 import PoolManager
@@ -25,7 +24,7 @@ def open_pool(connection: Connection, options: Json) -> PoolManager:
 
     settings: dict[str, Any] = {"maxsize": PARALLEL_REQUESTS, "retries": False}
     if _checked_url(connection.host, "host", ("http", "https")).startswith("https"):
-        settings |= {"ssl_context": _tls_context(connection), "server_hostname": connection.server_name}
+        settings |= {"ssl_context": api_server_tls(connection), "server_hostname": connection.server_name}
         if not connection.verify:
             settings["cert_reqs"] = ssl.CERT_NONE
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
@@ -75,27 +74,3 @@ def _checked_url(url: str, field: str, schemes: tuple[str, ...]) -> str:
     except ValueError:
         pass
     raise InvalidError(field, f"must be a URL such as {schemes[1]}://example.com:6443")
-
-
-def _tls_context(connection: Connection) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if not connection.verify:
-        context.check_hostname = False
-        context.verify_mode = ssl.CERT_NONE
-    elif connection.ca_cert:
-        try:
-            context.load_verify_locations(cadata=connection.ca_cert.decode("ascii", "ignore"))
-        except (ssl.SSLError, ValueError):
-            raise InvalidError("ca_cert", "the certificate authority is not a PEM certificate") from None
-    else:
-        context.load_default_certs()
-    if connection.client_cert:
-        # The ssl module reads keys only from files.
-        with tempfile.TemporaryDirectory() as folder:
-            pair = Path(folder, "client.pem")
-            pair.write_bytes(connection.client_cert + b"\n" + (connection.client_key or b""))
-            try:
-                context.load_cert_chain(pair, password="")
-            except ssl.SSLError:
-                raise InvalidError("client_cert", "needs a PEM certificate and its unencrypted client_key") from None
-    return context

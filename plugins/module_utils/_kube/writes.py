@@ -37,6 +37,6 @@ def write_conditionally(
         except stale_on as error:
             stale = True
             maybe_written |= error.maybe_written
-            raise ConflictError(str(error), error.status) from None
+            raise ConflictError(error.status, str(error)) from None
 
     return retry_conflicts(attempt)

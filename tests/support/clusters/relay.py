@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from ansible_collections.muster.agones.plugins.module_utils._kube.kubeconfig import resolve
+from ansible_collections.muster.agones.plugins.module_utils._kube.connect import resolve
 from ansible_collections.muster.agones.plugins.module_utils._kube.transport import open_pool
 
 HANG_UP = None

@@ -3,8 +3,9 @@ import socket
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._kube import kubeconfig as _kubeconfig
-from ansible_collections.muster.agones.plugins.module_utils._kube.kubeconfig import Connection, resolve
+from ansible_collections.muster.agones.plugins.module_utils._connection import service_account
+from ansible_collections.muster.agones.plugins.module_utils._connection.settings import Connection
+from ansible_collections.muster.agones.plugins.module_utils._kube.connect import resolve
 from ansible_collections.muster.agones.plugins.module_utils._kube.transport import proxy_for
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._tasks.selection import label_selector
@@ -149,7 +150,7 @@ def test_a_bad_kubeconfig_never_falls_back_to_another_cluster(options, problem):
 def test_in_a_pod_the_service_account_is_used_and_its_token_rotates(tmp_path, monkeypatch):
     for name, text in {"token": "first", "namespace": "games", "ca.crt": "pem"}.items():
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(_kubeconfig, "_SERVICE_ACCOUNT", tmp_path)
+    monkeypatch.setattr(service_account, "_FOLDER", tmp_path)
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "missing"))
     monkeypatch.delenv("POD_NAMESPACE", raising=False)
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "::1")

@@ -1,0 +1,102 @@
+"""Private. Reading kubeconfigs, and merging several of them, as kubectl does."""
+
+from __future__ import annotations
+
+import base64
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._rules.errors import InvalidError
+from .._rules.kube.objects import Json
+from .settings import Connection, basic_login, read_file, token_login
+
+_FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+
+
+def existing_files(paths: str) -> list[Path]:
+    """The files of a list like $KUBECONFIG. As in kubectl, one that does not exist is left out."""
+    files = (Path(os.path.expanduser(part)).absolute() for part in paths.split(os.pathsep) if part)  # noqa: PTH111
+    return [file for file in files if file.exists()]
+
+
+@dataclass(frozen=True)
+class Kubeconfig:
+    documents: Sequence[tuple[Json, Path]]
+    """Each comes with the folder from which its relative paths start."""
+
+    @classmethod
+    def read(cls, files: Sequence[Path]) -> Kubeconfig:
+        return cls([(_parse(file), file.parent) for file in files])
+
+    @property
+    def current_context(self) -> str | None:
+        return next((each["current-context"] for each, _ in self.documents if each.get("current-context")), None)
+
+    def connection(self, context_name: str) -> Connection:
+        context = self._entry("context", context_name)
+        cluster = self._entry("cluster", context.get("cluster"))
+        user = self._entry("user", context["user"]) if context.get("user") else {}
+        return Connection(
+            host=str(cluster.get("server") or ""),
+            namespace=context.get("namespace") or "default",
+            verify=not cluster.get("insecure-skip-tls-verify"),
+            server_name=cluster.get("tls-server-name"),
+            proxy=cluster.get("proxy-url"),
+            ca_cert=_data_or_file(cluster, "certificate-authority"),
+            client_cert=_data_or_file(user, "client-certificate"),
+            client_key=_data_or_file(user, "client-key"),
+            authorization=lambda: _login(user),
+            as_user=user.get("as"),
+            as_groups=tuple(user.get("as-groups") or ()),
+            needs_plugin=bool(user.get("exec") or user.get("auth-provider")) and not _login(user),
+        )
+
+    def _entry(self, kind: str, name: str | None) -> Json:
+        """The first file that defines a name wins."""
+        known = []
+        for document, folder in self.documents:
+            entries = document.get(f"{kind}s") or []
+            if not isinstance(entries, list) or not all(
+                isinstance(entry, dict) and isinstance(entry.get(kind) or {}, dict) for entry in entries
+            ):
+                raise InvalidError("kubeconfig", f"{kind}s must be a list of entries with a name and a {kind}")
+            for entry in entries:
+                if entry.get("name") == name:
+                    found: Json = entry.get(kind) or {}
+                    return found | {field: folder / str(found[field]) for field in _FILE_FIELDS if found.get(field)}
+                known.append(str(entry.get("name")))
+        field = "context" if kind == "context" else "kubeconfig"
+        raise InvalidError(field, f"the kubeconfig has no {kind} named {name!r}; it has: {', '.join(known) or 'none'}")
+
+
+def _parse(file: Path) -> Json:
+    import yaml  # A sidecar in a Pod reads no kubeconfig, and should not pay for the import.
+
+    try:
+        documents = yaml.load_all(read_file(file, "kubeconfig"), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        document = next(documents, None) or {}  # kubectl also reads only the first
+    except yaml.YAMLError:
+        # The parser's message quotes the line, which may hold a credential.
+        raise InvalidError("kubeconfig", f"{file} is not valid YAML") from None
+    if not isinstance(document, dict):
+        raise InvalidError("kubeconfig", f"{file} is not a kubeconfig")
+    return document
+
+
+def _data_or_file(entry: Json, field: str) -> bytes | None:
+    if data := entry.get(f"{field}-data"):
+        try:
+            return base64.b64decode(data)
+        except (ValueError, TypeError):
+            raise InvalidError("kubeconfig", f"{field}-data is not base64") from None
+    return read_file(entry[field], f"kubeconfig {field}") if entry.get(field) else None
+
+
+def _login(user: Json) -> str | None:
+    if user.get("tokenFile"):
+        return token_login(user["tokenFile"], "kubeconfig tokenFile")
+    if user.get("token"):
+        return f"Bearer {str(user['token']).strip()}"
+    return basic_login(user["username"], user.get("password") or "") if user.get("username") else None

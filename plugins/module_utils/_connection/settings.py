@@ -1,0 +1,58 @@
+"""Private. Where an API server is, and how a client proves who it is."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .._rules.errors import InvalidError
+
+
+@dataclass
+class Connection:
+    host: str = ""
+    namespace: str = "default"
+    verify: bool = True
+    server_name: str | None = None
+    proxy: str | None = None
+    ca_cert: bytes | None = None
+    client_cert: bytes | None = None
+    client_key: bytes | None = field(default=None, repr=False)
+    authorization: Callable[[], str | None] = lambda: None
+    """Gives the Authorization header. It is a function because a token in a file may be rotated."""
+    as_user: str | None = None
+    as_groups: tuple[str, ...] = ()
+    needs_plugin: bool = False
+    """The kubeconfig's user has no token or password, and names a credential plugin."""
+
+    @property
+    def url(self) -> str:
+        return (self.host if "://" in self.host else f"https://{self.host}").rstrip("/")
+
+    def identity_headers(self) -> list[tuple[str, str]]:
+        """Pairs and not a mapping, since Impersonate-Group is sent once for each group."""
+        headers = []
+        if authorization := self.authorization():
+            if not (authorization.isascii() and authorization.isprintable()):
+                raise InvalidError("api_key", "the token holds a line break or other character that no token has")
+            headers.append(("Authorization", authorization))
+        if self.as_user:
+            headers.append(("Impersonate-User", self.as_user))
+        return headers + [("Impersonate-Group", group) for group in self.as_groups]
+
+
+def basic_login(username: str, password: str) -> str:
+    return "Basic " + base64.b64encode(f"{username}:{password}".encode()).decode()
+
+
+def token_login(file: Path, field: str) -> str:
+    return f"Bearer {read_file(file, field).decode('latin-1').strip()}"
+
+
+def read_file(path: str | Path, field: str) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise InvalidError(field, f"cannot read {path}: {error.strerror}") from None

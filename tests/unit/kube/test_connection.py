@@ -1,0 +1,69 @@
+"""The modules and the services must come to the same connection from the same settings."""
+
+import os
+
+import pytest
+import yaml
+
+from ansible_collections.muster.agones.plugins.module_utils._connection import service_account
+from ansible_collections.muster.agones.plugins.module_utils._kube.connect import resolve
+from muster.kube import ConfigError, load_config
+
+READERS = [lambda path: resolve({"kubeconfig": path}), lambda path: load_config(path).connection]
+
+
+def kubeconfig(cluster=None, user=None):
+    return {
+        "current-context": "here",
+        "contexts": [{"name": "here", "context": {"cluster": "c", "user": "u"}}],
+        "clusters": [{"name": "c", "cluster": {"server": "https://127.0.0.1:1/"} | (cluster or {})}],
+        "users": [{"name": "u", "user": user or {"token": "secret"}}],
+    }
+
+
+@pytest.mark.parametrize("read", READERS)
+@pytest.mark.parametrize(("encoding", "ending"), [("utf-8", ""), ("utf-8-sig", "---\n"), ("utf-16", "")])
+def test_a_list_of_kubeconfigs_is_merged_however_they_were_saved(tmp_path, read, encoding, ending):
+    cluster = {"tls-server-name": "kubernetes", "proxy-url": "http://127.0.0.1:2"}
+    whole = kubeconfig(cluster, {"tokenFile": "token", "as": "operator", "as-groups": ["a", "b"]})
+    (tmp_path / "token").write_text("secret\n")
+    (tmp_path / "empty").touch()
+    (tmp_path / "users").write_text(yaml.safe_dump({"users": whole.pop("users")}) + ending, encoding)
+    (tmp_path / "rest").write_text(yaml.safe_dump(whole) + ending, encoding)
+    found = read(os.pathsep.join(str(tmp_path / name) for name in ("empty", "missing", "users", "rest")))
+    assert (found.url, found.server_name, found.proxy) == ("https://127.0.0.1:1", "kubernetes", "http://127.0.0.1:2")
+    assert found.identity_headers() == [
+        ("Authorization", "Bearer secret"),
+        ("Impersonate-User", "operator"),
+        ("Impersonate-Group", "a"),
+        ("Impersonate-Group", "b"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("document", "cause"),
+    [
+        ({}, "needs a current-context"),
+        (kubeconfig(user={"exec": {"command": "login"}}), "do not run credential plugins"),
+        (kubeconfig(user={"tokenFile": "missing"}), "cannot read .*missing"),
+        (kubeconfig({"proxy-url": "socks5://127.0.0.1:2"}), "only an http:// or https:// proxy-url"),
+        (kubeconfig({"certificate-authority-data": "bm8="}), "not a PEM certificate"),
+        (kubeconfig({"server": ""}), "has no server"),
+        (kubeconfig() | {"users": []}, "no user named 'u'"),
+    ],
+)
+def test_a_service_says_why_it_cannot_use_a_kubeconfig(tmp_path, document, cause):
+    (tmp_path / "config").write_text(yaml.safe_dump(document))
+    with pytest.raises(ConfigError, match=cause):
+        load_config(tmp_path / "config")
+
+
+def test_in_a_pod_pod_namespace_comes_before_the_account_s(tmp_path, monkeypatch):
+    for name, text in {"token": "secret", "namespace": "tools", "ca.crt": "pem"}.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(service_account, "_FOLDER", tmp_path)
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "missing"))
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", "443")
+    monkeypatch.setenv("POD_NAMESPACE", "games")
+    assert resolve({}).namespace == "games"
