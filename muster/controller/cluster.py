@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ansible_collections.muster.agones.plugins.module_utils._rules import names
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.ownership import (
+    fleet_key,
+    membership,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes import is_closing
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
-    Key,
-    controller_of,
     dig,
     is_controlled_by,
     key_of,
-    labels_of,
     name_of,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
@@ -28,7 +29,6 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes i
     GameServerSet,
     GameServerSpec,
     Node,
-    Object,
     Pod,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.node_load import NodeLoad
@@ -37,22 +37,6 @@ from muster.controller.events import Events
 from muster.controller.settings import Settings
 from muster.kube import Cache, Client
 from muster.kube.trim import node_essentials, pod_essentials
-
-
-def owner_key(obj: Object | None, kind: str) -> Key | None:
-    owner = controller_of(obj) if obj else None
-    return (obj["metadata"]["namespace"], owner["name"]) if obj and owner and owner["kind"] == kind else None
-
-
-def fleet_key(server: GameServer) -> Key:
-    """The Fleet whose total counts this server."""
-    return server["metadata"]["namespace"], labels_of(server).get(names.FLEET_LABEL, "")
-
-
-def _membership(obj: Object, label: str) -> tuple[str, str | None] | None:
-    """Membership needs both the owner and the label, so changing the label takes a server out of its set."""
-    owner = controller_of(obj)
-    return (owner["uid"], labels_of(obj).get(label)) if owner else None
 
 
 class Cluster:
@@ -75,8 +59,8 @@ class Cluster:
         self.nodes.listen(self._track_closing)
         self.servers_labelled = self.servers.index(fleet_key)
         self.pods_on = self.pods.index(lambda pod: dig(pod, "spec", "nodeName"))
-        self._sets_by_owner = self.sets.index(lambda each: _membership(each, names.FLEET_LABEL))
-        self._servers_by_owner = self.servers.index(lambda each: _membership(each, names.SET_LABEL))
+        self._sets_by_owner = self.sets.index(lambda each: membership(each, names.FLEET_LABEL))
+        self._servers_by_owner = self.servers.index(lambda each: membership(each, names.SET_LABEL))
 
     def _track_closing(self, old: Node | None, new: Node | None) -> None:
         if new and is_closing(new):

@@ -2,8 +2,12 @@
 
 import time
 
-from ansible_collections.muster.agones.plugins.module_utils._rules import names
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.allocation_totals import totals
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.ownership import (
+    end_matches_patch,
+    fleet_key,
+    may_finish_deleting,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.sets import (
     FleetView,
     adoption_patch,
@@ -12,16 +16,16 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.sets i
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.status import fleet_status
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     Key,
-    annotations_of,
     dig,
     is_deleting,
     key_of,
     name_of,
+    owner_key,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServer, Pod
-from muster.controller.cluster import Cluster, fleet_key, owner_key
+from muster.controller.cluster import Cluster
 from muster.controller.status import StatusWriter
-from muster.controller.writes import drop_drain_finalizer, earliest, is_being_orphaned, settle_seconds
+from muster.controller.writes import earliest, finish_deleting, settle_seconds
 from muster.kube import ApiError, ConflictError, NotFoundError, WorkQueue
 
 _WORKERS = 8
@@ -61,8 +65,8 @@ class FleetController:
         cluster = self._cluster
         if (fleet := cluster.fleets.get(key)) is None:
             return None
-        if is_deleting(fleet) and (is_being_orphaned(fleet) or not cluster.sets_of(fleet)):
-            await drop_drain_finalizer(cluster.fleets, fleet)
+        if may_finish_deleting(fleet, has_members=bool(cluster.sets_of(fleet))):
+            await finish_deleting(cluster.fleets, fleet)
             return None
         if not is_deleting(fleet) and (patch := adoption_patch(fleet)):
             fleet = await cluster.fleets.patch(fleet, patch)
@@ -101,10 +105,8 @@ class FleetController:
 
     async def _delete_sets(self, fleet: Fleet) -> None:
         """Each set then retires its idle servers, and stays until its matches have ended."""
-        end_matches = annotations_of(fleet).get(names.END_MATCHES_ANNOTATION)
         for server_set in self._cluster.sets_of(fleet):
-            if end_matches and annotations_of(server_set).get(names.END_MATCHES_ANNOTATION) != end_matches:
-                patch = {"metadata": {"annotations": {names.END_MATCHES_ANNOTATION: end_matches}}}
+            if patch := end_matches_patch(fleet, server_set):
                 await self._cluster.sets.patch(server_set, patch)
             if not is_deleting(server_set):
                 await self._cluster.sets.delete(server_set)

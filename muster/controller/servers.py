@@ -8,6 +8,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.alloca
     counted_uids,
     may_disappear,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.ownership import (
+    fleet_key,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes import addresses_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     Json,
@@ -20,7 +23,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
     name_of,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import conditional, difference
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, NODES, PODS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import NODES, PODS
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import (
     Fleet,
     GameServer,
@@ -35,14 +38,18 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.servers.lifec
     Step,
     next_step,
     prepared,
+    without_field_tracking,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pod import build_pod
-from muster.controller.cluster import Cluster, fleet_key, owner_key
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pod_failures import (
+    is_final_refusal,
+    keeps_its_name,
+)
+from muster.controller.cluster import Cluster
 from muster.kube import ApiError, ConflictError, WorkQueue
 
 _WORKERS = 16
-_REFUSALS = (400, 403, 413, 422)
-# Most Pods have a node by then, which saves the write that says Starting.
+# The state Starting is written only after this long. Most Pods have a node sooner, which saves that write.
 _SCHEDULING_SECONDS = 2.0
 
 
@@ -110,15 +117,12 @@ class GameServerController:
             case Action.UPDATE_POD if pod:
                 await cluster.pods.patch(pod, step.patch)
             case Action.RELEASE if not may_disappear(server, cluster.fleets.get(fleet_key(server))):
-                pass  # until the Fleet's total has taken over its count
+                pass  # The server stays until its Fleet's total has taken over its count of allocations.
             case _:
                 await self._update(server, step.patch)
 
     async def _update(self, server: GameServer, patch: Json) -> None:
-        # Nobody applies a set's servers, and tracking their fields would slow every later write by half.
-        if server["metadata"].get("managedFields") and owner_key(server, "GameServerSet"):
-            patch = patch | {"metadata": patch["metadata"] | {"managedFields": [{}]}}
-        stored = await self._cluster.servers.patch(server, patch)
+        stored = await self._cluster.servers.patch(server, without_field_tracking(server, patch))
         if (state := states.state_of(stored)) in states.BROKEN and state != states.state_of(server):
             self._cluster.events.record(stored, state, annotations_of(stored)[names.REASON_ANNOTATION], warning=True)
 
@@ -140,19 +144,13 @@ class GameServerController:
         except (TypeError, AttributeError) as error:
             await self._fail(server, f"its Pod cannot be built: spec.template has a field of the wrong type ({error})")
         except ConflictError:
-            if not await self._name_is_taken(server):
+            if not keeps_its_name(await self._cluster.client.find(PODS, *key_of(server))):
                 raise
             await self._fail(server, "another Pod has its name; rename the server")
         except ApiError as error:
-            # A new quota refuses everything for a moment, until its usage has been counted.
-            if error.status not in _REFUSALS or "status unknown for quota" in str(error):
+            if not is_final_refusal(error):
                 raise
             await self._fail(server, f"its Pod was refused: {error}")
-
-    async def _name_is_taken(self, server: GameServer) -> bool:
-        """By a Pod that is there to stay; an earlier namesake's is on its way out."""
-        pod = await self._cluster.client.find(PODS, *key_of(server))
-        return pod is not None and not is_deleting(pod) and not owner_key(pod, GAMESERVERS.kind)
 
     async def _fail(self, server: GameServer, reason: str) -> None:
         await self._update(server, states.error_patch(server, reason, time.time()))

@@ -3,6 +3,9 @@
 import time
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.ownership import (
+    may_finish_deleting,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.scaling import (
     ScalePlan,
     overflow_patches,
@@ -11,6 +14,8 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.scalin
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.start_failures import (
     Backoff,
     failure_reason,
+    has_failed_to_start,
+    has_started,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.status import set_status
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.templates import new_server
@@ -18,14 +23,14 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes im
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     Key,
     dig,
-    is_deleting,
     key_of,
+    owner_key,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, GameServerSet, Node
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
-from muster.controller.cluster import Cluster, owner_key
+from muster.controller.cluster import Cluster
 from muster.controller.status import StatusWriter
-from muster.controller.writes import drop_drain_finalizer, earliest, is_being_orphaned, settle_seconds, write_all
+from muster.controller.writes import earliest, finish_deleting, settle_seconds, write_all
 from muster.kube import ApiError, ConflictError, UnavailableError, WorkQueue
 
 _WORKERS = 8
@@ -38,7 +43,7 @@ class SetController:
         self._cluster = cluster
         self._status = StatusWriter(cluster.sets, _SECONDS_BETWEEN_STATUS_WRITES)
         self._backoffs: dict[Key, Backoff] = {}
-        # Our own Shutdown of a server that is still starting is no failure of its build.
+        # When we shut down a server that is still starting, its build has not failed.
         self._retiring: set[Key] = set()
         cluster.sets.listen(self._on_set)
         cluster.servers.listen(self._on_server)
@@ -60,12 +65,9 @@ class SetController:
         if not key or not (server_set := self._cluster.sets.get(key)):
             return
         self.queue.add_after(key, settle_seconds(dig(server_set, "status", "replicas") or 0))
-        if not old or not new or states.state_of(old) not in states.PENDING:
-            return
-        state = states.state_of(new)
-        if state == states.READY or state in states.IN_USE:
+        if old and new and has_started(old, new):
             self._backoffs.pop(key, None)
-        elif state not in states.PENDING and key_of(new) not in self._retiring:
+        elif old and new and has_failed_to_start(old, new) and key_of(new) not in self._retiring:
             self._back_off(key, failure_reason(new))
 
     def _back_off(self, key: Key, reason: str) -> None:
@@ -76,8 +78,8 @@ class SetController:
         if (server_set := cluster.sets.get(key)) is None:
             return None
         servers = cluster.servers_of(server_set)
-        if is_deleting(server_set) and (not servers or is_being_orphaned(server_set)):
-            await drop_drain_finalizer(cluster.sets, server_set)
+        if may_finish_deleting(server_set, has_members=bool(servers)):
+            await finish_deleting(cluster.sets, server_set)
             return None
         plan = plan_scale(
             server_set, servers, cluster.load, cluster.closing_nodes, self._backoffs.get(key, Backoff()), time.time()
@@ -110,7 +112,7 @@ class SetController:
         with self._cluster.holding_ports(server["spec"]):
             try:
                 await self._cluster.servers.create(server)
-            except ConflictError:  # over a quota's usage, so no change of a server follows
+            except ConflictError:  # It may be over a quota's usage, and then no change of a server wakes us.
                 self.queue.add_after(key_of(server_set), 0.1)
 
     async def _write_status(self, key: Key) -> float | None:

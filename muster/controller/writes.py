@@ -1,19 +1,19 @@
-"""Small pieces that the set and Fleet controllers share."""
+"""How the controllers send their writes, and how long they wait between passes."""
 
 import asyncio
 from collections.abc import Awaitable, Iterable
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import finalizers_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import conditional
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServerSet, Object
-from ansible_collections.muster.agones.plugins.module_utils._rules.names import DRAIN_FINALIZER
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.ownership import (
+    finish_deleting_patch,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServerSet
 from muster.kube import Cache, ConflictError, NotFoundError
 
 _AT_ONCE = 16
 
 
 async def write_all(writes: Iterable[Awaitable[object]]) -> None:
-    """Make each write that lazy `writes` gives, a few at a time.
+    """Make the writes, a few at a time. Pass a generator, so that each is prepared only when its turn comes.
 
     One that loses to another writer is dropped: that writer's change brings the next pass. Any other failure is
     raised once the writes under way have ended.
@@ -32,15 +32,9 @@ async def write_all(writes: Iterable[Awaitable[object]]) -> None:
             raise outcome
 
 
-def is_being_orphaned(owner: Object) -> bool:
-    """Deleted with --cascade=orphan: what it owns is to be left as it is."""
-    return "orphan" in finalizers_of(owner)
-
-
-async def drop_drain_finalizer(cache: Cache[Fleet] | Cache[GameServerSet], owner: Object) -> None:
-    if DRAIN_FINALIZER in finalizers_of(owner):
-        others = [finalizer for finalizer in finalizers_of(owner) if finalizer != DRAIN_FINALIZER]
-        await cache.patch(owner, conditional(owner, {"metadata": {"finalizers": others}}))
+async def finish_deleting(cache: Cache[Fleet] | Cache[GameServerSet], owner: Fleet | GameServerSet) -> None:
+    if patch := finish_deleting_patch(owner):
+        await cache.patch(owner, patch)
 
 
 def settle_seconds(servers: int) -> float:

@@ -3,10 +3,12 @@
 import time
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.demand import Demand
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.ownership import (
+    fleet_key,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Key, key_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
-from muster.controller.cluster import fleet_key
 from muster.kube import Cache
 
 

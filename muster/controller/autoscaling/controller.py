@@ -2,39 +2,40 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
 from functools import partial
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling import status
 from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.autoscalers import (
-    ABLE_TO_SCALE,
     fleet_key_of,
-    fleet_name_of,
     holder_among,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.policies import (
+    Situation,
+    decide,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.sizes import PolicyError
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.conditions import Condition, with_conditions
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.ownership import (
+    fleet_key,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     Key,
     dig,
     is_deleting,
     key_of,
-    name_of,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import conditional
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import (
     Fleet,
     FleetAutoscaler,
-    FleetAutoscalerStatus,
     GameServer,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.controller.autoscaling.activity import Activity
 from muster.controller.autoscaling.advisers import PendingError
-from muster.controller.autoscaling.policies import Decision, Situation, decide
 from muster.controller.autoscaling.run import Run, identity_of
+from muster.controller.autoscaling.schedule import is_active
 from muster.controller.autoscaling.wasm import MAX_PROCESSES
-from muster.controller.cluster import Cluster, fleet_key
+from muster.controller.cluster import Cluster
 from muster.controller.status import StatusWriter
 from muster.controller.writes import earliest, settle_seconds
 from muster.kube import ApiError, Cache, ConflictError, NotFoundError, UnavailableError, WorkQueue
@@ -44,35 +45,6 @@ _SECONDS_BETWEEN_STATUS_WRITES = 1.0
 _SECONDS_BETWEEN_SCALINGS = 0.25
 # A rate falls without any server changing.
 _RATE_LOOK_SECONDS = 1.0
-_MAX_MESSAGE_LENGTH = 1024
-_FALLBACK = "Fallback"
-
-
-@dataclass(frozen=True)
-class _Outcome:
-    condition: Condition
-    fields: FleetAutoscalerStatus
-    look_again_in: float | None = None
-
-
-def _refusal(reason: str, message: str) -> _Outcome:
-    fields: FleetAutoscalerStatus = {
-        "currentReplicas": 0,
-        "desiredReplicas": 0,
-        "scalingLimited": False,
-        "lastAppliedPolicy": "",
-    }
-    return _Outcome(Condition(ABLE_TO_SCALE, False, reason, message[:_MAX_MESSAGE_LENGTH]), fields)
-
-
-def _success(decision: Decision, held_back: bool) -> Condition:
-    if decision.failures:
-        return Condition(ABLE_TO_SCALE, True, _FALLBACK, "; ".join(decision.failures)[:_MAX_MESSAGE_LENGTH])
-    if not decision.policy:
-        return Condition(ABLE_TO_SCALE, True, "ScheduleInactive", "no schedule is active, so the Fleet stays as it is")
-    if held_back:
-        return Condition(ABLE_TO_SCALE, True, "ScaleDownDelayed", "the Fleet shrinks after scaleDownDelaySeconds")
-    return Condition(ABLE_TO_SCALE, True, "PolicyApplied")
 
 
 class AutoscalerController:
@@ -111,31 +83,24 @@ class AutoscalerController:
         if autoscaler is None or is_deleting(autoscaler):
             self._end_run(key)
             return None
-        name, holder = fleet_name_of(autoscaler), holder_among(self._naming(fleet_key_of(autoscaler))) or autoscaler
+        holder = holder_among(self._naming(fleet_key_of(autoscaler))) or autoscaler
         fleet = self._cluster.fleets.get(fleet_key_of(autoscaler))
         if key_of(holder) != key:
-            message = (
-                f"FleetAutoscaler {name_of(holder)} holds Fleet {name}; delete one, or join their policies in a Chain"
-            )
             self._end_run(key)
-            return await self._report(autoscaler, _refusal("Conflict", message), {"fleetName": None})
+            return await self._report(autoscaler, status.held_by_another(holder))
         if fleet is None or is_deleting(fleet):
             self._end_run(key)
-            message = f"Fleet {name} {'is being deleted' if fleet else 'does not exist in this namespace'}"
-            return await self._report(autoscaler, _refusal("FleetNotFound", message), {"fleetName": name})
+            return await self._report(autoscaler, status.without_fleet(autoscaler, fleet))
 
         run, began = self._run_of(autoscaler, fleet), time.monotonic()
         try:
-            outcome = await self._scale(autoscaler, fleet, run)
+            outcome, look_again_in = await self._scale(autoscaler, fleet, run)
         except PendingError:
             return run.seconds_to_next_look(began)
         except PolicyError as error:
-            outcome = _refusal(error.reason, str(error))
-        known: FleetAutoscalerStatus = {"fleetName": name}
-        if run.last_scale_time:
-            known["lastScaleTime"] = run.last_scale_time
-        retry = await self._report(autoscaler, outcome, known)
-        return earliest(retry, outcome.look_again_in, run.seconds_to_next_look(began))
+            outcome, look_again_in = status.cannot_scale(error.reason, str(error)), None
+        retry = await self._report(autoscaler, outcome, run.last_scale_time)
+        return earliest(retry, look_again_in, run.seconds_to_next_look(began))
 
     def _run_of(self, autoscaler: FleetAutoscaler, fleet: Fleet) -> Run:
         key = key_of(autoscaler)
@@ -148,7 +113,8 @@ class AutoscalerController:
         if run := self._runs.pop(key, None):
             run.close()
 
-    async def _scale(self, autoscaler: FleetAutoscaler, fleet: Fleet, run: Run) -> _Outcome:
+    async def _scale(self, autoscaler: FleetAutoscaler, fleet: Fleet, run: Run) -> tuple[status.Outcome, float | None]:
+        """Also returns the seconds after which to look again."""
         cluster, now = self._cluster, time.monotonic()
         servers = [server for each in cluster.sets_of(fleet) for server in cluster.servers_of(each)]
         situation = Situation(
@@ -158,8 +124,8 @@ class AutoscalerController:
             demand=self._activity.demand_of(fleet),
             earlier_rate=run.earlier_rate,
             advice=lambda position, policy: run.adviser(position, policy).advice(fleet),
-            now=time.time(),
-            steady_now=now,
+            is_active=partial(is_active, now=time.time()),
+            now=now,
         )
         decision = decide(autoscaler["spec"]["policy"], situation)
         run.follows_servers = decision.follows_servers
@@ -174,14 +140,7 @@ class AutoscalerController:
                 await self._set_replicas(fleet, desired)
                 run.last_scale_time = timestamp(time.time())
                 run.may_scale_at = time.monotonic() + _SECONDS_BETWEEN_SCALINGS
-        fields: FleetAutoscalerStatus = {
-            "currentReplicas": sum(not states.is_leaving(server) for server in servers),
-            "desiredReplicas": desired,
-            "scalingLimited": bool(decision.size and decision.size.limited),
-            "lastAppliedPolicy": decision.policy,
-            "rate": decision.rate,
-        }
-        return _Outcome(_success(decision, desired > wanted), fields, look_again_in)
+        return status.scaled(decision, servers, desired), look_again_in
 
     async def _set_replicas(self, fleet: Fleet, replicas: int) -> None:
         try:
@@ -192,19 +151,13 @@ class AutoscalerController:
             raise PolicyError("FleetRefused", f"the API server refused the Fleet's new size: {error}") from None
 
     async def _report(
-        self, autoscaler: FleetAutoscaler, outcome: _Outcome, known: FleetAutoscalerStatus
+        self, autoscaler: FleetAutoscaler, outcome: status.Outcome, last_scale_time: str | None = None
     ) -> float | None:
         if wait := self._status.wait_for(autoscaler):
             return wait
-        condition = outcome.condition
-        status = outcome.fields | known
-        status |= {
-            "observedGeneration": autoscaler["metadata"]["generation"],
-            "ableToScale": condition.holds,
-            "conditions": with_conditions(autoscaler, [condition], time.time()),
-        }
-        await self._status.write(autoscaler, status)
-        reasons = [each.get("reason") for each in dig(autoscaler, "status", "conditions") or ()]
-        if condition.reason not in reasons and (not condition.holds or condition.reason == _FALLBACK):
-            self._cluster.events.record(autoscaler, condition.reason, condition.message, warning=True)
+        await self._status.write(
+            autoscaler, status.autoscaler_status(autoscaler, outcome, last_scale_time, time.time())
+        )
+        if status.is_new_problem(autoscaler, outcome):
+            self._cluster.events.record(autoscaler, outcome.condition.reason, outcome.condition.message, warning=True)
         return None

@@ -1,9 +1,9 @@
 """Whether a Schedule policy applies at a given moment."""
 
-import re
 from datetime import datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+import durationpy
 from cronsim import CronSim, CronSimError
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.sizes import PolicyError
@@ -13,9 +13,6 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestam
 
 # A period begins this long before its cron time, so that the servers are Ready by then.
 LEAD_SECONDS = 90
-
-_UNITS = {"h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
-_PART = re.compile(r"([0-9]+(?:\.[0-9]+)?)(h|ms|m|s|us|µs|ns)")
 
 
 def is_active(schedule: SchedulePolicy, now: float) -> bool:
@@ -44,9 +41,11 @@ def _last_firing(period: ActivePeriod, until: float) -> float | None:
 
 
 def _seconds(duration: str) -> float:
-    if duration != "0" and _PART.sub("", duration):
-        raise _invalid("duration", f"write {duration!r} like 2h45m")
-    return sum(float(amount) * _UNITS[unit] for amount, unit in _PART.findall(duration))
+    try:
+        seconds: float = durationpy.from_str(duration).total_seconds()
+    except durationpy.DurationError:
+        raise _invalid("duration", f"write {duration!r} like 2h45m") from None
+    return seconds
 
 
 def _invalid(field: str, problem: str) -> PolicyError:

@@ -1,5 +1,6 @@
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 import pytest
 
@@ -10,10 +11,14 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.a
     obstacle_of,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.demand import Demand
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.policies import (
+    Decision,
+    Situation,
+    decide,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.sizes import PolicyError, Size
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.node_load import NodeLoad
 from muster.controller.autoscaling.advisers import PendingError
-from muster.controller.autoscaling.policies import Decision, Situation, decide
 from muster.controller.autoscaling.schedule import is_active
 from tests.support.autoscalers import buffer, policy
 
@@ -78,7 +83,7 @@ def advice(_position, asked):
     return answer
 
 
-NOW = Situation({}, [], NodeLoad(), Demand(0), {}, advice, at("2029-01-01T00:00:00Z"), 0)
+NOW = Situation({}, [], NodeLoad(), Demand(0), {}, advice, partial(is_active, now=at("2029-01-01T00:00:00Z")), 0)
 DOWN = policy("Webhook", answer=PolicyError("WebhookFailed", "it is down"))
 LATER = policy("Schedule", policy=buffer(9), **BETWEEN)
 RATE = policy("Rate", maxReplicas=99, minBufferSize=2, windowSeconds=60, headroomPercent=0, initialStartupSeconds=10)
@@ -112,8 +117,8 @@ def test_a_chain_does_not_fall_back_while_an_answer_is_on_its_way():
 
 def test_a_new_leader_goes_by_the_stored_rate_for_one_window():
     resumed = replace(NOW, earlier_rate={"allocationsPerSecond": 2, "startupSeconds": 4.5})
-    assert decide(RATE, replace(resumed, steady_now=59)).size == Size(10)
-    assert decide(RATE, replace(resumed, steady_now=61)).rate == {
+    assert decide(RATE, replace(resumed, now=59)).size == Size(10)
+    assert decide(RATE, replace(resumed, now=61)).rate == {
         "allocationsPerSecond": 0,
         "startupSeconds": 4.5,
         "bufferSize": 2,

@@ -1,4 +1,4 @@
-"""Back-off for a build that cannot start. Any server of the set that turns Ready ends it."""
+"""How a set backs off when its servers fail to start. The back-off ends as soon as one of them turns Ready."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from ..kube.shapes import GameServer
 from ..names import REASON_ANNOTATION
 from ..servers import states
 
+REPLICA_FAILURE = "ReplicaFailure"
 MAX_DELAY_SECONDS = 30
 # After a second failed round, this many servers at a time try the build instead of the whole set.
 PROBES = 4
@@ -30,12 +31,20 @@ class Backoff:
         return Backoff(self.rounds + 1, now + min(2 ** min(self.rounds, 16), MAX_DELAY_SECONDS), reason)
 
     def allowance(self, pending: int, now: float) -> int:
+        """How many servers the set may create now, while `pending` of them are still starting."""
         if now < self.retry_at:
             return 0
         return PROBES - pending if self.rounds > 1 else sys.maxsize
 
 
-REPLICA_FAILURE = "ReplicaFailure"
+def has_started(old: GameServer, new: GameServer) -> bool:
+    state = states.state_of(new)
+    return states.state_of(old) in states.PENDING and (state == states.READY or state in states.IN_USE)
+
+
+def has_failed_to_start(old: GameServer, new: GameServer) -> bool:
+    state = states.state_of(new)
+    return states.state_of(old) in states.PENDING and (state == states.SHUTDOWN or state in states.BROKEN)
 
 
 def replica_failure(servers: Sequence[GameServer], backoff: Backoff, *, short: bool) -> Condition:

@@ -54,6 +54,12 @@ def controller_of(obj: Object) -> OwnerReference | None:
     return next((owner for owner in owners if owner.get("controller")), None)
 
 
+def owner_key(obj: Object | None, kind: str) -> Key | None:
+    """The key of the object's controller, if that is of `kind`."""
+    owner = controller_of(obj) if obj else None
+    return (obj["metadata"]["namespace"], owner["name"]) if obj and owner and owner["kind"] == kind else None
+
+
 def is_controlled_by(obj: Object, owner: Object) -> bool:
     return bool(dig(controller_of(obj), "uid") == owner["metadata"]["uid"])
 

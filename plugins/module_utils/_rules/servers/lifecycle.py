@@ -8,7 +8,7 @@ from typing import cast
 
 from .. import names
 from ..kube.nodes import addresses_of, public_address
-from ..kube.objects import Json, annotations_of, dig, finalizers_of, is_deleting
+from ..kube.objects import Json, annotations_of, dig, finalizers_of, is_deleting, owner_key
 from ..kube.patches import conditional, difference, merged
 from ..kube.shapes import Address, GameServer, GameServerStatus, Node, Pod
 from . import states
@@ -66,6 +66,13 @@ def prepared(server: GameServer, ports: PortPool) -> GameServer:
     }
     status = cast("GameServerStatus", {**first_status(spec), **given})
     return merged(server, {"metadata": metadata}) | {"spec": spec, "status": status}
+
+
+def without_field_tracking(server: GameServer, patch: Json) -> Json:
+    """Nobody uses server-side apply on a set's servers, and their `managedFields` would slow every write by half."""
+    if server["metadata"].get("managedFields") and owner_key(server, "GameServerSet"):
+        return patch | {"metadata": patch["metadata"] | {"managedFields": [{}]}}
+    return patch
 
 
 def _while_deleting(server: GameServer, pod: Pod | None) -> Step | None:

@@ -1,10 +1,22 @@
 """Walks an autoscaler's policy, through its chain and schedules, to the size that it wants now."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.demand import Demand
-from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.sizes import (
+from ..kube.shapes import (
+    Fleet,
+    GameServer,
+    MeasuredRate,
+    Policy,
+    RatePolicy,
+    SchedulePolicy,
+)
+from ..servers.counters_and_lists import COUNTER, SECTIONS
+from ..servers.node_load import NodeLoad
+from .demand import Demand
+from .sizes import (
     PolicyError,
     Size,
     allocated_among,
@@ -13,16 +25,6 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.s
     rate_buffer,
     rate_size,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import (
-    Fleet,
-    GameServer,
-    MeasuredRate,
-    Policy,
-    RatePolicy,
-)
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.counters_and_lists import COUNTER, SECTIONS
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.node_load import NodeLoad
-from muster.controller.autoscaling.schedule import is_active
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,9 @@ class Situation:
     """What an earlier leader measured, from the autoscaler's status."""
     advice: Callable[[int, Policy], int | None]
     """Asks the Webhook or Wasm policy at a position in the chain."""
+    is_active: Callable[[SchedulePolicy], bool]
+    """Whether a schedule applies now. That takes a cron library, which the rules may not import."""
     now: float
-    steady_now: float
     """On the clock of `demand`."""
 
 
@@ -49,7 +52,7 @@ class Decision:
     follows_servers: bool = False
     rate: MeasuredRate | None = None
     failures: tuple[str, ...] = ()
-    """Of the chain's entries that came first."""
+    """Why the earlier entries of a chain gave no answer."""
 
 
 def decide(policy: Policy, situation: Situation, position: int = 0) -> Decision:
@@ -57,7 +60,7 @@ def decide(policy: Policy, situation: Situation, position: int = 0) -> Decision:
     if kind == "Chain":
         return _first_that_works(policy["chain"], situation)
     if kind == "Schedule":
-        if not is_active(policy["schedule"], situation.now):
+        if not situation.is_active(policy["schedule"]):
             return Decision(None, "")
         return replace(decide(policy["schedule"]["policy"], situation, position), policy=kind)
     if kind in ("Webhook", "Wasm"):
@@ -95,9 +98,9 @@ def _by_rate(settings: RatePolicy, situation: Situation) -> Decision:
     demand, earlier, window = situation.demand, situation.earlier_rate, settings["windowSeconds"]
     assumed: float = earlier.get("startupSeconds") or settings["initialStartupSeconds"]
     startup = assumed if demand.startup_seconds is None else demand.startup_seconds
-    rate = demand.per_second(window, startup, situation.steady_now)
+    rate = demand.per_second(window, startup, situation.now)
     # A new leader has seen no allocations yet. That is no reason to give up the buffer.
-    if situation.steady_now - demand.since < window:
+    if situation.now - demand.since < window:
         rate = max(rate, earlier.get("allocationsPerSecond", 0))
     buffer = rate_buffer(settings, rate, startup)
     measured: MeasuredRate = {"allocationsPerSecond": round(rate, 2), "startupSeconds": round(startup, 1)}

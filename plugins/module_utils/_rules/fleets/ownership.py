@@ -1,0 +1,39 @@
+"""Which Fleet and set an object belongs to, and how a deleted Fleet or set lets go of what it owns."""
+
+from __future__ import annotations
+
+from .. import names
+from ..kube.objects import Json, Key, annotations_of, controller_of, finalizers_of, is_deleting, labels_of
+from ..kube.patches import conditional
+from ..kube.shapes import Fleet, GameServer, GameServerSet, Object
+
+
+def fleet_key(server: GameServer) -> Key:
+    """The Fleet whose total counts this server."""
+    return server["metadata"]["namespace"], labels_of(server).get(names.FLEET_LABEL, "")
+
+
+def membership(obj: Object, label: str) -> tuple[str, str | None] | None:
+    """The owner's uid and the name in `label`. Both must match, so changing the label takes a server out of its set."""
+    owner = controller_of(obj)
+    return (owner["uid"], labels_of(obj).get(label)) if owner else None
+
+
+def may_finish_deleting(owner: Fleet | GameServerSet, *, has_members: bool) -> bool:
+    """A deleted Fleet or set waits for what it owns, unless it was deleted with `--cascade=orphan`."""
+    return is_deleting(owner) and (not has_members or "orphan" in finalizers_of(owner))
+
+
+def finish_deleting_patch(owner: Fleet | GameServerSet) -> Json | None:
+    if names.DRAIN_FINALIZER not in finalizers_of(owner):
+        return None
+    others = [finalizer for finalizer in finalizers_of(owner) if finalizer != names.DRAIN_FINALIZER]
+    return conditional(owner, {"metadata": {"finalizers": others}})
+
+
+def end_matches_patch(fleet: Fleet, server_set: GameServerSet) -> Json | None:
+    """Passes on to a set the operator's word on whether a deleted Fleet's matches may be ended."""
+    wanted = annotations_of(fleet).get(names.END_MATCHES_ANNOTATION)
+    if not wanted or annotations_of(server_set).get(names.END_MATCHES_ANNOTATION) == wanted:
+        return None
+    return {"metadata": {"annotations": {names.END_MATCHES_ANNOTATION: wanted}}}
