@@ -5,7 +5,8 @@ import time
 from statistics import median
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.candidates import Candidates
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request, parse_request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import parse_request
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.write import allocated
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, key_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL

@@ -4,8 +4,11 @@ from dataclasses import replace
 
 from google.protobuf.json_format import MessageToDict, ParseDict
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request, parse_request
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import request_as_json
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import (
+    parse_request,
+    request_as_json,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from muster.allocator.proto.allocation_pb2 import AllocationRequest, AllocationResponse
 

@@ -9,35 +9,40 @@ module: allocation
 short_description: Allocate game servers for matches
 version_added: 0.1.0
 description:
-  - Marks matching GameServers Allocated and returns their addresses.
-  - Each server is taken by one conditional write, so none is given out twice and no allocator service is needed.
-  - Servers on cordoned nodes, and on nodes that the cluster autoscaler is removing, are passed over if the
-    credentials may list Nodes.
+  - Finds GameServers that match your request, marks them Allocated, and returns their addresses.
+  - By default the module writes to the GameServers itself, so it needs no allocator service. Each write succeeds only
+    if the server has not changed since it was read, so no server is given out twice.
+  - The module skips servers on cordoned nodes, and on nodes that the cluster autoscaler is removing. It can do that
+    only if your credentials may list Nodes.
 author: The Muster authors (!UNKNOWN)
 extends_documentation_fragment:
   - muster.agones.common
   - muster.agones.connection
 notes:
-  - Without O(request_id), every run allocates anew.
+  - Every run allocates new servers, unless you give O(request_id).
 options:
   namespace:
-    description: The servers' namespace. Defaults to the manifest's, then the kubeconfig context's, then V(default).
+    description:
+      - The namespace of the servers.
+      - If you leave it out, the module uses the manifest's namespace, then that of the kubeconfig context, then
+        V(default).
     type: str
   fleet:
-    description: Take a Ready server of this fleet. Give this, O(selectors), O(src) or O(definition).
+    description: Take a Ready server of this fleet. Give one of O(fleet), O(selectors), O(src) and O(definition).
     type: str
   src:
     description:
-      - A file on the host that runs the task, with one GameServerAllocation, read as M(muster.agones.fleet) reads its
-        manifests. It takes the place of the options that its C(spec) has fields for.
-      - O(namespace) and O(request_id) override it. O(strict) applies if it does not say.
+      - The path of a file that holds one GameServerAllocation manifest, on the host that runs the task. It is read in
+        the same way as the manifests of M(muster.agones.fleet).
+      - The manifest's C(spec) is the request, so you cannot also give options such as O(metadata) or O(counters).
+      - O(namespace) and O(request_id) override the manifest. O(strict) applies only if the manifest does not set it.
     type: path
   definition:
-    description: As O(src), but the manifest itself, as data or as YAML or JSON text.
+    description: The manifest itself, as a dictionary or as YAML or JSON text. It works like O(src).
     type: raw
     aliases: [resource_definition]
   selectors:
-    description: Up to 32 choices, best first. The first that any server meets is used.
+    description: Up to 32 selectors, in order of preference. The module uses the first one that matches a server.
     type: list
     elements: dict
     suboptions:
@@ -51,35 +56,40 @@ options:
         elements: dict
         aliases: [matchExpressions]
       game_server_state:
-        description: V(Allocated) joins a server that is in use already.
+        description: The state that the server must be in. Use V(Allocated) to join a server that is already in use.
         type: str
         choices: [Ready, Allocated]
         default: Ready
         aliases: [gameServerState]
       counters:
         description:
-          - By counter name, any of C(min_count), C(max_count), C(min_available) and C(max_available).
-          - Bounds are inclusive. A maximum of 0 is no bound.
+          - Conditions on the server's counters. Each key is a counter's name, and its value may have C(min_count),
+            C(max_count), C(min_available) and C(max_available).
+          - The bounds are inclusive. A maximum of 0 means that there is no maximum.
         type: dict
       lists:
-        description: By list name, any of C(contains_value), C(min_available) and C(max_available).
+        description:
+          - Conditions on the server's lists. Each key is a list's name, and its value may have C(contains_value),
+            C(min_available) and C(max_available).
         type: dict
   count:
     description:
       - How many different servers to take, from 1 to 1000.
-      - If too few match, the task fails and takes none. If others take them meanwhile, it fails and returns those
-        that it got in RV(gameservers).
+      - If too few servers match, the task fails and takes none.
+      - If other callers take servers while the task runs, it may get only some. It then fails, and returns those that
+        it got in RV(gameservers).
     type: int
     default: 1
   request_id:
     description:
-      - Up to 256 characters that name this request. While the match lasts, the same id returns the same servers and
-        changes nothing. The same id with other selectors, metadata or actions is an error.
-      - Simultaneous runs agree through a Lease in the namespace. Without the right to get, create and patch Leases,
-        the task warns and goes on.
+      - An id of up to 256 characters that makes the task safe to repeat. As long as the servers stay Allocated, a run
+        with the same id returns the same servers and changes nothing.
+      - Using the same id with different selectors, metadata or actions is an error.
+      - Runs that use one id at the same moment agree on a server through a Lease in the namespace. If your
+        credentials may not get, create and patch Leases, the task warns and goes on without one.
     type: str
   metadata:
-    description: What to add to the GameServer, in the allocating write.
+    description: Labels and annotations to add to the GameServer, in the same write that allocates it.
     type: dict
     suboptions:
       labels:
@@ -90,8 +100,9 @@ options:
         type: dict
   pod_metadata:
     description:
-      - What to add to the server's Pod. Keys under C(agones.dev/) and C(muster/) are refused.
-      - It is stored by the allocating write. The task then patches the Pod, and only warns if it cannot.
+      - Labels and annotations for the server's Pod. Keys under C(agones.dev/) and C(muster/) are refused.
+      - They are stored on the GameServer when it is allocated, and the task then patches the Pod. If that patch
+        fails, the task warns but still succeeds.
     type: dict
     suboptions:
       labels:
@@ -101,17 +112,19 @@ options:
         description: Up to 64 annotations.
         type: dict
   scheduling:
-    description: V(Packed) prefers the nodes that have the most matches. V(Distributed) spreads the matches.
+    description:
+      - V(Packed) prefers the nodes that have the most Allocated servers.
+      - V(Distributed) spreads allocations over the nodes.
     type: str
     choices: [Packed, Distributed]
     default: Packed
   priorities:
-    description: Orders the servers by the room left in their counters or lists.
+    description: Sorts the matching servers by the free capacity of their counters or lists.
     type: list
     elements: dict
     suboptions:
       type:
-        description: What O(priorities[].key) names.
+        description: Whether O(priorities[].key) is the name of a counter or of a list.
         type: str
         choices: [Counter, List]
         required: true
@@ -120,45 +133,52 @@ options:
         type: str
         required: true
       order:
-        description: V(Ascending) puts the least room first.
+        description: V(Ascending) prefers the server with the least free capacity, and V(Descending) the most.
         type: str
         choices: [Ascending, Descending]
         default: Ascending
   counters:
-    description: By counter name, C(action) (V(Increment) or V(Decrement)) with C(amount), and a new C(capacity).
+    description:
+      - Changes to make to the server's counters. Each key is a counter's name.
+      - Its value may have C(action) (V(Increment) or V(Decrement)) together with C(amount), and a new C(capacity).
     type: dict
   lists:
-    description: By list name, any of C(add_values), C(delete_values) and a new C(capacity).
+    description:
+      - Changes to make to the server's lists. Each key is a list's name.
+      - Its value may have C(add_values), C(delete_values) and a new C(capacity).
     type: dict
   strict:
     description:
-      - Pass over servers that O(counters) or O(lists) do not fit.
-      - If V(false), counts are clamped and values are dropped instead, as Agones does.
+      - If V(true), skip any server on which the changes in O(counters) and O(lists) cannot be made in full.
+      - If V(false), take such a server anyway, as Agones does. A count then stops at 0 or at its capacity, and list
+        values that do not fit are dropped.
     type: bool
     default: true
   via:
     description:
-      - V(direct) writes to the GameServers, which needs the rights to list and patch them.
-      - V(api) creates a GameServerAllocation for each server, which needs only that right and a running allocator. If
-        too few match, the task fails and returns those that it got. O(count) cannot be used for shared servers.
-      - Agones' own API has no O(request_id) and no O(strict), so the task refuses them there, and it patches the Pod
-        itself for O(pod_metadata). That API allocates even in a dry run, so check mode lists the servers instead.
+      - V(direct) writes to the GameServers. Your credentials must be allowed to list and patch them.
+      - V(api) creates one GameServerAllocation for each server. It needs a running allocator, and only the right to
+        create that kind. If too few servers match, the task fails and returns those that it got. O(count) must be 1
+        if a selector asks for Allocated servers.
+      - If Agones serves that API instead of Muster, the task refuses O(request_id), and refuses O(counters) and
+        O(lists) unless O(strict=false). It applies O(pod_metadata) by patching the Pod itself. Agones allocates even
+        in a dry run, so check mode lists the servers and does not call the API.
     type: str
     choices: [direct, api]
     default: direct
   multi_cluster:
     description:
-      - With O(via=api), take the server from any cluster that a M(muster.agones.allocation_policy) in the namespace
-        names.
-      - Check mode reports a change without naming a server, unless O(request_id) has one already.
+      - Take the server from any of the clusters that the namespace's allocation policies name. This needs O(via=api).
+        Create the policies with M(muster.agones.allocation_policy).
+      - Check mode reports a change but cannot name the server, unless O(request_id) was already given one.
     type: dict
     suboptions:
       enabled:
-        description: V(false) keeps to this cluster.
+        description: Set it to V(false) to use only this cluster.
         type: bool
         default: true
       policy_selector:
-        description: Only the policies with these labels, as text such as V(region=eu) or as a dictionary.
+        description: Use only the policies with these labels. Give text such as V(region=eu), or a dictionary.
         type: raw
 seealso:
   - module: muster.agones.allocation_policy
@@ -211,12 +231,12 @@ EXAMPLES = r"""
 
 RETURN = r"""
 gameserver:
-  description: The first server, as it is after the allocation. In check mode, one that could be had.
+  description: The first server, as it is after the allocation. In check mode, a server that is available.
   returned: when a server was allocated
   type: dict
   contains:
     name: {description: The server's name., type: str, sample: arena-x7k2p-9fj4d}
-    namespace: {description: "Its namespace; null with O(multi_cluster), where the policy decides.", type: str}
+    namespace: {description: "Its namespace. It is null with O(multi_cluster), where the policy sets it.", type: str}
     source: {description: "V(local), or the C(host:port) of the allocator in another cluster.", type: str}
     address: {description: The address for players., type: str, sample: 192.0.2.7}
     port: {description: "Its first port, or null if it has none.", type: int, sample: 7003}
@@ -225,162 +245,54 @@ gameserver:
     node_name: {description: Its node., type: str}
     labels: {description: Its labels., type: dict}
     annotations: {description: Its annotations., type: dict}
-    counters: {description: "By name, C(count) and C(capacity).", type: dict}
-    lists: {description: "By name, C(values) and C(capacity).", type: dict}
+    counters: {description: "The C(count) and C(capacity) of each counter, by name.", type: dict}
+    lists: {description: "The C(values) and C(capacity) of each list, by name.", type: dict}
 gameservers:
-  description: Every server that the request has, as in RV(gameserver).
+  description: All servers that were given to this request. Each has the same fields as RV(gameserver).
   returned: success, and failures other than bad input
   type: list
   elements: dict
 outcome:
-  description: V(Allocated); V(UnAllocated) if too few servers match; V(Contention) if others came first for a minute.
+  description:
+    - V(Allocated) if the task succeeded.
+    - V(UnAllocated) if too few servers match.
+    - V(Contention) if other callers kept taking the chosen servers first. With O(via=direct), the task tries for a
+      minute.
   returned: unless the task failed for another reason
   type: str
 request_id:
-  description: O(request_id), or the one made up for this run. A run with it completes a request that was cut short.
-  returned: success, and failures other than bad input; not through Agones' own API
+  description:
+    - The O(request_id) that you gave, or the one that the module generated.
+    - If the task failed partway, run it again with this id to complete the request.
+  returned: success, and failures other than bad input, unless Agones' own API was used
   type: str
 """
 
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from ..module_utils._tasks.allocation.allocate import allocate
+from ..module_utils._tasks.allocation.manifest import DOCUMENT_OPTIONS
+from ..module_utils._tasks.allocation.options import REQUEST_OPTIONS
+from ..module_utils._tasks.runner import run_module
 
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils._kube.client import Client, in_parallel
-from ..module_utils._kube.errors import ApiError, ModuleError
-from ..module_utils._rules.allocation.request import Request
-from ..module_utils._rules.allocation.request_ids import RequestIdReusedError
-from ..module_utils._rules.allocation.write import allocation_result
-from ..module_utils._rules.kube.objects import Json, dig, key_of
-from ..module_utils._rules.kube.resources import FLEETS
-from ..module_utils._rules.kube.shapes import GameServer
-from ..module_utils._rules.servers import states
-from ..module_utils._tasks.allocation.direct import Allocator, ContentionError, Grant, ShortageError, apply_pod_metadata
-from ..module_utils._tasks.allocation.manifest import DOCUMENT_OPTIONS, request_from_manifest
-from ..module_utils._tasks.allocation.options import ALLOCATION_OPTIONS, request_from
-from ..module_utils._tasks.allocation.through_api import ApiAllocator
-from ..module_utils._tasks.manifests.reading import has_documents
-from ..module_utils._tasks.runner import reporting, require_range, run_module
-from ..module_utils._tasks.selection import namespace_from
-
-MAX_COUNT = 1000
+OPTIONS = {
+    "namespace": {"type": "str"},
+    "fleet": {"type": "str"},
+    **DOCUMENT_OPTIONS,
+    **REQUEST_OPTIONS,
+    "count": {"type": "int", "default": 1},
+    "via": {"type": "str", "choices": ["direct", "api"], "default": "direct"},
+    "multi_cluster": {
+        "type": "dict",
+        "options": {"enabled": {"type": "bool", "default": True}, "policy_selector": {"type": "raw"}},
+    },
+}
 SOURCES = ("fleet", "selectors", *DOCUMENT_OPTIONS)
 IN_A_MANIFEST = ("metadata", "pod_metadata", "scheduling", "priorities", "counters", "lists", "multi_cluster")
-
-
-def allocate(module: AnsibleModule, client: Client) -> Json:
-    params = module.params
-    require_range(params, "count", 1, MAX_COUNT)
-    if has_documents(params):
-        request = request_from_manifest(params, client.default_namespace, module.warn)
-    else:
-        request = request_from(params, namespace_from(params, client))
-    shared_id = bool(request.request_id)
-    request = replace(request, request_id=request.request_id or str(uuid.uuid4()))
-    take = through_api if params["via"] == "api" else directly
-    return take(module, client, request, shared_id=shared_id) | {"outcome": "Allocated"}
-
-
-def directly(module: AnsibleModule, client: Client, request: Request, *, shared_id: bool) -> Json:
-    allocator = Allocator(client, request, module.warn, shared_id=shared_id)
-    with reporting(lambda: report(allocator.grants, request.request_id)), explained(module, client, request):
-        allocator.allocate(module.params["count"])
-    result = report(allocator.grants, request.request_id)
-    if request.pod_metadata.as_json():
-        try:
-            result["changed"] |= any(in_parallel(lambda got: apply_pod_metadata(client, got.server), allocator.grants))
-        except ApiError as error:
-            module.warn(f"pod_metadata is stored, but only Muster's controller will put it on the Pod. {error}")
-    return result
-
-
-def through_api(module: AnsibleModule, client: Client, request: Request, *, shared_id: bool) -> Json:
-    allocator = ApiAllocator(client, request, module.warn, shared_id=shared_id)
-
-    def report_answers() -> Json:
-        namespace = None if request.policy_selector else request.namespace
-        servers = [described(answer.status, namespace) for answer in allocator.answers]
-        diff = [
-            {"before": {}, "after": allocated_part(states.ALLOCATED, server), "after_header": server["name"]}
-            for server, answer in zip(servers, allocator.answers, strict=True)
-            if answer.is_new
-        ]
-        result = {"changed": bool(diff) or allocator.unforeseeable, "diff": diff, "gameservers": servers}
-        result |= {"gameserver": servers[0]} if servers else {}
-        return result | ({"request_id": request.request_id} if allocator.is_muster else {})
-
-    with reporting(report_answers), explained(module, client, request):
-        allocator.allocate(module.params["count"])
-    return report_answers()
-
-
-@contextmanager
-def explained(module: AnsibleModule, client: Client, request: Request) -> Iterator[None]:
-    try:
-        yield
-    except ShortageError as error:
-        advice = "No cluster has more."
-        if not request.policy_selector:
-            advice = shortage_advice(client, request.namespace, module.params["fleet"])
-        raise ModuleError(f"{error} {advice}", outcome="UnAllocated") from None
-    except ContentionError as error:
-        raise ModuleError(str(error), outcome="Contention") from None
-    except RequestIdReusedError as error:
-        raise ModuleError(f"request_id: {error.problem}") from None
-
-
-def shortage_advice(client: Client, namespace: str, fleet: str | None) -> str:
-    try:
-        if fleet and client.get(FLEETS, namespace, fleet) is None:
-            return f"Namespace {namespace} has no fleet named {fleet}."
-    except ApiError:
-        pass  # The shortage is certain; only the hint is lost.
-    return f"Add servers to namespace {namespace}, or ask for less."
-
-
-def report(grants: list[Grant], request_id: str) -> Json:
-    def shown(server: GameServer) -> Json:
-        return described(allocation_result(server), key_of(server)[0])
-
-    servers = [shown(grant.server) for grant in grants]
-    diff = [
-        {
-            "before": allocated_part(states.state_of(grant.before), shown(grant.before)),
-            "after": allocated_part(states.state_of(grant.server), server),
-            "after_header": server["name"],
-        }
-        for grant, server in zip(grants, servers, strict=True)
-        if grant.before
-    ]
-    first = {"gameserver": servers[0]} if servers else {}
-    return first | {"changed": bool(diff), "diff": diff, "gameservers": servers, "request_id": request_id}
-
-
-def described(status: Json, namespace: str | None) -> Json:
-    """From a GameServerAllocation's status, of which Agones leaves out what is empty."""
-    return {
-        "name": status["gameServerName"],
-        "namespace": namespace,
-        "port": status["ports"][0]["port"] if status.get("ports") else None,
-        "node_name": status.get("nodeName") or "",
-        **{key: status.get(key) or "" for key in ("address", "source")},
-        **{key: status.get(key) or [] for key in ("addresses", "ports")},
-        **{key: status.get(key) or {} for key in ("counters", "lists")},
-        **{key: dig(status, "metadata", key) or {} for key in ("labels", "annotations")},
-    }
-
-
-def allocated_part(state: str, server: GameServer) -> Json:
-    return {"state": state} | {key: server[key] for key in ("labels", "annotations", "counters", "lists")}
 
 
 def main() -> None:
     run_module(
         allocate,
-        ALLOCATION_OPTIONS | DOCUMENT_OPTIONS,
+        OPTIONS,
         mutually_exclusive=[SOURCES, *((source, option) for source in DOCUMENT_OPTIONS for option in IN_A_MANIFEST)],
         required_one_of=[SOURCES],
     )

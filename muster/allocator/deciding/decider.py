@@ -11,7 +11,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.re
     RequestIdReusedError,
     is_answer_to,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.write import allocation_result
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import allocation_result
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes import is_closing
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, NODES

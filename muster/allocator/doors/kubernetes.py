@@ -8,8 +8,10 @@ import yaml
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import parse_request
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import request_as_json
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import (
+    parse_request,
+    request_as_json,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.fields import as_mapping, as_text
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json

@@ -3,7 +3,7 @@
 import orjson
 from aiohttp import web
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import parse_request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import parse_request
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from muster.allocator.calls import MAX_BODY_BYTES, Allocate, Mode

@@ -18,8 +18,11 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request, parse_request
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import request_as_json
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import (
+    parse_request,
+    request_as_json,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from muster.allocator.calls import Allocate, Mode

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import parse_request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import parse_request
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
 from muster.allocator.calls import Mode

@@ -10,9 +10,12 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.candidates import Candidates
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import parse_request
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import request_as_json
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.write import allocated, allocation_result
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import (
+    parse_request,
+    request_as_json,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import allocation_result
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.write import allocated
 from muster.allocator.doors.grpc import GrpcDoor
 from muster.allocator.doors.kubernetes import aggregated_app
 from muster.allocator.doors.rest import ROUTE, rest_app

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.candidates import Candidates
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import parse_request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import parse_request
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.write import allocated, fits
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import key_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states

@@ -2,12 +2,14 @@ import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation import request_ids
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.candidates import Candidates
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import parse_request
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import request_as_json
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import (
+    parse_request,
+    request_as_json,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import allocation_result
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.write import (
     allocated,
     allocating_patch,
-    allocation_result,
     fits,
     has_landed,
     signed,

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import parse_request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import parse_request
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.write import allocated
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.readiness import assess
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.scaling import plan_scale

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 from prometheus_client import generate_latest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import parse_request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import parse_request
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS, NODES
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
 from muster.allocator.calls import Mode

@@ -9,18 +9,19 @@ from __future__ import annotations
 import random
 from bisect import bisect_left, insort
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, TypeAlias
 
 from .. import names
-from ..kube.objects import Json, Key, dig, is_deleting, key_of, labels_of, name_of
+from ..kube.objects import Key, dig, is_deleting, key_of, labels_of, name_of
 from ..kube.shapes import GameServer
 from ..servers import states
 from ..servers.counters_and_lists import LIST, CounterAction, Filter, ListAction, Priority, priority_rank
 from ..servers.node_load import NodeLoad
 from .request import Request, Selector
-from .request_ids import request_label, request_labels_of
+from .request_ids import is_answer_to, request_label, request_labels_of
 from .write import fits
 
 MAX_KEPT_QUERIES = 128
@@ -149,7 +150,7 @@ class Candidates:
             self.update(key_of(server), server)
 
     def update(self, key: Key, server: GameServer | None) -> None:
-        """Take in a server's latest form; None if it is gone."""
+        """Take in a server's latest version, or None if it was deleted."""
         if server and (is_deleting(server) or states.state_of(server) not in (states.READY, states.ALLOCATED)):
             server = None
         old = self._servers.pop(key, None)
@@ -157,7 +158,7 @@ class Candidates:
             self._servers[key] = server
         elif old is None:
             return
-        # Nothing else has a say in the order, and the reply to our own write changes neither.
+        # Only status and labels affect the order. This skips the reply to our own write, which was indexed in advance.
         if old and server and old["status"] == server["status"] and labels_of(old) == labels_of(server):
             return
         self._load.update(old, server)
@@ -176,15 +177,33 @@ class Candidates:
                 for ranking in self._rankings.values():
                     ranking.place(key, self._if_open(server))
 
-    def holder_of(self, request: Request) -> Json | None:
+    def holder_of(self, request: Request) -> GameServer | None:
         """The server that carries this request's id, if any."""
         keys = self._by_term.get((request.namespace, states.ALLOCATED, request_label(request.request_id)))
         return self._servers[min(keys)] if keys else None
 
-    def choose(self, request: Request, rng: random.Random) -> Json | None:
+    def answer_to(self, request: Request) -> GameServer | None:
+        """The server that this request was already given. The same id with another request is an error."""
+        server = self.holder_of(request)
+        return server if server and is_answer_to(server, request) else None
+
+    def choose(self, request: Request, rng: random.Random) -> GameServer | None:
         return next(self.ranked(request, rng), None)
 
-    def ranked(self, request: Request, rng: random.Random) -> Iterator[Json]:
+    def choose_among_best(
+        self, request: Request, rng: random.Random, spread: int, excluded: Container[str]
+    ) -> GameServer | None:
+        """Any of the `spread` best servers, so that rival writers do not all pick the same one.
+
+        A later selector is used only if the earlier ones match nothing.
+        """
+        for selector in request.selectors:
+            ranked = self.ranked(replace(request, selectors=(selector,)), rng)
+            if best := list(islice((server for server in ranked if name_of(server) not in excluded), spread)):
+                return rng.choice(best)
+        return None
+
+    def ranked(self, request: Request, rng: random.Random) -> Iterator[GameServer]:
         """Every server that would do, best first. It is valid until the next update."""
         for selector in request.selectors:
             for name in self._ranking(_query(request, selector)).names(rng):
@@ -206,7 +225,7 @@ class Candidates:
                 self._rankings.popitem(last=False)
         return ranking
 
-    def _if_open(self, server: GameServer | None) -> Json | None:
+    def _if_open(self, server: GameServer | None) -> GameServer | None:
         return None if server is None or states.node_of(server) in self._closed_nodes else server
 
     def _reindex(self, key: Key, before: set[_Term], after: set[_Term]) -> None:

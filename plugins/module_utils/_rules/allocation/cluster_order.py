@@ -8,7 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..kube.objects import Json, dig, name_of
+from ..kube.objects import dig, labels_of, name_of
+from ..kube.shapes import AllocationPolicy
+from .request import Request
 
 
 @dataclass(frozen=True)
@@ -16,31 +18,41 @@ class Destination:
     name: str
     namespace: str
     endpoints: tuple[str, ...] = ()
-    """host:port. None means this cluster."""
+    """Each is host:port. A destination without any is this cluster."""
     secret_name: str = ""
     server_ca: str = ""
 
 
-def cluster_order(policies: Iterable[Json], seed: str) -> list[Destination]:
-    """Lowest priority first, and within one a draw by weight. Each name comes once, and weight 0 never.
+def policies_for(request: Request, policies: Iterable[AllocationPolicy]) -> list[AllocationPolicy]:
+    selector = request.policy_selector
+    return [
+        policy
+        for policy in policies
+        if policy["metadata"]["namespace"] == request.namespace and selector and selector.matches(labels_of(policy))
+    ]
 
+
+def cluster_order(policies: Iterable[AllocationPolicy], seed: str) -> list[Destination]:
+    """The lowest priority comes first. Clusters of equal priority are drawn at random, by weight.
+
+    Each cluster comes once, and one of weight 0 not at all.
     The draw follows from `seed` alone, so a request id gives the same order on every replica.
     """
-    groups: dict[tuple[int, str], list[Json]] = defaultdict(list)
+    groups: dict[tuple[int, str], list[AllocationPolicy]] = defaultdict(list)
     for policy in sorted(policies, key=name_of):
         groups[policy["spec"]["priority"], dig(policy, "spec", "connectionInfo", "clusterName") or ""].append(policy)
     drawn = []
     for (priority, name), members in groups.items():
         if weight := sum(each["spec"]["weight"] for each in members) // len(members):
-            # The shortest of exponential waits falls to each in proportion to its weight.
+            # Each cluster draws an exponential wait. Its chance of the shortest is in proportion to its weight.
             drawn.append((priority, -math.log(_uniform(seed, name)) / weight, name, members[0]))
     order: dict[str, Destination] = {}
     for _, _, name, policy in sorted(drawn, key=lambda entry: entry[:3]):
-        order.setdefault(name, destination_of(policy))
+        order.setdefault(name, _destination_of(policy))
     return list(order.values())
 
 
-def destination_of(policy: Json) -> Destination:
+def _destination_of(policy: AllocationPolicy) -> Destination:
     info = dig(policy, "spec", "connectionInfo") or {}
     endpoints = info.get("allocationEndpoints") or ()
     return Destination(

@@ -1,68 +1,140 @@
-"""A request written back as a GameServerAllocation's spec.
-
-Stored fingerprints are hashes of this form, so a new field must be left out when it has its default.
-"""
+"""Converts between a `Request` and JSON. The schema checks each field alone; this checks how they fit together."""
 
 from __future__ import annotations
 
+import re
+from typing import Any
+
+from ..errors import InvalidError
+from ..fields import as_mapping, shown
 from ..kube.objects import Json
-from ..servers.counters_and_lists import COUNTER, LIST, CounterAction, Filter, ListAction
-from .request import Request, Selector
+from ..kube.selectors import LabelSelector, label_selector
+from ..kube.syntax import check_annotations, check_labels, check_namespace
+from ..servers.counters_and_lists import COUNTER, LIST, CounterAction, Filter, ListAction, Priority
+from .field_kinds import Choice, Given, Kind, ListOf, MapOf, Record
+from .request import Metadata, Request, Selector
+from .request_schema import DESCENDING, INCREMENT, MAX_ENTRIES, REQUEST
+
+_OWNED_ON_SERVER = re.compile(r"muster/.*|agones\.dev/(fleet|gameserverset|dev-address)")
+_OWNED_ON_POD = re.compile(r"muster/.*|agones\.dev/.*")
+_NO_METADATA = Metadata()
 
 
 def request_as_json(request: Request) -> Json:
-    policies = request.policy_selector
-    return _without_empty(
-        selectors=[_selector(selector) for selector in request.selectors],
-        scheduling=request.scheduling,
-        priorities=[
-            {"type": each.kind, "key": each.key, "order": "Descending" if each.descending else "Ascending"}
-            for each in request.priorities
-        ],
-        metadata=request.metadata.as_json(),
-        podMetadata=request.pod_metadata.as_json(),
-        counters={each.key: _counter_action(each) for each in request.actions if isinstance(each, CounterAction)},
-        lists={each.key: _list_action(each) for each in request.actions if isinstance(each, ListAction)},
-        strict=request.strict,
-        requestId=request.request_id,
-        multiClusterSetting=policies and {"enabled": True, "policySelector": _without_empty(**policies.as_json())},
+    """The request as a GameServerAllocation's spec, which has no namespace."""
+    return REQUEST.write(request)
+
+
+def protobuf_json(spec: Json, namespace: str) -> Json:
+    """A GameServerAllocation's spec, spelt as the allocator's REST and gRPC API expect it."""
+    document: Json = _respelt(REQUEST, spec | {"namespace": namespace})
+    return document
+
+
+def _respelt(kind: Kind, value: Any) -> Any:
+    match kind:
+        case Record(fields=fields):
+            return {fields[name].protobuf_name or name: _respelt(fields[name].kind, value[name]) for name in value}
+        case ListOf(item=item):
+            return [_respelt(item, each) for each in value]
+        case MapOf(item=item):
+            return {key: _respelt(item, each) for key, each in value.items()}
+        case Choice(upper_in_protobuf=True):
+            return value.upper()
+    return value
+
+
+def parse_request(document: object, namespace: str | None = None, path: str = "") -> Request:
+    """Read either spelling, in camelCase or snake_case. `namespace` overrides the document's; `path` starts errors."""
+    given = REQUEST.read(document, path)
+    if not (wanted_namespace := namespace or given.raw["namespace"][0]):
+        raise given.invalid("namespace", "is required; name the namespace that the game servers are in")
+    return Request(
+        request_id=given["requestId"],
+        namespace=check_namespace(wanted_namespace),
+        selectors=_selectors(given),
+        scheduling=given["scheduling"],
+        priorities=tuple(map(_priority, given["priorities"])),
+        metadata=_metadata(given, "metadata" if given.has("metadata") else "metaPatch", _OWNED_ON_SERVER),
+        pod_metadata=_metadata(given, "podMetadata", _OWNED_ON_POD),
+        actions=(
+            *[_counter_action(*entry) for entry in given["counters"]],
+            *[_list_action(*entry) for entry in given["lists"]],
+        ),
+        strict=given["strict"],
+        policy_selector=_policy_selector(given["multiClusterSetting"]) if given.has("multiClusterSetting") else None,
     )
 
 
-def _without_empty(**fields: object) -> Json:
-    return {name: value for name, value in fields.items() if value}
+def _selectors(given: Given) -> tuple[Selector, ...]:
+    selectors = tuple(map(_selector, given["selectors"]))
+    if selectors and not given.has("preferred") and not given.has("required"):
+        return selectors
+    # An absent `required` reads as an empty selector, which matches any Ready server.
+    deprecated = (*map(_selector, given["preferred"]), _selector(given["required"]))
+    return selectors or deprecated
 
 
-def _selector(selector: Selector) -> Json:
-    return _without_empty(
-        **selector.labels.as_json(),
-        gameServerState=selector.state,
-        counters={each.key: _filter(each) for each in selector.filters if each.kind == COUNTER},
-        lists={each.key: _filter(each) for each in selector.filters if each.kind == LIST},
+def _selector(given: Given) -> Selector:
+    return Selector(
+        _label_selector(given),
+        given["gameServerState"],
+        (
+            *[_counter_filter(*entry) for entry in given["counters"]],
+            *[_list_filter(*entry) for entry in given["lists"]],
+        ),
     )
 
 
-def _filter(condition: Filter) -> Json:
-    return _without_empty(
-        minCount=condition.min_count,
-        maxCount=condition.max_count,
-        minAvailable=condition.min_available,
-        maxAvailable=condition.max_available,
-        containsValue=condition.contains,
-    )
+def _label_selector(given: Given) -> LabelSelector:
+    return label_selector(given.raw["matchLabels"], given.raw["matchExpressions"])
 
 
-def _capacity(action: CounterAction | ListAction) -> Json:
-    return {} if action.capacity is None else {"capacity": action.capacity}
+def _counter_filter(key: str, given: Given) -> Filter:
+    return Filter(COUNTER, key, *_bounds(given, "Count"), *_bounds(given, "Available"))
 
 
-def _counter_action(action: CounterAction) -> Json:
-    if not action.change:
-        return _capacity(action)
-    return {"action": "Increment" if action.change > 0 else "Decrement", "amount": abs(action.change)} | _capacity(
-        action
-    )
+def _list_filter(key: str, given: Given) -> Filter:
+    return Filter(LIST, key, 0, 0, *_bounds(given, "Available"), given["containsValue"])
 
 
-def _list_action(action: ListAction) -> Json:
-    return _without_empty(addValues=list(action.add), deleteValues=list(action.delete)) | _capacity(action)
+def _bounds(given: Given, what: str) -> tuple[int, int]:
+    low, high = given[f"min{what}"] or 0, given[f"max{what}"] or 0
+    if 0 < high < low:
+        raise given.invalid(f"max{what}", f"must be 0 (no bound) or at least the minimum, {low}")
+    return low, high
+
+
+def _priority(given: Given) -> Priority:
+    if not (key := given["key"]):
+        raise given.invalid("key", "is required; name a counter or list")
+    return Priority(descending=given["order"] == DESCENDING, kind=given["type"], key=key)
+
+
+def _counter_action(key: str, given: Given) -> CounterAction:
+    amount = given["amount"]
+    if (amount is None) != (given.raw["action"][0] in (None, "")):
+        raise InvalidError(given.path, "give both action and amount, or neither")
+    sign = 1 if given["action"] == INCREMENT else -1
+    return CounterAction(key, sign * (amount or 0), given["capacity"])
+
+
+def _list_action(key: str, given: Given) -> ListAction:
+    add, delete = tuple(dict.fromkeys(given["addValues"])), tuple(dict.fromkeys(given["deleteValues"]))
+    return ListAction(key, add, delete, given["capacity"])
+
+
+def _metadata(request: Given, name: str, owned: re.Pattern[str]) -> Metadata:
+    if not request.has(name):
+        return _NO_METADATA
+    sections = request[name].raw
+    for entries, path in sections.values():
+        for key in as_mapping(entries, path, MAX_ENTRIES):
+            if owned.fullmatch(str(key)):
+                raise InvalidError(path, f"key {shown(key)} belongs to the control plane; use your own prefix")
+    return Metadata(check_labels(*sections["labels"]), check_annotations(*sections["annotations"]))
+
+
+def _policy_selector(given: Given) -> LabelSelector | None:
+    selector = _label_selector(given["policySelector"])
+    return selector if given["enabled"] else None

@@ -1,13 +1,18 @@
-"""Request ids, which the allocating write stores as labels: `muster/request-<id hash>: <serial>.<request hash>`."""
+"""Request ids, which make a retry safe: the same id gives the same server.
+
+The allocating write stores the id on the server as the label `muster/request-<id hash>: <serial>.<fingerprint>`.
+The serial orders the ids of a shared server. The fingerprint shows when an id is reused for a different request.
+"""
 
 from __future__ import annotations
 
 import hashlib
 import json
+from dataclasses import replace
 
 from .. import names
 from ..errors import InvalidError
-from ..kube.objects import Json, labels_of
+from ..kube.objects import labels_of
 from ..kube.shapes import GameServer
 from ..servers import states
 from .request import Request
@@ -24,8 +29,13 @@ def request_label(request_id: str) -> str:
     return names.REQUEST_LABEL_PREFIX + _digest(request_id, 32)
 
 
+def numbered(request: Request, count: int) -> list[Request]:
+    """One request for each of `count` servers. Their ids follow from the first, so a later run finds them again."""
+    return [request, *(replace(request, request_id=f"{request.request_id} [{n}]") for n in range(2, count + 1))]
+
+
 def request_labels_of(server: GameServer) -> list[str]:
-    """The ids that lead to this server: those of its current match."""
+    """The request labels of the server's current match. Those left over from an earlier match do not count."""
     if not states.has_current_requests(server) or states.is_leaving(server):
         return []
     return [key for key in labels_of(server) if key.startswith(names.REQUEST_LABEL_PREFIX)]
@@ -43,11 +53,11 @@ def is_answer_to(server: GameServer, request: Request) -> bool:
     return True
 
 
-def remember_request(server: GameServer, request: Request) -> Json:
+def remember_request(server: GameServer, request: Request) -> dict[str, str | None]:
     """The label changes that record `request` on an Allocated server, dropping the oldest id past the limit."""
     labels = labels_of(server)
     serials = {label: _serial(labels[label]) for label in request_labels_of(server)}
-    changes: Json = {
+    changes: dict[str, str | None] = {
         request_label(request.request_id): f"{max(serials.values(), default=0) + 1}.{fingerprint(request)}"
     }
     if len(serials) >= MAX_IDS_PER_SERVER:
@@ -56,7 +66,7 @@ def remember_request(server: GameServer, request: Request) -> Json:
 
 
 def fingerprint(request: Request) -> str:
-    """The same through every door and in every cluster, so it leaves out what those change."""
+    """A hash of what the request asks for. It leaves out the fields that differ between clients and clusters."""
     document = request_as_json(request)
     for name in ("requestId", "strict", "multiClusterSetting"):
         document.pop(name, None)

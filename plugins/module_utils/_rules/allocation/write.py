@@ -1,21 +1,23 @@
-"""The allocating write, and the answer that follows from it."""
+"""The one write that allocates a server, and how to recognise it later if its reply is lost."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 
 from .. import names
-from ..kube.objects import Json, annotations_of, dig, labels_of, name_of
+from ..kube.objects import Json, annotations_of
 from ..kube.patches import conditional, difference, merged
 from ..kube.shapes import GameServer
+from ..kube.syntax import MAX_ANNOTATION_BYTES, annotation_bytes
 from ..servers import states
 from ..servers.allocation_count import allocation_count
-from ..servers.counters_and_lists import COUNTER, LIST, SECTIONS, CounterAction, ListAction, count_of, entry_of
+from ..servers.counters_and_lists import SECTIONS, CounterAction, ListAction, entry_of
 from ..servers.pod_metadata import with_pod_metadata
 from .request import Request
 from .request_ids import remember_request
 
 _SIGNATURES_KEPT = 8
+_SIGNATURE_BYTES = 100
 
 
 def fits(server: GameServer, actions: Iterable[CounterAction | ListAction]) -> bool:
@@ -26,7 +28,7 @@ def fits(server: GameServer, actions: Iterable[CounterAction | ListAction]) -> b
     )
 
 
-def allocated(server: GameServer, request: Request, now: float) -> Json:
+def allocated(server: GameServer, request: Request, now: float) -> GameServer:
     """`server` as it will be once `request` has it."""
     server = merged(server, {"metadata": request.metadata.as_json()})
     server = merged(server, states.allocated_patch(server, now))
@@ -43,18 +45,28 @@ def allocated(server: GameServer, request: Request, now: float) -> Json:
     return merged(server, {"metadata": metadata, "status": status})
 
 
-def allocating_patch(stored: Json, wanted: Json) -> Json:
+def allocating_patch(stored: GameServer, wanted: GameServer) -> Json:
     """The one conditional write that makes `stored` into `wanted`, the result of one or more `allocated` calls."""
     return conditional(stored, difference(stored, wanted))
 
 
-def signed(wanted: Json, signature: str) -> Json:
-    """For a write that may have no request id to be recognised by."""
+def fencing_patch(stored: GameServer, signature: str) -> Json:
+    """A harmless write that changes the server's version, so that a delayed write to `stored` can no longer land."""
+    return allocating_patch(stored, signed(stored, signature))
+
+
+def has_room_to_sign(wanted: GameServer) -> bool:
+    """Whether the API server will accept the size of the annotations, with a signature added."""
+    return annotation_bytes(annotations_of(wanted)) <= MAX_ANNOTATION_BYTES - _SIGNATURE_BYTES
+
+
+def signed(wanted: GameServer, signature: str) -> GameServer:
+    """Add a random mark by which `has_landed` recognises this write, even if its requests have no id."""
     latest = [*annotations_of(wanted).get(names.WRITES_ANNOTATION, "").split(), signature][-_SIGNATURES_KEPT:]
     return merged(wanted, {"metadata": {"annotations": {names.WRITES_ANNOTATION: " ".join(latest)}}})
 
 
-def has_landed(wanted: Json, current: Json) -> bool:
+def has_landed(wanted: GameServer, current: GameServer) -> bool:
     """Whether `current` shows the signed write `wanted`, and is still in that match.
 
     Ask only once the write can no longer land, that is, once the server has a newer version.
@@ -65,30 +77,3 @@ def has_landed(wanted: Json, current: Json) -> bool:
         and states.is_in_use(current)
         and allocation_count(current) == allocation_count(wanted)
     )
-
-
-def allocation_result(server: GameServer) -> Json:
-    """What a caller is told, in the shape of a GameServerAllocation's status. Other callers' ids are left out."""
-    status = server["status"]
-    labels = {key: value for key, value in labels_of(server).items() if not key.startswith(names.REQUEST_LABEL_PREFIX)}
-    annotations = {key: value for key, value in annotations_of(server).items() if key != names.WRITES_ANNOTATION}
-    return {
-        "gameServerName": name_of(server),
-        "address": status.get("address") or "",
-        "addresses": [_pick(each, type="", address="") for each in status.get("addresses") or ()],
-        "ports": [_pick(each, name="", port=0) for each in status.get("ports") or ()],
-        "nodeName": states.node_of(server),
-        "source": "local",
-        "metadata": {"labels": labels, "annotations": annotations},
-        "counters": {
-            key: {"count": count_of(entry, COUNTER)} | _pick(entry, capacity=0)
-            for key, entry in (dig(status, SECTIONS[COUNTER]) or {}).items()
-        },
-        "lists": {
-            key: _pick(entry, values=[], capacity=0) for key, entry in (dig(status, SECTIONS[LIST]) or {}).items()
-        },
-    }
-
-
-def _pick(source: Json, **defaults: object) -> Json:
-    return {name: source.get(name) or default for name, default in defaults.items()}

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import random
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from itertools import islice
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from ..._kube.client import Client, retry_conflicts
 from ..._kube.errors import ApiError, ConflictError, ForbiddenError, ModuleError, NotFoundError
 from ..._rules.allocation.candidates import Candidates
 from ..._rules.allocation.request import Request
-from ..._rules.allocation.request_ids import fingerprint, is_answer_to, request_label
+from ..._rules.allocation.request_ids import fingerprint, is_answer_to, numbered, request_label
 from ..._rules.allocation.write import allocated, allocating_patch
 from ..._rules.errors import InvalidError
 from ..._rules.kube.nodes import is_closing
-from ..._rules.kube.objects import Json, key_of, name_of
+from ..._rules.kube.objects import key_of, name_of
 from ..._rules.kube.resources import GAMESERVERS, NODES, PODS
 from ..._rules.kube.shapes import GameServer
 from ..._rules.servers.pod_metadata import pod_metadata_patch
@@ -37,17 +36,15 @@ class ContentionError(ModuleError):
 @dataclass(frozen=True)
 class Grant:
     server: GameServer
-    before: Json | None = None
-    """None if the request had this server already."""
+    before: GameServer | None = None
+    """The server before this run's write. It is None if the request had this server already."""
 
 
-def numbered(request: Request, count: int) -> list[Request]:
-    """One request for each server, with ids that a later run finds again."""
-    return [request, *(replace(request, request_id=f"{request.request_id} [{n}]") for n in range(2, count + 1))]
+class DirectAllocator:
+    """The request must have an id, so that a write whose reply is lost can be recognised.
 
-
-class Allocator:
-    """Every request has an id, by which a write without a reply is recognised. `shared_id`: other runs may use it."""
+    `shared_id` says that the user chose the id, so other runs may be using it at this moment.
+    """
 
     def __init__(self, client: Client, request: Request, warn: Callable[[str], None], *, shared_id: bool) -> None:
         self._client = client
@@ -57,19 +54,20 @@ class Allocator:
         self._random = random.Random()
         self._candidates = Candidates()
         self._closed_nodes: list[str] = []
+        # Rivals that pack all want the same server, so each lost race widens the choice to more of the best.
         self._spread = 1
         self._held: set[str] = set()
         self.grants: list[Grant] = []
 
     def allocate(self, count: int) -> None:
-        """What was taken stays in `grants`, whatever is raised."""
+        """If this fails partway, `grants` still lists the servers that were taken."""
         requests = numbered(self._request, count)
         self._closed_nodes = self._read_closed_nodes()
         self._read_servers()
-        held = self._held = {name_of(server) for request in requests if (server := self._holder(request))}
+        held = self._held = {name_of(server) for request in requests if (server := self._candidates.answer_to(request))}
         on_offer = {name_of(server) for server in self._candidates.ranked(self._request, self._random)}
         if len(held | on_offer) < count:
-            self.grants = [Grant(server) for request in requests if (server := self._holder(request))]
+            self.grants = [Grant(server) for request in requests if (server := self._candidates.answer_to(request))]
             raise ShortageError(f"{len(held | on_offer)} of the {count} servers asked for can be had; none was taken.")
         for request in requests:
             self.grants.append(self._take(request, count))
@@ -78,7 +76,7 @@ class Allocator:
         deadline = time.monotonic() + _CONTENTION_SECONDS
         just_listed = False
         while time.monotonic() < deadline:
-            if holder := self._holder(request):
+            if holder := self._candidates.answer_to(request):
                 return Grant(holder)
             choice = self._choose(request)
             if choice is None and just_listed:
@@ -90,18 +88,12 @@ class Allocator:
                 return grant
         raise ContentionError(f"Other writers came first for {_CONTENTION_SECONDS} seconds. Try again.")
 
-    def _choose(self, request: Request) -> Json | None:
-        """The best server; after lost races, any of the best few, since rivals that pack all want the same one."""
+    def _choose(self, request: Request) -> GameServer | None:
         taken = self._held | {name_of(grant.server) for grant in self.grants}
-        for selector in request.selectors:
-            ranked = self._candidates.ranked(replace(request, selectors=(selector,)), self._random)
-            free: Iterator[Json] = (server for server in ranked if name_of(server) not in taken)
-            if best := list(islice(free, self._spread)):
-                return self._random.choice(best)
-        return None
+        return self._candidates.choose_among_best(request, self._random, self._spread, taken)
 
-    def _agree(self, request: Request, choice: Json) -> Json | None:
-        """The server that every run with this id writes to, or None if there is news to consider first."""
+    def _agree(self, request: Request, choice: GameServer) -> GameServer | None:
+        """The server that every run with this id writes to, or None if another run acted and we must look again."""
         if not self._claiming:
             return choice
         try:
@@ -118,14 +110,14 @@ class Allocator:
         except ForbiddenError as error:
             self._warn(f"Runs with this request_id at the same moment may get different servers. {error}")
             self._claiming = False
-        # The allocator service makes no claim, and may have served this id since the list was read. Each such look
-        # makes the API server scan the namespace, so the ids that `numbered` made up get none.
+        # The allocator service makes no claim, and may have served this id since the list was read. Checking makes
+        # the API server scan the namespace, so we check only the user's own id, not the numbered ones.
         if request is not self._request:
             return choice
         holders = self._client.list(GAMESERVERS, request.namespace, labels=request_label(request.request_id))
         for server in holders:
             self._candidates.update(key_of(server), server)
-        return None if self._holder(request) else choice
+        return None if self._candidates.answer_to(request) else choice
 
     def _write(self, request: Request, server: GameServer) -> Grant | None:
         wanted = allocated(server, request, time.time())
@@ -152,18 +144,14 @@ class Allocator:
         if not lost:
             advice = f"Run again with request_id={self._request.request_id} to get it, or another."
             raise ModuleError(f"{name_of(server)} may have been allocated. {advice} {error}", changed=True)
-        if current and any(selector.matches(current) for selector in request.selectors):
-            # Still on offer, as a shared server is: it should fill up before the next one is opened.
+        if current and request.selects(current):
+            # It still matches, as a shared server does. Try it again, so that it fills up before another is opened.
             time.sleep(self._random.uniform(0, 0.05))
         else:
             self._spread = min(self._spread * 4, _MAX_SPREAD)
         return None
 
-    def _holder(self, request: Request) -> Json | None:
-        server = self._candidates.holder_of(request)
-        return server if server and is_answer_to(server, request) else None
-
-    def _reread(self, name: str) -> Json | None:
+    def _reread(self, name: str) -> GameServer | None:
         server = self._client.get(GAMESERVERS, self._request.namespace, name)
         self._candidates.update((self._request.namespace, name), server)
         return server
@@ -180,11 +168,11 @@ class Allocator:
 
 
 def apply_pod_metadata(client: Client, server: GameServer) -> bool:
-    """Whether the Pod needed it. Upstream never does this, and Muster's controller makes the very same change."""
+    """Returns whether the Pod changed. Muster's controller makes the same change, but Agones' does not."""
 
     def attempt() -> bool:
         pod = client.get(PODS, *key_of(server))
-        # Read second, so that a Pod that is ahead of `server` is not set back.
+        # The server is read after the Pod, so that we never undo newer metadata on the Pod.
         current = client.get(GAMESERVERS, *key_of(server))
         patch = pod and current and pod_metadata_patch(current, pod)
         if patch:

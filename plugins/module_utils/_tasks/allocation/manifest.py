@@ -1,10 +1,13 @@
-"""Private. A GameServerAllocation's manifest, which has no schema in the cluster to be checked against."""
+"""Private. Reads a GameServerAllocation manifest. The cluster has no schema for that kind, so we supply our own."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..._rules.allocation.request import Request, parse_request
+from ..._rules.allocation.field_kinds import Count, Flag, Kind, ListOf, MapOf, Record
+from ..._rules.allocation.request import Request
+from ..._rules.allocation.request_format import parse_request
+from ..._rules.allocation.request_schema import REQUEST, SELECTOR
 from ..._rules.errors import InvalidError
 from ..._rules.kube.objects import Json, dig
 from ..._rules.kube.resources import ALLOCATIONS
@@ -14,52 +17,31 @@ from ..manifests.reading import MANIFEST_OPTIONS, read_document
 
 DOCUMENT_OPTIONS: Json = {option: MANIFEST_OPTIONS[option] for option in ("definition", "src")}
 
-_TEXT: Json = {"type": "string"}
-_FLAG: Json = {"type": "boolean"}
+# Older manifests may still filter by players. That field is accepted with a warning, and has no effect.
+_PLAYERS = {"type": "object", "properties": {"minAvailable": {"type": "integer"}, "maxAvailable": {"type": "integer"}}}
 
 
-def _fields(*numbers: str, **others: Json) -> Json:
-    return {"type": "object", "properties": {name: {"type": "integer"} for name in numbers} | others}
+def _openapi_schema(kind: Kind) -> Json:
+    match kind:
+        case Record(fields=fields):
+            known = {name: _openapi_schema(field.kind) for name, field in fields.items() if not field.protobuf_only}
+            return {"type": "object", "properties": known | ({"players": _PLAYERS} if kind is SELECTOR else {})}
+        case ListOf(item=item):
+            return {"type": "array", "items": _openapi_schema(item)}
+        case MapOf(item=item):
+            return {"type": "object", "additionalProperties": _openapi_schema(item)}
+        case Count():
+            return {"type": "integer"}
+        case Flag():
+            return {"type": "boolean"}
+    return {"type": "string"}
 
 
-def _map(entry: Json) -> Json:
-    return {"type": "object", "additionalProperties": entry}
-
-
-def _list(entry: Json) -> Json:
-    return {"type": "array", "items": entry}
-
-
-_LABELS: Json = {
-    "matchLabels": _map(_TEXT),
-    "matchExpressions": _list(_fields(key=_TEXT, operator=_TEXT, values=_list(_TEXT))),
-}
-_SELECTOR = _fields(
-    **_LABELS,
-    gameServerState=_TEXT,
-    counters=_map(_fields("minCount", "maxCount", "minAvailable", "maxAvailable")),
-    lists=_map(_fields("minAvailable", "maxAvailable", containsValue=_TEXT)),
-    players=_fields("minAvailable", "maxAvailable"),
-)
-_METADATA = _fields(labels=_map(_TEXT), annotations=_map(_TEXT))
-_SPEC = _fields(
-    selectors=_list(_SELECTOR),
-    preferred=_list(_SELECTOR),
-    required=_SELECTOR,
-    scheduling=_TEXT,
-    priorities=_list(_fields(type=_TEXT, key=_TEXT, order=_TEXT)),
-    metadata=_METADATA,
-    podMetadata=_METADATA,
-    counters=_map(_fields("amount", "capacity", action=_TEXT)),
-    lists=_map(_fields("capacity", addValues=_list(_TEXT), deleteValues=_list(_TEXT))),
-    multiClusterSetting=_fields(enabled=_FLAG, policySelector=_fields(**_LABELS)),
-    requestId=_TEXT,
-    strict=_FLAG,
-)
+_SPEC = _openapi_schema(REQUEST)
 
 
 def request_from_manifest(params: Json, default_namespace: str, warn: Callable[[str], None]) -> Request:
-    """Its id is empty if neither the manifest nor the option gives one."""
+    """The request's id is empty if neither the manifest nor the option gives one."""
     manifest = read_document(params, ALLOCATIONS, warn)
     spec = conform(manifest["spec"], _SPEC, {}, "spec")
     if params["request_id"] == "":

@@ -1,130 +1,116 @@
-"""Private. The options that make up an allocation request."""
+"""Private. The module options that stand for a request's fields, and the request that they make."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from ..._rules import names
-from ..._rules.allocation.request import Request, parse_request
+from ..._rules.allocation.field_kinds import Choice, Flag, Kind, ListOf, MapOf, Record, Text
+from ..._rules.allocation.request import Request
+from ..._rules.allocation.request_format import parse_request
+from ..._rules.allocation.request_schema import REQUEST, SELECTOR
 from ..._rules.errors import InvalidError
+from ..._rules.fields import join
 from ..._rules.kube import syntax
 from ..._rules.kube.objects import Json
+from ..._rules.kube.patches import merged
 from ..._rules.kube.selectors import LabelSelector
 from ..._rules.manifests.schema import did_you_mean, text
-from ..._rules.servers import states
 from ..selection import as_labels, label_selector
 
-_METADATA = {"type": "dict", "options": {"labels": {"type": "dict"}, "annotations": {"type": "dict"}}}
 
-ALLOCATION_OPTIONS: Json = {
-    "namespace": {"type": "str"},
-    "fleet": {"type": "str"},
-    "selectors": {
-        "type": "list",
-        "elements": "dict",
-        "options": {
-            "match_labels": {"type": "dict", "aliases": ["matchLabels"]},
-            "match_expressions": {"type": "list", "elements": "dict", "aliases": ["matchExpressions"]},
-            "game_server_state": {
-                "type": "str",
-                "choices": [states.READY, states.ALLOCATED],
-                "default": states.READY,
-                "aliases": ["gameServerState"],
-            },
-            "counters": {"type": "dict"},
-            "lists": {"type": "dict"},
-        },
-    },
-    "count": {"type": "int", "default": 1},
-    "request_id": {"type": "str"},
-    "metadata": _METADATA,
-    "pod_metadata": _METADATA,
-    "scheduling": {"type": "str", "choices": [names.PACKED, names.DISTRIBUTED], "default": names.PACKED},
+def _snake_case(name: str) -> str:
+    return re.sub("([A-Z])", r"_\1", name).lower()
+
+
+def _option(kind: Kind) -> dict[str, object]:
+    match kind:
+        case Record(fields=fields):
+            suboptions = {
+                _snake_case(name): _option(field.kind) | ({} if name.islower() else {"aliases": [name]})
+                for name, field in fields.items()
+            }
+            return {"type": "dict", "options": suboptions}
+        case ListOf(item=item):
+            element = _option(item)
+            return element | {"type": "list", "elements": element["type"]}
+        case MapOf():
+            return {"type": "dict"}
+        case Choice(words=words):
+            return {"type": "str", "choices": list(words), "default": words[0]}
+    return {"type": {Text: "str", Flag: "bool"}.get(type(kind), "int")}
+
+
+# The deprecated fields get no option. The module has its own `multi_cluster`, which also takes a selector as text.
+_KINDS = {
+    _snake_case(name): field.kind
+    for name, field in REQUEST.fields.items()
+    if field.source and name != "multiClusterSetting"
+}
+# A merge patch, for the places where a playbook's options differ from the request's fields.
+_DIFFERENCES: Json = {
+    "selectors": {"options": {"match_expressions": {"options": None}}},
     "priorities": {
-        "type": "list",
-        "elements": "dict",
-        "options": {
-            "type": {"type": "str", "choices": ["Counter", "List"], "required": True},
-            "key": {"type": "str", "required": True, "no_log": False},
-            "order": {"type": "str", "choices": ["Ascending", "Descending"], "default": "Ascending"},
-        },
+        "options": {"type": {"required": True, "default": None}, "key": {"required": True, "no_log": False}}
     },
-    "counters": {"type": "dict"},
-    "lists": {"type": "dict"},
-    "strict": {"type": "bool", "default": True},
-    "via": {"type": "str", "choices": ["direct", "api"], "default": "direct"},
-    "multi_cluster": {
-        "type": "dict",
-        "options": {"enabled": {"type": "bool", "default": True}, "policy_selector": {"type": "raw"}},
-    },
+    "strict": {"default": True},
 }
-
-# On the wire an unknown field may come from a newer client, and is dropped. In a playbook it is a mistake.
-_FILTER_FIELDS = {
-    "counters": ("min_count", "max_count", "min_available", "max_available"),
-    "lists": ("contains_value", "min_available", "max_available"),
-}
-_ACTION_FIELDS = {"counters": ("action", "amount", "capacity"), "lists": ("add_values", "delete_values", "capacity")}
+REQUEST_OPTIONS: Json = merged({option: _option(kind) for option, kind in _KINDS.items()}, _DIFFERENCES)
 
 
 def request_from(params: Json, namespace: str) -> Request:
-    """Its id is empty if the option gives none."""
+    """The request's id is empty if the option gives none."""
     for option in ("request_id", "selectors"):
         if params[option] in ("", []):
             raise InvalidError(option, "is empty; give a value, or leave the option out")
-    if params["selectors"]:
-        selectors = [_selector(given, f"selectors[{at}]") for at, given in enumerate(params["selectors"])]
-    else:
-        selectors = [{"match_labels": {names.FLEET_LABEL: syntax.check_name(params["fleet"], "fleet")}}]
-    document = {
-        "selectors": selectors,
-        **{option: params[option] for option in ("request_id", "scheduling", "priorities", "strict")},
-        **{option: _entries(params[option], fields, option) for option, fields in _ACTION_FIELDS.items()},
-        **{
-            option: {key: as_labels(value, f"{option}.{key}") for key, value in (params[option] or {}).items()}
-            for option in ("metadata", "pod_metadata")
-        },
-    }
-    return replace(parse_request(document, namespace), policy_selector=_policy_selector(params))
+    document = {option: _mended(kind, params[option], option) for option, kind in _KINDS.items()}
+    if not params["selectors"]:
+        document["selectors"] = [{"match_labels": {names.FLEET_LABEL: syntax.check_name(params["fleet"], "fleet")}}]
+    request = parse_request(document, namespace)
+    return replace(request, policy_selector=_policy_selector(params["multi_cluster"], params["via"]))
 
 
-def _policy_selector(params: Json) -> LabelSelector | None:
-    given = params["multi_cluster"]
-    if not given or not given["enabled"]:
+def _policy_selector(multi_cluster: Mapping[str, object] | None, via: str) -> LabelSelector | None:
+    if not multi_cluster or not multi_cluster["enabled"]:
         return None
-    if params["via"] != "api":
+    if via != "api":
         raise InvalidError("multi_cluster", "needs via=api, since only the allocator reaches other clusters")
     try:
-        return label_selector({"selector": given["policy_selector"]})
+        return label_selector({"selector": multi_cluster["policy_selector"]})
     except InvalidError as error:
         raise InvalidError(f"multi_cluster.policy_{error.field}", error.problem) from None
 
 
-def _selector(given: Json, path: str) -> Json:
-    return {
-        "match_labels": as_labels(given["match_labels"], f"{path}.match_labels"),
-        "match_expressions": given["match_expressions"],
-        "game_server_state": given["game_server_state"],
-        **{kind: _entries(given[kind], fields, f"{path}.{kind}") for kind, fields in _FILTER_FIELDS.items()},
-    }
+def _mended(kind: Kind, value: object, path: str) -> object:
+    """Turn numbers back into text where templates have made numbers of it. Other mistakes are left to the parser."""
+    match kind, value:
+        case ListOf(item=item), list(items) if item is SELECTOR:
+            return [_mended(item, each, f"{path}[{at}]") for at, each in enumerate(items)]
+        case Record(fields=fields), dict(given):
+            # Ansible leaves an alias beside the option that it stands for, so only the options are taken.
+            kinds = {_snake_case(name): field.kind for name, field in fields.items()}
+            return {name: _mended(kinds[name], given[name], join(path, name)) for name in kinds}
+        case MapOf(item=Record(fields=fields)), dict(entries):
+            kinds = {_snake_case(name): field.kind for name, field in fields.items()}
+            return {key: _entry(kinds, entry, f"{path}[{key}]") for key, entry in entries.items()}
+        case MapOf(), _:
+            return as_labels(value, path)
+    return value
 
 
-def _entries(entries: Json | None, fields: tuple[str, ...], path: str) -> Json:
-    return {name: _entry(entry, fields, f"{path}[{name}]") for name, entry in (entries or {}).items()}
-
-
-def _entry(entry: Any, fields: tuple[str, ...], path: str) -> Any:
+def _entry(kinds: Mapping[str, Kind], entry: object, path: str) -> object:
+    """Check one counter or list. The API drops an unknown field, but in a playbook it is a mistake."""
     if not isinstance(entry, dict):
         return entry
-    known = {field.replace("_", "") for field in fields}
+    known = {name.replace("_", ""): kind for name, kind in kinds.items()}
     result = {}
     for key, value in entry.items():
-        folded = key.replace("_", "").lower()
-        if folded not in known:
-            raise InvalidError(f"{path}.{key}", f"unknown field; {did_you_mean(key, fields)}")
+        if (kind := known.get(key.replace("_", "").lower())) is None:
+            raise InvalidError(f"{path}.{key}", f"unknown field; {did_you_mean(key, kinds)}")
         # List values are often player ids, which templates turn into numbers.
         if isinstance(value, list):
             value = [text(item, f"{path}.{key}") for item in value]
-        result[key] = text(value, f"{path}.{key}") if folded == "containsvalue" and value is not None else value
+        result[key] = text(value, f"{path}.{key}") if isinstance(kind, Text) and value is not None else value
     return result

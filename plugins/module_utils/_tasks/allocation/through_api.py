@@ -1,26 +1,28 @@
 """Private. Allocates through the GameServerAllocation API, whichever control plane serves it.
 
-Agones' ignores `dryRun` and the fields that it does not know, so nothing that relies on them is sent to it.
+Agones ignores `dryRun` and the fields that Muster adds, so nothing that relies on them is sent to it.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..._kube.client import Client, retry_conflicts
 from ..._kube.errors import ApiError, ConflictError, ModuleError, NotInstalledError
 from ..._rules import names
-from ..._rules.allocation.request import MAX_REQUEST_ID_LENGTH, Metadata, Request
+from ..._rules.allocation.api_limits import check_count, check_for_agones, without_muster_fields
+from ..._rules.allocation.request import Request
 from ..._rules.allocation.request_format import request_as_json
-from ..._rules.allocation.write import allocation_result
+from ..._rules.allocation.request_ids import numbered
+from ..._rules.allocation.result import CONTENTION, AllocationResult, AllocationStatus, allocation_result
 from ..._rules.errors import InvalidError
-from ..._rules.kube.objects import Json
 from ..._rules.kube.patches import conditional
 from ..._rules.kube.resources import ALLOCATIONS, GAMESERVERS
+from ..._rules.kube.shapes import GameServer
 from ..._rules.servers import states
 from ..._rules.servers.pod_metadata import with_pod_metadata
-from .direct import Allocator, ContentionError, ShortageError, apply_pod_metadata, numbered
+from .direct import ContentionError, DirectAllocator, ShortageError, apply_pod_metadata
 
 _DRY_RUN = {"dryRun": "All"}
 _FIND_ONLY = _DRY_RUN | {"findOnly": "true"}
@@ -28,8 +30,7 @@ _FIND_ONLY = _DRY_RUN | {"findOnly": "true"}
 
 @dataclass(frozen=True)
 class Answer:
-    status: Json
-    """As in a GameServerAllocation."""
+    result: AllocationResult
     is_new: bool
 
 
@@ -42,11 +43,13 @@ class ApiAllocator:
         self.is_muster = self._ask_who_serves()
         self.answers: list[Answer] = []
         self.unforeseeable = False
-        """In check mode: a server would be asked for, and there is no telling which."""
+        """Set in check mode if a server would be taken from one of several clusters, so we cannot say which."""
 
     def allocate(self, count: int) -> None:
-        """What was taken stays in `answers`, whatever is raised."""
-        self._refuse_what_would_be_dropped(count)
+        """If this fails partway, `answers` still lists the servers that were taken."""
+        check_count(self._request, count)
+        if not self.is_muster:
+            check_for_agones(self._request, shared_id=self._shared_id)
         if self._client.dry_run and not self._request.policy_selector and (count > 1 or not self.is_muster):
             self._foresee(count)
             return
@@ -66,23 +69,9 @@ class ApiAllocator:
         except NotInstalledError:
             raise InvalidError("via", "the cluster does not serve GameServerAllocation; use via=direct") from None
 
-    def _refuse_what_would_be_dropped(self, count: int) -> None:
-        request = self._request
-        if count > 1 and any(selector.state == states.ALLOCATED for selector in request.selectors):
-            raise InvalidError("count", "the API could give one shared server twice; use via=direct, or count=1")
-        if (excess := len(numbered(request, count)[-1].request_id) - MAX_REQUEST_ID_LENGTH) > 0:
-            raise InvalidError("request_id", f"gets a number for each server; shorten it by {excess} characters")
-        if self.is_muster:
-            return
-        if self._shared_id:
-            raise InvalidError("request_id", "Agones' allocation API ignores it; use via=direct, or leave it out")
-        if request.strict and request.actions:
-            raise InvalidError("strict", "Agones' allocation API always clamps; use via=direct, or set strict=false")
-        if request.policy_selector and request.pod_metadata.as_json():
-            raise InvalidError("pod_metadata", "Agones' allocation API cannot send it to another cluster; leave it out")
-
     def _foresee(self, count: int) -> None:
-        direct = Allocator(self._client, self._request, self._warn, shared_id=self._shared_id)
+        """Check mode chooses from a listing where the API cannot do the dry run."""
+        direct = DirectAllocator(self._client, self._request, self._warn, shared_id=self._shared_id)
         try:
             direct.allocate(count)
         finally:
@@ -97,7 +86,7 @@ class ApiAllocator:
             again = f"Run again with request_id={self._request.request_id} to get it, or another."
             advice = again if self.is_muster else "Agones' API cannot say which."
             raise ModuleError(f"A server may have been allocated. {advice} {error}", changed=True) from None
-        if status["state"] == "Contention":
+        if status["state"] == CONTENTION:
             raise ContentionError("Other writers kept coming first. Try again.")
         if status["state"] != states.ALLOCATED:
             raise ShortageError(f"{len(self.answers)} of the {count} servers asked for could be had.")
@@ -105,9 +94,9 @@ class ApiAllocator:
         if not self.is_muster and (wanted := request.pod_metadata.as_json()):
             self._put_on_pod(status["gameServerName"], wanted)
 
-    def _post(self, request: Request, query: dict[str, str]) -> Json:
+    def _post(self, request: Request, query: dict[str, str]) -> AllocationStatus:
         if not self.is_muster:
-            request = replace(request, request_id="", strict=False, pod_metadata=Metadata())
+            request = without_muster_fields(request)
         body = {"apiVersion": ALLOCATIONS.api_version, "kind": ALLOCATIONS.kind, "spec": request_as_json(request)}
         path = ALLOCATIONS.path(request.namespace)
         try:
@@ -116,13 +105,13 @@ class ApiAllocator:
             )
         except ConflictError as error:
             raise ModuleError(str(error).replace("requestId", "request_id", 1)) from None
-        status: Json = reply["status"]
+        status: AllocationStatus = reply["status"]
         return status
 
-    def _put_on_pod(self, name: str, wanted: Json) -> None:
+    def _put_on_pod(self, name: str, wanted: dict[str, dict[str, str]]) -> None:
         namespace = self._request.namespace
 
-        def store() -> Json | None:
+        def store() -> GameServer | None:
             if (server := self._client.get(GAMESERVERS, namespace, name)) is None:
                 return None
             patch = {"metadata": {"annotations": {names.POD_METADATA_ANNOTATION: with_pod_metadata(server, wanted)}}}

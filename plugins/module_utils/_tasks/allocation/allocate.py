@@ -1,0 +1,87 @@
+"""Private. The allocation module's task: build the request, take the servers, and report them."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..._kube.client import Client, in_parallel
+from ..._kube.errors import ApiError, ModuleError
+from ..._rules.allocation.request import Request
+from ..._rules.allocation.request_ids import RequestIdReusedError
+from ..._rules.allocation.result import CONTENTION, UNALLOCATED
+from ..._rules.kube.objects import Json
+from ..._rules.kube.resources import FLEETS
+from ..._rules.servers import states
+from ..manifests.reading import has_documents
+from ..runner import reporting, require_range
+from ..selection import namespace_from
+from .direct import ContentionError, DirectAllocator, ShortageError, apply_pod_metadata
+from .manifest import request_from_manifest
+from .options import request_from
+from .report import Report, report_answers, report_grants
+from .through_api import ApiAllocator
+
+MAX_COUNT = 1000
+
+
+def allocate(module: AnsibleModule, client: Client) -> Json:
+    params = module.params
+    require_range(params, "count", 1, MAX_COUNT)
+    if has_documents(params):
+        request = request_from_manifest(params, client.default_namespace, module.warn)
+    else:
+        request = request_from(params, namespace_from(params, client))
+    # Every request gets an id, so that a lost reply can be recovered. Other runs can share only the user's own.
+    shared_id = bool(request.request_id)
+    request = replace(request, request_id=request.request_id or str(uuid.uuid4()))
+    take = _through_api if params["via"] == "api" else _directly
+    return {**take(module, client, request, shared_id=shared_id), "outcome": states.ALLOCATED}
+
+
+def _directly(module: AnsibleModule, client: Client, request: Request, *, shared_id: bool) -> Report:
+    allocator = DirectAllocator(client, request, module.warn, shared_id=shared_id)
+    with reporting(lambda: dict(report_grants(allocator.grants, request))), _explained(module, client, request):
+        allocator.allocate(module.params["count"])
+    report = report_grants(allocator.grants, request)
+    if request.pod_metadata.as_json():
+        try:
+            report["changed"] |= any(in_parallel(lambda got: apply_pod_metadata(client, got.server), allocator.grants))
+        except ApiError as error:
+            module.warn(f"pod_metadata is stored, but only Muster's controller will put it on the Pod. {error}")
+    return report
+
+
+def _through_api(module: AnsibleModule, client: Client, request: Request, *, shared_id: bool) -> Report:
+    allocator = ApiAllocator(client, request, module.warn, shared_id=shared_id)
+    with reporting(lambda: dict(report_answers(allocator, request))), _explained(module, client, request):
+        allocator.allocate(module.params["count"])
+    return report_answers(allocator, request)
+
+
+@contextmanager
+def _explained(module: AnsibleModule, client: Client, request: Request) -> Iterator[None]:
+    """Give a failure its `outcome`, and advice on what to do."""
+    try:
+        yield
+    except ShortageError as error:
+        advice = _shortage_advice(client, request, module.params["fleet"])
+        raise ModuleError(f"{error} {advice}", outcome=UNALLOCATED) from None
+    except ContentionError as error:
+        raise ModuleError(str(error), outcome=CONTENTION) from None
+    except RequestIdReusedError as error:
+        raise ModuleError(f"request_id: {error.problem}") from None
+
+
+def _shortage_advice(client: Client, request: Request, fleet: str | None) -> str:
+    if request.policy_selector:
+        return "No cluster has more."
+    # If the Fleet cannot be read, the shortage is still certain and only this hint is lost.
+    with suppress(ApiError):
+        if fleet and client.get(FLEETS, request.namespace, fleet) is None:
+            return f"Namespace {request.namespace} has no fleet named {fleet}."
+    return f"Add servers to namespace {request.namespace}, or ask for less."
