@@ -1,4 +1,4 @@
-"""Why a request got no server, as a gRPC code that each door puts in its own terms."""
+"""Why a request got no server. The reason is a gRPC status code, which the HTTP doors translate."""
 
 from enum import IntEnum
 
@@ -11,7 +11,7 @@ class Code(IntEnum):
     ALREADY_EXISTS = 6
     PERMISSION_DENIED = 7
     RESOURCE_EXHAUSTED = 8
-    """No server matches. It never stands for overload, which is UNAVAILABLE."""
+    """No server matches. An overloaded allocator answers UNAVAILABLE instead."""
     FAILED_PRECONDITION = 9
     ABORTED = 10
     UNIMPLEMENTED = 12
@@ -43,8 +43,19 @@ class AllocationError(Exception):
         self.code = code
 
 
+class UnknownIdError(AllocationError):
+    def __init__(self) -> None:
+        super().__init__(Code.NOT_FOUND, "no server has this requestId")
+
+
+class OutOfTimeError(AllocationError):
+    def __init__(self, seconds: int) -> None:
+        message = f"no outcome within {seconds} s; a retry is safe if it has the same requestId"
+        super().__init__(Code.DEADLINE_EXCEEDED, message)
+
+
 class NotDecidingError(Exception):
-    """This replica does not decide, and has done nothing with the request: it is safe to ask another."""
+    """The replica is not the leader, or was lost in a way that makes it safe to send the request again."""
 
 
 class UnsentError(AllocationError):

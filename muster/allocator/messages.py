@@ -1,4 +1,4 @@
-"""Between protobuf messages and the rules' requests and results."""
+"""Converts between protobuf messages and the rules' requests and results."""
 
 from dataclasses import replace
 
@@ -7,8 +7,10 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import (
     parse_request,
+    protobuf_json,
     request_as_json,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import AllocationResult
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from muster.allocator.proto.allocation_pb2 import AllocationRequest, AllocationResponse
 
@@ -18,22 +20,22 @@ def read_request(message: AllocationRequest) -> Request:
 
 
 def request_message(request: Request) -> AllocationRequest:
-    """For another cluster, which must answer from its own servers."""
-    document = request_as_json(replace(request, policy_selector=None))
-    selectors = [each | {"gameServerState": each["gameServerState"].upper()} for each in document.pop("selectors")]
-    return ParseDict(document | {"namespace": request.namespace, "gameServerSelectors": selectors}, AllocationRequest())
+    """The multi-cluster setting is left out, because the other cluster must answer from its own servers."""
+    spec = request_as_json(replace(request, policy_selector=None))
+    return ParseDict(protobuf_json(spec, request.namespace), AllocationRequest())
 
 
-def response_message(result: Json) -> AllocationResponse:
+def response_message(result: AllocationResult) -> AllocationResponse:
     counters = {
-        key: {name: {"value": number} for name, number in entry.items()} for key, entry in result["counters"].items()
+        key: {"count": {"value": entry["count"]}, "capacity": {"value": entry["capacity"]}}
+        for key, entry in result["counters"].items()
     }
-    lists = {key: entry | {"capacity": {"value": entry["capacity"]}} for key, entry in result["lists"].items()}
-    fields: Json = result | {"counters": counters, "lists": lists}
+    lists = {key: {**entry, "capacity": {"value": entry["capacity"]}} for key, entry in result["lists"].items()}
+    fields: Json = {**result, "counters": counters, "lists": lists}
     return AllocationResponse(**fields)
 
 
-def read_response(message: AllocationResponse, source: str) -> Json:
+def read_response(message: AllocationResponse, source: str) -> AllocationResult:
     return {
         "gameServerName": message.gameServerName,
         "address": message.address,

@@ -1,4 +1,4 @@
-"""The allocator's figures. A Fleet's name becomes a label only while that Fleet exists, whatever a caller sends."""
+"""The allocator's metrics. Only the names of existing Fleets become labels, so callers cannot create endless series."""
 
 import time
 from collections.abc import Awaitable
@@ -6,6 +6,11 @@ from collections.abc import Awaitable
 from prometheus_client import CollectorRegistry, Histogram
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import (
+    CONTENTION,
+    UNALLOCATED,
+    AllocationResult,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet
@@ -17,7 +22,7 @@ from muster.service.measured_client import Conflicts, conflicts
 from muster.service.metrics import LATENCY_BUCKETS, NO_FLEET
 
 _LABELS = ("fleet_name", "cluster_name", "is_multicluster", "status", "scheduling_strategy")
-_REFUSALS = {Code.RESOURCE_EXHAUSTED: "UnAllocated", Code.ABORTED: "Contention"}
+_REFUSALS = {Code.RESOURCE_EXHAUSTED: UNALLOCATED, Code.ABORTED: CONTENTION}
 
 
 def _identity(fleet: Fleet) -> Json:
@@ -27,7 +32,7 @@ def _identity(fleet: Fleet) -> Json:
 class AllocationMetrics:
     def __init__(self, client: Client, registry: CollectorRegistry) -> None:
         self.fleets = Cache(client, FLEETS, trim=_identity)
-        """Its owner runs it."""
+        """Whoever creates these metrics must run this cache."""
         self._durations = Histogram(
             "agones_gameserver_allocations_duration_seconds",
             "The time that an allocation request took.",
@@ -45,24 +50,26 @@ class AllocationMetrics:
         self._named = self.fleets.index(name_of)
         self.fleets.listen(self._on_fleet)
 
-    def _on_fleet(self, old: Json | None, new: Json | None) -> None:
+    def _on_fleet(self, old: Fleet | None, new: Fleet | None) -> None:
         # These series have no namespace, so Fleets of one name share them.
         if old and not new and not self._named(name_of(old)):
             for histogram in (self._durations, self._retries):
                 histogram.remove_by_labels({"fleet_name": name_of(old)})
 
     def measuring(self, allocate: Allocate, *, timed: bool = True) -> Allocate:
-        """A forwarded request is not `timed` again by the replica that decides it."""
+        """Pass `timed=False` for forwarded requests, which the replica that received them has timed already."""
 
-        def call(request: Request, mode: Mode) -> Awaitable[Json]:
+        def call(request: Request, mode: Mode) -> Awaitable[AllocationResult]:
             allocation = allocate(request, mode)
             return self._measured(request, allocation, timed) if mode is Mode.ALLOCATE else allocation
 
         return call
 
-    async def _measured(self, request: Request, allocation: Awaitable[Json], timed: bool) -> Json:
+    async def _measured(
+        self, request: Request, allocation: Awaitable[AllocationResult], timed: bool
+    ) -> AllocationResult:
         began, lost, status = time.perf_counter(), Conflicts(), "error"
-        result: Json | None = None
+        result: AllocationResult | None = None
         token = conflicts.set(lost)
         try:
             result = await allocation
@@ -79,7 +86,7 @@ class AllocationMetrics:
                 self._retries.labels(*labels).observe(lost.count)
         return result
 
-    def _labels(self, request: Request, result: Json | None, status: str) -> tuple[str, ...]:
+    def _labels(self, request: Request, result: AllocationResult | None, status: str) -> tuple[str, ...]:
         if result:
             name = dig(result, "metadata", "labels", FLEET_LABEL)
         else:

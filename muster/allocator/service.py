@@ -5,19 +5,22 @@ from contextlib import AsyncExitStack, closing
 
 import aiohttp
 from aiohttp import web
-from grpclib.health.service import Health
 
 from muster.allocator.calls import Allocate
+from muster.allocator.deciding.leadership import Leadership
 from muster.allocator.doors.front_proxy import FrontProxy
 from muster.allocator.doors.grpc import GrpcDoor
 from muster.allocator.doors.kubernetes import aggregated_app
 from muster.allocator.doors.listener import listening
+from muster.allocator.doors.peers import peer_app
 from muster.allocator.doors.rest import rest_app
 from muster.allocator.metrics import AllocationMetrics
+from muster.allocator.peer_protocol import new_credentials
+from muster.allocator.routing.forwarder import Forwarder
+from muster.allocator.routing.leader import Leader
 from muster.allocator.routing.multicluster import MultiCluster
-from muster.allocator.routing.peers import Forwarder, new_credentials, peer_app
 from muster.allocator.routing.remotes import Remotes
-from muster.allocator.routing.router import Replica
+from muster.allocator.routing.router import Router
 from muster.allocator.settings import Certificate, Settings
 from muster.allocator.tls import Material, ReloadingTls, read_trusted
 from muster.kube import Client, Election, load_config
@@ -38,41 +41,45 @@ async def serve(settings: Settings, stopping: asyncio.Event) -> None:
         await stack.enter_async_context(client)
         allocations = AllocationMetrics(client, metrics.registry)
         await stack.enter_async_context(running(allocations.fleets.run()))
-        replica = await _start_replica(stack, client, settings, metrics, allocations)
-        allocate = allocations.measuring(replica.allocate)
+        router, leader = await _start_routing(stack, client, settings, metrics, allocations)
+        allocate = allocations.measuring(router.allocate)
         await _open_doors(stack, allocate, settings, stopping)
         if settings.api_port is not None and settings.api_certificate:
             await _open_api(stack, client, allocate, settings, settings.api_port, settings.api_certificate, stopping)
-        health = metrics.served_by(health_app(lambda: replica.is_ready and not stopping.is_set()))
+        health = metrics.served_by(health_app(lambda: leader.is_known and not stopping.is_set()))
         await stack.enter_async_context(serving(health, settings.address, settings.health_port))
         await stopping.wait()
         await asyncio.sleep(settings.drain_seconds)
 
 
-async def _start_replica(
+async def _start_routing(
     stack: AsyncExitStack, client: Client, settings: Settings, metrics: Metrics, allocations: AllocationMetrics
-) -> Replica:
+) -> tuple[Router, Leader]:
     async def lead() -> None:
         with metrics.leading():
-            await replica.lead()
+            await leadership.lead()
 
     async def farewell() -> None:
-        await asyncio.sleep(_FAREWELL_SECONDS if replica.has_followers else 0)
+        await asyncio.sleep(_FAREWELL_SECONDS if router.has_followers else 0)
 
     connector, timeout = aiohttp.TCPConnector(limit=0), aiohttp.ClientTimeout(sock_connect=2)
     http = await stack.enter_async_context(aiohttp.ClientSession(connector=connector, timeout=timeout))
-    clusters = MultiCluster(client, stack.enter_context(closing(Remotes(client))))
+    remotes = stack.enter_context(closing(Remotes(client)))
     credentials = new_credentials()
-    for_peer = allocations.measuring(lambda request, mode: replica.allocate_for_peer(request, mode), timed=False)
+    # The Lease must name the peer port, so that port opens before the router exists. Nobody has its token until then.
+    for_peer = allocations.measuring(lambda request, mode: router.allocate_for_peer(request, mode), timed=False)
     peers = peer_app(credentials.token, for_peer)
     port = await stack.enter_async_context(serving(peers, settings.address, settings.peer_port, credentials.tls))
     notice = credentials.notice(settings.peer_address, port)
     election = Election(client, settings.system_namespace, _LEASE, seconds=settings.lease_seconds, notice=notice)
-    replica: Replica = Replica(client, election, Forwarder(http), clusters, settings)
+    leadership = Leadership(client, election, settings.max_writes)
+    leader = Leader(election, leadership, Forwarder(http, election))
+    clusters = MultiCluster(client, leader, remotes)
+    router: Router = Router(leader, leadership, clusters, settings.max_waiting)
     stack.push_async_callback(farewell)
     await stack.enter_async_context(running(election.run(lead), clusters.policies.run()))
-    stack.push_async_callback(replica.stop_deciding)
-    return replica
+    stack.push_async_callback(leadership.stop_deciding)
+    return router, leader
 
 
 async def _open_doors(stack: AsyncExitStack, allocate: Allocate, settings: Settings, stopping: asyncio.Event) -> None:
@@ -84,8 +91,8 @@ async def _open_doors(stack: AsyncExitStack, allocate: Allocate, settings: Setti
 
     for port in settings.ports:
         app = _closing_connections(rest_app(allocate, settings.unallocated), stopping)
-        services = [GrpcDoor(allocate, settings.unallocated), Health()]
-        await stack.enter_async_context(listening(app, services, settings.address, port, tls()))
+        grpc_door = GrpcDoor(allocate, settings.unallocated)
+        await stack.enter_async_context(listening(app, grpc_door, settings.address, port, tls()))
 
 
 async def _open_api(
@@ -102,7 +109,7 @@ async def _open_api(
     await proxy.wait_until_known()
     app = _closing_connections(aggregated_app(allocate, proxy.accepts), stopping)
     tls = ReloadingTls(lambda: _material(certificate, proxy.issuers()))
-    await stack.enter_async_context(listening(app, [], settings.address, port, tls))
+    await stack.enter_async_context(listening(app, None, settings.address, port, tls))
 
 
 def _material(certificate: Certificate, trusted: bytes | None) -> Material:
@@ -110,7 +117,7 @@ def _material(certificate: Certificate, trusted: bytes | None) -> Material:
 
 
 def _closing_connections(app: web.Application, stopping: asyncio.Event) -> web.Application:
-    """While we drain, each reply sends its client off to another replica."""
+    """While we drain, each reply closes its connection, so that the client reconnects to another replica."""
 
     async def mark(_request: web.Request, response: web.StreamResponse) -> None:
         if stopping.is_set():

@@ -20,11 +20,11 @@ class Material:
     certificate: bytes
     key: bytes
     trusted: bytes | None
-    """The issuers of client certificates; None to ask for no certificate."""
+    """The issuers of client certificates. If it is None, clients need no certificate."""
 
 
 def read_trusted(path: Path) -> bytes:
-    """A file, or every *.crt and *.pem in a folder, which is how a mounted Secret looks."""
+    """Read one file, or every *.crt and *.pem in a folder such as a mounted Secret."""
     files = sorted(each for each in path.iterdir() if each.suffix in (".crt", ".pem")) if path.is_dir() else [path]
     return b"\n".join(each.read_bytes() for each in files)
 
@@ -59,7 +59,7 @@ class ReloadingTls:
             raise StartError(f"cannot load the TLS certificate, its key or the trusted issuers: {error}") from error
 
     async def changed(self) -> None:
-        """Returns once `context` is new. Files that do not load, as in mid-update, leave it as it is."""
+        """Wait until `context` has been replaced. Files that do not load, such as half-written ones, are ignored."""
         while True:
             await asyncio.sleep(_CHECK_SECONDS)
             before, self._material = self._material, None

@@ -1,8 +1,15 @@
-"""What our gRPC servers add to grpclib: a limit on a request's size, and a readable answer to an unknown method."""
+"""What our gRPC servers add to grpclib.
 
+grpclib has no public way to limit a request's size, to answer an unknown method, or to serve a connection that was
+accepted elsewhere. This file uses the private `_stream`, `_mapping` and `_protocol_factory` for those, so
+pyproject.toml pins grpclib. Before raising the pin, check them, and also the undocumented `Channel.__connect__`,
+by which the allocator connects to another cluster before it sends a request.
+"""
+
+import asyncio
 import struct
-from collections.abc import Collection
-from typing import Any, TypeVar
+from collections.abc import Collection, Mapping
+from typing import Any, Protocol, TypeVar
 
 from google.protobuf.message import DecodeError, Message
 from grpclib.const import Cardinality, Handler, Status
@@ -14,10 +21,18 @@ _FRAME_HEADER = struct.Struct(">?I")
 _Message = TypeVar("_Message", bound=Message)
 
 
+class Service(Protocol):
+    def __mapping__(self) -> Mapping[str, Handler]: ...
+
+
 class GrpcServer(Server):
-    def __init__(self, services: Collection[Any]) -> None:
+    def __init__(self, services: Collection[Service]) -> None:
         super().__init__(services)
         self._mapping = _Routes(self._mapping)
+
+    def new_protocol(self) -> asyncio.Protocol:
+        """The protocol for one connection that the caller has accepted itself."""
+        return self._protocol_factory()
 
 
 class _Routes(dict[str, Handler]):
@@ -27,7 +42,7 @@ class _Routes(dict[str, Handler]):
         return self[path] if path in self else Handler(_unknown, Cardinality.STREAM_STREAM, Message, Message)
 
 
-async def _unknown(_call: Stream[Any, Any]) -> None:
+async def _unknown(_call: Stream[Message, Message]) -> None:
     raise GRPCError(Status.UNIMPLEMENTED, "there is no such method; the client may be newer than this server")
 
 
@@ -38,7 +53,7 @@ def too_large(max_bytes: int, status: Status) -> GRPCError:
 async def receive(
     call: Stream[Any, Any], kind: type[_Message], max_bytes: int, if_too_large: Status = Status.INVALID_ARGUMENT
 ) -> _Message | None:
-    """In place of `recv_message`, which would buffer any length that a client announces."""
+    """Use this instead of `recv_message`, which buffers whatever length a client announces."""
     read = call._stream.recv_data
     try:
         if not (header := await read(_FRAME_HEADER.size)):

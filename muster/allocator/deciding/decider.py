@@ -1,4 +1,4 @@
-"""The replica that decides: it chooses from an index, and answers once the write is stored."""
+"""Chooses a server from an index of the cluster's servers, and answers once the allocation is stored."""
 
 import asyncio
 import random
@@ -11,15 +11,18 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.re
     RequestIdReusedError,
     is_answer_to,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import allocation_result
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import (
+    AllocationResult,
+    allocation_result,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes import is_closing
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, NODES
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, Node
 from muster.allocator.calls import Mode
 from muster.allocator.deciding.freshness import Freshness
 from muster.allocator.deciding.writer import Writer
-from muster.allocator.errors import AllocationError, Code, NotDecidingError
+from muster.allocator.errors import AllocationError, Code, NotDecidingError, UnknownIdError
 from muster.allocator.turns import Turns
 from muster.kube import ApiError, Cache, Client
 from muster.kube.trim import node_essentials, server_without_spec
@@ -27,7 +30,8 @@ from muster.kube.trim import node_essentials, server_without_spec
 MAX_IN_PROGRESS = 128
 
 _CHOOSING_SECONDS = 8
-# A write can be refused for the server's sake, such as its annotations being full, or for the request's.
+# The cause of a refused write may be one server, such as one whose annotations are full. So we try a few others
+# before we blame the request.
 _MAX_REFUSED_WRITES = 3
 _REFUSALS = (400, 413, 422)
 
@@ -45,7 +49,7 @@ class Decider:
         self._writer = Writer(self._servers, self._candidates, tasks, is_leader, max_writes)
         self._freshness = Freshness(client, self._servers, tasks)
         self._places = asyncio.Semaphore(MAX_IN_PROGRESS)
-        self._in_progress: set[asyncio.Task[Json | Exception]] = set()
+        self._in_progress: set[asyncio.Task[AllocationResult | Exception]] = set()
         self._turns = Turns()
         self._nodes.listen(self._on_node)
 
@@ -60,8 +64,8 @@ class Decider:
         while self._in_progress:
             await asyncio.wait(self._in_progress)
 
-    async def allocate(self, request: Request, mode: Mode) -> Json:
-        """A caller that leaves while it waits for a place takes nothing. After that its request runs to the end."""
+    async def allocate(self, request: Request, mode: Mode) -> AllocationResult:
+        """A request that is cancelled while it waits takes no server. Once it has started, it runs to the end."""
         await self._places.acquire()
         if not self._is_leader():
             self._places.release()
@@ -76,16 +80,16 @@ class Decider:
             raise outcome
         return outcome
 
-    def _on_done(self, task: asyncio.Task[Json | Exception]) -> None:
+    def _on_done(self, task: asyncio.Task[AllocationResult | Exception]) -> None:
         self._in_progress.discard(task)
         self._places.release()
 
-    def _on_node(self, old: Json | None, new: Json | None) -> None:
+    def _on_node(self, old: Node | None, new: Node | None) -> None:
         if node := new or old:
             self._candidates.set_node_closed(name_of(node), new is not None and is_closing(new))
 
-    async def _outcome(self, request: Request, mode: Mode) -> Json | Exception:
-        """Errors are returned: one request's must not end the task group."""
+    async def _outcome(self, request: Request, mode: Mode) -> AllocationResult | Exception:
+        """An error is returned and not raised, because it would end the task group and every other request."""
         try:
             async with self._turns.taken_by(request):
                 return allocation_result(await self._earlier_answer(request) or await self._take(request, mode))
@@ -99,16 +103,16 @@ class Decider:
         except Exception as error:  # noqa: BLE001 - raised again in the caller's task
             return error
 
-    async def _earlier_answer(self, request: Request) -> Json | None:
+    async def _earlier_answer(self, request: Request) -> GameServer | None:
         if not request.request_id or not (holder := self._candidates.holder_of(request)):
             return None
         # The match may have ended since the cache heard of it, and the server gone to someone else.
         current = await self._servers.refresh(holder)
         return current if current and is_answer_to(current, request) else None
 
-    async def _take(self, request: Request, mode: Mode) -> Json:
+    async def _take(self, request: Request, mode: Mode) -> GameServer:
         if mode is Mode.FIND:
-            raise AllocationError(Code.NOT_FOUND, "no server has this requestId")
+            raise UnknownIdError
         give_up_at = time.monotonic() + _CHOOSING_SECONDS
         refused: dict[str, ApiError] = {}
         caught_up = False
@@ -131,12 +135,12 @@ class Decider:
                 return taken
             else:
                 caught_up = False
-            # What got in the way may have been this very request, from a module or another leader.
+            # A module or another leader may have served this same request id in the meantime.
             if earlier := await self._earlier_answer(request):
                 return earlier
         raise AllocationError(Code.ABORTED, "other writers kept changing the chosen servers; nothing was allocated")
 
-    async def _claim(self, server: GameServer, request: Request, refused: dict[str, ApiError]) -> Json | None:
+    async def _claim(self, server: GameServer, request: Request, refused: dict[str, ApiError]) -> GameServer | None:
         try:
             return await self._writer.claim(server, request)
         except ApiError as error:

@@ -1,4 +1,4 @@
-"""Before a refusal, the API server is asked too: the cache may lag, or have lost its watch."""
+"""Checks with the API server before a request is refused, because the cache may lag or have lost its watch."""
 
 import asyncio
 import time
@@ -10,6 +10,7 @@ from muster.kube import ApiError, Cache, Client
 _MIN_PAUSE_SECONDS = 0.01
 
 _Query: TypeAlias = tuple[str, str, str]
+"""A namespace, a state and a label selector. Requests with the same query share one read."""
 
 
 class Freshness:

@@ -1,4 +1,4 @@
-"""The allocating writes. A server has at most one under way, and requests that land on it together share it."""
+"""Stores allocations. A server has at most one write under way, which requests that chose it together share."""
 
 import asyncio
 import logging
@@ -12,20 +12,19 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.re
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.write import (
     allocated,
     allocating_patch,
+    fencing_patch,
     has_landed,
+    has_room_to_sign,
     signed,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
-    Json,
     Key,
-    annotations_of,
     key_of,
     version_of,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.syntax import (
     MAX_ANNOTATION_BYTES,
-    annotation_bytes,
 )
 from muster.kube import ApiError, Cache, ConflictError, NotFoundError, UnavailableError
 
@@ -33,15 +32,14 @@ log = logging.getLogger(__name__)
 
 _THROTTLED_SECONDS = 5
 _PAUSE_SECONDS = 0.1
-_SIGNATURE_ROOM = 100
 
 
 @dataclass
 class _Claims:
-    """The requests that were given one server, each with the server as it leaves it."""
+    """The requests that chose one server. Each is queued with the server as it will be after that request."""
 
-    stored: Json
-    queue: list[tuple[Json, asyncio.Future[Json | None]]] = field(default_factory=list)
+    stored: GameServer
+    queue: list[tuple[GameServer, asyncio.Future[GameServer | None]]] = field(default_factory=list)
 
 
 class Writer:
@@ -59,38 +57,34 @@ class Writer:
         self._candidates = candidates
         self._tasks = tasks
         self._may_write = may_write
-        # Past a few, writes only crowd each other in the API server, and each costs a TLS connection of its own.
+        # More writes at once would only queue in the API server, and each needs a TLS connection of its own.
         self._lanes = asyncio.Semaphore(max_writes)
         self._claims: dict[Key, _Claims] = {}
         self._writes: dict[Key, asyncio.Task[None]] = {}
         servers.listen(self._on_server)
 
-    def claim(self, server: GameServer, request: Request) -> asyncio.Future[Json | None]:
-        """Gives the server once that is stored, or None if it was not and the request must choose again."""
+    def claim(self, server: GameServer, request: Request) -> asyncio.Future[GameServer | None]:
+        """The future gives the server once it is stored, or None if the request must choose again."""
         key = key_of(server)
         wanted = allocated(server, request, time.time())
-        # Refused here, it cannot spoil a write that it would share with others.
-        if annotation_bytes(annotations_of(wanted)) > MAX_ANNOTATION_BYTES - _SIGNATURE_ROOM:
+        # Refuse it now, or it would fail the write that it shares with other requests.
+        if not has_room_to_sign(wanted):
             raise ApiError(422, f"metadata.annotations: {key[1]} would have more than {MAX_ANNOTATION_BYTES} bytes")
         if key not in self._claims:
             self._claims[key] = _Claims(server)
             self._writes[key] = self._tasks.create_task(self._write(key))
-        answer: asyncio.Future[Json | None] = asyncio.get_running_loop().create_future()
+        answer: asyncio.Future[GameServer | None] = asyncio.get_running_loop().create_future()
         self._claims[key].queue.append((wanted, answer))
         self._candidates.update(key, wanted)
         return answer
 
     async def settled(self, request: Request) -> None:
-        """Wait for the writes that hide a server from `request`: any of them may fail and give it back."""
-        hiding = [
-            self._writes[key]
-            for key, claims in self._claims.items()
-            if key[0] == request.namespace and any(selector.matches(claims.stored) for selector in request.selectors)
-        ]
+        """Wait for the writes to servers that `request` could have had. If one fails, its server is free again."""
+        hiding = [self._writes[key] for key, claims in self._claims.items() if request.selects(claims.stored)]
         if hiding:
             await asyncio.wait(hiding)
 
-    def _on_server(self, old: Json | None, new: Json | None) -> None:
+    def _on_server(self, old: GameServer | None, new: GameServer | None) -> None:
         if (server := new or old) and (key := key_of(server)) not in self._claims:
             self._candidates.update(key, new)
 
@@ -114,7 +108,7 @@ class Writer:
             else:
                 answer.set_result(wanted if stored and position < sent else None)
 
-    async def _store(self, server: GameServer, wanted: Json) -> bool:
+    async def _store(self, server: GameServer, wanted: GameServer) -> bool:
         wanted = signed(wanted, secrets.token_hex(4))
         patch, give_up_at = allocating_patch(server, wanted), time.monotonic() + _THROTTLED_SECONDS
         while True:
@@ -138,10 +132,10 @@ class Writer:
             else:
                 return True
 
-    async def _settle(self, server: GameServer, wanted: Json, error: UnavailableError) -> bool:
-        """A write that got no answer may still be on its way. Another write of the same version shuts it out."""
+    async def _settle(self, server: GameServer, wanted: GameServer, error: UnavailableError) -> bool:
+        """Find out whether a write without a reply was stored. If it may still arrive, first make it fail."""
         log.warning("no answer to the allocation of %s/%s: %s", *key_of(server), error)
-        fence = allocating_patch(server, signed(server, secrets.token_hex(4)))
+        fence = fencing_patch(server, secrets.token_hex(4))
         while (current := await self._read_back(server)) and version_of(current) == version_of(server):
             try:
                 await self._servers.patch(server, fence)
@@ -149,8 +143,8 @@ class Writer:
                 await asyncio.sleep(5 * _PAUSE_SECONDS)
         return bool(current and has_landed(wanted, current))
 
-    async def _read_back(self, server: GameServer) -> Json | None:
-        """However long it takes: until then, a retry with the same request id must not be given another server."""
+    async def _read_back(self, server: GameServer) -> GameServer | None:
+        """Keep trying. Until the outcome is known, a retry with the same id must not be given another server."""
         while True:
             try:
                 return await self._servers.refresh(server)

@@ -1,10 +1,12 @@
-"""How to recognise the Kubernetes API server: by the client certificate that the cluster says it proxies with."""
+"""Recognises the Kubernetes API server by its client certificate. A ConfigMap in kube-system says which that is."""
 
 import asyncio
+from collections.abc import Mapping
+from typing import TypeAlias
 
 import orjson
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import Resource
 from muster.kube import Cache, Client
 from muster.service.runtime import StartError
@@ -12,6 +14,9 @@ from muster.service.runtime import StartError
 _CONFIG_MAPS = Resource("v1", "ConfigMap", "configmaps")
 _KEY = ("kube-system", "extension-apiserver-authentication")
 _START_SECONDS = 60
+
+PeerCertificate: TypeAlias = Mapping[str, object]
+"""What `SSLSocket.getpeercert` returns."""
 
 
 class FrontProxy:
@@ -33,8 +38,8 @@ class FrontProxy:
     def issuers(self) -> bytes:
         return self._setting("requestheader-client-ca-file").encode()
 
-    def accepts(self, certificate: Json | None) -> bool:
-        """For a certificate whose issuer TLS has checked. An empty list of names allows any."""
+    def accepts(self, certificate: PeerCertificate | None) -> bool:
+        """TLS has already checked the issuer, so this checks the name. An empty list of names allows any."""
         allowed = orjson.loads(self._setting("requestheader-allowed-names") or "[]")
         names = [value for part in dig(certificate, "subject") or () for field, value in part if field == "commonName"]
         return bool(certificate) and (not allowed or any(name in allowed for name in names))

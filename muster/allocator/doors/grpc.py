@@ -1,6 +1,8 @@
 """The gRPC door."""
 
+import asyncio
 from typing import TypeAlias
+from weakref import WeakSet
 
 from grpclib.const import Handler, Status
 from grpclib.exceptions import GRPCError
@@ -21,6 +23,7 @@ class GrpcDoor(AllocationServiceBase, RequestServiceBase):
     def __init__(self, allocate: calls.Allocate, unallocated: Code) -> None:
         self._allocate = allocate
         self._unallocated = unallocated
+        self._calls: WeakSet[asyncio.Task[object]] = WeakSet()
 
     def __mapping__(self) -> dict[str, Handler]:
         return AllocationServiceBase.__mapping__(self) | RequestServiceBase.__mapping__(self)
@@ -31,7 +34,14 @@ class GrpcDoor(AllocationServiceBase, RequestServiceBase):
     async def Find(self, stream: _Call) -> None:
         await self._answer(stream, calls.Mode.FIND)
 
+    async def finish(self) -> None:
+        """Wait for the calls in progress. grpclib's own way to stop would cancel them."""
+        while unfinished := [task for task in self._calls if not task.done()]:
+            await asyncio.wait(unfinished)
+
     async def _answer(self, call: _Call, mode: calls.Mode) -> None:
+        if task := asyncio.current_task():
+            self._calls.add(task)
         message = await receive(call, AllocationRequest, calls.MAX_BODY_BYTES) or AllocationRequest()
         try:
             result = await self._allocate(read_request(message), mode)

@@ -12,13 +12,16 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.re
     parse_request,
     request_as_json,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import CONTENTION, UNALLOCATED
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.fields import as_mapping, as_text
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from ansible_collections.muster.agones.plugins.module_utils._rules.manifests.schema import plain
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import VERSION
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import ALLOCATED
 from ansible_collections.muster.agones.plugins.module_utils._tasks.manifests.documents import parse
 from muster.allocator.calls import MAX_BODY_BYTES, Allocate, Mode
+from muster.allocator.doors.front_proxy import PeerCertificate
 from muster.allocator.errors import HTTP_STATUS, AllocationError, Code
 
 _GROUP = "allocation.agones.dev"
@@ -52,7 +55,7 @@ _DOCUMENTS: dict[str, Json] = {
     "/openapi/v2": {"swagger": "2.0", "info": {"title": _GROUP, "version": "v1"}, "paths": {}},
     "/openapi/v3": {"paths": {}},
 }
-_STATES = {Code.RESOURCE_EXHAUSTED: "UnAllocated", Code.NOT_FOUND: "UnAllocated", Code.ABORTED: "Contention"}
+_STATES = {Code.RESOURCE_EXHAUSTED: UNALLOCATED, Code.NOT_FOUND: UNALLOCATED, Code.ABORTED: CONTENTION}
 _REASONS = {
     400: "BadRequest",
     401: "Unauthorized",
@@ -64,8 +67,8 @@ _REASONS = {
 }
 
 
-def aggregated_app(allocate: Allocate, is_api_server: Callable[[Json | None], bool]) -> web.Application:
-    """The API server has authorised the user by the time it calls, so it alone may call."""
+def aggregated_app(allocate: Allocate, is_api_server: Callable[[PeerCertificate | None], bool]) -> web.Application:
+    """Only the API server may call this app, because we rely on it to authorise the user."""
 
     @web.middleware
     async def authenticate(request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -103,14 +106,14 @@ def aggregated_app(allocate: Allocate, is_api_server: Callable[[Json | None], bo
 async def _create(http: web.Request, allocate: Allocate) -> Json:
     document = as_mapping(await _decode(http), "body")
     if document.get("kind", _KIND) != _KIND or document.keys() - {"apiVersion", "kind", "metadata", "spec", "status"}:
-        # Selectors at the wrong depth would be dropped, and any server would match.
+        # Selectors outside `spec` would be ignored, and the request would then match any server.
         raise InvalidError("spec", f"send a {_KIND}, with its fields under spec")
     request = parse_request(document.get("spec"), http.match_info["namespace"], "spec")
     name = as_text(as_mapping(document.get("metadata"), "metadata").get("name"), "metadata.name")
     mode = Mode.FIND if "findOnly" in http.query else Mode.DRY_RUN if "dryRun" in http.query else Mode.ALLOCATE
     try:
         result = await allocate(request, mode)
-        status = {"state": "Allocated"} | result
+        status = {"state": ALLOCATED, **result}
     except AllocationError as error:
         if error.code not in _STATES:
             raise
@@ -133,7 +136,7 @@ async def _decode(http: web.Request) -> object:
 
 
 def _from_yaml(body: bytes) -> object:
-    """By the modules' reader, which bounds depth and anchors, and gives only what JSON could hold."""
+    """The modules' YAML reader limits nesting and anchors, which matters for untrusted input."""
     documents = [each for each in parse(body.decode(), "") if each is not None]
     if len(documents) != 1:
         raise ValueError(f"it has {len(documents)} documents; send one")
@@ -153,5 +156,5 @@ def _failure(code: int, message: str, details: Json | None = None) -> web.Respon
     return _json(code, status | ({"details": details} if details else {}))
 
 
-def _json(status: int, document: Json) -> web.Response:
+def _json(status: int, document: object) -> web.Response:
     return web.Response(status=status, body=orjson.dumps(document), content_type="application/json")

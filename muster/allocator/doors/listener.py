@@ -2,12 +2,13 @@
 
 import asyncio
 import socket
-from collections.abc import AsyncIterator, Callable, Collection
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import Any
 
 from aiohttp import web
+from grpclib.health.service import Health
 
+from muster.allocator.doors.grpc import GrpcDoor
 from muster.allocator.tls import ReloadingTls
 from muster.service.grpc import GrpcServer
 from muster.service.runtime import StartError, running
@@ -16,17 +17,6 @@ _HTTP2_GREETING = b"PRI "
 _FIRST_BYTES_SECONDS = 60
 _FINISH_SECONDS = 15
 _BACKLOG = 1024
-
-
-class _GrpcServer(GrpcServer):
-    """grpclib's server, for connections that someone else accepts."""
-
-    def protocol(self) -> asyncio.Protocol:
-        return self._protocol_factory()
-
-    async def finish(self) -> None:
-        while calls := [task for handler in self._handlers for task in handler._tasks.values() if not task.done()]:
-            await asyncio.wait(calls)
 
 
 class _Switch(asyncio.Protocol):
@@ -54,22 +44,25 @@ class _Switch(asyncio.Protocol):
 
 @asynccontextmanager
 async def listening(
-    app: web.Application, services: Collection[Any], address: str, port: int, tls: ReloadingTls | None
+    app: web.Application, grpc_door: GrpcDoor | None, address: str, port: int, tls: ReloadingTls | None
 ) -> AsyncIterator[None]:
-    """On leaving, the port closes and calls in progress may finish."""
+    """When the block ends, the port closes and calls in progress get some time to finish."""
     try:
         bound = socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET)
     except OSError as error:
         raise StartError(f"cannot listen on {address}:{port}: {error.strerror or error}") from error
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=_FINISH_SECONDS)
     await runner.setup()
-    rest, grpc = runner.server, _GrpcServer(services)
+    rest, grpc = runner.server, GrpcServer([grpc_door, Health()] if grpc_door else [])
     assert rest is not None
 
     async def accept() -> asyncio.Server:
         # The socket outlives each server, so a change of certificates turns no connection away.
         return await asyncio.get_running_loop().create_server(
-            lambda: _Switch(rest, grpc.protocol), sock=bound.dup(), ssl=tls.context if tls else None, backlog=_BACKLOG
+            lambda: _Switch(rest, grpc.new_protocol),
+            sock=bound.dup(),
+            ssl=tls.context if tls else None,
+            backlog=_BACKLOG,
         )
 
     server = await accept()
@@ -87,6 +80,5 @@ async def listening(
     finally:
         server.close()
         bound.close()
-        await asyncio.wait(
-            [asyncio.ensure_future(each) for each in (runner.cleanup(), grpc.finish())], timeout=_FINISH_SECONDS
-        )
+        endings = [runner.cleanup(), *([grpc_door.finish()] if grpc_door else [])]
+        await asyncio.wait([asyncio.ensure_future(each) for each in endings], timeout=_FINISH_SECONDS)

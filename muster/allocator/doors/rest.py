@@ -4,8 +4,8 @@ import orjson
 from aiohttp import web
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import parse_request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import AllocationResult
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from muster.allocator.calls import MAX_BODY_BYTES, Allocate, Mode
 from muster.allocator.errors import HTTP_STATUS, AllocationError, Code
 
@@ -39,16 +39,16 @@ def _decode(body: bytes) -> object:
         raise InvalidError("", f"the body is not JSON: {error}") from None
 
 
-def _wire_form(result: Json) -> Json:
+def _wire_form(result: AllocationResult) -> dict[str, object]:
     """Protobuf's JSON spells 64-bit numbers as text."""
     counters = {key: {name: str(number) for name, number in entry.items()} for key, entry in result["counters"].items()}
-    lists = {key: entry | {"capacity": str(entry["capacity"])} for key, entry in result["lists"].items()}
-    return result | {"counters": counters, "lists": lists}
+    lists = {key: {**entry, "capacity": str(entry["capacity"])} for key, entry in result["lists"].items()}
+    return {**result, "counters": counters, "lists": lists}
 
 
 def _refusal(code: Code, message: str, status: int | None = None) -> web.Response:
     return _reply(status or HTTP_STATUS[code], {"code": code, "message": message, "details": []})
 
 
-def _reply(status: int, document: Json) -> web.Response:
+def _reply(status: int, document: object) -> web.Response:
     return web.Response(status=status, body=orjson.dumps(document), content_type="application/json")

@@ -1,4 +1,4 @@
-"""A request that may be served by any cluster that a GameServerAllocationPolicy names."""
+"""Tries the clusters that a namespace's GameServerAllocationPolicies name, one after another, each once."""
 
 import asyncio
 import secrets
@@ -8,82 +8,74 @@ from dataclasses import replace
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.cluster_order import (
     Destination,
     cluster_order,
+    policies_for,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_ids import request_label
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, labels_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import AllocationResult
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import ALLOCATION_POLICIES
-from muster.allocator.calls import Allocate, Mode
-from muster.allocator.errors import AllocationError, Code, UnsentError
+from muster.allocator.calls import REQUEST_SECONDS, Mode
+from muster.allocator.errors import AllocationError, Code, OutOfTimeError, UnknownIdError, UnsentError
+from muster.allocator.routing.leader import Leader
 from muster.allocator.routing.remotes import Remotes
 from muster.allocator.turns import Turns
 from muster.kube import Cache, Client
 
 MAX_REMEMBERED_IDS = 50_000
 
-# After these, the cluster may have allocated all the same.
-_NO_VERDICT = (Code.UNKNOWN, Code.DEADLINE_EXCEEDED, Code.UNAVAILABLE, Code.INTERNAL)
+# After one of these errors, the cluster may have allocated a server anyway.
+_IN_DOUBT = (Code.UNKNOWN, Code.DEADLINE_EXCEEDED, Code.UNAVAILABLE, Code.INTERNAL)
 
 
 class MultiCluster:
-    def __init__(self, client: Client, remotes: Remotes) -> None:
+    def __init__(self, client: Client, leader: Leader, remotes: Remotes) -> None:
         self.policies = Cache(client, ALLOCATION_POLICIES)
+        self._leader = leader
         self._remotes = remotes
         self._turns = Turns()
-        # Where each recent id may have a server. It decides only what to do when that cluster cannot be asked.
+        # The cluster in which each recent id may have a server. A repeat fails while that cluster cannot be asked.
         self._sent_to: OrderedDict[tuple[str, str], str] = OrderedDict()
 
-    async def allocate(self, request: Request, mode: Mode, locally: Allocate) -> Json:
+    async def allocate(self, request: Request, mode: Mode) -> AllocationResult:
         if mode is Mode.DRY_RUN:
             raise AllocationError(
                 Code.INVALID_ARGUMENT, "multiClusterSetting: a dry run covers one cluster; turn it off"
             )
         destinations = await self._destinations(request)
         async with self._turns.taken_by(request):
-            if request.request_id and (earlier := await self._find_anywhere(request, destinations, locally)):
+            if request.request_id and (earlier := await self._find_anywhere(request, destinations)):
                 return earlier
             if mode is Mode.FIND:
-                raise AllocationError(Code.NOT_FOUND, "no server has this requestId")
+                raise UnknownIdError
             failures = []
             for destination in destinations:
-                outcome = await self._try(request, destination, locally)
+                outcome = await self._try(request, destination)
                 if not isinstance(outcome, AllocationError):
                     return outcome
                 failures.append(outcome)
-        # "No capacity" only if every cluster said so.
+        # The caller hears "no server" only if every cluster said so.
         raise next((each for each in reversed(failures) if each.code != Code.RESOURCE_EXHAUSTED), failures[-1])
 
     async def _destinations(self, request: Request) -> list[Destination]:
         await self.policies.synced.wait()
-        selector = request.policy_selector
-        policies = [
-            policy
-            for policy in self.policies
-            if policy["metadata"]["namespace"] == request.namespace and selector and selector.matches(labels_of(policy))
-        ]
+        policies = policies_for(request, self.policies)
         if destinations := cluster_order(policies, request.request_id or secrets.token_hex(8)):
             return destinations
         message = f"no GameServerAllocationPolicy with a weight above 0 matches in namespace {request.namespace}"
         raise AllocationError(Code.UNKNOWN, message)
 
-    async def _try(self, request: Request, destination: Destination, locally: Allocate) -> Json | AllocationError:
+    async def _try(self, request: Request, destination: Destination) -> AllocationResult | AllocationError:
         """An error is returned if the next cluster may be tried, and raised if not."""
         self._note(request, destination.name)
-        # With an id of our own we can still ask what became of a call whose reply was lost.
+        # A request without an id gets one, so that we can ask another cluster about it if the reply is lost.
         named = (
             request
             if request.request_id or not destination.endpoints
             else replace(request, request_id=secrets.token_hex(16))
         )
-        outcome = await self._ask(named, destination, Mode.ALLOCATE, locally)
-        if (
-            isinstance(outcome, AllocationError)
-            and outcome.code in _NO_VERDICT
-            and not isinstance(outcome, UnsentError)
-        ):
-            found = (
-                await self._ask(named, destination, Mode.FIND, locally, insist=True) if named.request_id else outcome
-            )
+        outcome = await self._ask(named, destination, Mode.ALLOCATE)
+        if isinstance(outcome, AllocationError) and _may_have_allocated(outcome):
+            found = await self._ask(named, destination, Mode.FIND, insist=True) if named.request_id else outcome
             if not isinstance(found, AllocationError):
                 return found
             if found.code != Code.NOT_FOUND and request.request_id:
@@ -92,30 +84,39 @@ class MultiCluster:
             self._note(request, None)
         return outcome
 
-    async def _find_anywhere(self, request: Request, destinations: list[Destination], locally: Allocate) -> Json | None:
-        outcomes = await asyncio.gather(*(self._ask(request, each, Mode.FIND, locally) for each in destinations))
+    async def _find_anywhere(self, request: Request, destinations: list[Destination]) -> AllocationResult | None:
+        """Ask every cluster whether it has already served this id."""
+        outcomes = await asyncio.gather(*(self._ask(request, each, Mode.FIND) for each in destinations))
         sent_to = self._sent_to.get(_key(request))
         for outcome in outcomes:
             if not isinstance(outcome, AllocationError):
                 return outcome
         for destination, outcome in zip(destinations, outcomes, strict=True):
             assert isinstance(outcome, AllocationError)
-            # Upstream's allocator has no Find, and keeps no ids.
+            # Agones' allocator has no Find, and keeps no ids.
             unknown = outcome.code not in (Code.NOT_FOUND, Code.UNIMPLEMENTED)
             if outcome.code == Code.ALREADY_EXISTS or (unknown and destination.name == sent_to):
                 raise outcome
         return None
 
     async def _ask(
-        self, request: Request, destination: Destination, mode: Mode, locally: Allocate, *, insist: bool = False
-    ) -> Json | AllocationError:
+        self, request: Request, destination: Destination, mode: Mode, *, insist: bool = False
+    ) -> AllocationResult | AllocationError:
         there = replace(request, namespace=destination.namespace, policy_selector=None)
         try:
             if destination.endpoints:
                 return await self._remotes.call(request.namespace, destination, there, mode, insist=insist)
-            return await locally(there, mode)
+            return await self._ask_this_cluster(there, mode)
         except AllocationError as error:
             return error
+
+    async def _ask_this_cluster(self, request: Request, mode: Mode) -> AllocationResult:
+        """This cluster gets the time of a plain request, which leaves some for the clusters after it."""
+        try:
+            async with asyncio.timeout(REQUEST_SECONDS):
+                return await self._leader.allocate(request, mode)
+        except TimeoutError:
+            raise OutOfTimeError(REQUEST_SECONDS) from None
 
     def _note(self, request: Request, cluster: str | None) -> None:
         if request.request_id:
@@ -124,6 +125,10 @@ class MultiCluster:
                 self._sent_to[_key(request)] = cluster
             if len(self._sent_to) > MAX_REMEMBERED_IDS:
                 self._sent_to.popitem(last=False)
+
+
+def _may_have_allocated(error: AllocationError) -> bool:
+    return error.code in _IN_DOUBT and not isinstance(error, UnsentError)
 
 
 def _key(request: Request) -> tuple[str, str]:

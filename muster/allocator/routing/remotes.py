@@ -11,9 +11,8 @@ from grpclib.exceptions import GRPCError, ProtocolError, StreamTerminatedError
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.cluster_order import Destination
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import AllocationResult
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import SECRETS
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Secret
 from muster.allocator.calls import Mode
 from muster.allocator.errors import AllocationError, Code, UnsentError
 from muster.allocator.messages import read_response, request_message
@@ -32,16 +31,16 @@ _LINGER_SECONDS = 2 * max(_CALL_SECONDS.values())
 
 @dataclass
 class _Link:
-    """To one cluster, with one set of credentials."""
+    """The connections to one cluster, and the Secret's data that they were made with."""
 
-    secret: Secret
+    secret: dict[str, str]
     tls: ssl.SSLContext
     channels: dict[str, Channel]
     checked_at: float
     down_until: dict[str, float] = field(default_factory=dict)
 
     def replace(self, endpoint: str, channel: Channel) -> None:
-        """Its connection may be dead, but other calls on it may also be about to end well."""
+        """Use a new channel from now on. The old one closes later, because other calls on it may still succeed."""
         if self.channels[endpoint] is channel:
             self.channels[endpoint] = _channel(endpoint, self.tls)
             asyncio.get_running_loop().call_later(_LINGER_SECONDS, channel.close)
@@ -56,8 +55,10 @@ class Remotes:
         for link in self._links.values():
             _close(link)
 
-    async def call(self, home: str, destination: Destination, request: Request, mode: Mode, *, insist: bool) -> Json:
-        """Through the first endpoint that connects; with `insist`, even one that has just failed.
+    async def call(
+        self, home: str, destination: Destination, request: Request, mode: Mode, *, insist: bool
+    ) -> AllocationResult:
+        """Call the first endpoint that connects. With `insist`, try even those that have just failed.
 
         `home` is the namespace of the policy and its Secret.
         """
@@ -67,6 +68,7 @@ class Remotes:
             if not insist and time.monotonic() < link.down_until.get(endpoint, 0):
                 continue
             try:
+                # Connecting first tells a request that was never sent from one whose reply was lost.
                 await asyncio.wait_for(channel.__connect__(), _CONNECT_SECONDS)
             except (OSError, ValueError) as error:
                 link.down_until[endpoint] = time.monotonic() + _DOWN_SECONDS
@@ -97,7 +99,7 @@ class Remotes:
                 else {}
             )
         except ApiError as error:
-            # Other clusters matter most when this one's API is down.
+            # Keep the credentials that we have: other clusters matter most when this one's API is down.
             if not (link and isinstance(error, UnavailableError)):
                 raise UnsentError(
                     Code.FAILED_PRECONDITION, f"cannot read Secret {home}/{destination.secret_name}: {error}"
@@ -125,7 +127,7 @@ def _channel(endpoint: str, tls: ssl.SSLContext) -> Channel:
     return Channel(host.strip("[]"), int(port), ssl=tls)
 
 
-def _channels(destination: Destination, secret: Secret) -> tuple[ssl.SSLContext, dict[str, Channel]]:
+def _channels(destination: Destination, secret: dict[str, str]) -> tuple[ssl.SSLContext, dict[str, Channel]]:
     try:
         issuers = "\n".join(
             base64.b64decode(text).decode() for text in (destination.server_ca, secret.get("ca.crt")) if text

@@ -1,11 +1,15 @@
 import base64
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
+import grpc
 import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
     ALLOCATION_POLICIES,
     FLEETS,
+    LEASES,
     SECRETS,
 )
 from tests.support.allocators import Pki, allocator
@@ -18,16 +22,21 @@ from tests.support.services import free_port
 from tests.support.waiting import eventually
 
 
+def add_policy(api, namespace, name, priority, /, **connection):
+    spec = {
+        "priority": priority,
+        "weight": 1,
+        "connectionInfo": {"clusterName": name, "namespace": namespace} | connection,
+    }
+    api.create(ALLOCATION_POLICIES, namespace, {"metadata": {"name": name, "labels": {"name": name}}, "spec": spec})
+
+
 @pytest.mark.timeout(400)
 def test_priority_failover_and_request_ids_between_two_clusters(api, namespace, make_fleet, allocator_url, tmp_path):
     def ask(request_id="", **setting):
         return post(
             allocator_url, from_fleet(namespace, requestId=request_id, multiClusterSetting={"enabled": True} | setting)
         )
-
-    def policy(name, priority, **connection):
-        spec = {"priority": priority, "weight": 1, "connectionInfo": {"clusterName": name} | connection}
-        api.create(ALLOCATION_POLICIES, namespace, {"metadata": {"name": name, "labels": {"name": name}}, "spec": spec})
 
     def encoded(name):
         return base64.b64encode((pki.folder / name).read_bytes()).decode()
@@ -44,8 +53,17 @@ def test_priority_failover_and_request_ids_between_two_clusters(api, namespace, 
         {"metadata": {"name": "far"}, "data": {"tls.crt": encoded("client.crt"), "tls.key": encoded("client.key")}},
     )
     endpoints = [f"127.0.0.1:{free_port()}", f"127.0.0.1:{port}"]
-    policy("far", 2, namespace="default", allocationEndpoints=endpoints, secretName="far", serverCa=encoded("ca.crt"))
-    policy("near", 1, namespace=namespace)
+    add_policy(
+        api,
+        namespace,
+        "far",
+        2,
+        namespace="default",
+        allocationEndpoints=endpoints,
+        secretName="far",
+        serverCa=encoded("ca.crt"),
+    )
+    add_policy(api, namespace, "near", 1)
     make_fleet(replicas=1)
 
     with own_sandbox() as far:
@@ -74,3 +92,69 @@ def test_priority_failover_and_request_ids_between_two_clusters(api, namespace, 
         assert (status, "cannot reach cluster 'far'" in reply["message"]) == (503, True)
         api.patch(ALLOCATION_POLICIES, namespace, "far", {"spec": {"weight": 0}})
         eventually(lambda: ask()[0] == 429)
+
+
+@contextmanager
+def full_cluster(pki):
+    """Another cluster's allocator, which has no server. Yields its endpoint, and a list of the calls that it gets."""
+    calls = []
+
+    def refusing(service, method, code):
+        def refuse(_request, context):
+            calls.append(method)
+            context.abort(code, "no server")
+
+        return grpc.method_handlers_generic_handler(service, {method: grpc.unary_unary_rpc_method_handler(refuse)})
+
+    handlers = [
+        refusing("allocation.RequestService", "Find", grpc.StatusCode.NOT_FOUND),
+        refusing("allocation.AllocationService", "Allocate", grpc.StatusCode.RESOURCE_EXHAUSTED),
+    ]
+    identity = tuple((pki.folder / name).read_bytes() for name in ("server.key", "server.crt"))
+    with ThreadPoolExecutor(1) as pool:
+        server = grpc.server(pool, handlers)
+        port = server.add_secure_port("127.0.0.1:0", grpc.ssl_server_credentials([identity]))
+        server.start()
+        try:
+            yield f"127.0.0.1:{port}", calls
+        finally:
+            server.stop(None).wait()
+
+
+def test_each_cluster_is_tried_once_whichever_replica_is_asked(api, sandbox, namespace, tmp_path):
+    pki = Pki(tmp_path / "pki")
+    with full_cluster(pki) as (endpoint, calls):
+        issuer = base64.b64encode((pki.folder / "ca.crt").read_bytes()).decode()
+        add_policy(api, namespace, "full", 1, allocationEndpoints=[endpoint], serverCa=issuer)
+        add_policy(api, namespace, "near", 2)
+        # That the last cluster cannot be reached must not be taken for the lack of a leader, and start a second pass.
+        add_policy(api, namespace, "down", 3, allocationEndpoints=[f"127.0.0.1:{free_port()}"], serverCa=issuer)
+        with allocator(sandbox, group=namespace) as leader, allocator(sandbox, group=namespace) as follower:
+            for replica in (leader, follower):
+                for request_id, expected in (("match-1", ["Find", "Allocate"]), ("", ["Allocate"])):
+                    calls.clear()
+                    request = from_fleet(namespace, requestId=request_id, multiClusterSetting={"enabled": True})
+                    status, reply = post(replica.url, request)
+                    assert (status, "cannot reach cluster 'down'" in reply["message"]) == (503, True)
+                    assert calls == expected
+
+
+def test_a_request_across_clusters_counts_once_against_the_limit(api, sandbox, namespace, make_fleet):
+    make_fleet(replicas=1)
+    add_policy(api, namespace, "near", 1)
+    with allocator(sandbox, "--max-waiting=1", group=namespace) as only:
+        status, reply = post(only.url, from_fleet(namespace, multiClusterSetting={"enabled": True}))
+    assert (status, reply.get("source")) == (200, "local")
+
+
+def test_without_a_leader_the_other_clusters_are_still_tried_once(api, sandbox, namespace, tmp_path):
+    absent = {"holderIdentity": "absent", "leaseDurationSeconds": 600}
+    api.create(LEASES, namespace, {"metadata": {"name": "muster-allocator"}, "spec": absent})
+    pki = Pki(tmp_path / "pki")
+    with full_cluster(pki) as (endpoint, calls):
+        issuer = base64.b64encode((pki.folder / "ca.crt").read_bytes()).decode()
+        add_policy(api, namespace, "full", 1, allocationEndpoints=[endpoint], serverCa=issuer)
+        with allocator(sandbox, group=namespace) as alone:
+            request = from_fleet(namespace, requestId="match-1", multiClusterSetting={"enabled": True})
+            assert post(alone.url, request)[0] == 429
+    assert calls == ["Find", "Allocate"]

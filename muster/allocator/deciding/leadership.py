@@ -1,0 +1,49 @@
+"""Keeps a decider running for as long as this replica holds the Lease."""
+
+import asyncio
+import contextlib
+
+from muster.allocator.calls import REQUEST_SECONDS
+from muster.allocator.deciding.decider import Decider
+from muster.allocator.errors import NotDecidingError
+from muster.kube import Client, Election
+
+
+class Leadership:
+    def __init__(self, client: Client, election: Election, max_writes: int) -> None:
+        self._client = client
+        self._election = election
+        self._max_writes = max_writes
+        self._decider: Decider | None = None
+
+    @property
+    def has_decider(self) -> bool:
+        """It stays true while the Lease cannot be renewed, until another replica takes it."""
+        return self._decider is not None
+
+    def require_lead(self) -> Decider:
+        """Return the decider, or raise NotDecidingError if this replica may not decide right now."""
+        if self._decider is None or not self._election.leading:
+            raise NotDecidingError
+        return self._decider
+
+    async def lead(self) -> None:
+        """Run one term of office. The election cancels it when the Lease is lost."""
+        async with asyncio.TaskGroup() as tasks:
+            term_over = False
+            decider = Decider(self._client, tasks, lambda: self._election.leading and not term_over, self._max_writes)
+            try:
+                await decider.start()
+                self._decider = decider
+                await asyncio.Event().wait()
+            finally:
+                term_over = True
+                # A write that is cut short could take a server for nobody.
+                await self.stop_deciding()
+
+    async def stop_deciding(self) -> None:
+        """Take no more requests, and finish those in progress."""
+        decider, self._decider = self._decider, None
+        if decider:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(decider.finish(), REQUEST_SECONDS)

@@ -1,0 +1,77 @@
+"""How one replica forwards a request to another. Releases run side by side during an upgrade, so this is frozen.
+
+Each replica makes itself a certificate and a token at start. The leader publishes its address, the certificate's
+fingerprint and the token on its Lease, so whoever may read that Lease may forward to it.
+"""
+
+import datetime
+import secrets
+import ssl
+from dataclasses import dataclass
+from typing import TypedDict
+
+import orjson
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import (
+    parse_request,
+    request_as_json,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import AllocationResult
+from muster.allocator.calls import Mode
+from muster.allocator.tls import Material, server_context
+
+# The annotations on the leader's Lease.
+URL, FINGERPRINT, TOKEN = "muster/peer-url", "muster/peer-fingerprint", "muster/peer-token"
+ROUTE = "/v1/decide"
+NOT_DECIDING = 421
+"""The HTTP status by which a replica says that it is not the leader and has done nothing."""
+
+
+class Failure(TypedDict):
+    code: int
+    message: str
+
+
+class Reply(TypedDict, total=False):
+    """It has exactly one of its fields."""
+
+    result: AllocationResult
+    error: Failure
+
+
+def encode_call(request: Request, mode: Mode) -> bytes:
+    return orjson.dumps({"namespace": request.namespace, "request": request_as_json(request), "mode": mode})
+
+
+def decode_call(body: bytes) -> tuple[Request, Mode]:
+    call = orjson.loads(body)
+    return parse_request(call["request"], call["namespace"]), Mode(call["mode"])
+
+
+@dataclass(frozen=True)
+class Credentials:
+    tls: ssl.SSLContext
+    fingerprint: str
+    token: str
+
+    def notice(self, address: str, port: int) -> dict[str, str]:
+        host = f"[{address}]" if ":" in address else address
+        return {URL: f"https://{host}:{port}{ROUTE}", FINGERPRINT: self.fingerprint, TOKEN: self.token}
+
+
+def new_credentials() -> Credentials:
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name.from_rfc4514_string("CN=muster-allocator")
+    now = datetime.datetime.now(datetime.UTC)
+    # Peers check only the fingerprint, so the name and the dates do not matter.
+    certificate = x509.CertificateBuilder(
+        name, name, key.public_key(), x509.random_serial_number(), now, now + datetime.timedelta(days=3650)
+    ).sign(key, hashes.SHA256())
+    pem = serialization.Encoding.PEM
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    tls = server_context(Material(certificate.public_bytes(pem), private, None))
+    return Credentials(tls, certificate.fingerprint(hashes.SHA256()).hex(), secrets.token_urlsafe(32))
