@@ -4,7 +4,7 @@ import logging
 import os
 import signal
 import sys
-from typing import Any, ClassVar, cast
+from typing import ClassVar, cast
 from weakref import WeakKeyDictionary
 
 import gevent
@@ -28,7 +28,7 @@ from muster.loadtest.running.run import Run
 from muster.loadtest.scenarios import Scenario
 from muster.loadtest.settings import HOST_VARIABLE
 
-# Without it, users of an empty fleet would measure only how fast they can be refused.
+# Without this pause, users of an empty fleet would measure only how fast they can be refused.
 _BACK_OFF_SECONDS = 0.1
 
 _callers: WeakKeyDictionary[Environment, Caller] = WeakKeyDictionary()
@@ -60,9 +60,9 @@ def _scenario() -> Scenario:
     return next(iter(_scenarios.values()))
 
 
-def _install(environment: Environment, runner: Runner, web_ui: WebUI | None = None, **_: Any) -> None:
+def _install(environment: Environment, runner: Runner, web_ui: WebUI | None = None, **_: object) -> None:
     environment.host = environment.host or os.environ.get(HOST_VARIABLE)
-    # Python would raise it in whichever greenlet is running, which may hold a reply or a watch event.
+    # Ctrl-C must go to the main greenlet. Python would raise it in any one, which could lose a reply or a watch event.
     gevent.signal_handler(signal.SIGINT, gevent.kill, gevent.getcurrent(), KeyboardInterrupt)
     caller = None if isinstance(runner, MasterRunner) else Caller(environment, runner)
     auditor = None if isinstance(runner, WorkerRunner) else Auditor(environment, runner, _scenario())
@@ -74,11 +74,11 @@ def _install(environment: Environment, runner: Runner, web_ui: WebUI | None = No
     for side in reversed(sides):
         events.test_stop.add_listener(side.finish)
 
-    def conclude(**_: Any) -> None:
-        """Locust fixes its exit code, and a worker signs off, before a run that was interrupted is stopped."""
+    def conclude(**_: object) -> None:
+        """Finish an interrupted run now. Locust would stop it only after it had set the exit code and signed off."""
         for side in reversed(sides):
             side.finish()
-        # Failed calls are for the thresholds to judge, and not for Locust.
+        # Locust would exit with 1 after any failed call. Here the thresholds decide that.
         crashed = bool(runner.exceptions or locust.log.unhandled_greenlet_exception)
         verdicts = [auditor.verdict() if auditor else Verdict.PASSED, *[Verdict.INCONCLUSIVE] * crashed]
         environment.process_exit_code = EXIT_CODES[worst(verdicts)]
@@ -94,7 +94,7 @@ def _install(environment: Environment, runner: Runner, web_ui: WebUI | None = No
 
 
 def _present(auditor: Auditor, environment: Environment, web_ui: WebUI | None) -> None:
-    def print_last(**_: Any) -> None:
+    def print_last(**_: object) -> None:
         if auditor.report:
             logging.getLogger("locust.stats_logger").info(describe(auditor.report))
         else:
@@ -124,9 +124,10 @@ def _extend_web_ui(auditor: Auditor, web_ui: WebUI) -> None:
             return jsonify(success=False, message=str(error), host=request.form.get("host"))
         return None
 
-    def before_request() -> Any:
+    def before_request() -> Response | None:
         starting = request.endpoint == "locust.swarm" and request.method == "POST"
-        return web_ui.auth_required_if_enabled(check_form)() if starting else None
+        refusal: Response | None = web_ui.auth_required_if_enabled(check_form)() if starting else None
+        return refusal
 
     def last_audit() -> tuple[Response, int]:
         return (jsonify(auditor.report), 200) if auditor.report else (jsonify(message="No run has ended yet."), 404)

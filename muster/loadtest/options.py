@@ -1,16 +1,20 @@
 """The options that the harness adds to Locust's."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 from muster.loadtest.recording.evidence import Expectations
 from muster.loadtest.scenarios import Scenario
+
+# Importing Locust patches the standard library, which the readers of this file do not all want.
+if TYPE_CHECKING:
+    from locust.argument_parser import LocustArgumentParser
 
 DOORS = ("rest", "grpc", "kubernetes")
 REPORTS = ("audit_report", "junit_report", "html_report")
 # These name files or credentials on this machine, which a visitor of the web form must not choose.
 LOCAL = ("kubeconfig", "context", "allocator_ca", "client_cert", "client_key", *REPORTS, "dry_run")
 
-_COMMON: dict[str, Any] = {
+_COMMON: dict[str, str | float | bool] = {
     "fleet": "",
     "namespace": "",
     "door": DOORS[0],
@@ -18,7 +22,7 @@ _COMMON: dict[str, Any] = {
     "match_seconds": float(Expectations.match_seconds),
     "ready_grace": float(Expectations.ready_grace),
     "total_grace": float(Expectations.total_grace),
-    # Text, since an empty one is no threshold.
+    # Thresholds are text, so that an empty one can mean that there is no limit.
     "max_p50_ms": "",
     "max_p99_ms": "",
     "min_rate": "",
@@ -68,13 +72,13 @@ def flag_of(key: str) -> str:
     return "--" + key.replace("_", "-")
 
 
-def defaults_of(scenario: Scenario) -> dict[str, Any]:
-    defaults = _COMMON | dict(scenario.options)
+def defaults_of(scenario: Scenario) -> dict[str, object]:
+    defaults = {**_COMMON, **scenario.options}
     return {key: defaults[key] for key in _HELP if key in defaults}
 
 
-def add_options(parser: Any, scenario: Scenario) -> None:
-    """`parser` is Locust's, which also reads its configuration files and feeds its web form."""
+def add_options(parser: "LocustArgumentParser", scenario: Scenario) -> None:
+    """Locust's parser also reads the options from its configuration files, and shows them in its web form."""
     for key, default in defaults_of(scenario).items():
         metavar, text = _HELP[key]
         kind = {"type": type(default), "metavar": metavar} if metavar else {"action": "store_true"}

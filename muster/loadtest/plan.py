@@ -1,29 +1,38 @@
 """Fits the settings to the Fleet that they name, and refuses a scenario that this Fleet cannot play."""
 
 from dataclasses import asdict, dataclass
+from typing import TypedDict
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.counters_and_lists import SECTIONS
 from muster.loadtest.recording.evidence import Seats
 from muster.loadtest.settings import Settings
 
 
+class PlanMessage(TypedDict):
+    """A `Plan` as Locust sends it to the workers."""
+
+    namespace: str
+    calls: int
+    seats: dict[str, str] | None
+
+
 @dataclass(frozen=True)
 class Plan:
-    """What the settings leave to the cluster."""
+    """The values that the options leave open, filled in from the Fleet."""
 
     namespace: str
     calls: int = 0
     seats: Seats | None = None
 
-    def as_json(self) -> Json:
-        return asdict(self)
+    def as_json(self) -> PlanMessage:
+        return PlanMessage(namespace=self.namespace, calls=self.calls, seats=asdict(self.seats) if self.seats else None)
 
     @classmethod
-    def from_json(cls, plan: Json) -> "Plan":
-        return cls(plan["namespace"], plan["calls"], plan["seats"] and Seats(**plan["seats"]))
+    def from_json(cls, plan: PlanMessage) -> "Plan":
+        return cls(plan["namespace"], plan["calls"], Seats(**plan["seats"]) if plan["seats"] else None)
 
 
 def plan_for(settings: Settings, fleet: Fleet) -> Plan:
@@ -39,7 +48,7 @@ def plan_for(settings: Settings, fleet: Fleet) -> Plan:
 
 def _seats(name: str, fleet: Fleet) -> Seats:
     template = dig(fleet, "spec", "template", "spec") or {}
-    # A list comes last, and so wins a name: it shows who has each seat.
+    # If a counter and a list have the same name, the list is used, because it shows who has each seat.
     known = {key: Seats(kind, key) for kind, section in SECTIONS.items() for key in template.get(section) or ()}
     if name in known:
         return known[name]

@@ -1,18 +1,18 @@
-"""The options, validated."""
+"""Checks the options, and turns them into typed settings."""
 
 import math
 import re
 import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 from urllib.parse import urlsplit
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from muster.loadtest.options import DOORS, defaults_of, flag_of
 from muster.loadtest.recording.evidence import Expectations
-from muster.loadtest.reports.thresholds import THRESHOLDS
-from muster.loadtest.scenarios import Scenario
+from muster.loadtest.scenarios import Scenario, ScenarioOptions
+from muster.loadtest.thresholds import THRESHOLDS
 
 HOST_VARIABLE = "MUSTER_ALLOCATOR_URL"
 CALL_TIMEOUT_SECONDS = 30
@@ -53,7 +53,7 @@ class Tls:
 
 @dataclass(frozen=True)
 class Settings:
-    """The fields from `pause` on are the scenario's own options. One that it does not take is 0."""
+    """The fields from `pause` on are the `ScenarioOptions`. Those that the scenario does not take are 0."""
 
     scenario: Scenario
     fleet: str
@@ -86,8 +86,8 @@ class Settings:
         return option in self.scenario.options
 
 
-def read_settings(scenario: Scenario, given: Mapping[str, Any], host: str | None) -> Settings:
-    """From Locust's parsed options, or from its web form, where every value is text."""
+def read_settings(scenario: Scenario, given: Mapping[str, object], host: str | None) -> Settings:
+    """`given` is Locust's parsed options, or its web form, in which every value is text."""
     options = {key: given.get(key, default) for key, default in defaults_of(scenario).items()}
     if not options["fleet"]:
         raise InvalidError("--fleet", "name the fleet to allocate from; the load test uses up its Ready servers")
@@ -99,12 +99,12 @@ def read_settings(scenario: Scenario, given: Mapping[str, Any], host: str | None
         scenario=scenario,
         fleet=_name(options, "fleet"),
         namespace=_name(options, "namespace") if options["namespace"] else "",
-        kubeconfig=options["kubeconfig"],
-        context=options["context"],
-        door=options["door"],
+        kubeconfig=str(options["kubeconfig"]),
+        context=str(options["context"]),
+        door=str(options["door"]),
         end_matches=_is_set(options["end_matches"]),
         hosts=hosts,
-        tls=_tls(Tls(options["allocator_ca"], options["client_cert"], options["client_key"]), hosts),
+        tls=_tls(Tls(*(str(options[key]) for key in ("allocator_ca", "client_cert", "client_key"))), hosts),
         expectations=Expectations(
             match_seconds=_number(options, "match_seconds"),
             ready_grace=_number(options, "ready_grace"),
@@ -120,18 +120,19 @@ def read_settings(scenario: Scenario, given: Mapping[str, Any], host: str | None
     )
 
 
-def _own_options(scenario: Scenario, options: Mapping[str, Any]) -> dict[str, Any]:
-    own: dict[str, Any] = {}
+def _own_options(scenario: Scenario, options: Mapping[str, object]) -> ScenarioOptions:
+    """Each value is converted to the type of its default."""
+    own: dict[str, object] = {}
     for key, default in scenario.options.items():
         if isinstance(default, bool):
             own[key] = _is_set(options[key])
         else:
-            own[key] = options[key] if isinstance(default, str) else _number(options, key, type(default))
+            own[key] = _number(options, key, type(default)) if isinstance(default, int | float) else options[key]
         if key in scenario.required and not own[key]:
             raise InvalidError(flag_of(key), f"the scenario {scenario.name} needs a number above 0")
     if own.get("rate") and own.get("pause"):
         raise InvalidError("--pause", "has no effect with --rate; give one of them")
-    return own
+    return cast(ScenarioOptions, own)
 
 
 def _is_set(value: object) -> bool:
@@ -150,16 +151,16 @@ def _tls(tls: Tls, hosts: tuple[str, ...]) -> Tls | None:
     return tls
 
 
-def _name(options: Mapping[str, Any], key: str) -> str:
+def _name(options: Mapping[str, object], key: str) -> str:
     if not _NAME.fullmatch(name := str(options[key])):
         raise InvalidError(flag_of(key), f"{name[:80]!r} is not a name: use up to 63 of a-z, 0-9, '-' and '.'")
     return name
 
 
-def _number(options: Mapping[str, Any], key: str, kind: type[float] = float) -> float:
+def _number(options: Mapping[str, object], key: str, kind: type[float] = float) -> float:
     lowest, highest = _RANGES.get(key, (0, _DAY))
     try:
-        number = kind(options[key])
+        number = kind(value) if isinstance(value := options[key], str | int | float) else math.nan
     except ValueError:
         number = math.nan
     if not lowest <= number <= highest:

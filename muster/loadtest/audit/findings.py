@@ -19,7 +19,7 @@ class Verdict(StrEnum):
     PASSED = "passed"
     INCONCLUSIVE = "inconclusive"
     FAILED = "failed"
-    # Of a check that does not apply to a run; never of the run.
+    # This is for a check that does not apply. A whole run is never skipped.
     SKIPPED = "skipped"
 
 

@@ -1,4 +1,4 @@
-"""One window of the evidence, read for the checks."""
+"""What the checks look at: one unbroken recording of the fleet, with its matches worked out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ class Scene:
     window: Window
     matches: Sequence[Match]
     spells: Sequence[Spell]
-    """Of being Ready."""
+    """The periods in which a server was Ready."""
 
     @classmethod
     def of(cls, evidence: Evidence, expectations: Expectations, window: Window) -> "Scene":
@@ -26,9 +26,11 @@ class Scene:
         return [call for call in self.evidence.calls.values() if call.outcome is outcome and self.window.covers(call)]
 
     def writers(self, match: Match) -> list[Call]:
+        """The calls whose tickets were stored on the server during this match."""
         return [self.evidence.calls[ticket] for ticket in match.tickets if ticket in self.evidence.calls]
 
     def holders(self, match: Match) -> list[Call]:
+        """The writers that were also told that they had this server."""
         return [call for call in self.writers(match) if call.server == match.server]
 
     def unstored_replies(self) -> list[Call]:

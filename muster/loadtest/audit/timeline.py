@@ -1,4 +1,4 @@
-"""Reads a server's history as matches and as spells of being on offer."""
+"""Divides a server's history into its matches and the periods in which it was available."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
@@ -11,19 +11,21 @@ from muster.loadtest.recording.evidence import History, Sighting, Window
 
 @dataclass
 class Match:
-    """An unbroken stay in Allocated. A server that is reused has several."""
+    """One unbroken period in which a server was Allocated. A server that is reused has several."""
 
     server: str
     start: Sighting
     earlier: bool
-    """It was running when the window opened."""
+    """Whether the match was already running when the recording began."""
     tickets: list[str] = field(default_factory=list)
-    """Those written during the window. A ticket left over from the last match is not among them."""
+    """The tickets written during the recording, without one that is left over from the last match."""
     end: Sighting | None = None
 
 
 @dataclass(frozen=True)
 class Spell:
+    """One unbroken period in which a server met a condition. `end` is None if it still did at the end."""
+
     server: str
     start: Sighting
     end: Sighting | None
@@ -50,7 +52,7 @@ def matches_of(history: History, window: Window) -> Iterator[Match]:
 
 
 def allocations_in(window: Window) -> int:
-    """How often a server moved into Allocated. Joining a server that is Allocated already is no such move."""
+    """How often a server moved into Allocated. Joining a server that is already Allocated does not count."""
     return sum(
         after.state == ALLOCATED and after.version > window.version and (before is None or before.state != ALLOCATED)
         for history in window.histories

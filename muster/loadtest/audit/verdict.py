@@ -72,7 +72,7 @@ def _unseen(evidence: Evidence, outcomes: Mapping[Outcome, int]) -> Iterator[str
 
 
 def _unplayed(evidence: Evidence, expectations: Expectations, servers: Mapping[str, int]) -> Iterator[str]:
-    """A run that never met the situation that its scenario is about says nothing of it."""
+    """A run proves nothing if the situation that its scenario is about never arose."""
     if expectations.ends_matches and not expectations.retires and not evidence.ended:
         yield "no match was ended: run for longer than --hold-seconds"
     elif expectations.reuses and not servers["reused"]:

@@ -1,4 +1,4 @@
-"""When the calls of an open-loop run are due. No answer moves them."""
+"""When the calls of an open-loop run are due. A slow answer does not delay the calls after it."""
 
 import math
 from collections.abc import Iterator

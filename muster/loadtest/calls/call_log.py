@@ -1,13 +1,36 @@
-"""Calls are noted where they are made, and sent in batches to the process that audits."""
+"""Each worker notes its calls, and sends them in batches to the process that audits."""
 
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple, TypedDict
 from uuid import uuid4
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from muster.loadtest.recording.evidence import Call, Outcome
+
+
+class Entry(NamedTuple):
+    """One call, on its worker's clock. It reaches the master as a plain list."""
+
+    ticket: str
+    sent: float
+    answered: float
+    outcome: str
+    server: str
+    waited: float
+    error: str
+
+
+class Batch(TypedDict):
+    run: str
+    ledger: str
+    clock: float
+    calls: list[Entry]
+    total: int | None
+    """The number of calls in all of this ledger's batches. Only its last batch has it."""
+    done: bool
+    unsent: int
+    problem: str
 
 
 class Ledger:
@@ -16,7 +39,7 @@ class Ledger:
     def __init__(self, run: str) -> None:
         self.run = run
         self.done = False
-        """Its part of a burst has been answered."""
+        """Whether all of this process's calls in a burst have been answered."""
         self.unsent = 0
         """Calls that were overdue when the run ended."""
         self.problem = ""
@@ -24,10 +47,10 @@ class Ledger:
         self._id = f"{run}-{uuid4().hex[:8]}"
         self._issued = 0
         self._open: dict[str, tuple[float, float]] = {}
-        self._unreported: list[list[Any]] = []
+        self._unreported: list[Entry] = []
 
     def begin(self, due: float | None = None) -> str:
-        """Gives the ticket of a call that is about to be sent."""
+        """Note a call that is about to be sent, and return its ticket, which is a unique id."""
         self._issued += 1
         ticket = f"{self._id}-{self._issued}"
         now = time.monotonic()
@@ -37,9 +60,9 @@ class Ledger:
     def end(self, ticket: str, outcome: Outcome, server: str = "", error: str = "") -> None:
         if ticket in self._open:
             sent, waited = self._open.pop(ticket)
-            self._unreported.append([ticket, sent, time.monotonic(), outcome.value, server, waited, error])
+            self._unreported.append(Entry(ticket, sent, time.monotonic(), outcome.value, server, waited, error))
 
-    def batch(self, *, last: bool = False) -> Json:
+    def batch(self, *, last: bool = False) -> Batch:
         if last:
             for ticket in list(self._open):
                 self.end(ticket, Outcome.ABANDONED)
@@ -64,7 +87,7 @@ class _Account:
     done: bool = False
     unsent: int = 0
     problem: str = ""
-    calls: list[list[Any]] = field(default_factory=list)
+    calls: list[Entry] = field(default_factory=list)
 
 
 class Collector:
@@ -76,11 +99,11 @@ class Collector:
         self._workers = frozenset(workers)
         self._accounts: dict[str, _Account] = {}
 
-    def receive(self, worker: str, batch: Json, now: float) -> None:
+    def receive(self, worker: str, batch: Batch, now: float) -> None:
         if batch["run"] != self.run:
             return
         account = self._accounts.setdefault(batch["ledger"], _Account(worker))
-        # Each batch overstates the difference between the clocks by its time in transit, so the least is the best.
+        # Time in transit makes the clocks seem further apart than they are, so the smallest difference is the best.
         account.offset = min(account.offset, now - batch["clock"])
         account.calls += batch["calls"]
         account.done, account.unsent, account.problem = batch["done"], batch["unsent"], batch["problem"]
@@ -98,9 +121,11 @@ class Collector:
 
     def calls(self) -> dict[str, Call]:
         return {
-            ticket: Call(ticket, sent + account.offset, answered + account.offset, Outcome(outcome), *rest)
+            ticket: Call(
+                ticket, sent + account.offset, answered + account.offset, Outcome(outcome), server, waited, error
+            )
             for account in self._accounts.values()
-            for ticket, sent, answered, outcome, *rest in account.calls
+            for ticket, sent, answered, outcome, server, waited, error in account.calls
         }
 
     def missing(self) -> list[str]:

@@ -4,23 +4,23 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from typing import TypedDict
 
 import gevent
 from gevent.lock import RLock
 from gevent.pool import Group, Pool
 from locust.env import Environment
+from locust.event import EventHook
 from locust.exception import CatchResponseError
 from locust.runners import Runner, WorkerRunner
 
 from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ModuleError
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from muster.loadtest.calls.arrivals import Arrivals
 from muster.loadtest.calls.call_log import Ledger
 from muster.loadtest.calls.doors.opening import door_opener
 from muster.loadtest.calls.doors.request import Door, Request
-from muster.loadtest.plan import Plan
+from muster.loadtest.plan import Plan, PlanMessage
 from muster.loadtest.recording.evidence import Outcome
 from muster.loadtest.scenarios import SCENARIOS
 from muster.loadtest.settings import CALL_TIMEOUT_SECONDS, Settings, read_settings
@@ -36,23 +36,34 @@ RUN_OPTION = "muster_run"
 _OVERDUE_SECONDS = 1
 
 
+class RunMessage(TypedDict):
+    """What the auditor tells the workers about a run, in the option `RUN_OPTION`."""
+
+    id: str
+    scenario: str
+    options: dict[str, object]
+    host: str | None
+    plan: PlanMessage
+    workers: list[str]
+
+
 class Shift:
     """This process's part in one run."""
 
-    def __init__(self, settings: Settings, ledger: Ledger, open_door: Callable[[], Door], announce: Any) -> None:
+    def __init__(self, settings: Settings, ledger: Ledger, open_door: Callable[[], Door], announce: EventHook) -> None:
         """`announce` is Locust's request event."""
         self.settings = settings
         self._ledger = ledger
         self._open_door = open_door
         self._announce = announce
-        # One for each host to begin with, so that even a single user calls them all in turn.
+        # Start with one connection for each host, so that even a single user calls them all in turn.
         self._idle_doors = deque(open_door() for _ in settings.hosts)
         self._in_flight = Pool(settings.connections) if settings.is_open_loop else Group()
         self._pacing = Group()
         self._open = True
 
     def call(self) -> Outcome | None:
-        """None once the run is ending. Stopping a user never cuts its call short: that would leak a server."""
+        """Returns None once the run is ending. The call has its own greenlet: cutting it short would leak a server."""
         if not self._open:
             return None
         outcome: Outcome = self._in_flight.spawn(self._call, None).get()
@@ -105,7 +116,7 @@ class Caller:
         self._runner = runner
         self._lock = RLock()
 
-    def start(self, **_: Any) -> None:
+    def start(self, **_: object) -> None:
         self.finish()
         if run := vars(self._environment.parsed_options).get(RUN_OPTION):
             self._ledger = ledger = Ledger(run["id"])
@@ -116,15 +127,15 @@ class Caller:
                 ledger.problem, ledger.done = str(error), True
             self.report()
 
-    def report(self, **_: Any) -> None:
+    def report(self, **_: object) -> None:
         if self._ledger:
             self._runner.send_message(CALLS_MESSAGE, self._ledger.batch())
 
-    def finish(self, **_: Any) -> None:
-        # In a greenlet of its own, since Locust may kill the one that stops a run.
+    def finish(self, **_: object) -> None:
+        # This needs its own greenlet, because Locust may kill the one that stops a run.
         gevent.spawn(self._finish).join()
 
-    def _begin(self, run: Json, ledger: Ledger) -> Shift:
+    def _begin(self, run: RunMessage, ledger: Ledger) -> Shift:
         settings = read_settings(SCENARIOS[run["scenario"]], run["options"], run["host"])
         plan, workers, name = Plan.from_json(run["plan"]), run["workers"], worker_name(self._runner)
         index = workers.index(name) if name in workers else None
@@ -145,5 +156,5 @@ class Caller:
 
 
 def worker_name(runner: Runner) -> str:
-    """As it appears on this process's messages."""
+    """The name under which the master receives this process's messages."""
     return runner.client_id if isinstance(runner, WorkerRunner) else "local"

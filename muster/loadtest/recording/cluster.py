@@ -1,4 +1,4 @@
-"""The harness's way into the cluster, and into one fleet's servers."""
+"""The load test's Kubernetes client, which lists and watches one fleet's servers."""
 
 import os
 from collections.abc import Iterator
@@ -15,9 +15,9 @@ from ansible_collections.muster.agones.plugins.module_utils._kube.errors import 
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes import is_closing
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, name_of, version_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of, version_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS, NODES
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
 
 _PAGE_SIZE = 500
@@ -45,14 +45,14 @@ class FleetReader(ClusterClient):
         self._path = GAMESERVERS.path(self.namespace)
         self._selector = {"labelSelector": f"{FLEET_LABEL}={fleet}"}
 
-    def require_fleet(self) -> Json:
+    def require_fleet(self) -> Fleet:
         if (found := self.get(FLEETS, self.namespace, self.fleet)) is None:
             known = ", ".join(name_of(fleet) for fleet in self.list(FLEETS, self.namespace)[:10]) or "none"
             problem = f"namespace {self.namespace!r} has no fleet named {self.fleet!r}; it has: {known}"
             raise InvalidError("--fleet", problem)
         return found
 
-    def snapshot(self) -> tuple[int, list[Json]]:
+    def snapshot(self) -> tuple[int, list[GameServer]]:
         """The store's version, and the fleet's servers at that version."""
         query = self._selector | {"limit": str(_PAGE_SIZE)}
         servers: list[GameServer] = []
@@ -64,7 +64,7 @@ class FleetReader(ClusterClient):
                 return version_of(page), servers
 
     def closing_nodes(self) -> frozenset[str]:
-        """None are known to an account that may not list nodes."""
+        """The nodes that are cordoned or being removed. The set is empty if we may not list nodes."""
         try:
             return frozenset(name_of(node) for page in self.pages(NODES, None) for node in page if is_closing(node))
         except ForbiddenError:
@@ -73,7 +73,7 @@ class FleetReader(ClusterClient):
     def current_version(self) -> int:
         return version_of(self.request("GET", self._path, query={"limit": "1"}))
 
-    def changes(self, version: int) -> Iterator[tuple[str, Json]]:
+    def changes(self, version: int) -> Iterator[tuple[str, GameServer]]:
         """Events after `version`, bookmarks included. The API server may end them at any time, without an error."""
         query = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": _WATCH_SECONDS}
         url = f"{self.host}{self._path}?{urlencode(self._selector | query | {'resourceVersion': version})}"

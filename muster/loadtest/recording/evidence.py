@@ -14,9 +14,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.names import 
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.counters_and_lists import count_of, entry_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import is_leaving, node_of, state_of
 
-# Each call asks for its own ticket in this annotation, which ties the allocating write to that call.
+# Each call has a unique id, its ticket. It asks for that in this annotation, which ties the write to the call.
 TICKET_ANNOTATION = "loadtest.muster/ticket"
-# And for this label, by which to find the matches of a run that was killed.
+# Each call also asks for this label, so that an operator can find the matches of a run that was killed.
 MATCH_LABEL = "loadtest.muster/match"
 DELETED = "deleted"
 
@@ -37,7 +37,7 @@ class Call:
     outcome: Outcome
     server: str = ""
     waited: float = 0
-    """From when it was due until it was sent."""
+    """The seconds from when the call was due until it was sent."""
     error: str = ""
 
     @property
@@ -133,14 +133,14 @@ class FleetTotal:
 @dataclass(frozen=True)
 class Evidence:
     calls: Mapping[str, Call]
-    """By ticket."""
+    """The keys are the calls' tickets."""
     windows: Sequence[Window]
     missing_calls: Sequence[str] = ()
     """Why `calls` may be incomplete."""
     missing_changes: Sequence[str] = ()
     """Why `windows` may be incomplete."""
     closing_nodes: frozenset[str] = frozenset()
-    """Cordoned or being removed: an allocator may pass over their servers."""
+    """The nodes that are cordoned or being removed. An allocator may skip their servers."""
     ended: frozenset[str] = frozenset()
     """The tickets of the matches that the test itself ended, or may have."""
     total: FleetTotal | None = None
@@ -151,7 +151,7 @@ class Evidence:
 @dataclass(frozen=True)
 class Expectations:
     match_seconds: float = 0
-    """The shortest time after which a game ends by itself. Zero: matches outlast the run."""
+    """The shortest time after which a game ends by itself. 0 means that matches outlast the run."""
     ready_grace: float = 2
     """How long the allocator may take to learn of a Ready server."""
     other_callers: bool = False
@@ -161,7 +161,7 @@ class Expectations:
     shared: bool = False
     """A call takes a seat, and not a whole server."""
     ends_matches: bool = False
-    """The test plays the games' part, so it knows which servers should turn Ready again."""
+    """The test ends the matches itself, so it knows which servers should turn Ready again."""
     reuses: bool = False
     """The run is meant to allocate some server a second time."""
     retires: bool = False

@@ -1,11 +1,11 @@
-"""Reads the Fleet's total of allocations, which trails its servers, at two moments when it should have caught up."""
+"""Reads the Fleet's total of allocations before and after a run. The total lags, so each read waits for it."""
 
 import time
 from collections.abc import Callable, Sequence
 
 from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ModuleError
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import ALLOCATED
 from muster.loadtest.recording.cluster import FleetReader
@@ -17,14 +17,14 @@ _SETTLE_SECONDS = 10
 
 class TotalReader:
     def __init__(self, reader: FleetReader, patience: float) -> None:
-        """With no patience it reads nothing."""
+        """`patience` is how many seconds the total may lag. With 0, nothing is read."""
         self.mishaps: list[str] = []
         self._reader = reader
         self._patience = patience
-        self._before: Json | None = None
+        self._before: Fleet | None = None
 
     def start(self, servers: Callable[[], Sequence[Sighting]]) -> None:
-        """Call before the first allocation. A status that counts the present matches has their allocations too."""
+        """Call this before the first allocation. The total is current once the status counts every running match."""
         deadline = time.monotonic() + _SETTLE_SECONDS
         while self._patience:
             fleet = self._reader.require_fleet()
@@ -38,7 +38,7 @@ class TotalReader:
             time.sleep(_POLL_SECONDS)
 
     def finish(self, allocations: int) -> FleetTotal | None:
-        """Waits until it has risen by `allocations`. None if it is not to be had, as from a release that keeps none."""
+        """Wait until the total has risen by `allocations`. Returns None if it is unreadable or the Fleet has none."""
         if self._before is None:
             return None
         before, deadline = _total_of(self._before) or 0, time.monotonic() + self._patience

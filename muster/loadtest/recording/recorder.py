@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ApiError, ModuleError
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, name_of, version_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, Object
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of, version_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from muster.loadtest.recording.cluster import FleetReader
 from muster.loadtest.recording.evidence import DELETED, Checkpoint, History, Occupancy, Seats, Sighting, Window
 
@@ -19,7 +19,7 @@ _EXPIRED = 410
 
 
 class Track:
-    """A window in the making. Nothing is missing from it up to version `position`."""
+    """A `Window` that is still being recorded. It has every change up to version `position`."""
 
     def __init__(self, version: int, servers: Sequence[GameServer], now: float, seats: Seats | None = None) -> None:
         self.position = version
@@ -32,7 +32,7 @@ class Track:
         for server in servers:
             self._add(server, Sighting.of(server, now))
 
-    def follow(self, kind: str, obj: Object, now: float) -> None:
+    def follow(self, kind: str, obj: GameServer, now: float) -> None:
         if kind != "BOOKMARK":
             self._add(obj, Sighting.of(obj, now, deleted=kind == "DELETED"))
         self.position = version_of(obj)
@@ -79,14 +79,14 @@ def _meaning(sighting: Sighting) -> tuple[object, ...]:
 
 
 class Recorder:
-    """Its threads are greenlets under Locust."""
+    """It runs two threads, which Locust turns into greenlets."""
 
     def __init__(
-        self, reader: FleetReader, seats: Seats | None = None, listeners: Sequence[Callable[[Json], None]] = ()
+        self, reader: FleetReader, seats: Seats | None = None, listeners: Sequence[Callable[[GameServer], None]] = ()
     ) -> None:
         """The listeners are given each server that is listed or changes, and must not block."""
         self.closing_nodes: frozenset[str] = frozenset()
-        """As of the start or the finish."""
+        """The nodes that were cordoned or being removed at the start or at the finish."""
         self._reader = reader
         self._seats = seats
         self._listeners = listeners
@@ -112,7 +112,7 @@ class Recorder:
         self._stopped.set()
 
     def finish(self, patience: float = _CATCH_UP_SECONDS) -> tuple[list[Window], list[str]]:
-        """Catch up with the cluster and stop. Gives what was seen, and why it is incomplete if it is."""
+        """Catch up with the cluster and stop. Returns what was seen, and the reasons for any gaps."""
         try:
             self._catch_up(time.monotonic() + patience)
             self.closing_nodes |= self._reader.closing_nodes()

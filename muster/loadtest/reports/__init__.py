@@ -1,1 +1,1 @@
-"""A run's report. It is built once, as JSON; every other form is made from that."""
+"""A run's report. `data.py` builds it once, as JSON, and every other form is made from that."""

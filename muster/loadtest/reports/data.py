@@ -1,21 +1,18 @@
-"""The report as JSON. Its fields are public."""
+"""Builds the report from the audit's result and the run's calls."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
 from muster.loadtest.audit.findings import Check, Verdict, worst
 from muster.loadtest.audit.verdict import Audit
 from muster.loadtest.plan import Plan
 from muster.loadtest.recording.evidence import Evidence
 from muster.loadtest.reports.figures import performance, series, span_of
-from muster.loadtest.reports.thresholds import judge
+from muster.loadtest.reports.format import FORMAT, VERSION, CheckResult, Performance, Report, ThresholdResult
 from muster.loadtest.settings import Settings
-
-FORMAT = "muster-loadtest-report"
-# Adding a field keeps the version. Changing or removing one raises it.
-VERSION = 1
+from muster.loadtest.thresholds import THRESHOLDS
 
 _LISTED_FINDINGS = 100
 _LISTED_TICKETS = 10
@@ -30,13 +27,13 @@ class RunFacts:
     workers: int
     unsent: int = 0
     marks: Sequence[tuple[float, str]] = ()
-    """When the scenario did what to the fleet."""
+    """The time and the description of each change that the scenario made to the fleet."""
 
 
-def build_report(result: Audit, evidence: Evidence, settings: Settings, plan: Plan, run: RunFacts) -> Json:
+def build_report(result: Audit, evidence: Evidence, settings: Settings, plan: Plan, run: RunFacts) -> Report:
     calls = list(evidence.calls.values())
     figures = performance(calls)
-    thresholds = judge(settings.thresholds, figures)
+    thresholds = _judge(settings.thresholds, figures)
     errors = Counter(call.error for call in calls if call.error)
     expectations, total, (start, _) = settings.expectations, evidence.total, span_of(calls)
     return {
@@ -62,16 +59,24 @@ def build_report(result: Audit, evidence: Evidence, settings: Settings, plan: Pl
     }
 
 
-def _options(settings: Settings, plan: Plan) -> Json:
-    """Those that had an effect."""
-    planned = {"calls": plan.calls, "seats": plan.seats and plan.seats.key}
+def _judge(limits: Mapping[str, float], figures: Performance) -> dict[str, ThresholdResult]:
+    judged = {}
+    for name, limit in limits.items():
+        value = dig(figures, *THRESHOLDS[name].figure)
+        judged[name] = ThresholdResult(verdict=THRESHOLDS[name].verdict(value, limit).value, limit=limit, value=value)
+    return judged
+
+
+def _options(settings: Settings, plan: Plan) -> dict[str, str | float | None]:
+    """The scenario's options, without those that had no effect on this run."""
+    planned: dict[str, str | float | None] = {"calls": plan.calls, "seats": plan.seats.key if plan.seats else None}
     idle = {"other_callers", *(["pause"] if settings.is_open_loop else ["rate", "connections"])}
     if not settings.hold_seconds:
         idle |= {"hold_seconds", "reuse_percent"}
     return {key: planned.get(key, getattr(settings, key)) for key in settings.scenario.options if key not in idle}
 
 
-def _check_report(result: Audit, check: Check) -> Json:
+def _check_report(result: Audit, check: Check) -> CheckResult:
     findings = [finding for finding in result.findings if finding.check is check]
     return {
         "verdict": result.verdict_of(check).value,

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.loadtest.recording.evidence import DELETED, Call, Outcome, Sighting, Window
+from muster.loadtest.reports.format import CallsPoint, Performance, Series
 
 STATE_GROUPS = ("allocated", "ready", "starting", "leaving", "other")
 ANSWERS = (Outcome.ALLOCATED, Outcome.REFUSED, Outcome.FAILED)
@@ -25,8 +25,8 @@ def span_of(calls: Sequence[Call]) -> tuple[float, float]:
     return min((call.due for call in calls), default=0), max((call.answered for call in calls), default=0)
 
 
-def percentiles(seconds: Iterable[float]) -> Json:
-    """In milliseconds, by nearest rank: each is a time that some call took."""
+def percentiles(seconds: Iterable[float]) -> dict[str, float | None]:
+    """The result is in milliseconds. It uses the nearest rank, so each figure is a time that some call took."""
     ordered = sorted(seconds)
     return {
         name: round(1000 * ordered[math.ceil(len(ordered) * percent / 100) - 1], 2) if ordered else None
@@ -34,8 +34,8 @@ def percentiles(seconds: Iterable[float]) -> Json:
     }
 
 
-def performance(calls: Sequence[Call]) -> Json:
-    """Times are those of calls that received a server, so that quick refusals cannot flatter them."""
+def performance(calls: Sequence[Call]) -> Performance:
+    """Latency counts only the calls that got a server, because quick refusals would make it look better."""
     start, end = span_of(calls)
     served = [call for call in calls if call.outcome is Outcome.ALLOCATED]
     outcomes = Counter(call.outcome for call in calls)
@@ -49,8 +49,8 @@ def performance(calls: Sequence[Call]) -> Json:
     }
 
 
-def series(calls: Sequence[Call], windows: Sequence[Window]) -> Json:
-    """A point of `calls` covers the answers since the point before. One of `servers` is the fleet as seen by then."""
+def series(calls: Sequence[Call], windows: Sequence[Window]) -> Series:
+    """A point of `calls` covers the answers since the last point. A point of `servers` is the fleet at that time."""
     start, end = span_of(calls)
     if end <= start:
         return {"calls": [], "servers": []}
@@ -74,7 +74,7 @@ def _edges(seconds: float, calls: int) -> list[float]:
     return [step * number for number in range(1, round(seconds / step))] + [seconds]
 
 
-def _point(second: float, width: float, calls: Sequence[Call]) -> Json:
+def _point(second: float, width: float, calls: Sequence[Call]) -> CallsPoint:
     outcomes = Counter(call.outcome for call in calls)
     return {
         "second": round(second, 6),
@@ -83,9 +83,9 @@ def _point(second: float, width: float, calls: Sequence[Call]) -> Json:
     }
 
 
-def _fleet_at(times: Sequence[float], windows: Sequence[Window]) -> list[Json | None]:
-    """None for a time that no window covers."""
-    found: list[Json | None] = [None] * len(times)
+def _fleet_at(times: Sequence[float], windows: Sequence[Window]) -> list[dict[str, int] | None]:
+    """Count the servers in each state at each time. The entry is None if the fleet was not being watched then."""
+    found: list[dict[str, int] | None] = [None] * len(times)
     for window in windows:
         changes: list[Counter[str]] = [Counter() for _ in range(len(times) + 1)]
         for history in window.histories:

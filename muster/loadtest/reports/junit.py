@@ -3,16 +3,16 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from muster.loadtest.audit.findings import Verdict
+from muster.loadtest.reports.format import Report
 from muster.loadtest.reports.text import Line, check_lines, describe, threshold_lines
 
-# Inconclusive is an error and no skip, which a CI system would show as green.
+# An inconclusive check is an error, because a CI system would show a skipped one as green.
 _ELEMENTS = {Verdict.FAILED: "failure", Verdict.INCONCLUSIVE: "error", Verdict.SKIPPED: "skipped"}
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def as_junit(report: Json) -> str:
+def as_junit(report: Report) -> str:
     name = f"muster.loadtest.{report['scenario']['name']}.{report['target']['door']}"
     root = Element("testsuites")
     suite = SubElement(root, "testsuite", name=name, timestamp=report["run"]["started"].removesuffix("Z"))

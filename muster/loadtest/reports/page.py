@@ -1,15 +1,16 @@
 """The report as one HTML page, which loads nothing and runs no script."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
 from muster.loadtest.audit.findings import Verdict
 from muster.loadtest.options import flag_of
 from muster.loadtest.reports import charts
 from muster.loadtest.reports.figures import ANSWERS, STATE_GROUPS
+from muster.loadtest.reports.format import CallsPoint, Report, ServersPoint
 from muster.loadtest.reports.text import check_lines, number, threshold_lines
 
 _TEMPLATES = Environment(
@@ -22,7 +23,7 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters |= {"number": number, "flag": flag_of, "zip": zip}
 
 
-def as_html(report: Json) -> str:
+def as_html(report: Report) -> str:
     checks, thresholds = check_lines(report), threshold_lines(report)
     seconds = [point["second"] for point in report["series"]["calls"]]
     return _TEMPLATES.get_template("page.html.j2").render(
@@ -36,7 +37,7 @@ def as_html(report: Json) -> str:
     )
 
 
-def _charts(calls: list[Json], servers: list[GameServer]) -> dict[str, charts.Chart]:
+def _charts(calls: list[CallsPoint], servers: list[ServersPoint]) -> dict[str, charts.Chart]:
     return {
         "throughput": charts.stacked(*_columns(calls, "per_second", ANSWERS)),
         "latency": charts.lines(*_columns(calls, "latency_ms", ("p99", "p50"))),
@@ -44,6 +45,8 @@ def _charts(calls: list[Json], servers: list[GameServer]) -> dict[str, charts.Ch
     }
 
 
-def _columns(points: list[Json], section: str, names: tuple[str, ...]) -> tuple[list[float], dict[str, charts.Values]]:
+def _columns(
+    points: Sequence[CallsPoint | ServersPoint], section: str, names: tuple[str, ...]
+) -> tuple[list[float], dict[str, charts.Values]]:
     seconds = [point["second"] for point in points]
     return seconds, {name: [dig(point, section, name) for point in points] for name in names}

@@ -1,10 +1,10 @@
-"""The report in words: for a terminal, and for the other forms to quote."""
+"""The report as text for a terminal. The JUnit and HTML reports quote its lines."""
 
 from dataclasses import dataclass
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from muster.loadtest.audit.findings import Check, Verdict
-from muster.loadtest.reports.thresholds import THRESHOLDS
+from muster.loadtest.reports.format import Report
+from muster.loadtest.thresholds import THRESHOLDS
 
 _PROMISES = {
     Check.DOUBLE_ALLOCATION: "no server was given to two callers",
@@ -28,14 +28,14 @@ class Line:
     statement: str
     details: tuple[str, ...] = ()
     count: int = 0
-    """Of all findings, those that `details` leaves out included."""
+    """The number of findings, including those that `details` leaves out."""
 
     def first(self, most: int) -> list[str]:
         shown = list(self.details[:most])
         return [*shown, f"and {self.count - len(shown)} more"] if self.count > len(shown) else shown
 
 
-def check_lines(report: Json) -> list[Line]:
+def check_lines(report: Report) -> list[Line]:
     return [
         Line(
             name,
@@ -48,7 +48,7 @@ def check_lines(report: Json) -> list[Line]:
     ]
 
 
-def threshold_lines(report: Json) -> list[Line]:
+def threshold_lines(report: Report) -> list[Line]:
     lines = []
     for name, judged in report["thresholds"].items():
         threshold = THRESHOLDS[name]
@@ -59,13 +59,13 @@ def threshold_lines(report: Json) -> list[Line]:
 
 
 def number(value: float | None) -> str:
-    """To three digits, or to the unit."""
+    """Round to three significant digits, or from 100 up to a whole number."""
     if value is None:
         return "n/a"
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def describe(report: Json) -> str:
+def describe(report: Report) -> str:
     calls, servers, target, figures = report["calls"], report["servers"], report["target"], report["performance"]
     fleet = f"{target['namespace']}/{target['fleet']}"
     lines = [

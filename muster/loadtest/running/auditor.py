@@ -2,8 +2,8 @@
 
 import logging
 import time
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import gevent
 from gevent.lock import RLock
@@ -13,12 +13,12 @@ from locust.runners import STATE_MISSING, MasterRunner, Runner
 
 from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ModuleError
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from muster.loadtest.audit.findings import Verdict, worst
 from muster.loadtest.calls.call_log import Collector
-from muster.loadtest.calls.caller import FINISH_MESSAGE, RUN_OPTION, log, worker_name
+from muster.loadtest.calls.caller import FINISH_MESSAGE, RUN_OPTION, RunMessage, log, worker_name
 from muster.loadtest.options import LOCAL, REPORTS, defaults_of, flag_of
 from muster.loadtest.reports.files import require_writable, write_report
+from muster.loadtest.reports.format import Report
 from muster.loadtest.reports.text import describe
 from muster.loadtest.running.run import Run
 from muster.loadtest.scenarios import Scenario
@@ -30,32 +30,32 @@ EXIT_CODES = {Verdict.PASSED: 0, Verdict.FAILED: 1, Verdict.INCONCLUSIVE: 3}
 
 class Auditor:
     def __init__(self, environment: Environment, runner: Runner, scenario: Scenario) -> None:
-        self.report: Json | None = None
-        """Of the last run."""
+        self.report: Report | None = None
+        """The report of the last run."""
         self._environment = environment
         self._runner = runner
         self._scenario = scenario
         self._options = vars(environment.parsed_options)
-        # Read once: the web form can overwrite any option.
+        # These are read now, because the web form can later overwrite any option.
         self._local = {key: self._options[key] for key in LOCAL}
         self._paths = {key: Path(self._local[key]) for key in REPORTS if self._local[key]}
         self._run: Run | None = None
         self._verdicts: list[Verdict] = []
         self._lock = RLock()
 
-    def settings(self, form: Json) -> Settings:
+    def settings(self, form: Mapping[str, str]) -> Settings:
         """The options, as `form` changes them."""
         settings = read_settings(self._scenario, self._chosen(form), form.get("host", self._environment.host))
         require_writable(self._paths)
         return settings
 
-    def start(self, **_: Any) -> None:
-        # Before anything that yields: these are the workers that Locust is about to start.
+    def start(self, **_: object) -> None:
+        # Read these before anything yields, so that they are the workers that Locust is about to start.
         workers = self._workers()
         with self._lock:
             self._finish()
             self.report = self._options[RUN_OPTION] = None
-            # Until it has been audited.
+            # A run counts as inconclusive until it has been audited.
             self._verdicts.append(Verdict.INCONCLUSIVE)
             try:
                 run = Run(self.settings({}), workers)
@@ -65,29 +65,29 @@ class Auditor:
                 self._end_later(1)
                 return
             self._run = run
-            self._options[RUN_OPTION] = {
-                "id": run.id,
-                "scenario": self._scenario.name,
-                "options": self._chosen({}),
-                "host": self._environment.host,
-                "plan": run.plan.as_json(),
-                "workers": workers,
-            }
+            self._options[RUN_OPTION] = RunMessage(
+                id=run.id,
+                scenario=self._scenario.name,
+                options=self._chosen({}),
+                host=self._environment.host,
+                plan=run.plan.as_json(),
+                workers=workers,
+            )
 
-    def receive(self, msg: Message, **_: Any) -> None:
+    def receive(self, msg: Message, **_: object) -> None:
         if self._run:
             self._run.collector.receive(msg.node_id, msg.data, time.monotonic())
 
-    def finish(self, **_: Any) -> None:
-        # In a greenlet of its own, since Locust may kill the one that stops a run.
+    def finish(self, **_: object) -> None:
+        # This needs its own greenlet, because Locust may kill the one that stops a run.
         gevent.spawn(self._finish).join()
 
     def verdict(self) -> Verdict:
-        """The worst of all runs."""
+        """The worst verdict of all runs."""
         return worst(self._verdicts or [Verdict.INCONCLUSIVE] * self._options["headless"])
 
-    def _chosen(self, form: Json) -> Json:
-        chosen = self._options | form | self._local
+    def _chosen(self, form: Mapping[str, str]) -> dict[str, object]:
+        chosen = {**self._options, **form, **self._local}
         return {key: chosen[key] for key in defaults_of(self._scenario)}
 
     def _workers(self) -> list[str]:
@@ -120,7 +120,7 @@ class Auditor:
         if not isinstance(master := self._runner, MasterRunner):
             return
         deadline = time.monotonic() + CALL_TIMEOUT_SECONDS + 10
-        # Asked even when none is known to be at work: a worker's first batch may be on its way.
+        # Ask even if no worker has reported yet, because a first batch may be on its way.
         while time.monotonic() < deadline:
             master.send_message(FINISH_MESSAGE)
             gevent.sleep(0.25)
@@ -128,7 +128,7 @@ class Auditor:
             if not reachable & collector.unfinished_workers():
                 return
 
-    def _publish(self, report: Json) -> None:
+    def _publish(self, report: Report) -> None:
         self.report = report
         if not self._options["headless"]:
             log.log(logging.INFO if report["verdict"] == Verdict.PASSED else logging.ERROR, describe(report))

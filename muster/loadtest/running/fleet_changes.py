@@ -1,4 +1,4 @@
-"""What a scenario does to its Fleet in mid-run. Each returns once the fleet has followed."""
+"""The changes that a scenario makes to its Fleet during a run. Each returns once the servers have followed."""
 
 import math
 import time
@@ -47,7 +47,7 @@ class FleetChange:
 
 
 def sizes(start: int, target: int, seconds: float) -> Iterator[int]:
-    """Even steps down, `_STEP_SECONDS` apart."""
+    """The fleet's sizes on the way down, in even steps that are `_STEP_SECONDS` apart."""
     steps = 1 + math.floor(seconds / _STEP_SECONDS)
     for step in range(1, steps + 1):
         yield start - math.ceil((start - target) * step / steps)

@@ -1,4 +1,4 @@
-"""Plays the games' part: ends the run's own matches, and no other, with the write that a sidecar would make."""
+"""Stands in for the games. It ends the run's own matches, and no others, with the write that a sidecar would make."""
 
 from collections import Counter
 
@@ -8,7 +8,6 @@ from gevent.pool import Group, Pool
 from ansible_collections.muster.agones.plugins.module_utils._kube.client import Client, retry_conflicts
 from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ApiError, ModuleError, NotFoundError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
-    Json,
     annotations_of,
     is_deleting,
     key_of,
@@ -33,7 +32,7 @@ class Games:
         self._hold_seconds = hold_seconds
         self._reuse_percent = reuse_percent
         self._known: set[str] = set()
-        self._running: dict[str, Json] = {}
+        self._running: dict[str, GameServer] = {}
         self._with_strangers: set[str] = set()
         self._errors: Counter[str] = Counter()
         self._waiting, self._writing = Group(), Pool(_PARALLEL_WRITES)
@@ -50,7 +49,7 @@ class Games:
                 self._running.pop(uid, None)
                 self._with_strangers.add(uid)
         else:
-            # Spread evenly, and beginning with a reuse.
+            # This spreads the reused servers evenly over the run, starting with the first.
             reuse = len(self._known) * self._reuse_percent % 100 < self._reuse_percent
             self._known.add(ticket)
             self._running[uid] = server
@@ -58,7 +57,7 @@ class Games:
                 self._waiting.spawn(self._play, server, reuse)
 
     def finish(self) -> list[str]:
-        """Matches that are still running stay so. Gives what went wrong."""
+        """Stop ending matches, and return any problems. The matches that are still running are left alone."""
         self._hold_seconds = 0
         self._waiting.kill()
         self._writing.join()
@@ -76,10 +75,10 @@ class Games:
 
     def _play(self, server: GameServer, reuse: bool) -> None:
         gevent.sleep(self._hold_seconds)
-        # In another greenlet, so that the end of the run never cuts a write short.
+        # The write gets another greenlet, so that the end of the run never cuts a write short.
         self._writing.spawn(self._end, server, reuse)
 
-    def _end(self, started: Json, reuse: bool) -> None:
+    def _end(self, started: GameServer, reuse: bool) -> None:
         ticket, known = annotations_of(started)[TICKET_ANNOTATION], [started]
 
         def attempt() -> None:
@@ -108,7 +107,7 @@ class Games:
 
 
 def _match_of(server: GameServer) -> tuple[str | None, ...] | None:
-    """It differs once anyone else has been given the server."""
+    """Identifies the server's current match. The value changes as soon as anyone else is given the server."""
     if states.state_of(server) != states.ALLOCATED or is_deleting(server):
         return None
     annotations = annotations_of(server)

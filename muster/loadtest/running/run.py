@@ -16,7 +16,6 @@ from ansible_collections.muster.agones.plugins.module_utils._kube.errors import 
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
-    Json,
     annotations_of,
     key_of,
     name_of,
@@ -34,6 +33,7 @@ from muster.loadtest.recording.evidence import TICKET_ANNOTATION, Evidence
 from muster.loadtest.recording.fleet_total import TotalReader
 from muster.loadtest.recording.recorder import Recorder
 from muster.loadtest.reports.data import RunFacts, build_report
+from muster.loadtest.reports.format import Report
 from muster.loadtest.running.fleet_changes import FleetChange
 from muster.loadtest.running.games import Games
 from muster.loadtest.settings import Settings
@@ -61,7 +61,7 @@ class Run:
         playing = expectations.ends_matches or settings.end_matches
         listeners = [self._notice, self._games.notice] if playing else [self._notice]
         self._recorder = Recorder(self._reader, self.plan.seats, listeners)
-        # With others at work there is no moment at which the total should have caught up.
+        # If others allocate too, the Fleet's total never settles, so it is not checked.
         self._total = TotalReader(self._reader, 0 if expectations.other_callers else expectations.total_grace)
         self._first_allocation = Event()
         self._directing = Group()
@@ -85,8 +85,8 @@ class Run:
     def stop_directing(self) -> None:
         self._directing.kill()
 
-    def conclude(self) -> Json:
-        """The report. Call once the last calls have been collected."""
+    def conclude(self) -> Report:
+        """Audit the run and return its report. Call this after the last calls have been collected."""
         ended = time.time()
         mishaps = [*self.collector.mishaps(), *self._games.finish(), *filter(None, [self._unfinished])]
         gevent.sleep(_SETTLE_SECONDS)
@@ -107,7 +107,7 @@ class Run:
         return build_report(audit(evidence, self._settings.expectations), evidence, self._settings, self.plan, facts)
 
     def clean_up(self) -> list[str]:
-        """Gives what went wrong."""
+        """End the run's matches if --end-matches asks for it, and return any problems."""
         return self._games.shut_down_all() if self._settings.end_matches else []
 
     def _refuse_obstacles(self) -> None:
@@ -134,7 +134,7 @@ class Run:
         settings, change = self._settings, FleetChange(self._reader, self._fleet, self._recorder.servers)
         what = "scale-down" if settings.takes("scale_to") else "rollout"
         self._unfinished = f"the {what} had not begun when the run ended"
-        # A load that never arrives must not cost the fleet its servers.
+        # Wait for the load. If it never arrives, the fleet should not lose its servers for nothing.
         self._first_allocation.wait()
         gevent.sleep(settings.change_after)
         self._unfinished = f"the {what} had not finished when the run ended"

@@ -1,4 +1,4 @@
-"""Calls that were refused beside a server that they could have had."""
+"""Finds calls that were refused although a server was free."""
 
 from bisect import bisect_right
 from collections import defaultdict

@@ -1,7 +1,7 @@
-"""Calls that take one seat on a shared server.
+"""Checks the calls that take one seat on a shared server.
 
-Several may be stored by one write, which keeps only the last ticket as its annotation. So callers are counted against
-the seats, and where those are a list, also found in it by their tickets.
+One write may store several calls, and its annotation then holds only the last ticket. So the callers are counted and
+compared with the seats. If the seats are a list, each caller's ticket is also looked up in it.
 """
 
 from collections import defaultdict
@@ -19,7 +19,7 @@ class _Book:
     """One server's seats over a window."""
 
     offered: int = 0
-    """The most that it can have given out: those free at first, and all that were freed or added."""
+    """The most seats that it can have given out: those free at first, and all that were freed or added later."""
     stored: int = 0
     excess: str = ""
     joined: set[str] = field(default_factory=set)

@@ -1,4 +1,4 @@
-"""Calls that take a whole server: one write, one server, one caller."""
+"""Checks the calls that take a whole server. Each allocation must have exactly one write and one caller."""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The Fleet's total of allocations, against the audit's own count."""
+"""Compares the Fleet's total of allocations with the audit's own count."""
 
 from collections.abc import Iterator
 

@@ -2,6 +2,7 @@
 
 from ansible_collections.muster.agones.plugins.module_utils._kube.client import Client
 from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ModuleError
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import UNALLOCATED
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import ALLOCATIONS
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import ALLOCATED
@@ -24,4 +25,4 @@ class KubernetesDoor:
         state, server = dig(reply, "status", "state"), dig(reply, "status", "gameServerName")
         if state == ALLOCATED and server and isinstance(server, str):
             return Reply(Outcome.ALLOCATED, server)
-        return Reply(Outcome.REFUSED) if state == "UnAllocated" else Reply.failure(f"state {state}, and no server")
+        return Reply(Outcome.REFUSED) if state == UNALLOCATED else Reply.failure(f"state {state}, and no server")

@@ -1,4 +1,4 @@
-"""From the settings to connections."""
+"""Opens connections of the kind that --door names."""
 
 from collections.abc import Callable
 from itertools import cycle
@@ -13,9 +13,9 @@ _KEPT_CONNECTIONS = 5000
 
 
 def door_opener(settings: Settings, request: Request, first_host: int = 0) -> Callable[[], Door]:
-    """Each door that it opens leads to the next of the hosts."""
+    """The returned function opens one connection each time, to each of the hosts in turn."""
     if settings.door == "kubernetes":
-        # One client for all, since a kubeconfig's credential plugin would run again for each.
+        # All calls share one client, because a kubeconfig's credential plugin would run again for each.
         client = ClusterClient(
             settings.kubeconfig,
             settings.context,

@@ -1,9 +1,9 @@
 """What every door sends, and what it gives back."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import protobuf_json
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.counters_and_lists import LIST, SECTIONS
@@ -39,21 +39,15 @@ class Request:
     seats: Seats | None = None
 
     def for_allocator(self, ticket: str) -> Json:
-        return {"namespace": self.namespace, "gameServerSelectors": self._selectors(str.upper)} | self._effects(ticket)
+        return protobuf_json(self.for_kubernetes(ticket), self.namespace)
 
     def for_kubernetes(self, ticket: str) -> Json:
-        return {"selectors": self._selectors(str)} | self._effects(ticket)
-
-    def _selectors(self, spelled: Callable[[str], str]) -> list[Json]:
         members = {"matchLabels": {FLEET_LABEL: self.fleet}}
+        metadata = {"labels": {MATCH_LABEL: "true"}, "annotations": {TICKET_ANNOTATION: ticket}}
         if not self.seats:
-            return [members]
-        room = {SECTIONS[self.seats.kind]: {self.seats.key: {"minAvailable": 1}}}
-        return [{**members, **room, "gameServerState": spelled(state)} for state in (ALLOCATED, READY)]
-
-    def _effects(self, ticket: str) -> Json:
-        effects: Json = {"metadata": {"labels": {MATCH_LABEL: "true"}, "annotations": {TICKET_ANNOTATION: ticket}}}
-        if self.seats:
-            action = {"addValues": [ticket]} if self.seats.kind == LIST else {"action": "Increment", "amount": 1}
-            effects[SECTIONS[self.seats.kind]] = {self.seats.key: action}
-        return effects
+            return {"selectors": [members], "metadata": metadata}
+        section, key = SECTIONS[self.seats.kind], self.seats.key
+        with_room = {**members, section: {key: {"minAvailable": 1}}}
+        action = {"addValues": [ticket]} if self.seats.kind == LIST else {"action": "Increment", "amount": 1}
+        selectors = [{**with_room, "gameServerState": state} for state in (ALLOCATED, READY)]
+        return {"selectors": selectors, "metadata": metadata, section: {key: action}}

@@ -7,7 +7,6 @@ import orjson
 from locust.contrib.fasthttp import FastHttpSession
 from locust.event import EventHook
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from muster.loadtest.calls.doors.request import Reply, Request
 from muster.loadtest.recording.evidence import Outcome
 from muster.loadtest.settings import CALL_TIMEOUT_SECONDS
@@ -20,7 +19,7 @@ class RestDoor:
         self._request = request
         self._http = FastHttpSession(
             host,
-            # Nobody listens to it: the caller times the call, from when it was due.
+            # Locust's own timing is discarded, because we time each call from when it was due.
             EventHook(),
             None,
             insecure=False,
@@ -51,7 +50,7 @@ class RestDoor:
         return Reply.failure(f"{type(broken).__name__}: {broken}")
 
 
-def _json_object(content: bytes | None) -> Json:
+def _json_object(content: bytes | None) -> dict[str, object]:
     try:
         body = orjson.loads(content or b"")
     except orjson.JSONDecodeError:
