@@ -49,7 +49,7 @@ def controller(
     settings = Settings(Sidecar(sidecar_image, player_tracking=player_tracking), _port_ranges(port_range or []))
 
     async def serve(stopping: asyncio.Event) -> None:
-        check_ranges(settings.port_ranges)  # a standby, too, refuses bad ranges now
+        check_ranges(settings.port_ranges)  # Check the ranges now, even on a replica that never leads.
         metrics = Metrics("controller")
         async with MeasuredClient(load_config(kubeconfig), "muster-controller", metrics.registry) as client:
             election = Election(

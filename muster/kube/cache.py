@@ -1,4 +1,4 @@
-"""A watched copy of one resource. It may lag behind the cluster, but never behind our own writes."""
+"""A copy of all objects of one kind, kept by a watch. It may lag behind the cluster, but never behind our writes."""
 
 import asyncio
 import logging
@@ -23,7 +23,7 @@ _MAX_RETRY_SECONDS = 2.0
 
 
 def _without_field_tracking(obj: _Shape) -> _Shape:
-    # Only whether there are any matters to us, and they are half of an object's size.
+    # managedFields is half of an object's size, and we only need to know whether there are any.
     if obj["metadata"].get("managedFields"):
         obj["metadata"]["managedFields"] = [{}]
     return obj
@@ -85,7 +85,7 @@ class Cache(Generic[_Shape]):
     def remember(self, obj: _Shape) -> _Shape:
         """Take in the reply to a read or write, which the watch may not have delivered yet."""
         obj = self._trim(obj)
-        # What the watch has passed is already here, or was deleted since.
+        # If the watch has passed this version, the object is already here or has been deleted since.
         if version_of(obj) > self._position:
             self._store(obj)
         return obj
@@ -104,7 +104,7 @@ class Cache(Generic[_Shape]):
 
     async def delete(self, obj: Object, *, unchanged: bool = False) -> None:
         reply = await self._client.delete(self.resource, obj, unchanged=unchanged)
-        if reply["kind"] == self.resource.kind:  # not a Status: a finalizer or a grace period may hold it
+        if reply["kind"] == self.resource.kind:  # A finalizer or a grace period still holds the object.
             self.remember(reply)
 
     async def refresh(self, obj: Object) -> _Shape | None:

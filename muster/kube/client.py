@@ -27,7 +27,7 @@ MERGE_PATCH = "application/merge-patch+json"
 
 _PAGE_SIZE = 500
 _TOKEN_REREAD_SECONDS = 60
-# A quiet watch may carry nothing at all, so only its failure to end on time shows a dead connection.
+# A healthy watch may be silent. We ask the server to end it after this long, and one that does not end is dead.
 _WATCH_SECONDS = (60, 90)
 _WATCH_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=100)
 

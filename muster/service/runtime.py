@@ -19,7 +19,7 @@ class StartError(Exception):
 
 
 def _run_on_uvloop(main: Coroutine[Any, Any, None]) -> None:
-    import uvloop  # only now: a sidecar does without its memory
+    import uvloop  # Imported here because a sidecar does not use it, and should not pay for its memory.
 
     uvloop.run(main)
 

@@ -1,7 +1,8 @@
 """The changes that a game has asked for and the API server does not hold yet. It decides, and does no I/O.
 
-Changes keep their order, and all that are waiting go out as one conditional patch. That patch signs the server, so
-the next version that we see, from a reply or from the watch, tells whether it landed: a lost reply repeats nothing.
+Changes keep their order, and all that are waiting go out as one conditional patch. The patch also writes a unique
+signature into an annotation. The next version that we see, from a reply or from the watch, then shows whether the patch
+was stored, so a lost reply never makes us apply a change twice.
 """
 
 import logging
@@ -39,13 +40,13 @@ class Entry:
     result: GameServer
     """The server just before the change and just after it, until the caller is answered."""
     urgent: bool
-    """Written at once, and worth waiting for."""
+    """Whether the change is written at once, while its caller waits for the result."""
     error: InvalidError | None = None
     on_done: Callable[[], None] | None = None
     """Set while a caller waits."""
 
     def answer(self) -> GameServer:
-        """The caller waits no longer. Its servers are let go, or an outage would keep a server for every call."""
+        """Ends the caller's wait, and drops both copies of the server so that an outage does not pile them up."""
         self.promise()
         result, self.base, self.result, self.on_done = self.result, {}, {}, None
         return result
@@ -95,7 +96,7 @@ class Backlog:
         result = change.apply(self.expected)
         if result is self.expected and not self:
             return Entry(change, result, result, urgent=False)
-        # The server's end must get through. It is queued once, since a repeat changes nothing.
+        # Shutdown and Unhealthy get through a full backlog. A repeat changes nothing, so each is queued only once.
         ends = isinstance(change, (changes.Shutdown, changes.MarkUnhealthy)) and result is not self.expected
         if len(self) >= MAX_CHANGES and not ends:
             raise changes.RefusedError(f"{MAX_CHANGES} changes are waiting for the API server; try again later")
@@ -112,7 +113,7 @@ class Backlog:
         return entry
 
     def next_patch(self) -> Json | None:
-        """The same patch again until a new version, or `refuse`, has settled it."""
+        """The patch to send. It stays the same until `observe` or `refuse` has shown what became of it."""
         while self._sent is None and self._unsent:
             count = 1 if self._suspects else len(self._unsent)
             self._suspects = max(self._suspects - 1, 0)
@@ -221,7 +222,7 @@ class Backlog:
 
 
 def _as_one(earlier: changes.Change, later: changes.Change) -> changes.Change | None:
-    """For two changes of one key. The result takes the earlier's place, so those between them must still fit."""
+    """Joins two changes of one key. The result takes the first one's place, so the changes between must still fit."""
     if isinstance(earlier, UpdateCounter) and isinstance(later, UpdateCounter):
         adds = earlier.promised and later.capacity is None
         return replace(earlier, diff=earlier.diff + later.diff) if adds else None

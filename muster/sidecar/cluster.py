@@ -79,7 +79,7 @@ class ClusterStore(Store):
             except ApiError as error:
                 log.warning("cannot write the GameServer yet: %s", error)
                 delay = min(2 * delay + 0.05, _MAX_RETRY_SECONDS)
-                # After an outage, every sidecar in the cluster comes back.
+                # The jitter keeps all of a cluster's sidecars from retrying at once after an outage.
                 await asyncio.sleep(delay * random.uniform(0.5, 1))
 
     async def _until_due(self) -> None:
@@ -129,7 +129,7 @@ class ClusterStore(Store):
             self._publish(new)
 
     def _is_ours(self, server: GameServer | None) -> bool:
-        """A later server with the same name has its own game."""
+        """A newer server may have the same name, but it is not this game's."""
         return server is not None and server["metadata"]["uid"] == self.stored["metadata"]["uid"]
 
 

@@ -92,7 +92,7 @@ def _stamp(file: Path) -> tuple[int, ...]:
 
 
 def _load(file: Path) -> GameServer:
-    import yaml  # only now: every sidecar in a cluster would pay for its memory
+    import yaml  # Imported here so that a sidecar in a cluster does not pay for its memory.
 
     try:
         # Through JSON, which turns YAML's dates back into text.

@@ -23,7 +23,7 @@ _INSIST_SECONDS = 5
 
 
 class Watcher:
-    """One that falls behind loses its oldest updates, and holds up nobody."""
+    """A game's watch on its server. If the game reads too slowly it loses the oldest updates, and delays nothing."""
 
     def __init__(self, first: GameServer) -> None:
         self._unread = deque([first], MAX_UNREAD_UPDATES)
@@ -72,7 +72,7 @@ class Store(ABC):
         """Return once every change is stored."""
 
     async def insist(self, change: changes.Change) -> None:
-        """For the sidecar's own changes, which have no caller to take an error."""
+        """Retries until the change is taken. This is for the sidecar's own changes, which have no caller to tell."""
         while not self._is_closed:
             try:
                 await self.change(change)

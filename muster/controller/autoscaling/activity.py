@@ -1,4 +1,4 @@
-"""Keeps each Fleet's demand from the changes of its servers, so that a new Rate policy has a past to go by."""
+"""Measures every Fleet's demand from the changes of its servers, so that a new Rate policy starts with a history."""
 
 import time
 
@@ -18,7 +18,7 @@ class Activity:
         self._created_at: dict[Key, float] = {}
         fleets.listen(self._on_fleet)
         servers.listen(self._on_server)
-        # Those that were here before us began at a time that we did not see.
+        # Listening replays the existing servers, and we do not know when those began to start.
         self._created_at.clear()
 
     def demand_of(self, fleet: Fleet) -> Demand:

@@ -49,7 +49,7 @@ class Adviser:
     def advice(self, fleet: Fleet) -> int | None:
         """The size to have, or None for no change."""
         if self.due_at is not None and (overdue := time.monotonic() - self.due_at) >= 0:
-            if overdue > _RETRY_SECONDS:  # a chain has not come this far for a while, so the failure is old news
+            if overdue > _RETRY_SECONDS:  # A chain has not reached this entry for a while, so forget its failure.
                 self._failure = None
             self.due_at = None
             self._requests.put_nowait(orjson.dumps(scale_request(fleet, str(uuid.uuid4()))))

@@ -47,7 +47,7 @@ class Run:
         return self._advisers[position][0]
 
     def seconds_to_next_look(self, began: float) -> float:
-        """After a pass that `began` then. What was due before that was either dealt with or is not in use."""
+        """`began` is the start of the last pass. That pass dealt with everything that was due before then."""
         moments = [self.delay.next_release, *(adviser.due_at for adviser, _ in self._advisers.values())]
         soonest = min((moment for moment in moments if moment and moment > began), default=float("inf"))
         # Timers are a little coarse, and one that fired early would find nothing due.

@@ -1,4 +1,4 @@
-"""Figures of Fleets and their autoscalers, read from the objects at each scrape. They end when the objects do."""
+"""Figures of Fleets and their autoscalers, read from the objects at each scrape, so none outlives its object."""
 
 from collections.abc import Iterable, Iterator
 

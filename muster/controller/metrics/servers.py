@@ -129,7 +129,7 @@ class ServerMetrics:
 
     def _node_families(self) -> Iterable[Metric]:
         on_node = Counter(map(states.node_of, self._servers))
-        counts = [on_node[key_of(node)[1]] for node in self._nodes if not _is_set_aside(node)]
+        counts = [on_node[key_of(node)[1]] for node in self._nodes if not _is_for_control_plane(node)]
         nodes = GaugeMetricFamily("agones_nodes_count", "Nodes with and without servers.", labels=["empty"])
         nodes.add_metric(["true"], counts.count(0))
         nodes.add_metric(["false"], len(counts) - counts.count(0))
@@ -138,6 +138,6 @@ class ServerMetrics:
         return nodes, *self._per_node.collect()
 
 
-def _is_set_aside(node: Node) -> bool:
-    """For the control plane or its monitoring."""
+def _is_for_control_plane(node: Node) -> bool:
+    """Agones' documentation reserves nodes for the control plane and its monitoring with these taints."""
     return any(taint["key"].startswith("agones.dev/") for taint in dig(node, "spec", "taints") or ())

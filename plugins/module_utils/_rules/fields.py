@@ -109,7 +109,7 @@ class Shape:
         return found
 
     def _refuse_near_miss(self, key: str, field: str) -> None:
-        import difflib  # only on this rare path
+        import difflib  # Imported here because this path is rare.
 
         if nearest := difflib.get_close_matches(_fold(key[:64]), self._spellings, n=1, cutoff=0.8):
             raise InvalidError(join(field, key[:64]), f"unknown field; did you mean {self._spellings[nearest[0]]}?")

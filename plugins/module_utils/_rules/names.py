@@ -25,7 +25,7 @@ LAST_ALLOCATED_ANNOTATION: Final = "agones.dev/last-allocated"
 DEV_ADDRESS_ANNOTATION: Final = "agones.dev/dev-address"
 # Why a server is Error or Unhealthy, for people.
 REASON_ANNOTATION: Final = "muster/reason"
-# How many times a server has moved into Allocated, and what that count covers.
+# How many times a server has moved into Allocated, and the last allocation that this count includes.
 ALLOCATIONS_ANNOTATION: Final = "muster/allocations"
 COUNTED_ANNOTATION: Final = "muster/counted"
 # The last allocation that a server's request ids are known to belong to.
@@ -63,7 +63,7 @@ PACKED: Final = "Packed"
 DISTRIBUTED: Final = "Distributed"
 
 CONTROLLER_LEASE: Final = "muster-controller"
-# On that Lease: the release that leads.
+# On the controller's Lease: the Muster version of the leader.
 VERSION_ANNOTATION: Final = "muster/version"
 
 SIDECAR_CONTAINER: Final = "agones-gameserver-sidecar"

@@ -20,7 +20,7 @@ def fleet_key_of(autoscaler: FleetAutoscaler) -> tuple[str, str]:
 
 
 def holder_among(autoscalers: Iterable[FleetAutoscaler]) -> FleetAutoscaler | None:
-    """Of those that name one Fleet: the one that holds it already, else the oldest."""
+    """Picks among the autoscalers that name one Fleet: the one that already holds it, or else the oldest."""
 
     def rank(autoscaler: FleetAutoscaler) -> tuple[bool, str, str]:
         holds = dig(autoscaler, "status", "fleetName") == fleet_name_of(autoscaler)
@@ -40,7 +40,7 @@ def policies_in(policy: object, path: str = "spec.policy") -> Iterator[tuple[str
 
 
 def muster_only_fields(spec: Json) -> list[str]:
-    """The paths of what Agones does not know."""
+    """The paths of the fields in an autoscaler's spec that only Muster understands."""
     found = [f"{path}.type" for path, policy in policies_in(spec.get("policy")) if policy.get("type") == "Rate"]
     return found + ["spec.scaleDownDelaySeconds"] * bool(spec.get("scaleDownDelaySeconds"))
 

@@ -1,4 +1,4 @@
-"""What a Fleet's recent past says about its near future. Times are seconds on any steady clock."""
+"""A Fleet's recent allocation rate and start-up time, for the Rate policy. Times are seconds on a monotonic clock."""
 
 from __future__ import annotations
 

@@ -29,6 +29,6 @@ class ScaleDownDelay:
         while self._held and self._held[0][1] <= now:
             self._held.popleft()
         floor = min(self._held[0][0], current) if self._held else 0
-        # Our write may be put off or fail, so next time either size is no news.
+        # Our write may be delayed or fail, so next time we expect either the old size or the new one.
         self._wanted, self._expected = wanted, (current, max(wanted, floor))
         return max(wanted, floor)

@@ -15,7 +15,7 @@ from ..servers.counters_and_lists import SECTIONS, count_of, entry_of
 from ..servers.defaults import first_status
 from ..servers.node_load import NodeLoad
 
-# From an allocation until its replacement is created.
+# The time from an allocation until the controller has created a replacement.
 REACTION_SECONDS = 0.5
 
 

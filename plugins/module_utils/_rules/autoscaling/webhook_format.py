@@ -53,5 +53,5 @@ def replicas_in(reply: bytes) -> int | None:
 
 
 def _field(mapping: Any, name: str) -> Any:
-    """In any case, as Go reads JSON."""
+    """Finds a field whatever its capitals, as Go's JSON decoder does."""
     return next((value for key, value in mapping.items() if key.lower() == name), None)

@@ -2,7 +2,7 @@
 
 A deleted server is retired exactly once. One status write adds its count to `ledger.retired` and lists its uid in
 `ledger.counted`; only then may its finalizer go, and once it is gone so does its uid. `ledger.version` is the newest
-GameServer version that the last writer had seen, so that a leader with an older cache keeps its hands off.
+GameServer version that the last writer had seen, so that a leader with an older cache does not write.
 """
 
 from __future__ import annotations
@@ -37,7 +37,7 @@ def totals(
         else:
             live += count
 
-    # What is missing was counted by upstream, or left with a server whose finalizer or label someone removed.
+    # The total never falls. Agones may have counted some, and someone may have removed a server's finalizer or label.
     stored = dig(fleet, "status", "totalAllocations")
     total = max(retired + live, stored or 0, dig(fleet, "status", "allocations") or 0)
     fields: FleetStatus = {"totalAllocations": total, "allocations": total}

@@ -17,7 +17,7 @@ from ..kube.shapes import FleetSpec
 
 GROWING = "growing"
 STANDBY = "standby"
-"""An old build that is known to work. It holds the floor, replacing what is used up, until the new one has started."""
+"""An old build that is known to work. It keeps enough servers Ready until a server of the new build has started."""
 RETIRING = "retiring"
 
 _DEFAULT_BOUND = "25%"
@@ -72,7 +72,7 @@ def plan_rollout(spec: FleetSpec, active: Census, old: Sequence[Census]) -> tupl
         kept[standby] = min(wanted[standby], old[standby].idle + room)
 
     old_idle = sum(max(census.idle, idle) for census, idle in zip(old, wanted, strict=True))
-    # The floor has counted on the active set's Ready servers.
+    # The active set keeps its Ready servers, because the floor above relies on them.
     active_idle = max(ceiling - old_idle, active.ready)
     return Target(min(active.matches + active_idle, final_size), GROWING if old_idle else None), [
         Target(census.matches + idle if idle else 0, STANDBY if at == standby and idle else RETIRING)

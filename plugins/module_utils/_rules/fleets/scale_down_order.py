@@ -13,9 +13,9 @@ from ..servers.node_load import NodeLoad
 
 
 def removal_order(owner: Object, servers: Iterable[GameServer], load: NodeLoad) -> list[GameServer]:
-    """For a Fleet or set: Packed empties the emptiest nodes, Distributed takes the oldest servers."""
+    """The order in which to remove servers. Packed starts on the emptiest node, and Distributed with the oldest."""
     rank = _removal_rank(owner, load)
-    # A rollout's floor counts Ready servers, so there the others go first. One that failed to start always does.
+    # A broken server always goes first. A rollout must keep enough servers Ready, so it takes the Ready ones last.
     spare_ready = names.ROLLOUT_ANNOTATION in annotations_of(owner)
 
     def key(server: GameServer) -> tuple[object, ...]:

@@ -18,7 +18,7 @@ from .start_failures import Backoff
 
 MAX_CHANGES_PER_PASS = 64
 MAX_PENDING = 5000
-# An Error server keeps its place this long: its reason stays visible, and a refused Pod is not retried in a loop.
+# An Error server is replaced only after this long, so that its reason can be read and its Pod is not retried in a loop.
 ERROR_SECONDS = 30
 
 
@@ -94,7 +94,7 @@ def overflow_patches(
 
 
 def _ignores_cordons(server_set: GameServerSet) -> bool:
-    """Its replacements could land on the same cordoned node, without end."""
+    """Whether the set's Pods may start on a cordoned node. Replacing its servers there would then never end."""
     pod = dig(server_set, "spec", "template", "spec", "template", "spec") or {}
     return bool(pod.get("nodeName")) or any(
         isinstance(each, dict)

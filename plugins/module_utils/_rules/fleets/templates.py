@@ -53,7 +53,7 @@ def server_spec_of(owner: Fleet | GameServerSet) -> GameServerSpec:
 
 
 def new_server(server_set: GameServerSet) -> GameServer:
-    """Complete but for its host ports, which saves the controller a write."""
+    """A server with its defaults and first status already filled in, which saves a write. It has no host ports yet."""
     spec = with_defaults(server_spec_of(server_set) | {"scheduling": dig(server_set, "spec", "scheduling")})
     labels = {names.FLEET_LABEL: labels_of(server_set).get(names.FLEET_LABEL, ""), names.SET_LABEL: name_of(server_set)}
     annotations = {names.SDK_VERSION_ANNOTATION: names.AGONES_VERSION}

@@ -1,4 +1,4 @@
-"""The conditions in a set's or Fleet's status."""
+"""The conditions in the status of a set, a Fleet or an autoscaler."""
 
 from __future__ import annotations
 

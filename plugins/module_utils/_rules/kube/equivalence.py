@@ -12,11 +12,11 @@ from .quantities import quantity
 
 _QUANTITY_MAPS = frozenset({"limits", "requests", "overhead"})
 _QUANTITY_FIELDS = frozenset({"sizeLimit", "divisor"})
-# Their keys are the user's own, and an empty value is a value.
+# The keys of these maps are the user's own, so a key with an empty value differs from a missing key.
 _FREE_MAPS = frozenset({"labels", "annotations", "matchLabels", "nodeSelector", "counters", "lists"})
 # An empty selector matches everything; a missing one, nothing.
 _SELECTORS = frozenset({"labelSelector", "namespaceSelector"})
-# Only for these does zero equal unset: `runAsUser: 0` or `automountServiceAccountToken: false` says something.
+# Zero equals unset only for these fields. Elsewhere it has a meaning, as in `runAsUser: 0`.
 _ZERO_IS_UNSET = frozenset(
     {
         *("disabled", "readOnly", "hostNetwork", "hostPID", "hostIPC", "stdin", "stdinOnce", "tty", "divisor"),

@@ -26,7 +26,7 @@ def public_address(node: Node) -> str | None:
 
 
 def is_closing(node: Node) -> bool:
-    """Cordoned, or being removed: a match must not start there."""
+    """Whether the node is cordoned or being removed, so that no match may start on it."""
     taints = dig(node, "spec", "taints") or ()
     return (
         bool(dig(node, "spec", "unschedulable"))

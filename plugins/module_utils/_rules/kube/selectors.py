@@ -57,7 +57,7 @@ class LabelSelector:
         }
 
     def __str__(self) -> str:
-        """The API's labelSelector parameter. Parsing has checked every part, so none can add a term."""
+        """The API's labelSelector parameter. Every key and value was checked when parsed, so none can inject a term."""
         return ",".join([*(f"{key}={value}" for key, value in self.labels), *map(str, self.expressions)])
 
 

@@ -23,19 +23,19 @@ MAX_PLAYERS: Final = 10_000
 
 
 def counter_of(server: GameServer, key: str) -> CounterOrList:
-    """`count` and `capacity`."""
+    """The counter's `count` and `capacity`. Raises RefusedError if the server has no such counter."""
     entry = _existing(server, COUNTER, key)
     return {"count": count_of(entry, COUNTER), "capacity": entry.get("capacity") or 0}
 
 
 def list_of(server: GameServer, key: str) -> CounterOrList:
-    """`capacity` and `values`."""
+    """The list's `capacity` and `values`. Raises RefusedError if the server has no such list."""
     entry = _existing(server, LIST, key)
     return {"capacity": entry.get("capacity") or 0, "values": entry.get("values") or []}
 
 
 def players_of(server: GameServer) -> Players:
-    """`count`, `capacity` and `ids`."""
+    """The players' `count`, `capacity` and `ids`."""
     players = dig(server, "status", "players") or {}
     ids = players.get("ids") or []
     return {"count": len(ids), "capacity": players.get("capacity") or 0, "ids": ids}
@@ -53,7 +53,7 @@ class CapacityChange:
         raise NotImplementedError
 
     def as_promised(self, _server: GameServer, /) -> Self:
-        """For a change that was acknowledged on this server."""
+        """The form in which to keep this change once the game has been told that it succeeded on this server."""
         return replace(self, promised=True)
 
 

@@ -70,7 +70,7 @@ class SetLabel:
 
 @dataclass(frozen=True)
 class SetAnnotation:
-    """As SetLabel."""
+    """`key` is the whole key, as in SetLabel. None removes the annotation."""
 
     key: str
     value: str | None
@@ -92,7 +92,7 @@ class SetAnnotation:
 
 @dataclass(frozen=True)
 class Ready:
-    """Ready itself once the server has its address; before that RequestReady, which the controller completes."""
+    """Writes Ready if the server has its address. Otherwise it writes RequestReady, and the controller finishes."""
 
     def apply(self, server: GameServer) -> GameServer:
         _require_alive(server, states.READY)
@@ -119,7 +119,7 @@ class Allocate:
 class Reserve:
     now: float
     seconds: int = 0
-    """0 or less is for ever."""
+    """With 0 or less, the reservation never ends."""
     renew: bool = True
     """Whether a server that is already Reserved gets the new expiry, as it does from a game."""
 
@@ -134,7 +134,7 @@ class Reserve:
 
 @dataclass(frozen=True)
 class EndReservation:
-    """Ready, but only from a reservation that has run out by `now`."""
+    """Makes a server Ready if its reservation has run out by `now`."""
 
     now: float
 
@@ -171,9 +171,9 @@ def reserved_until(server: GameServer) -> float | None:
 
 
 def allocation_mark(server: GameServer) -> str | None:
-    """Differs for each allocation, also of a shared server; None unless Allocated.
+    """A value that changes with each allocation, also of a shared server. It is None unless the server is Allocated.
 
-    A Ready or Reserve that was asked at one mark must be dropped at any other that is not None.
+    If it changes while a game's Ready or Reserve call is waiting, that call must be dropped, or it would end the match.
     """
     if states.state_of(server) != states.ALLOCATED:
         return None

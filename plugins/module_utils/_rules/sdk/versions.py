@@ -58,7 +58,7 @@ METHODS: Final = {
 
 
 def version_in(text: str) -> int | None:
-    """None unless `text` is a version that the table starts at or before."""
+    """The N of version 1.N. None if `text` is no version, or is older than the table."""
     found = _VERSION.fullmatch(text.strip())
     return int(found[1]) if found and int(found[1]) >= OLDEST else None
 
@@ -71,7 +71,7 @@ def parse_version(text: str, field: str) -> int:
 
 
 def sidecar_version(image: str | None, annotated: str | None) -> int | None:
-    """The tag of Agones' own image is believed first: a controller annotates its own version, whatever the image."""
+    """Goes by the tag of Agones' own image where there is one, since the annotation gives the controller's version."""
     repository, _, tag = (image or "").partition("@")[0].rpartition("/")[2].partition(":")
     return version_in(tag if repository == "agones-sdk" and _VERSION.fullmatch(tag) else annotated or "")
 

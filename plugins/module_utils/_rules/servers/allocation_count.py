@@ -34,7 +34,7 @@ def counted_after_match(server: GameServer) -> dict[str, str]:
 
 
 def count_repairs(server: GameServer) -> dict[str, str]:
-    """The annotations without which another writer's change of state would be missed or counted again."""
+    """The annotations to write after another program has changed the state, so that its change counts once."""
     covered = annotations_of(server).get(names.COUNTED_ANNOTATION, "")
     if _is_allocated(server):
         return counted_in_match(server) if covered == _last_allocated(server) else {}

@@ -34,7 +34,7 @@ def with_defaults(spec: GameServerSpec) -> GameServerSpec:
 
 
 def first_status(spec: GameServerSpec) -> GameServerStatus:
-    """For a spec that has its defaults."""
+    """The status of a new server. `spec` must already have its defaults."""
     status: GameServerStatus = {
         "state": states.CREATING,
         "eviction": {"safe": eviction_of(spec)},

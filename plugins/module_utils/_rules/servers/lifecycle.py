@@ -37,7 +37,7 @@ class Step:
 
 
 def next_step(server: GameServer, pod: Pod | None, node: Node | None) -> Step | None:
-    """`pod` is the server's own, and `node` the one that it is bound to."""
+    """The controller's next write for a server, or None. `node` is the node that its Pod is bound to."""
     state = states.state_of(server)
     if is_deleting(server):
         return _while_deleting(server, pod)
@@ -118,7 +118,7 @@ def _pod_outcome(server: GameServer, pod: Pod) -> Step | None:
             exited and f"the game exited with code {exited['exitCode']}",
         ]
         return _unhealthy(server, ": ".join(filter(None, ["its Pod failed", *details])))
-    # A match has the Pod's grace period to finish in.
+    # A match may go on until the Pod's grace period has run out.
     if is_deleting(pod) and not states.is_in_use(server):
         return _unhealthy(server, "its Pod was deleted")
     return None
@@ -151,7 +151,7 @@ def _has_moved(server: GameServer, pod: Pod, node: Node | None) -> bool:
 
 
 def _location(server: GameServer, pod: Pod, node: Node | None) -> GameServerStatus:
-    """The status fields that say where the server is; none until that is known."""
+    """The status fields that say where the server runs. It is empty while that is unknown."""
     pod_ips: list[Address] = [{"type": "PodIP", "address": each["ip"]} for each in dig(pod, "status", "podIPs") or ()]
     if states.state_of(server) not in states.PENDING and dig(server, "status", "address"):
         addresses = dig(server, "status", "addresses") or []

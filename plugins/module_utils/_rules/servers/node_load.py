@@ -10,7 +10,7 @@ from . import states
 
 
 class NodeLoad:
-    """Ready and Allocated servers per node, over all fleets and namespaces: what packing goes by."""
+    """Counts the Ready and Allocated servers on each node, over all fleets and namespaces."""
 
     def __init__(self) -> None:
         self._counts: Counter[tuple[str, str]] = Counter()

@@ -36,7 +36,7 @@ class Sidecar:
 
 
 def build_pod(server: GameServer, sidecar: Sidecar) -> Pod:
-    """For a server that has its defaults and host ports. The template's own values win wherever it has any."""
+    """The server must already have its defaults and host ports. A value in its Pod template always wins."""
     spec = server["spec"]
     pod_spec = copy.deepcopy(pod_spec_of(spec))
     game = _container(pod_spec, spec.get("container"), "spec.container")
@@ -55,7 +55,7 @@ def build_pod(server: GameServer, sidecar: Sidecar) -> Pod:
     metadata = pod_metadata_of(server) | {"name": name_of(server), "namespace": server["metadata"]["namespace"]}
     if passthrough := _passthrough_positions(pod_spec, spec):
         metadata["annotations"][names.PASSTHROUGH_ANNOTATION] = json.dumps(passthrough, separators=(",", ":"))
-    # A server that is only being checked has no uid to be owned by.
+    # In a dry run the server has no uid yet, so it cannot own the Pod.
     if server["metadata"].get("uid"):
         metadata["ownerReferences"] = [owner_reference(server)]
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod_spec}

@@ -20,12 +20,12 @@ _Sections: TypeAlias = dict[str, dict[str, str]]
 
 
 def with_pod_metadata(server: GameServer, more: _Sections) -> str:
-    """The server's annotation with `more` merged in, as callers that share a server add to it."""
+    """The server's annotation with `more` merged in. Each caller that joins a shared server may add to it."""
     return _encode(merged(_decode(server), more))
 
 
 def pod_metadata_patch(server: GameServer, pod: Pod) -> Json | None:
-    """What brings the Pod in line, or None. A key that is no longer wanted gets its template's value back."""
+    """The patch that gives the Pod what the match wants, or None. A dropped key returns to its template's value."""
     wanted = _decode(server) if states.state_of(server) == states.ALLOCATED else {}
     applied = _decode(pod)
     if wanted == applied:

@@ -40,7 +40,7 @@ class PortPool:
         check_ranges(ranges)
         self._uses: Counter[int] = Counter()
         self._range_of: dict[int, str] = {}
-        # Per range, the ports by number of users, oldest first: a freed port rests as long as it can.
+        # Each range's ports, grouped by how many servers use them. The port that was freed first is reused first.
         self._tiers: dict[str, dict[int, dict[int, None]]] = {}
         for name, (low, high) in ranges.items():
             ports = rng.sample(range(low, high + 1), high - low + 1)
@@ -59,7 +59,7 @@ class PortPool:
         self._count(ports, -1)
 
     def assign(self, spec: GameServerSpec) -> GameServerSpec:
-        """`spec`, which has its defaults, with host ports chosen and TCPUDP split. Nothing is held yet."""
+        """Chooses host ports for a spec that has its defaults, and splits TCPUDP in two. It does not hold them yet."""
         if not spec.get("ports"):
             return spec
         taken = host_ports(spec)

@@ -58,7 +58,7 @@ def is_leaving(server: GameServer) -> bool:
 
 
 def is_in_use(server: GameServer) -> bool:
-    """Players are on it, or may be: it is removed only when forced by name."""
+    """Whether players are on the server, or may be. Such a server is removed only when an operator forces it."""
     return state_of(server) in IN_USE and not is_deleting(server)
 
 
@@ -77,12 +77,12 @@ def has_current_requests(server: GameServer) -> bool:
 
 
 def shutdown_patch(server: GameServer) -> Json:
-    """The only way to remove a server. It fails if anything, an allocation above all, came first."""
+    """The only way to remove a server. The write fails if the server has changed, for example by being allocated."""
     return conditional(server, {"status": {"state": SHUTDOWN}})
 
 
 def ready_patch(server: GameServer) -> Json:
-    """Ready, with nothing left of the last match: its request ids must not lead to the next one."""
+    """Makes a server Ready and forgets its last match, so that a repeated request id cannot join the next one."""
     metadata: Json = {}
     if labels := _forget_requests(server):
         metadata["labels"] = labels
@@ -92,7 +92,7 @@ def ready_patch(server: GameServer) -> Json:
 
 
 def allocated_patch(server: GameServer, now: float) -> Json:
-    """Allocated. A move from another state starts a new match, and is counted in the same write."""
+    """Makes a server Allocated. A move from another state starts a new match, and the same write counts it."""
     annotations: Json = {names.LAST_ALLOCATED_ANNOTATION: timestamp(now, precise=True)} | counted_in_match(server)
     patch: Json = {"metadata": {"annotations": annotations}, "status": {"state": ALLOCATED}}
     if has_current_requests(server):
