@@ -8,7 +8,7 @@ from aiohttp import web
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import changes
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.defaults import with_defaults
-from muster.sidecar.store import Store
+from muster.sidecar.stores.store import Store
 
 log = logging.getLogger(__name__)
 

@@ -7,14 +7,14 @@ from contextlib import AsyncExitStack, suppress
 from muster.kube import Client, load_config
 from muster.service.http import serving
 from muster.service.runtime import running
-from muster.sidecar.cluster import ANSWER_SECONDS, cluster_store
-from muster.sidecar.grpc import GrpcService, serving_grpc
+from muster.sidecar.doors.grpc import GrpcService, serving_grpc
+from muster.sidecar.doors.methods import unary_methods
+from muster.sidecar.doors.rest import rest_app
 from muster.sidecar.health import Health
-from muster.sidecar.local import LocalStore
-from muster.sidecar.methods import unary_methods
-from muster.sidecar.rest import rest_app
 from muster.sidecar.settings import Settings
-from muster.sidecar.store import Store
+from muster.sidecar.stores.cluster import ANSWER_SECONDS, cluster_store
+from muster.sidecar.stores.local import LocalStore
+from muster.sidecar.stores.store import Store
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from muster.sidecar.methods import DEFAULT_GATES
+from muster.sidecar.doors.methods import DEFAULT_GATES
 
 _TRUTH = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 _LEVELS = {"trace": logging.DEBUG, "debug": logging.DEBUG, "info": logging.INFO, "error": logging.ERROR}

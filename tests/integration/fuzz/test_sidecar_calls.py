@@ -8,11 +8,11 @@ from grpclib.const import Status
 from hypothesis import given
 from hypothesis import strategies as st
 
-from muster.sidecar.grpc import GrpcService
+from muster.sidecar.doors.grpc import GrpcService
+from muster.sidecar.doors.methods import DEFAULT_GATES, unary_methods
+from muster.sidecar.doors.rest import rest_app
 from muster.sidecar.health import Health
-from muster.sidecar.local import LocalStore
-from muster.sidecar.methods import DEFAULT_GATES, unary_methods
-from muster.sidecar.rest import rest_app
+from muster.sidecar.stores.local import LocalStore
 from tests.integration.fuzz.serving import grpc_calls, http_calls
 from tests.support.fuzzing import damaged, fuzz, json_bodies, keys, messages
 

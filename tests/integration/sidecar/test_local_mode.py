@@ -13,7 +13,7 @@ from grpclib.encoding.base import CodecBase
 from grpclib.exceptions import GRPCError
 
 from muster.sandbox.ports import LOOPBACK
-from muster.sidecar.errors import MAX_REQUEST_BYTES
+from muster.sidecar.doors.errors import MAX_REQUEST_BYTES
 from muster.sidecar.proto import beta_grpc, beta_pb2, stable_grpc, stable_pb2
 from tests.support.games.sidecar import ALL_GATES, SIDECAR, running_sidecar
 from tests.support.waiting import eventually

@@ -16,9 +16,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.sdk.capacity_
     list_of,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
-from muster.sidecar import backlog as limits
-from muster.sidecar.backlog import Backlog
-from muster.sidecar.store import MAX_UNREAD_UPDATES, Watcher
+from muster.sidecar.stores import backlog as limits
+from muster.sidecar.stores.backlog import Backlog
+from muster.sidecar.stores.store import MAX_UNREAD_UPDATES, Watcher
 
 ONE_MORE = UpdateCounter("rooms", diff=1)
 

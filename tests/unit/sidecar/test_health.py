@@ -9,9 +9,9 @@ from aiohttp.test_utils import TestClient, TestServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import state_of
 from muster.service.runtime import running
+from muster.sidecar.doors.rest import rest_app
 from muster.sidecar.health import Health
-from muster.sidecar.local import LocalStore
-from muster.sidecar.rest import rest_app
+from muster.sidecar.stores.local import LocalStore
 
 
 @pytest.mark.parametrize("chunked", [None, True])

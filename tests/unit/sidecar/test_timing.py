@@ -13,8 +13,8 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.sdk.capacity_
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import state_of
 from muster.kube import Cache, UnavailableError
 from muster.service.runtime import running
-from muster.sidecar.cluster import ANSWER_SECONDS, ClusterStore
-from muster.sidecar.local import LocalStore
+from muster.sidecar.stores.cluster import ANSWER_SECONDS, ClusterStore
+from muster.sidecar.stores.local import LocalStore
 from tests.support.objects import rooms, server
 from tests.unit.kube.scripted import HANG, ScriptedClient, now, sleep_until
 

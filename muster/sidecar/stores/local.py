@@ -14,7 +14,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestam
 from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import changes
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.sidecar.messages import gameserver_message
-from muster.sidecar.store import Store
+from muster.sidecar.stores.store import Store
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from muster.sidecar.messages import gameserver_message
 from muster.sidecar.proto import alpha_pb2 as alpha
 from muster.sidecar.proto import beta_pb2 as beta
 from muster.sidecar.proto import stable_pb2 as stable
-from muster.sidecar.store import Store
+from muster.sidecar.stores.store import Store
 
 log = logging.getLogger(__name__)
 

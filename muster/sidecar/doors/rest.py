@@ -19,11 +19,11 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from muster.service.grpc import too_large
 from muster.service.runtime import running
-from muster.sidecar.errors import MAX_REQUEST_BYTES, status_of
+from muster.sidecar.doors.errors import MAX_REQUEST_BYTES, status_of
+from muster.sidecar.doors.methods import Method
 from muster.sidecar.health import Health
 from muster.sidecar.messages import as_json, gameserver_message
-from muster.sidecar.methods import Method
-from muster.sidecar.store import Store, Watcher
+from muster.sidecar.stores.store import Store, Watcher
 
 _ROUTES = {
     "Ready": ("POST", "/ready"),

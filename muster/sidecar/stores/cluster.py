@@ -16,8 +16,8 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.syntax i
 from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import changes
 from muster.kube import ApiError, Cache, Client, ConflictError, ForbiddenError, RejectedError
 from muster.service.runtime import running
-from muster.sidecar.backlog import MERGE_SECONDS, Backlog
-from muster.sidecar.store import Store
+from muster.sidecar.stores.backlog import MERGE_SECONDS, Backlog
+from muster.sidecar.stores.store import Store
 
 log = logging.getLogger(__name__)
 

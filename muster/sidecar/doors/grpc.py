@@ -13,12 +13,12 @@ from grpclib.server import Stream
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from muster.service.grpc import GrpcServer, receive
 from muster.service.runtime import StartError
-from muster.sidecar.errors import MAX_REQUEST_BYTES, status_of
+from muster.sidecar.doors.errors import MAX_REQUEST_BYTES, status_of
+from muster.sidecar.doors.methods import Method
 from muster.sidecar.health import Health
 from muster.sidecar.messages import gameserver_message
-from muster.sidecar.methods import Method
 from muster.sidecar.proto.stable_pb2 import Empty, GameServer
-from muster.sidecar.store import Store
+from muster.sidecar.stores.store import Store
 
 _Call: TypeAlias = Stream[Any, Any]
 
