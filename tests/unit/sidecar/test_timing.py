@@ -24,7 +24,7 @@ pytestmark = pytest.mark.looptime(start=0, end=1000)
 @pytest.fixture(autouse=True)
 def _clocks_follow_the_loop(monkeypatch):
     for module in ("cluster", "store"):
-        monkeypatch.setattr(f"muster.sidecar.{module}.time", SimpleNamespace(time=now, monotonic=now))
+        monkeypatch.setattr(f"muster.sidecar.stores.{module}.time", SimpleNamespace(time=now, monotonic=now))
 
 
 @pytest.mark.parametrize("reply", [UnavailableError(503, "down"), HANG])
