@@ -1,0 +1,8 @@
+---
+minor_changes:
+  - services - a kubeconfig is read as the modules read it. ``KUBECONFIG`` may list several files, and ``proxy-url``,
+    ``tls-server-name`` and impersonation are honoured.
+  - The wheel no longer installs a top-level package named ``loadtest``. ``muster loadtest`` works as before.
+bugfixes:
+  - services - a 404 that names no object, such as one from a proxy, is no longer taken to mean that the object is gone.
+  - A kubeconfig that ends in ``---`` is read as kubectl reads it.
