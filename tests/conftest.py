@@ -21,7 +21,7 @@ from tests.support.clusters.named_cluster import CLUSTER, admit_sidecars
 from tests.support.clusters.sandbox import Sandbox, own_sandbox
 from tests.support.fleets import fleet, wait_ready
 
-# Run by `make test-package`.
+# `make test-package` runs these.
 collect_ignore = ["package"]
 
 
@@ -46,7 +46,7 @@ def sandbox(pytestconfig):
 
 @pytest.fixture(autouse=True)
 def _sandbox_turn(request):
-    """Being autouse, it begins before a test's other fixtures and ends after them."""
+    """Keep `exclusive` tests apart from all others. As an autouse fixture, it encloses a test's other fixtures."""
     if "sandbox" not in request.fixturenames:
         yield
         return
@@ -89,7 +89,7 @@ def allocator_url(sandbox):
 def faults(request, sandbox):
     if not is_exclusive(request.node):
         pytest.fail("a test that disturbs the shared sandbox must be marked `exclusive`")
-    # The namespace is cleaned up later, once all runs again.
+    # Asking for the namespace first makes pytest clean it up last, when every process runs again.
     if "namespace" in request.fixturenames:
         request.getfixturevalue("namespace")
     injected = Faults(sandbox)

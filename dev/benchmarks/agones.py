@@ -1,4 +1,4 @@
-"""Muster beside upstream Agones. They take turns, each time in a new sandbox of the same kind."""
+"""Compares Muster with Agones. They take turns, each time in a new sandbox of the same kind."""
 
 import asyncio
 import json
@@ -60,7 +60,7 @@ async def measure(agones: Agones, servers: int, clients: int, rounds: int) -> li
 
 
 def comparison(ours: _Results, theirs: dict[str, _Results], servers: int) -> Iterator[Figure]:
-    """A target must hold beside each of Agones' configurations, and so beside its best."""
+    """Compare Muster with each of Agones' configurations, so that a target also holds against the best one."""
 
     def middle(results: _Results, key: str) -> float:
         return median(result[key] for result in results)

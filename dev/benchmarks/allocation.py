@@ -1,4 +1,4 @@
-"""The allocator's REST route beside the least that any allocator must do: one conditional write a server."""
+"""Compares the allocator's REST route with the least that any allocator must do: one conditional write per server."""
 
 import os
 from collections.abc import Callable
@@ -25,7 +25,7 @@ async def measure(servers: int, clients: int, rounds: int) -> list[Figure]:
         await usage.settle()
         ours, bare = through_allocator(http, os.environ["MUSTER_ALLOCATOR_URL"], fleet), bare_patches(client)
         for number in range(rounds):
-            # Neither side always meets the cluster that the other has just used.
+            # The order alternates, so that neither side always gets the cluster that the other has just used.
             for side in (bare, ours) if number % 2 else (ours, bare):
                 await side.run_round(fleet, usage, clients)
         for side in (ours, bare):

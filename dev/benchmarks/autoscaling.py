@@ -1,4 +1,4 @@
-"""A Rate policy beside fixed buffers. Each has a fleet of slow-starting servers, and all meet one ramp at once."""
+"""Compares a Rate policy with fixed buffers. Each scales a fleet of slow-starting servers under the same load."""
 
 import asyncio
 import os
@@ -16,10 +16,18 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
     GAMESERVERS,
     Resource,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import (
+    GameServer,
+    Object,
+    Policy,
+    RatePolicy,
+    Unstructured,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from benchmarks.harness.fleet import NAMESPACE
 from benchmarks.harness.model import Benchmark, BenchmarkError, Figure
+from benchmarks.harness.requests import from_fleet
 from muster.kube import Cache, Client, load_config
 from muster.sandbox.simulated.reports import SECONDS_ANNOTATION, SIMULATE_ANNOTATION
 from muster.service.runtime import running
@@ -28,19 +36,19 @@ _TICK_SECONDS = 0.05
 _QUIET_RATE = 0.3
 _MAX_REPLICAS = 600
 _PREPARING_SECONDS = 60
-# Shares of the run, and how far the rate has gone from quiet to its peak by then.
+# Each pair is a share of the run's time, and the load at that moment, from 0 (quiet) to 1 (the peak).
 _SHAPE = ((0.0, 0.0), (0.15, 0.0), (0.5, 1.0), (0.58, 1.0), (0.62, 0.0), (1.0, 0.0))
 
 
 @dataclass
 class Side:
     name: str
-    policy: Json
+    policy: Policy
     replicas: int
     refused: int = 0
     failed: int = 0
     idle_seconds: float = 0
-    """Of servers that are starting or Ready: paid for, with no match on them."""
+    """The time that servers spent starting or Ready, when they cost money but ran no match."""
 
 
 def arrivals(seconds: float, peak: float) -> Iterator[float]:
@@ -57,9 +65,10 @@ def arrivals(seconds: float, peak: float) -> Iterator[float]:
 
 
 async def _prepare(client: Client, side: Side, startup: int) -> None:
-    async def create(resource: Resource, spec: Json) -> None:
-        header = {"apiVersion": resource.api_version, "kind": resource.kind}
-        await client.create(resource, header | {"metadata": {"namespace": NAMESPACE, "name": side.name}, "spec": spec})
+    async def create(resource: Resource[Object], spec: Json) -> None:
+        manifest: Unstructured = {"apiVersion": resource.api_version, "kind": resource.kind, "spec": spec}
+        manifest["metadata"] = {"namespace": NAMESPACE, "name": side.name}
+        await client.create(resource, manifest)
 
     pod = {
         "metadata": {"annotations": {SIMULATE_ANNOTATION: "slow", SECONDS_ANNOTATION: str(startup)}},
@@ -76,13 +85,12 @@ async def _prepare(client: Client, side: Side, startup: int) -> None:
 
 async def _request(http: aiohttp.ClientSession, side: Side, delay: float) -> None:
     await asyncio.sleep(delay)
-    request = {"namespace": NAMESPACE, "gameServerSelectors": [{"matchLabels": {FLEET_LABEL: side.name}}]}
-    async with http.post("/gameserverallocation", json=request) as reply:
+    async with http.post("/gameserverallocation", json=from_fleet(side.name)) as reply:
         side.refused += reply.status == 429
         side.failed += reply.status not in (200, 429)
 
 
-async def _count_idle(servers: Cache, sides: list[Side], seconds: float) -> None:
+async def _count_idle(servers: Cache[GameServer], sides: list[Side], seconds: float) -> None:
     by_name, last = {side.name: side for side in sides}, time.monotonic()
     end = last + seconds
     while last < end:
@@ -99,7 +107,7 @@ async def measure(seconds: int, peak: int, startup: int) -> list[Figure]:
 
     # The small buffer suits the quiet times. The large one is twice what the peak uses during one start-up.
     least, most = max(peak * startup // 3, 1), 2 * peak * startup
-    rate = {"minBufferSize": least, "maxReplicas": _MAX_REPLICAS, "windowSeconds": 2 * startup}
+    rate: RatePolicy = {"minBufferSize": least, "maxReplicas": _MAX_REPLICAS, "windowSeconds": 2 * startup}
     sides = [Side("rate", {"type": "Rate", "rate": rate}, least), fixed("small", least), fixed("large", most)]
     times = list(arrivals(seconds, peak))
     if len(times) + most > _MAX_REPLICAS:

@@ -9,6 +9,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.re
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import parse_request
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.write import allocated
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, key_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import CounterOrList, GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
 from benchmarks.harness.model import Benchmark, BenchmarkError, Figure
 
@@ -26,15 +27,17 @@ _REQUESTS: dict[str, Json] = {
 }
 
 
-def _server(number: int, state: str) -> Json:
-    metadata = {"namespace": "default", "name": f"s{number}", "resourceVersion": "1", "labels": {FLEET_LABEL: "arena"}}
-    seats = {"count": 4 if state == "Allocated" else 0, "capacity": 4}
-    status = {"state": state, "nodeName": f"node-{number // _PER_NODE}", "counters": {"seats": seats}}
-    return {"metadata": metadata, "status": status}
+def _server(number: int, state: str) -> GameServer:
+    labels = {FLEET_LABEL: "arena"}
+    seats: CounterOrList = {"count": 4 if state == "Allocated" else 0, "capacity": 4}
+    return {
+        "metadata": {"namespace": "default", "name": f"s{number}", "resourceVersion": "1", "labels": labels},
+        "status": {"state": state, "nodeName": f"node-{number // _PER_NODE}", "counters": {"seats": seats}},
+    }
 
 
 def _microseconds(request: Request, servers: int) -> float:
-    """To choose a server and update the index, when half of the servers are full."""
+    """The median time to choose a server and update the index, when half of the servers are full."""
     candidates = Candidates(_server(number, ("Ready", "Allocated")[number % 2]) for number in range(servers))
     rng, costs = random.Random(0), []
     for _ in range(min(servers // 2, 400)):

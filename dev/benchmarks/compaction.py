@@ -7,21 +7,24 @@ import os
 import random
 import sys
 import time
+from typing import TypedDict
 
 import aiohttp
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
-from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, PodTemplate
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from benchmarks.harness.fleet import NAMESPACE, Fleet
 from benchmarks.harness.model import Benchmark, BenchmarkError, Figure, never
+from benchmarks.harness.requests import from_fleet
 from muster.kube import Client, load_config
 
 _NODES = 20
 # Ten such servers fill a simulated node.
-_POD = {"spec": {"containers": [{"name": "game", "image": "arena:1", "resources": {"requests": {"cpu": "12"}}}]}}
+_POD: PodTemplate = {
+    "spec": {"containers": [{"name": "game", "image": "arena:1", "resources": {"requests": {"cpu": "12"}}}]}
+}
 _SERVERS_PER_NODE = 10
 _EBB_ROUNDS = 4
 _REQUEST_SECONDS = 1
@@ -37,7 +40,7 @@ class Players:
         self.refused = 0
 
     async def start(self, count: int) -> None:
-        request = {"namespace": NAMESPACE, "gameServerSelectors": [{"matchLabels": {FLEET_LABEL: self._fleet.name}}]}
+        request = from_fleet(self._fleet.name)
         for _ in range(count):
             async with self._http.post("/gameserverallocation", json=request) as reply:
                 if reply.status == 200:
@@ -46,7 +49,7 @@ class Players:
                     self.refused += 1
 
     async def end(self, count: int) -> None:
-        """Their games return to Ready."""
+        """End `count` matches, as games that return to Ready."""
         playing = [server for server in await self._fleet.servers() if name_of(server) in self.matches]
         playing.sort(key=states.node_of)
         for server in self._rng.sample(playing, count):
@@ -61,8 +64,6 @@ async def _churn(client: Client, fleet: Fleet, players: Players) -> None:
     await players.end(len(players.matches) * 2 // 3)
     fleet.replicas = len(players.matches) * 5 // 4
     stored = await client.get(FLEETS, NAMESPACE, fleet.name)
-    if stored is None:
-        raise BenchmarkError("the fleet was deleted")
     await client.patch(FLEETS, stored, {"spec": {"replicas": fleet.replicas}})
     await fleet.wait_for("replicas", fleet.replicas)
     for _ in range(_EBB_ROUNDS):
@@ -71,15 +72,20 @@ async def _churn(client: Client, fleet: Fleet, players: Players) -> None:
         await players.start(ending // 3)
 
 
-async def _compact() -> Json:
+class _Compaction(TypedDict):
+    freed: list[object]
+    retired: list[object]
+
+
+async def _compact() -> _Compaction:
     module = "ansible_collections.muster.agones.plugins.modules.node_compact"
     pipe = asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(sys.executable, "-m", module, stdin=pipe, stdout=pipe)
     output, _ = await process.communicate(json.dumps({"ANSIBLE_MODULE_ARGS": {"wait_timeout": 60}}).encode())
-    result: Json = json.loads(output)
+    result = json.loads(output)
     if result.get("failed"):
         raise BenchmarkError(result["msg"])
-    return result
+    return {"freed": result["freed"], "retired": result["retired"]}
 
 
 def _nodes_in_use(servers: list[GameServer]) -> int:

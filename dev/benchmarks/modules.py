@@ -1,4 +1,4 @@
-"""What a task costs: an unchanged `fleet` beside `kubernetes.core.k8s`, and each bulk option on a whole fleet."""
+"""Times tasks: an unchanged `fleet` compared with `kubernetes.core.k8s`, and each bulk option on a whole fleet."""
 
 import asyncio
 import json
@@ -33,7 +33,7 @@ def _ansible(*arguments: str, **settings: str) -> str:
 
 
 def _task(module: str, expected: str, **options: object) -> Json:
-    """A task that did not do its work must not give a figure."""
+    """Build a task that fails unless `expected` holds, since a task that skipped its work would look fast."""
     return {"name": module, module: options, "register": "done", "failed_when": f"done is failed or not ({expected})"}
 
 
@@ -79,7 +79,7 @@ def _bulk(fleet: str, servers: int) -> list[Figure]:
         "gameserver: shut down": step("gameserver", "retired | length", fleet=fleet, state="absent", force=True),
     }
     *others, removal = steps.values()
-    # Or the fleet would replace the servers while they are being removed.
+    # Without this, the fleet would replace the servers while they are being removed.
     no_replacements = _task(_FLEET, "done is changed", name=fleet, replicas=0)
     seconds = _seconds([*others, no_replacements, removal])
     return [Figure(f"{label} {servers:,}", "s", seconds[task["name"]][0]) for label, task in steps.items()]

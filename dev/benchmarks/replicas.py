@@ -1,4 +1,4 @@
-"""Several allocators beside one; many callers on one server; and the loss of the replica that decides."""
+"""Measures several allocators against one, many callers on one server, and the loss of the leading allocator."""
 
 import asyncio
 import itertools
@@ -36,7 +36,7 @@ class _Trial:
         self._urls = {f"allocator-{number}": url for number, url in enumerate(urls, start=1)}
 
     async def rates(self, rounds: int) -> list[Figure]:
-        """One replica is the leader with nothing sent to the others; several share the requests evenly."""
+        """Compare sending every request to the leader with spreading the requests evenly over all replicas."""
         usage, request = Usage(), from_fleet(self._fleet.name)
         sides = {"one": [self._urls[await self._leader()]], "all": list(self._urls.values())}
         results: dict[str, list[Burst]] = {side: [] for side in sides}
@@ -100,7 +100,7 @@ class _Trial:
         ]
 
     async def _lose_leader(self, grace_seconds: float) -> tuple[Burst, float, int]:
-        """Under a steady load on the other replicas, with no request ids and no retries."""
+        """Stop the leader while the other replicas take a steady load, with no request ids and no retries."""
         leader = await self._leader()
         others = [url for name, url in self._urls.items() if name != leader and self._services.pid(name)]
 

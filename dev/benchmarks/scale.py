@@ -1,4 +1,4 @@
-"""A large fleet beside a small one, and memory under a long churn."""
+"""Compares a large fleet with a small one, and follows memory use during a long churn."""
 
 import asyncio
 import itertools
@@ -45,7 +45,7 @@ class _Trial:
         memory = usage.resident_mib()
         figures = {"rate": median(rates)} | {f"RSS: {title}": memory[name] for title, name in _SERVICES.items()}
         await usage.settle()
-        # The controller is away for the allocation, and is back once it has counted it.
+        # The controller is stopped during the allocation. Its restart is over once it has counted that allocation.
         sandbox().services.stop(_SERVICES["controller"])
         figures["Restart: allocator"] = await _restart(_SERVICES["allocator"], self._allocate_once)
         counted = partial(self._fleet.wait_for, "allocatedReplicas", 1)
@@ -63,7 +63,7 @@ class _Trial:
             await asyncio.sleep(0.02)
 
     async def churn(self, seconds: float) -> list[Figure]:
-        """Matches with request ids. Most servers are reused; the others shut down and are replaced."""
+        """Play matches with request ids. Most servers are reused; the others shut down and are replaced."""
         usage, result, numbers = Usage(), Burst(), itertools.count()
         samples, ends = [], time.monotonic() + seconds
 
@@ -126,7 +126,7 @@ async def measure(few: int, many: int, clients: int, rounds: int, minutes: int) 
         small = await trial.at_this_size(few, rounds)
         print(f"  growing to {many:,} servers", flush=True)
         await fleet.grow(many)
-        # Long enough to meet the controller's passes, which come less often over a large fleet.
+        # The burst must be long enough to overlap the controller's work, which comes less often for a large fleet.
         large = await trial.at_this_size(max(many // 3, few), rounds)
         print(f"  churning for {minutes} minutes", flush=True)
         churn = await trial.churn(60 * minutes)

@@ -1,4 +1,4 @@
-"""A sidecar's memory after use, and its state calls beside bare conditional patches of the same server."""
+"""Measures a sidecar's memory after use, and compares its state calls with plain conditional patches."""
 
 import asyncio
 import sys
@@ -24,7 +24,7 @@ from muster.sandbox.ports import LOOPBACK, claim_port
 from muster.sidecar.proto.stable_grpc import SDKStub
 from muster.sidecar.proto.stable_pb2 import Duration, Empty, KeyValue
 
-# Agones 1.60.0, measured on the same kind of sandbox.
+# These were measured for Agones 1.60.0 on the same kind of sandbox.
 _UPSTREAM_RSS_MIB = 45
 _UPSTREAM_ANONYMOUS_MIB = 9
 _PAUSE_SECONDS = 0.03

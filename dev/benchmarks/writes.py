@@ -1,4 +1,4 @@
-"""What makes a write to a server dear: the API server's CPU for one patch, with one thing changed at a time."""
+"""Measures the API server's CPU time for one patch of a GameServer, with one thing changed at a time."""
 
 import asyncio
 import random
@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from statistics import harmonic_mean, mean
 
 from ansible_collections.muster.agones.plugins.module_utils._rules import names
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, key_of, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import key_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Container, GameServer, PodTemplate
 from benchmarks.harness.fleet import Fleet
 from benchmarks.harness.load import for_each
 from benchmarks.harness.model import Benchmark, BenchmarkError, Figure
@@ -22,7 +22,7 @@ from muster.kube.client import MERGE_PATCH
 
 _BINDINGS = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings"
 _POLICY_RELOAD_SECONDS = 2
-# Enough writes for the API server's garbage collections to fall in each measurement.
+# Each measurement needs enough writes to include some of the API server's garbage collections.
 _PASSES = 10
 _SHIPPED = "As shipped"
 _WATCHERS = ("controller-1", "allocator-1", "nodes", "kube-controller-manager")
@@ -70,13 +70,14 @@ async def _track_fields(client: Client, fleet: Fleet, clients: int) -> None:
 
 
 async def _cost(client: Client, variant: _Variant, clients: int) -> tuple[float, float]:
-    """Writes a second, and the API server's milliseconds for each."""
+    """Return the writes per second, and the API server's CPU milliseconds per write."""
 
     async def write(server: GameServer) -> None:
         path = GAMESERVERS.path(*key_of(server))
         for _ in range(_PASSES):
             patch = bare_change(server)
-            server = await client.request("PATCH", path, patch, params=variant.params, content_type=MERGE_PATCH)
+            reply = await client.request("PATCH", path, patch, params=variant.params, content_type=MERGE_PATCH)
+            server = {"metadata": reply["metadata"]}
 
     async with variant.during():
         usage = Usage()
@@ -89,9 +90,11 @@ async def _cost(client: Client, variant: _Variant, clients: int) -> tuple[float,
         return writes / seconds, 1000 * usage.cpu_seconds_since(before)["kube-apiserver"] / writes
 
 
-def _pod(variables: int) -> Json:
-    env = [{"name": f"SETTING_{number}", "value": "v" * 40} for number in range(variables)]
-    return {"spec": {"containers": [{"name": "game", "image": "example.com/arena:1"} | ({"env": env} if env else {})]}}
+def _pod(variables: int) -> PodTemplate:
+    game: Container = {"name": "game", "image": "example.com/arena:1"}
+    if variables:
+        game["env"] = [{"name": f"SETTING_{number}", "value": "v" * 40} for number in range(variables)]
+    return {"spec": {"containers": [game]}}
 
 
 async def measure(batch: int, clients: int, rounds: int) -> list[Figure]:
@@ -108,7 +111,7 @@ async def measure(batch: int, clients: int, rounds: int) -> list[Figure]:
             "No ports or resources": _Variant(small),
             "A 4 KiB Pod template": _Variant(large),
             "No strict decoding": _Variant(usual, params={"fieldValidation": "Ignore"}),
-            # Its ratio would be 1 without noise.
+            # This is the control. Without noise, its ratio would be 1.
             "As shipped, again": _Variant(usual),
             "No admission policies": _Variant(usual, lambda: _without_policies(client)),
             "No watchers": _Variant(usual, _without_watchers),

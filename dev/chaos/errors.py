@@ -1,2 +1,2 @@
 class RunError(Exception):
-    """The run cannot go on, or cannot see: it is inconclusive."""
+    """The run cannot go on or has missed evidence, so it is inconclusive."""

@@ -1,6 +1,7 @@
 """The fleet under test, as its operator changes it."""
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig, name_of, version_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube import shapes
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig, name_of, version_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS, PODS
 from chaos.audit.evidence import Ending
 from chaos.faults.schedule import MAX_REPLICAS
@@ -8,7 +9,7 @@ from chaos.patience import insisting
 from muster.kube import Client
 
 NAMESPACE, NAME = "default", "chaos"
-# Far fewer numbers than servers, so each is in use on several nodes at once, and is given out again and again.
+# There are far fewer ports than servers, so each port is in use on several nodes at once and is often reused.
 NODES, PORTS = 10, (7000, 7019)
 
 _COUNTS = ("replicas", "readyReplicas", "allocatedReplicas", "totalAllocations")
@@ -20,8 +21,8 @@ class Fleet:
         self._build = 1
 
     async def create(self) -> int:
-        """Gives the revision that stored it."""
-        manifest = {
+        """Create the fleet, and return the etcd revision that stored it."""
+        manifest: shapes.Fleet = {
             "apiVersion": FLEETS.api_version,
             "kind": FLEETS.kind,
             "metadata": {"namespace": NAMESPACE, "name": NAME},
@@ -32,7 +33,7 @@ class Fleet:
     async def change(self, replicas: int, *, roll: bool) -> None:
         self._build += roll
         patch = {"spec": {"replicas": replicas} | ({"template": self._template()} if roll else {})}
-        fleet = {"metadata": {"namespace": NAMESPACE, "name": NAME}}
+        fleet: shapes.Fleet = {"metadata": {"namespace": NAMESPACE, "name": NAME}}
         await insisting(lambda: self._client.patch(FLEETS, fleet, patch))
 
     async def ending(self) -> Ending:
@@ -44,9 +45,11 @@ class Fleet:
             status={count: dig(fleet, "status", count) or 0 for count in _COUNTS},
             servers={name_of(server): version_of(server) for server in servers["items"]},
             pods=frozenset(map(name_of, pods)),
-            revision=version_of(servers),
+            revision=int(servers["metadata"]["resourceVersion"]),
         )
 
-    def _template(self) -> Json:
-        pod = {"spec": {"containers": [{"name": "game", "image": f"example.com/arena:{self._build}"}]}}
+    def _template(self) -> shapes.GameServerTemplate:
+        pod: shapes.PodTemplate = {
+            "spec": {"containers": [{"name": "game", "image": f"example.com/arena:{self._build}"}]}
+        }
         return {"spec": {"ports": [{"name": "game", "containerPort": 7777}], "template": pod}}

@@ -12,6 +12,7 @@ import orjson
 from ansible_collections.muster.agones.plugins.module_utils._rules import names
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, annotations_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from chaos.audit.evidence import ENDED, MATCH, Answer, Evidence
 from chaos.audit.history import History
@@ -25,7 +26,7 @@ _RESIDENTS = 4
 _LONG_SHARE, _LONG_SECONDS = 0.005, 5
 # Replacing a server costs a dozen writes, and reusing it one.
 _SHUTDOWN_SHARE = 0.01
-# Shorter than a failover, so that a retry races with the attempt that it replaces.
+# This is shorter than a failover, so that a retry races with the attempt that it replaces.
 _PATIENCE = aiohttp.ClientTimeout(total=2.5)
 _RETRY_SECONDS = 0.25
 _HISTORY_LAG_SECONDS = 30
@@ -71,7 +72,7 @@ class Load:
                 await self._end(server, match, shuts_down)
 
     async def _allocate(self, http: aiohttp.ClientSession, match: str, rng: random.Random) -> tuple[str, bool]:
-        """The server, and whether an earlier attempt may still be on its way."""
+        """Return the server's name, and whether an earlier attempt may still be on its way."""
         request = {
             "namespace": NAMESPACE,
             "selectors": [{"matchLabels": {names.FLEET_LABEL: NAME}}],
@@ -94,15 +95,15 @@ class Load:
             await asyncio.sleep(rng.uniform(0, 2 * _RETRY_SECONDS))
 
     async def _play_long(self, server: str, match: str, shuts_down: bool) -> None:
-        """An id is remembered only during its match, which therefore outlasts any attempt in a frozen allocator."""
+        """Play until no frozen allocator can still hold an attempt, since an id is remembered only during its match."""
         await until(lambda: not self._is_frozen(), math.inf)
         await asyncio.sleep(_LONG_SECONDS)
         await self._end(server, match, shuts_down)
 
     async def _end(self, name: str, match: str, shuts_down: bool) -> None:
-        """By the sidecar's own patch. If the match is not there, the checks will say why."""
+        """End a match with the patch that the sidecar uses. If the match is not there, the checks will say why."""
 
-        def playing() -> Json | None:
+        def playing() -> GameServer | None:
             server = self._history.servers.get(name)
             is_ours = server and states.state_of(server) == states.ALLOCATED and annotations_of(server).get(MATCH)
             return server if is_ours == match else None

@@ -14,7 +14,7 @@ _OUTAGE_SECONDS = 120
 
 
 async def until(condition: Callable[[], object], seconds: float, interval: float = 0.05) -> bool:
-    """Whether it came true in time."""
+    """Wait for `condition`, and return whether it came true in time."""
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
@@ -24,7 +24,7 @@ async def until(condition: Callable[[], object], seconds: float, interval: float
 
 
 async def insisting(call: Callable[[], Awaitable[_Result]]) -> _Result:
-    """For a call that is safe to repeat. An API server that is starting may refuse even its administrator."""
+    """Repeat a harmless call until it works. An API server that is starting may refuse even its administrator."""
     deadline = time.monotonic() + _OUTAGE_SECONDS
     while True:
         try:

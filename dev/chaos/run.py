@@ -1,4 +1,4 @@
-"""One run, as the sandbox's command: OPTIONS_JSON REPORTS_FOLDER."""
+"""Performs one fault run, as a sandbox's command. Its arguments are OPTIONS_JSON and REPORTS_FOLDER."""
 
 import asyncio
 import json
@@ -30,7 +30,7 @@ from muster.service.runtime import running
 
 _STALL_SECONDS = 90
 _SETTLE_SECONDS = 60
-# Since the lane's last fault, so that the next one meets a cluster under load.
+# This many allocations must follow a lane's last fault, so that its next one meets a cluster under load.
 _MIN_PROGRESS = 50
 _TRIES = 3
 

@@ -13,7 +13,7 @@ PAGE = "reports/demo-audit.html"
 
 _FLEET = yaml.safe_load((ROOT / MANIFEST).read_text())
 _NAME, _SIZE = _FLEET["metadata"]["name"], _FLEET["spec"]["replicas"]
-# About 25 calls a second: the fleet must not be used up before the scale-down begins.
+# This makes about 25 calls a second, because the fleet must not be used up before the scale-down begins.
 _LOAD = ("--users", "10", "--spawn-rate", "10", "--pause", "0.4", "--run-time", "5m")
 
 

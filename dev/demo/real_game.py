@@ -6,8 +6,9 @@ import time
 import yaml
 
 from ansible_collections.muster.agones.plugins.module_utils._kube.client import Client
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from demo.stage import ROOT, DemoError, console, follow, perform, show_playbook, start
 
@@ -50,7 +51,7 @@ def end() -> None:
         time.sleep(0.1)
 
 
-def _servers(state: str | None = None) -> list[Json]:
+def _servers(state: str | None = None) -> list[GameServer]:
     client = Client({})
     servers = client.list(GAMESERVERS, client.default_namespace)
     return [server for server in servers if state in (None, states.state_of(server))]

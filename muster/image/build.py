@@ -1,4 +1,4 @@
-"""Three layers: Python, the libraries, and Muster. The first two are cached."""
+"""Builds the image from three layers: Python, the libraries and Muster. The first two are cached."""
 
 import hashlib
 import platform
@@ -11,9 +11,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.names import 
 from muster.downloads import DownloadError, cached
 from muster.image import contents, toolchain
 from muster.image.errors import ImageError
-from muster.image.oci import Layer, write_archive
+from muster.image.oci import Layer, RunSettings, write_archive
 
-# Raise it when the contents of a cached layer change.
+# Raise this number when the contents of a cached layer change, so that old caches are not used.
 _RECIPE = 1
 _LABELS = {
     "org.opencontainers.image.title": "muster",
@@ -25,7 +25,7 @@ Fill = Callable[[Path], None]
 
 
 def build(name: str, output: Path, labels: Mapping[str, str]) -> str:
-    """Returns the image's digest."""
+    """Write the image to `output`, and return its digest."""
     if (sys.platform, platform.machine()) != ("linux", "x86_64"):
         raise ImageError("this builder runs on x86-64 Linux only. Elsewhere, build the Containerfile.")
     try:
@@ -35,7 +35,7 @@ def build(name: str, output: Path, labels: Mapping[str, str]) -> str:
     pins = contents.installed_dependencies()
     python = _cached_layer("python", [], lambda root: contents.add_python(root, tools))
     libraries = _cached_layer("libraries", pins, lambda root: contents.add_dependencies(root, tools, pins))
-    settings = {
+    settings: RunSettings = {
         "Entrypoint": ["muster"],
         "User": f"{contents.USER_ID}:{contents.USER_ID}",
         "Env": ["PATH=/usr/local/bin", "LANG=C.UTF-8", f"SSL_CERT_FILE={contents.AUTHORITIES}"],

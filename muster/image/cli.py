@@ -1,4 +1,4 @@
-"""`muster image`."""
+"""The `muster image` command."""
 
 import importlib.util
 import sys

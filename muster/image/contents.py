@@ -36,7 +36,7 @@ def add_python(root: Path, tools: Toolchain) -> None:
     tools.compile(root)
     for name in (*_GLIBC, *_GLIBC_EXTRAS):
         _copy(tools.glibc / name, root / "lib64" / name)
-    # The loader searches /lib64 by itself, whichever module asks.
+    # The dynamic loader always searches /lib64, so every extension module finds these there.
     for name in _LIBRARIES:
         for library in tools.prefix.glob(f"lib/lib{name}.so.*"):
             copy = root / "lib64" / library.name
@@ -55,7 +55,7 @@ def add_python(root: Path, tools: Toolchain) -> None:
 
 def add_dependencies(root: Path, tools: Toolchain, pins: list[str]) -> None:
     tools.install_wheels(pins, root / _PACKAGES)
-    # Their scripts name the toolchain's interpreter.
+    # The libraries' scripts name the toolchain's interpreter, which is not in the image.
     shutil.rmtree(root / _PACKAGES / "bin", ignore_errors=True)
     tools.compile(root)
 
@@ -83,7 +83,7 @@ def installed_dependencies() -> list[str]:
         for requirement in waiting.pop().requires or ():
             if "extra" in requirement.partition(";")[2]:
                 continue
-            # One that is missing is for another platform or Python. If the image needs it, pip adds it.
+            # A requirement that is not installed is for another platform or Python. If the image needs it, pip adds it.
             with suppress(importlib.metadata.PackageNotFoundError):
                 found = importlib.metadata.distribution(re.split(r"[^\w.-]", requirement)[0])
                 if (pin := f"{found.name}=={found.version}") not in pins:

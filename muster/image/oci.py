@@ -10,6 +10,7 @@ import tarfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypedDict
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from muster.image.errors import ImageError
@@ -20,6 +21,15 @@ _LONGEST_NAME = 255
 _PORT = r"(:[0-9]{1,5})"
 _HOST = rf"(localhost{_PORT}?|[a-z0-9-]+(\.[a-z0-9-]+)+{_PORT}?|[a-z0-9-]+{_PORT})"
 _NAME = re.compile(rf"{_HOST}(/[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*)+:\w[\w.-]{{0,127}}", re.ASCII)
+
+
+class RunSettings(TypedDict, total=False):
+    """How a container of the image starts, under the field names of the OCI image configuration."""
+
+    Entrypoint: list[str]
+    User: str
+    Env: list[str]
+    Labels: dict[str, str]
 
 
 def checked_name(name: str) -> str:
@@ -47,7 +57,7 @@ class Layer:
         return (self.folder / "digests").read_text().split()
 
     def pack(self, root: Path) -> None:
-        """The same files give the same bytes: times, owners and the umask leave no trace."""
+        """Pack `root` reproducibly: times, owners and the umask leave no trace."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with (
             self.blob.open("wb") as file,
@@ -68,8 +78,8 @@ def _anonymous(entry: tarfile.TarInfo) -> tarfile.TarInfo:
     return entry
 
 
-def write_archive(output: Path, name: str, layers: Sequence[Layer], settings: Json) -> str:
-    """`settings` are the image's Entrypoint, Env, User and so on. Returns its digest."""
+def write_archive(output: Path, name: str, layers: Sequence[Layer], settings: RunSettings) -> str:
+    """Write the image, and return its digest."""
     rootfs = {"type": "layers", "diff_ids": [layer.digests[0] for layer in layers]}
     config = _encoded(_PLATFORM | {"config": settings, "rootfs": rootfs})
     described = [_descriptor("layer.v1.tar+gzip", layer.digests[1], layer.blob.stat().st_size) for layer in layers]

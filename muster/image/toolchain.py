@@ -35,7 +35,7 @@ class Toolchain:
         self._module("pip", "install", *flags, f"--target={target}", *pins)
 
     def compile(self, root: Path) -> None:
-        """A container cannot write its own bytecode, and would compile every module at every start."""
+        """Write bytecode now. A container cannot, and would otherwise compile every module at every start."""
         self._module("compileall", "-q", "--invalidation-mode=unchecked-hash", "-s", root, "-p", "/", root)
 
     def _module(self, name: str, *arguments: str | Path) -> None:

@@ -1,4 +1,4 @@
-"""Where etcd and the Kubernetes programs come from: conda-forge, once, or a folder that the user names."""
+"""Finds etcd and the Kubernetes programs: in a folder that the user names, or in a cached download from conda-forge."""
 
 import asyncio
 import shutil

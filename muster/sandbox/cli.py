@@ -1,4 +1,4 @@
-"""`muster sandbox`."""
+"""The `muster sandbox` command."""
 
 import importlib.util
 import os
@@ -12,17 +12,14 @@ from typing import Annotated
 import typer
 
 from ansible_collections.muster.agones.plugins.module_utils._host.processes import ProcessError, end
-from muster.downloads import cache_folder
-from muster.sandbox.binaries import checked
 from muster.sandbox.errors import FAILED, SandboxError
-from muster.sandbox.kubelet import host
+from muster.sandbox.flags import Flags, with_flags
 from muster.sandbox.kubelet.nodes import RealNodes
 from muster.sandbox.startup import NodeKind, Options
 from muster.sandbox.state import Folder, State
 
 _NOT_FOUND = 127
 _DOWN_SECONDS = 30
-_MOST_KUBELETS = 8
 
 app = typer.Typer(
     help="Run a real Kubernetes control plane on this machine, with Muster installed.",
@@ -32,24 +29,6 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Nodes = Annotated[NodeKind, typer.Option(help="What runs the Pods.")]
-NodeCount = Annotated[
-    int | None, typer.Option(min=1, max=250, help="How many nodes, of 110 Pods each [default: 20, or 2 kubelets]")
-]
-Allocators = Annotated[int, typer.Option(min=0, max=16, help="How many allocator replicas.")]
-Install = Annotated[bool, typer.Option(help="Whether to install Muster's control plane.")]
-ExtraVars = Annotated[
-    list[str] | None,
-    typer.Option("--extra-vars", "-e", help="Variables for the control_plane role, as for ansible-playbook."),
-]
-Binaries = Annotated[
-    Path | None,
-    typer.Option(envvar="MUSTER_SANDBOX_BINARIES", help="A folder with etcd and Kubernetes, instead of a download."),
-]
-Logs = Annotated[
-    Path | None,
-    typer.Option(envvar="MUSTER_SANDBOX_LOGS", file_okay=False, help="Copy all logs here when the sandbox ends."),
-]
 Dir = Annotated[
     Path | None,
     typer.Option(
@@ -59,41 +38,23 @@ Dir = Annotated[
 
 
 @app.command(context_settings={"allow_interspersed_args": False})
-def run(
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
-    nodes: Nodes = NodeKind.SIMULATED,
-    node_count: NodeCount = None,
-    allocators: Allocators = 1,
-    install: Install = True,
-    extra_vars: ExtraVars = None,
-    binaries: Binaries = None,
-    logs: Logs = None,
-) -> None:
+@with_flags
+def run(command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")], *, flags: Flags) -> None:
     """Run COMMAND against a new sandbox, remove the sandbox, and exit with COMMAND's code."""
     if not shutil.which(command[0]):
         print(f"muster sandbox: COMMAND: {command[0]!r} is not an executable file or on PATH.", file=sys.stderr)
         raise typer.Exit(_NOT_FOUND)
-    options = _options(nodes, node_count, allocators, install, extra_vars or [], binaries)
-    logs = _prepare(logs)
+    options, logs = flags.checked(), _prepare(flags.logs)
     raise typer.Exit(_launch(Folder(Path(tempfile.mkdtemp(prefix="muster-sandbox-"))), options, command, logs))
 
 
 @app.command()
-def up(
-    path: Dir = None,
-    nodes: Nodes = NodeKind.SIMULATED,
-    node_count: NodeCount = None,
-    allocators: Allocators = 1,
-    install: Install = True,
-    extra_vars: ExtraVars = None,
-    binaries: Binaries = None,
-    logs: Logs = None,
-) -> None:
+@with_flags
+def up(path: Dir = None, *, flags: Flags) -> None:
     """Start a sandbox that stays until `down`, and print the shell commands that select it."""
-    if nodes == NodeKind.KUBELET:
+    if flags.nodes == NodeKind.KUBELET:
         raise SandboxError("--nodes kubelet: only a command inside its network can reach it. Use `run ... -- bash`.")
-    options = _options(nodes, node_count, allocators, install, extra_vars or [], binaries)
-    logs = _prepare(logs)
+    options, logs = flags.checked(), _prepare(flags.logs)
     folder = _folder(path)
     if folder.load():
         raise SandboxError(f"{folder.path} already holds a sandbox: run `muster sandbox down`, or give another --dir.")
@@ -139,7 +100,7 @@ def down(path: Dir = None) -> None:
         print(f"No sandbox in {folder.path}")
         return
     end(state.supervisor_pid, state.supervisor_identity, _DOWN_SECONDS)
-    # Left only if the supervisor was killed earlier.
+    # Processes and files are left only if the supervisor was killed earlier.
     folder.kill_recorded()
     folder.remove()
     print(f"Removed the sandbox in {folder.path}")
@@ -156,18 +117,6 @@ def load(archives: Annotated[list[Path], typer.Argument(exists=True, dir_okay=Fa
         RealNodes(folder, state.node_count).load(archive)
 
 
-def _options(
-    nodes: NodeKind, count: int | None, allocators: int, install: bool, extra_vars: list[str], binaries: Path | None
-) -> Options:
-    if nodes != NodeKind.KUBELET:
-        return Options(nodes, count or 20, allocators, install, extra_vars, binaries and checked(binaries))
-    if count and count > _MOST_KUBELETS:
-        raise SandboxError(f"--node-count: give at most {_MOST_KUBELETS} with --nodes kubelet.")
-    host.require(Path(tempfile.gettempdir()), binaries or cache_folder())
-    binaries = binaries and checked(binaries, "kubelet", "kube-proxy")
-    return Options(nodes, count or 2, allocators, install, extra_vars, binaries)
-
-
 def _folder(path: Path | None) -> Folder:
     state_home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
     return Folder(path or state_home / "muster/sandbox")
@@ -180,7 +129,7 @@ def _require(folder: Folder) -> State:
 
 
 def _prepare(logs: Path | None) -> Path | None:
-    """Refuse now what would otherwise fail later."""
+    """Check the platform and the packages, and make the folder for logs, before anything is started."""
     if sys.platform != "linux":
         raise SandboxError("it runs on Linux only.")
     if not all(map(importlib.util.find_spec, ("ansible", "kubernetes", "psutil", "rattler"))):
@@ -191,7 +140,7 @@ def _prepare(logs: Path | None) -> Path | None:
 
 
 def _launch(folder: Folder, options: Options, command: list[str] | None, logs: Path | None) -> int:
-    from muster.sandbox.supervisor import launch  # Needs the packages that _prepare looks for.
+    from muster.sandbox.supervisor import launch  # This needs the packages that _prepare checks for.
 
     return launch(folder, options, command, logs)
 

@@ -1,4 +1,4 @@
-"""Keeping hold of every descendant process, daemons included (see prctl(2))."""
+"""Tracks and ends every descendant process, daemons included (see prctl(2))."""
 
 import ctypes
 import os
@@ -14,17 +14,17 @@ _KILL_SECONDS = 10.0
 
 
 def adopt_orphans() -> None:
-    """A descendant whose parent ends becomes our child instead of init's."""
+    """Make a descendant whose parent ends our child instead of init's, so that we can still end it."""
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
 
 
 def signal_on_parent_death(number: int) -> None:
-    """0 cancels it."""
+    """Have the kernel send us this signal when our parent ends. The number 0 cancels that."""
     _prctl(_PR_SET_PDEATHSIG, number)
 
 
 def end_descendants() -> None:
-    """SIGTERM, then SIGKILL until none is left: one may fork as another dies."""
+    """Send SIGTERM, and later SIGKILL until no descendant is left, since one may fork while another dies."""
     began = time.monotonic()
     asked: set[psutil.Process] = set()
     while _reap() and (waited := time.monotonic() - began) < _GRACE_SECONDS + _KILL_SECONDS:

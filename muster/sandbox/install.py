@@ -13,7 +13,7 @@ from muster.sandbox.state import Folder, State
 
 
 def python_environment() -> dict[str, str]:
-    """What another process needs to run this interpreter and find this package."""
+    """The variables that another process needs to run this interpreter and find this package."""
     return {name: os.environ[name] for name in ("PYTHONPATH", "LD_LIBRARY_PATH") if name in os.environ}
 
 

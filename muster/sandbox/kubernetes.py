@@ -12,7 +12,8 @@ from pathlib import Path
 from ansible_collections.muster.agones.plugins.module_utils._host.processes import Program, write_private
 from ansible_collections.muster.agones.plugins.module_utils._install import x509
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.kubeconfig import token_kubeconfig
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import NODES
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Node
 from muster.sandbox.ports import LOOPBACK
 from muster.sandbox.state import Folder
 
@@ -27,7 +28,7 @@ CONTROLLERS = (
     "serviceaccount-token",
 )
 
-# Sockets in the private working folder, so no other user reaches etcd. It insists on the form HOST:PORT.
+# These are Unix sockets in the private working folder, so no other user reaches etcd. etcd wants HOST:PORT as a name.
 _ETCD_CLIENTS = "unix://localhost:2379"
 _ETCD_PEERS = "unix://localhost:2380"
 _CLIENT_QPS = 2000
@@ -45,7 +46,7 @@ _USERS = {
 
 @dataclass(frozen=True)
 class Wiring:
-    """Where the API server is, and whether anything runs Pods that talk to it."""
+    """The API server's addresses, and whether real kubelets connect to it."""
 
     address: str = LOOPBACK
     services: str = "127.1.0.0/24"
@@ -62,7 +63,7 @@ class Kubernetes:
         self._secrets = folder.credentials
         self._binaries = binaries
         self._port = port
-        # Tokens, because the API server verifies a client certificate anew for every request.
+        # Clients use tokens, because the API server verifies a client certificate anew for every request.
         self._tokens = {user: secrets.token_urlsafe(32) for user in _USERS}
         self._authority = x509.authority("muster-sandbox")
         self._tls = ssl.create_default_context(cadata=self._authority.pem.decode())
@@ -101,8 +102,8 @@ class Kubernetes:
         """Whether the API server answers a GET of `path` with success."""
         return self._read(path) is not None
 
-    def get(self, path: str) -> Json | None:
-        content = self._read(path)
+    def node(self, name: str) -> Node | None:
+        content = self._read(NODES.path(name=name))
         return json.loads(content) if content else None
 
     def _read(self, path: str) -> bytes | None:
@@ -186,7 +187,7 @@ class Kubernetes:
             f"--root-ca-file={self._secrets / 'ca.crt'}",
             f"--kube-api-qps={_CLIENT_QPS}",
             f"--kube-api-burst={_CLIENT_QPS}",
-            # It would create this under /usr.
+            # By default it would create this folder under /usr.
             "--flex-volume-plugin-dir=volume-plugins",
             "--leader-elect=false",
             "--secure-port=0",

@@ -10,12 +10,12 @@ from muster.sandbox.errors import SandboxError
 
 LOOPBACK = "127.0.0.1"
 
-# Below the ports that Linux gives to outgoing connections.
+# These lie below the ports that Linux gives to outgoing connections.
 _CANDIDATES = range(20000, 32000)
 _FIRST_PRIVATE_ADDRESS = ipaddress.IPv4Address("127.16.0.1")
 _PRIVATE_ADDRESSES = 1024
 
-# The kernel releases these when the process ends, however it ends.
+# A claim is an abstract socket named after the port. The kernel releases it when the process ends, however it ends.
 _claims: list[socket.socket] = []
 
 

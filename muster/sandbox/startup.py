@@ -44,7 +44,7 @@ def node_names(count: int) -> list[str]:
 
 
 def start(folder: Folder, options: Options) -> State:
-    """Returns when all is ready. The caller ends whatever was started, after a failure too."""
+    """Return when the sandbox is ready. The caller must end whatever was started, even after a failure."""
     programs = options.binaries or binaries.downloaded()
     began = time.monotonic()
     real = RealNodes(folder, options.node_count) if options.nodes == NodeKind.KUBELET else None
@@ -67,7 +67,7 @@ def start(folder: Folder, options: Options) -> State:
 
     _say(f"Starting Kubernetes with {options.node_count} {options.nodes} nodes")
     folder.cluster.start("etcd", kubernetes.etcd())
-    # The API server waits a whole second before it dials again.
+    # If etcd is not there at its first try, the API server waits a whole second before the next.
     _wait(folder, "etcd", kubernetes.etcd_socket.exists)
     folder.cluster.start("kube-apiserver", kubernetes.api_server())
     _wait(folder, "the API server", lambda: kubernetes.has("/readyz"))
@@ -124,7 +124,8 @@ def _install(folder: Folder, state: State, kubernetes: Kubernetes, options: Opti
             raise SandboxError(f"the control plane could not be installed:\n{tail(folder.install_log)}")
         return playbook.returncode == 0
 
-    # The garbage collector and quotas look for new CRDs only every 30 s, yet the role needs their process for tokens.
+    # The controller manager looks for new CRDs only every 30 s, so it starts after they exist. It cannot start any
+    # later, because the role waits for the tokens that it issues.
     _wait(folder, "the CRDs", lambda: finished() or kubernetes.has(_AFTER_CRDS))
     folder.cluster.start("kube-controller-manager", kubernetes.controller_manager())
     _wait(folder, "the control plane", finished)

@@ -1,4 +1,4 @@
-"""A sandbox's folder: what lies where, and the state file that describes it."""
+"""The layout of a sandbox's folder, and the state file that describes the sandbox."""
 
 import json
 import shutil
@@ -12,7 +12,7 @@ from muster.sandbox.kubelet import cgroups
 
 STATE_VERSION = 1
 
-# Each of these could lead a client to another cluster.
+# Environment variables that start like this could lead a client to another cluster.
 _FOREIGN_PREFIXES = ("K8S_AUTH_", "KUBERNETES_SERVICE_", "KUBERNETES_MASTER", "MUSTER_ALLOCATOR_URL")
 
 
@@ -48,7 +48,7 @@ class Folder:
         write_private(self.state_file, json.dumps({"version": STATE_VERSION} | asdict(state), indent=2) + "\n")
 
     def load(self) -> State | None:
-        """None where there is no sandbox."""
+        """Return None if the folder holds no sandbox."""
         try:
             document = json.loads(self.state_file.read_text())
             if document["version"] != STATE_VERSION:
@@ -63,7 +63,7 @@ class Folder:
             raise SandboxError(f"{self.state_file} is not a sandbox's state file: check --dir.") from error
 
     def variables(self, state: State) -> dict[str, str]:
-        """What points a program at this sandbox."""
+        """The environment variables that point a program at this sandbox."""
         variables = {
             "MUSTER_SANDBOX": str(self.path),
             "KUBECONFIG": str(self.kubeconfig),
@@ -74,7 +74,7 @@ class Folder:
         return variables
 
     def environment(self, state: State, inherited: Mapping[str, str]) -> dict[str, str]:
-        """`inherited`, pointing at this sandbox and at no other cluster."""
+        """A copy of `inherited` that points at this sandbox and at no other cluster."""
         kept = {name: value for name, value in inherited.items() if not name.startswith(_FOREIGN_PREFIXES)}
         direct = inherited.get("no_proxy") or inherited.get("NO_PROXY") or ""
         if direct != "*" and "127.0.0.1" not in direct.split(","):
@@ -82,7 +82,7 @@ class Folder:
         return kept | {"no_proxy": direct, "NO_PROXY": direct} | self.variables(state)
 
     def kill_recorded(self) -> None:
-        """Nothing here is worth a graceful stop: the data goes next."""
+        """Kill the sandbox's processes. A graceful stop would gain nothing, since their data is deleted next."""
         for processes in (self.services, self.cluster):
             # The API server and etcd go last, or their clients would fill the logs with errors.
             for name in reversed(processes.names()):

@@ -21,9 +21,9 @@ from muster.sandbox.state import Folder
 
 _COMMAND_GRACE_SECONDS = 10
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-# To the supervisor: Ctrl-C, which the terminal has sent to the command as well.
+# The front sends this to the supervisor on Ctrl-C, which the terminal has already sent to the command.
 _CTRL_C = signal.SIGUSR1
-# To the front: the sandbox is up, and stays so without it.
+# The supervisor sends this to the front when the sandbox is up and the front may exit.
 _DETACHED = signal.SIGUSR2
 _SI_KERNEL = 0x80
 
@@ -97,7 +97,7 @@ class _Supervisor:
         if own_session:
             os.setsid()
         else:
-            # Still in the terminal's session, so that the command can join the foreground group.
+            # Stay in the terminal's session, so that the command can join the foreground group.
             os.setpgid(0, 0)
         family.adopt_orphans()
         family.signal_on_parent_death(signal.SIGTERM)
@@ -117,7 +117,7 @@ class _Supervisor:
         try:
             while (ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)) and ended.si_pid != child.pid:
                 os.waitpid(ended.si_pid, 0)
-            # Interrupted between reaping the child and noting its code, Popen would report 0.
+            # Ignore signals now. If one came between reaping the child and noting its code, Popen would report 0.
             self._stopping = True
             return _shell_code(child.wait())
         except _Stop as stop:
@@ -144,7 +144,7 @@ class _Supervisor:
 
 def _clean_up(folder: Folder, logs: Path | None) -> None:
     try:
-        with suppress(ProcessError):  # The next step finds them without their records.
+        with suppress(ProcessError):  # end_descendants finds the processes even without their records.
             folder.kill_recorded()
         family.end_descendants()
         if logs:

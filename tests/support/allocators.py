@@ -9,7 +9,7 @@ from tests.support.services import free_port, service
 
 @contextmanager
 def allocator(sandbox, *flags, group=None, port=None, **options):
-    """It follows the sandbox's leader, or with `group`, a namespace, elects a leader of its own there."""
+    """Start an allocator that follows the sandbox's leader. With `group`, it joins an election in that namespace."""
     port = port or free_port()
     if group:
         flags, options = (*flags, f"--system-namespace={group}"), options | {"kubeconfig": sandbox.kubeconfig}

@@ -23,7 +23,7 @@ def buffer(size=2, most=30, **fields):
 
 
 def autoscaler(chosen, name="scaler", *, fleet="arena", seconds=3600, **spec):
-    """By default its interval is so long that whatever happens is a reaction."""
+    """The default interval is an hour, so any scaling that a test sees was a reaction to a change."""
     return {
         "apiVersion": FLEET_AUTOSCALERS.api_version,
         "kind": FLEET_AUTOSCALERS.kind,

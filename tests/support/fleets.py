@@ -6,7 +6,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.names import 
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import READY, state_of
 from tests.support.waiting import eventually
 
-# --game-image replaces it.
+# The option --game-image replaces this.
 IMAGE = "example.com/arena:1"
 
 
@@ -41,7 +41,7 @@ def servers_of(api, namespace, name, state=None):
 
 
 def has_pod_ip(server):
-    """The controller's last write to a new server. It can follow Scheduled and Ready, and upset a test's own."""
+    """The controller writes this last. It can come after Ready, and would then conflict with a test's own write."""
     return any(address["type"] == "PodIP" for address in dig(server, "status", "addresses") or ())
 
 

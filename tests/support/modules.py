@@ -23,7 +23,7 @@ _FORKS.set_forkserver_preload(
 
 
 def environment(kubeconfig):
-    """With no way to reach any cluster but the given one."""
+    """An environment for a subprocess that can reach no cluster but the given one."""
     inherited = {key: value for key, value in os.environ.items() if not key.startswith(("K8S_AUTH_", "KUBERNETES_"))}
     return inherited | {"KUBECONFIG": str(kubeconfig), "ANSIBLE_PIPELINING": "true", "ANSIBLE_LOCALHOST_WARNING": "no"}
 

@@ -1,4 +1,4 @@
-"""Playing the matchmaker and the sidecar."""
+"""Allocates and changes servers, as a matchmaker or a sidecar would."""
 
 import json
 import time

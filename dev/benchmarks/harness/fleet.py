@@ -4,10 +4,12 @@ import asyncio
 import time
 from collections.abc import Collection
 from pathlib import Path
+from typing import Unpack
 
 import yaml
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube import shapes
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import (
@@ -27,16 +29,18 @@ _POLL_SECONDS = 0.1
 
 
 class Fleet:
-    def __init__(self, client: Client, replicas: int, *, name: str = "", **server_spec: object) -> None:
+    def __init__(
+        self, client: Client, replicas: int, *, name: str = "", **server_spec: Unpack[shapes.GameServerSpec]
+    ) -> None:
         self._client = client
-        self._manifest: Json = yaml.safe_load(_MANIFEST.read_text())
+        self._manifest: shapes.Fleet = yaml.safe_load(_MANIFEST.read_text())
         self._manifest["metadata"]["namespace"] = NAMESPACE
         self._manifest["spec"]["replicas"] = self.replicas = replicas
         self._manifest["spec"]["template"]["spec"] |= server_spec
         self._manifest["metadata"]["name"] = self.name = name or name_of(self._manifest)
 
     async def create(self) -> float:
-        """Gives the seconds until every server was Ready."""
+        """Create the fleet, and return the seconds until every server was Ready."""
         began = time.perf_counter()
         await self._client.create(FLEETS, self._manifest)
         await self.wait_for("readyReplicas", self.replicas)
@@ -47,15 +51,15 @@ class Fleet:
         await self._client.patch(FLEETS, self._manifest, {"spec": {"replicas": replicas}})
         await self.wait_for("readyReplicas", replicas)
 
-    async def servers(self) -> list[Json]:
+    async def servers(self) -> list[shapes.GameServer]:
         return await self._client.list(GAMESERVERS, NAMESPACE, labelSelector=f"{FLEET_LABEL}={self.name}")
 
-    async def matches(self, _received: Collection[str]) -> list[Json]:
+    async def matches(self, _received: Collection[str]) -> list[shapes.GameServer]:
         """In a sandbox, every match is the benchmark's own."""
         return [server for server in await self.servers() if state_of(server) == ALLOCATED]
 
     async def end_matches(self, clients: int, received: Collection[str] = ()) -> set[str]:
-        """Return the Allocated servers to Ready, as their games would, and name them."""
+        """Make the Allocated servers Ready again, as their games would, and return their names."""
         allocated = await self.matches(received)
         await self.wait_for("allocatedReplicas", len(allocated))
         await for_each(allocated, lambda server: self._client.patch(GAMESERVERS, server, ready_patch(server)), clients)

@@ -5,8 +5,9 @@ import secrets
 import time
 from collections.abc import Collection
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import is_in_use
 from benchmarks.harness.fleet import NAMESPACE, Fleet
 from benchmarks.harness.model import BenchmarkError
@@ -18,10 +19,10 @@ _REMOVAL_SECONDS = 600
 class GuestFleet(Fleet):
     def __init__(self, client: Client, replicas: int) -> None:
         super().__init__(client, replicas, name=f"muster-benchmark-{secrets.token_hex(4)}")
-        # Without labels, matchmakers pass it by.
+        # Without labels, the fleet's servers match no other matchmaker's selectors.
         del self._manifest["spec"]["template"]["metadata"]
 
-    async def matches(self, received: Collection[str]) -> list[Json]:
+    async def matches(self, received: Collection[str]) -> list[GameServer]:
         matches = await super().matches(received)
         if strangers := set(map(name_of, matches)).difference(received):
             raise BenchmarkError(f"{min(strangers)} is Allocated and was in no reply, so it may have players")

@@ -1,4 +1,4 @@
-"""Runs one benchmark as the sandbox's command: NAME SIZES_JSON OUTPUT_FILE."""
+"""Runs one benchmark, as a sandbox's command. Its arguments are NAME, SIZES_JSON and OUTPUT_FILE."""
 
 import json
 import sys

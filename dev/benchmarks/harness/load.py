@@ -12,7 +12,7 @@ import aiohttp
 from muster.kube import ApiError
 
 Request: TypeAlias = Callable[[], Awaitable[str]]
-"""Gives the name of the server that it allocated."""
+"""A request returns the name of the server that it allocated."""
 
 _Item = TypeVar("_Item")
 
@@ -46,7 +46,7 @@ class Burst:
 
 
 def percentile(values: Sequence[float], percent: float) -> float:
-    """Nearest rank: always a value that was measured."""
+    """Use the nearest rank, so that the result is always a value that was measured."""
     return sorted(values)[max(math.ceil(len(values) * percent / 100), 1) - 1]
 
 

@@ -29,7 +29,7 @@ class Figure:
 
     @property
     def met(self) -> bool | None:
-        """None without a target."""
+        """Whether the figure meets its target, or None if it has no target."""
         if self.at_least is None and self.at_most is None:
             return None
         judged = self.value if self.baseline is None else self.ratio
@@ -48,7 +48,7 @@ class Benchmark:
     baseline: str
     """What the figures are compared with."""
     sandbox: Sequence[str] | None
-    """Options for the new sandbox that it runs in. With None it starts its own, and `measure` also takes `agones`."""
+    """Options for the benchmark's sandbox. With None, `measure` starts its own sandboxes and also takes `agones`."""
     sizes: Mapping[str, int]
     """Keyword arguments for `measure`, which `--size` overrides."""
     measure: Callable[..., Coroutine[Any, Any, list[Figure]]]
@@ -56,7 +56,7 @@ class Benchmark:
 
 @dataclass(frozen=True)
 class Agones:
-    """Upstream, as a folder of its programs or as a cluster that is already running."""
+    """The Agones to compare with: a folder of its programs, or a cluster that is already running."""
 
     programs: Path | None = None
     kubeconfig: Path | None = None

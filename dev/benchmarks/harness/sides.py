@@ -8,7 +8,7 @@ from functools import partial
 
 import aiohttp
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from benchmarks.harness.fleet import Fleet
 from benchmarks.harness.load import Burst, Request, burst
 from benchmarks.harness.requests import allocate, bare_patch, from_fleet
@@ -23,7 +23,7 @@ _LONE_PAUSE_SECONDS = (0.03, 0.53)
 @dataclass
 class Side:
     label: str
-    request_for: Callable[[Json], Request]
+    request_for: Callable[[GameServer], Request]
     rounds: list[Burst] = field(default_factory=list)
     cpu_ms: list[dict[str, float]] = field(default_factory=list)
     lone: Burst = field(default_factory=Burst)
@@ -39,7 +39,7 @@ class Side:
         return sum(result.repeats for result in [*self.rounds, self.lone])
 
     async def run_round(self, fleet: Fleet, usage: Usage, clients: int, size: int | None = None) -> Burst:
-        """As many requests as the fleet has servers, or `size`."""
+        """Send `size` requests, or by default as many as the fleet has servers."""
         requests = [self.request_for(server) for server in (await fleet.servers())[:size]]
         await usage.settle()
         before = usage.cpu_seconds()

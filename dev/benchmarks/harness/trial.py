@@ -25,7 +25,7 @@ class Trial:
     clients: int
     bare_first: bool = False
     programs: str = ""
-    """Agones' folder; empty for Muster."""
+    """The folder of Agones' programs. It is empty when Muster is measured."""
     tuned: bool = False
 
     async def in_sandbox(self) -> dict[str, float]:

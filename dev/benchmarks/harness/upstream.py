@@ -14,8 +14,9 @@ from yarl import URL
 
 from ansible_collections.muster.agones.plugins.module_utils._host.processes import Program, write_private
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.kubeconfig import token_kubeconfig
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, NAMESPACES, Resource
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Unstructured
 from benchmarks.harness.model import BenchmarkError
 from benchmarks.harness.requests import allocate, from_fleet
 from benchmarks.harness.usage import sandbox
@@ -44,13 +45,13 @@ _START_SECONDS = 90
 
 
 async def start_agones(client: Client, http: aiohttp.ClientSession, programs: Path, *, tuned: bool) -> str:
-    """With the settings and accounts of `install.yaml`, and one replica each. Gives the allocator's URL."""
+    """Start one replica of each program, set up as in `install.yaml`, and return the allocator's URL."""
     _require_isolation()
     documents = [each for each in yaml.safe_load_all((programs / "install.yaml").read_text()) if each]
     folder = sandbox()
     authority = (folder.credentials / "ca.crt").read_bytes()
     await _register(client, documents, authority)
-    # Its garbage collector would otherwise begin to watch the new resources in the middle of a measurement.
+    # Without a restart, the garbage collector would begin to watch the new resources in the middle of a measurement.
     folder.cluster.stop("kube-controller-manager")
     folder.cluster.start("kube-controller-manager")
 
@@ -80,16 +81,19 @@ def _require_isolation() -> None:
 
 
 async def _register(client: Client, documents: list[Json], authority: bytes) -> None:
-    await client.create(NAMESPACES, {"metadata": {"name": _NAMESPACE}})
+    namespace: Unstructured = {"metadata": {"name": _NAMESPACE}}
+    await client.create(NAMESPACES, namespace)
     for document in documents:
         for webhook in document.get("webhooks", ()):
             url = _WEBHOOKS + webhook["clientConfig"]["service"]["path"]
             webhook["clientConfig"] = {"url": url, "caBundle": base64.b64encode(authority).decode()}
         if "webhooks" in document or document["kind"] in _KINDS:
-            resource = Resource(document["apiVersion"], document["kind"], f"{document['kind'].lower()}s")
+            resource: Resource[Unstructured] = Resource(
+                document["apiVersion"], document["kind"], f"{document['kind'].lower()}s"
+            )
             if document["kind"] == "PodDisruptionBudget":
                 document["metadata"].setdefault("namespace", _NAMESPACE)
-            await client.create(resource, document)
+            await client.request("POST", resource.path(document["metadata"].get("namespace")), document)
     async with asyncio.timeout(_START_SECONDS):
         while True:
             with suppress(ApiError):
@@ -120,7 +124,7 @@ def _as_a_pod(token: str, authority: bytes) -> dict[str, str]:
 
 def _settings(documents: list[Json], program: str) -> dict[str, str]:
     for document in documents:
-        if document["kind"] == "Deployment" and name_of(document) == f"agones-{program}":
+        if document["kind"] == "Deployment" and document["metadata"]["name"] == f"agones-{program}":
             variables = document["spec"]["template"]["spec"]["containers"][0]["env"]
             return {each["name"]: each["value"] for each in variables if "value" in each}
     raise BenchmarkError(f"install.yaml has no Deployment agones-{program}")

@@ -24,7 +24,7 @@ def sandbox() -> Folder:
 
 class Usage:
     def __init__(self, *, in_sandbox: bool = True) -> None:
-        """Of the processes that run now. Another cluster's cannot be seen."""
+        """Follow the processes that run now. Outside a sandbox, only the benchmark's own can be seen."""
         self._in_sandbox = in_sandbox
         groups = (sandbox().cluster, sandbox().services) if in_sandbox else ()
         self._processes = {

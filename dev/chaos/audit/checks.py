@@ -1,4 +1,4 @@
-"""The promises, judged from the evidence alone."""
+"""Checks Muster's guarantees against the evidence of a run, and against nothing else."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ class Verdict(StrEnum):
 @dataclass(frozen=True)
 class Judgement:
     violations: dict[str, list[str]]
-    """By check."""
+    """The violations that each check found, keyed by its name."""
     doubts: list[str]
     exercised: dict[str, int]
 
@@ -48,7 +48,7 @@ def has_settled(evidence: Evidence) -> bool:
 
 
 def _steps(evidence: Evidence) -> Iterator[tuple[ServerWrite, ServerWrite]]:
-    """Each write to a server, after the one before it."""
+    """Pair each write to a server with the write before it."""
     latest: dict[str, ServerWrite] = {}
     for write in evidence.changes:
         if isinstance(write, ServerWrite):
@@ -170,7 +170,7 @@ def _unrecovered(evidence: Evidence) -> Iterator[str]:
 
 
 def _exercised(evidence: Evidence) -> dict[str, int]:
-    """A promise that was never put to the test proves nothing, so each of these must have happened."""
+    """Count the situations that the checks need. A run in which one never happened is inconclusive."""
     steps = list(_steps(evidence))
     ends = Counter(write.state for before, write in steps if before.in_match and not write.in_match)
     places = Counter(place for before, write in steps for place in _ports_of(write) - _ports_of(before))

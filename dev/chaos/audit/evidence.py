@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from chaos.faults.schedule import Kind
 
-# Annotations. A caller asks for the first with its allocation; its game sets the second in the write that ends it.
+# A caller asks for the annotation MATCH with its allocation. The game sets ENDED in the write that ends the match.
 MATCH, ENDED = "chaos/match", "chaos/ended"
 GONE = "Gone"
 
@@ -76,15 +76,15 @@ class Evidence:
     changes: list[Change] = field(default_factory=list)
     """What etcd stored, in order and with no revision missing."""
     answers: dict[str, Answer] = field(default_factory=dict)
-    """By request id."""
+    """The server that each request id was given."""
     unanswered: set[str] = field(default_factory=set)
     attempts: dict[str, int] = field(default_factory=dict)
-    """Calls to an allocator, by outcome."""
+    """How many calls to an allocator had each outcome."""
     injections: list[Injection] = field(default_factory=list)
     builds: set[str] = field(default_factory=set)
     """The images of the servers that were stored."""
     crashes: list[str] = field(default_factory=list)
     ending: Ending | None = None
-    """Set only if `changes` reaches that far."""
+    """This is set only if `changes` reaches the end of the run."""
     doubts: list[str] = field(default_factory=list)
-    """What kept the run from finishing or from seeing."""
+    """The reasons why the run could not finish, or could not see everything."""

@@ -13,7 +13,7 @@ from pathlib import Path
 import orjson
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, annotations_of, dig
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServer
 from chaos.audit.evidence import ENDED, GONE, MATCH, Evidence, PodRemoval, ServerWrite, TotalWrite
 from chaos.errors import RunError
 from chaos.fleet import NAMESPACE
@@ -31,11 +31,11 @@ class History:
     def __init__(self, evidence: Evidence, after_revision: int) -> None:
         self.revision = after_revision
         self.servers: dict[str, GameServer] = {}
-        """As they are stored now."""
+        """Each server as it is stored now, keyed by name."""
         self._evidence = evidence
 
     async def follow(self, sandbox: Folder) -> None:
-        """Until cancelled."""
+        """Record etcd's changes until cancelled."""
         etcdctl = _etcdctl(sandbox)
         while True:
             with sandbox.cluster.log("etcdctl").open("ab") as log:
@@ -58,7 +58,7 @@ class History:
             await asyncio.sleep(_RECONNECT_SECONDS)
 
     def take(self, response: Json) -> None:
-        """One line of etcdctl's. It holds whole revisions, each of which may have several events."""
+        """Record one line of etcdctl's output. It holds whole revisions, each of which may have several events."""
         if response.get("CompactRevision"):
             raise RunError(f"etcd compacted its history after revision {self.revision} before it was read")
         earliest = self.revision + 1
@@ -71,7 +71,11 @@ class History:
             if event.get("type") == _DELETE:
                 self._removed(folder, name)
             elif folder in (_SERVERS, _FLEETS):
-                self._stored(folder, name, orjson.loads(base64.b64decode(event["kv"]["value"])))
+                stored = orjson.loads(base64.b64decode(event["kv"]["value"]))
+                if folder == _FLEETS:
+                    self._fleet_stored(stored)
+                else:
+                    self._server_stored(name, stored)
 
     def _removed(self, folder: str, name: str) -> None:
         if folder == _SERVERS:
@@ -80,11 +84,12 @@ class History:
         elif folder == _PODS:
             self._evidence.changes.append(PodRemoval(self.revision, name))
 
-    def _stored(self, folder: str, name: str, stored: Json) -> None:
+    def _fleet_stored(self, stored: Fleet) -> None:
         status = stored.get("status") or {}
-        if folder == _FLEETS:
-            self._evidence.changes.append(TotalWrite(self.revision, status.get("totalAllocations", 0)))
-            return
+        self._evidence.changes.append(TotalWrite(self.revision, status.get("totalAllocations", 0)))
+
+    def _server_stored(self, name: str, stored: GameServer) -> None:
+        status = stored.get("status") or {}
         stored["metadata"]["resourceVersion"] = str(self.revision)
         self.servers[name] = stored
         self._evidence.builds.add(dig(stored, "spec", "template", "spec", "containers")[0]["image"])

@@ -48,7 +48,7 @@ class Injector:
         }
 
     async def inject(self, step: Step) -> str:
-        """Returns once it has healed, with the effect that was seen; empty if none was."""
+        """Cause a fault and heal it. Return the effect that was seen, or an empty string if there was none."""
         return await self._faults[step.kind](step.linger_seconds)
 
     @asynccontextmanager
@@ -70,7 +70,7 @@ class Injector:
             self.frozen.discard(name)
 
     async def _leader(self, service: str, other_than: str = "") -> str:
-        """The running replica that the Lease names; empty if there is none in time."""
+        """The running replica that holds the Lease, or an empty string if none does in time."""
         deadline = time.monotonic() + _EFFECT_SECONDS
         while time.monotonic() < deadline:
             lease = await insisting(lambda: self._client.get(LEASES, SYSTEM_NAMESPACE, f"muster-{service}"))

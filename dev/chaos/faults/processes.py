@@ -28,11 +28,11 @@ class Faults:
         self._owners = {name: group for group in (sandbox.cluster, sandbox.services) for name in group.names()}
 
     def kill(self, name: str) -> None:
-        """SIGKILL; returns when it is gone."""
+        """Send SIGKILL, and return when the process is gone."""
         self.stop(name, grace_seconds=0)
 
     def stop(self, name: str, grace_seconds: float = 30) -> None:
-        """SIGTERM; returns when it is gone."""
+        """Send SIGTERM, and return when the process is gone."""
         for each in self._matching(name):
             self._owners[each].stop(each, grace_seconds)
 
@@ -69,7 +69,7 @@ class Faults:
 
     def _start(self, names: list[str]) -> None:
         stopped = [name for name in names if not self._owners[name].pid(name)]
-        # Everything else gives up, or backs off, without these.
+        # These start first, because every other process gives up or backs off without them.
         store = [name for name in ("etcd", "kube-apiserver") if name in stopped]
         for batch in (store, [name for name in stopped if name not in store]):
             for name in batch:

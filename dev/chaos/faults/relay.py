@@ -18,7 +18,7 @@ _WRITE = re.compile(rb"(POST|PATCH|DELETE) (?!\S*/(leases|events)\b)")
 _SERVER_WATCH = re.compile(rb"GET \S*/gameservers\?\S*watch=true")
 _EXPIRED = b'"reason":"Expired","code":410'
 _READ_BYTES = 256 * 1024
-# The replies in between get through, so retries and first attempts both meet either fate.
+# The replies in between get through, so both first attempts and retries sometimes lose theirs.
 _DROP_EVERY = 3
 
 
@@ -33,9 +33,9 @@ class Relay:
     def __init__(self, target: str, tls: ssl.SSLContext | None = None) -> None:
         self.url = ""
         self.dropped = 0
-        """Replies lost, each of which said that a write had succeeded."""
+        """How many replies to successful writes were dropped."""
         self.expired = 0
-        """Watches of GameServers that the API server ended with a 410."""
+        """How many watches of GameServers the API server ended with a 410."""
         self._target = urlsplit(target)
         self._tls = tls
         self._links: set[_Link] = set()

@@ -39,13 +39,13 @@ class Step:
     """The fleet is scaled to this first, so that the fault meets a busy controller."""
     rolls: bool
     lead_seconds: float
-    """Between that change and the fault."""
+    """The time between that scaling and the fault."""
     linger_seconds: float
     """How long the fault goes on once it has taken effect."""
 
 
 def lanes(options: Options) -> list[list[Step]]:
-    """A lane's steps follow one another. Lanes run side by side, so the controller's faults overlap the others."""
+    """A lane's faults come in turn. Lanes run side by side, so the controller's faults overlap the others."""
     rng = random.Random(options.seed)
     of_controller = [kind for kind in Kind if "controller" in kind]
     others = [kind for kind in Kind if kind not in of_controller]

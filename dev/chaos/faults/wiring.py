@@ -23,7 +23,7 @@ SERVICES = ("controller", "allocator")
 class Wiring:
     processes: Faults
     to_api: dict[str, Relay]
-    """By service."""
+    """The relay between each service and the API server, keyed by the service's name."""
     doors: list[Relay]
 
 
@@ -40,7 +40,7 @@ async def wired(sandbox: Folder) -> AsyncIterator[Wiring]:
 
 
 def _restart_services(sandbox: Folder, to_api: dict[str, Relay]) -> Faults:
-    """As the role installed them, under their own accounts, and with a second controller."""
+    """Restart the services behind their relays, under their own accounts, and add a second controller."""
     services = sandbox.services
     programs = {name: program for name in services.names() if (program := services.program(name))}
     standby = programs["controller-1"]

@@ -14,7 +14,7 @@ _CLONE_NEWCGROUP = 0x02000000
 
 
 def _legacy_hierarchies() -> dict[str, str]:
-    """Our cgroup in each version 1 hierarchy, by that hierarchy's controllers. Empty under version 2."""
+    """Our cgroup in each version 1 hierarchy, keyed by that hierarchy's controllers. Version 2 has none."""
     rows = [line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()]
     return {controllers: path for _, controllers, path in rows if controllers}
 
@@ -42,7 +42,7 @@ def enter(name: str, record: Path) -> None:
 
 
 def mount_own() -> None:
-    """Inside the node's mount and cgroup namespaces."""
+    """Mount the node's view of the cgroups. Call this inside its mount and cgroup namespaces."""
     if hierarchies := _legacy_hierarchies():
         run("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", _ROOT)
         for controllers in hierarchies:
@@ -56,7 +56,7 @@ def mount_own() -> None:
 
 
 def remove(record: Path) -> None:
-    """Once the node's processes have been killed."""
+    """Remove a node's cgroups. Call this once its processes have been killed."""
     deadline = time.monotonic() + _EMPTY_SECONDS
     for top in map(Path, record.read_text().splitlines()):
         while top.exists():

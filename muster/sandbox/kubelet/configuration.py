@@ -20,7 +20,7 @@ disabled_plugins = ["io.containerd.internal.v1.opt", "io.containerd.snapshotter.
 sandbox_image = "{pause}"
 # Lowering an OOM score needs CAP_SYS_RESOURCE, which root in a container lacks.
 restrict_oom_score_adj = true
-# It would load a profile into the host's kernel.
+# containerd would otherwise load a profile into the host's kernel.
 disable_apparmor = true
 
 [plugins."io.containerd.grpc.v1.cri".cni]
@@ -63,7 +63,7 @@ class Node:
                 *identity,
                 "--proxy-mode=iptables",
                 f"--cluster-cidr={network.PODS}",
-                # With 0, it leaves these settings of the host alone.
+                # With 0, kube-proxy leaves these settings of the host alone.
                 "--oom-score-adj=0",
                 "--conntrack-max-per-core=0",
                 "--conntrack-tcp-timeout-established=0",
@@ -101,6 +101,6 @@ class Node:
             "resolvConf": "",
             "volumePluginDir": "/var/lib/kubelet/volume-plugins",
             "evictionHard": {"memory.available": "50Mi", "nodefs.available": "50Mi", "imagefs.available": "50Mi"},
-            # A collected image could never be pulled again.
+            # There is no registry, so an image that the kubelet removed could never be pulled again.
             "imageGCHighThresholdPercent": 100,
         }

@@ -1,4 +1,4 @@
-"""What real nodes need of this machine, and running its programs."""
+"""Checks that this machine can run real nodes, and runs its programs for them."""
 
 import ctypes
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from muster.sandbox.errors import SandboxError
 
-# Each node puts folders of its own over these.
+# Each node mounts folders of its own over these.
 PRIVATE_FOLDERS = ("/run", "/var/lib", "/var/log")
 CNI_FOLDER = "/usr/lib/cni"
 
@@ -26,7 +26,7 @@ _DEBIAN_PACKAGES = {
 
 
 def require(*paths: Path) -> None:
-    """`paths` are what the nodes must be able to see, besides this program."""
+    """Raise unless this machine can run real nodes that see `paths` and this program."""
     if os.geteuid() != 0:
         raise SandboxError("--nodes kubelet needs root. Use sudo, or --nodes process, which needs none.")
     if missing := [name for name, programs in _DEBIAN_PACKAGES.items() if not all(map(shutil.which, programs))]:
@@ -43,7 +43,7 @@ def run(*argv: str | Path) -> None:
 
 
 def unshare(flags: int) -> None:
-    """See unshare(2)."""
+    """Move this process into new namespaces (see unshare(2))."""
     if ctypes.CDLL(None, use_errno=True).unshare(flags):
         raise SandboxError(
             f"--nodes kubelet: cannot make a namespace: {os.strerror(ctypes.get_errno())}. "

@@ -33,7 +33,7 @@ def isolate(node_count: int) -> None:
     _ip(f"address add {GATEWAY}/24 dev {_BRIDGE}")
     # A bridge would otherwise take a new hardware address when a node joins, and cut off those before it.
     _ip(f"link set {_BRIDGE} address 02:00:00:00:00:01")
-    # The first node's kube-proxy serves those who are on no node: the API server and the user's command.
+    # The API server and the user's command are on no node, so they reach Services through the first node's kube-proxy.
     _ip(f"route add {SERVICES} via {node_address(1)}")
     for number in range(1, node_count + 1):
         _ip(f"route add {pod_subnet(number)} via {node_address(number)}")

@@ -17,7 +17,7 @@ from muster.sandbox.kubelet.configuration import CONTAINERD_SOCKET, Node
 from muster.sandbox.kubelet.host import run
 
 _NAMESPACES = ("--pid", "--fork", "--kill-child", "--mount", "--mount-proc", "--uts", "--ipc")
-# The kubelet writes these, which hold for the whole host, unless it finds them so.
+# The kubelet insists on these values, which hold for the whole host. A node shows it stand-in files instead.
 _WANTED_SYSCTLS = {
     "vm/overcommit_memory": 1,
     "vm/panic_on_oom": 0,
@@ -50,12 +50,12 @@ def _shield_host(node: Node) -> None:
         stand_in = Path("/run", name.replace("/", "."))
         stand_in.write_text(f"{value}\n")
         run("mount", "--bind", stand_in, f"/proc/sys/{name}")
-    # Volumes need it. `unshare` has already cut these mounts off from the host's.
+    # Volumes need shared mounts. `unshare` has already cut these mounts off from the host's.
     run("mount", "--make-rshared", "/")
 
 
 def _serve(node: Node) -> None:
-    """Ends, and the whole node with it, when one of the programs does."""
+    """Run the node's programs. When one of them ends, the whole node does."""
     socket.sethostname(node.name)
     _shield_host(node)
     node.write_configuration()

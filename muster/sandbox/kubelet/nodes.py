@@ -38,7 +38,7 @@ class RealNodes:
         self._images = folder.nodes / "muster.tar", folder.nodes / "pause.tar"
 
     def prepare(self) -> None:
-        """The last step that can download. Afterwards this process has no route out."""
+        """Build the images, and then leave the host's network. Afterwards this process can download nothing."""
         self._folder.nodes.mkdir()
         try:
             build(MUSTER_IMAGE, self._images[0], {})
@@ -59,7 +59,7 @@ class RealNodes:
         return all(kubernetes.has(NODES.path(name=name)) for name in self._names)
 
     def take_pods(self, kubernetes: Kubernetes) -> bool:
-        return all(_takes_pods(kubernetes.get(NODES.path(name=name))) for name in self._names)
+        return all(_takes_pods(kubernetes.node(name)) for name in self._names)
 
     def load_own_images(self) -> None:
         for archive in self._images:

@@ -13,9 +13,10 @@ from urllib.parse import urlsplit
 
 import uvloop
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, Key, is_deleting, key_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Key, is_deleting, key_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import conditional, difference
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import NODES, PODS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Pod, PodStatus
 from muster.kube import Cache, Client, ConflictError, WorkQueue, load_config
 from muster.sandbox.ports import private_addresses
 from muster.sandbox.process.pod import Machine, PodRun
@@ -24,7 +25,7 @@ from muster.sandbox.simulated import reports
 _WORKERS = 8
 _NODE_ADDRESSES = 250
 _ENDED = ("Succeeded", "Failed")
-_LOST = {"phase": "Failed", "message": "the nodes' process was restarted, which ended this Pod's processes"}
+_LOST: PodStatus = {"phase": "Failed", "message": "the nodes' process was restarted, which ended this Pod's processes"}
 
 
 class Kubelets:
@@ -37,7 +38,7 @@ class Kubelets:
         self._runs: dict[str, PodRun] = {}
         self.pods.listen(self._on_pod)
 
-    def _on_pod(self, old: Json | None, new: Json | None) -> None:
+    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
         is_gone = old and (new is None or new["metadata"]["uid"] != old["metadata"]["uid"])
         if old and is_gone and (run := self._runs.pop(old["metadata"]["uid"], None)):
             run.stop(0)
@@ -60,7 +61,7 @@ class Kubelets:
             status = _LOST if phase == "Running" else {}
         if changes := difference(pod["status"], pod["status"] | status):
             await self.pods.patch(pod, conditional(pod, {"status": changes}), "status")
-        # A deletion that was cut short also leaves no grace, and must be asked for again.
+        # A deletion that was interrupted also leaves a Pod with no grace period, and must be requested again.
         is_ours_to_remove = grace or (is_deleting(pod) and not pod["metadata"].get("finalizers"))
         if is_ours_to_remove and (run is None or status["phase"] in _ENDED):
             await self._client.delete(PODS, pod, grace_seconds=0)
@@ -75,7 +76,7 @@ async def _serve(kubeconfig: Path, logs: Path, working_folder: Path, nodes: list
     logs.mkdir(exist_ok=True)  # noqa: ASYNC240 - nothing else runs yet
     async with Client(config, "process-nodes") as client, asyncio.TaskGroup() as tasks:
         for name, address in machine.node_addresses.items():
-            with suppress(ConflictError):  # from before a restart
+            with suppress(ConflictError):  # The node exists from before a restart.
                 await client.create(NODES, reports.node(name, address))
         kubelets = Kubelets(client, machine, tasks)
         tasks.create_task(kubelets.pods.run())

@@ -7,9 +7,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube import shapes
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
-from muster.sandbox.process.launch import Launch
+from muster.sandbox.process.launch import Launch, ProbeKind
 from muster.sandbox.process.probes import verdicts
 from muster.sandbox.process.programs import started
 from muster.service.runtime import running
@@ -21,10 +22,10 @@ _STEADY_SECONDS = 60
 
 class Container:
     def __init__(
-        self, spec: Json, launch: Launch, log: Path, restart: str, grace: float, changed: Callable[[], None]
+        self, spec: shapes.Container, launch: Launch, log: Path, restart: str, grace: float, changed: Callable[[], None]
     ) -> None:
         """`restart` is a restartPolicy. `changed` is called whenever `status` may differ."""
-        self.name: str = spec["name"]
+        self.name = spec["name"]
         self.exit_code: int | None = None
         self.is_started = self.is_ready = self.is_done = False
         self._image = spec["image"]
@@ -43,7 +44,7 @@ class Container:
         self._stopped = asyncio.Event()
 
     @property
-    def status(self) -> Json:
+    def status(self) -> shapes.ContainerStatus:
         return {
             "name": self.name,
             "image": self._image,
@@ -56,7 +57,7 @@ class Container:
         }
 
     def stop(self, grace: float) -> None:
-        """For good. A later call can only shorten the grace."""
+        """Stop the container and never restart it. A later call can only shorten the grace period."""
         self._stopped.set()
         self._stop_grace = min(self._stop_grace, grace)
         self._terminate(grace)
@@ -107,7 +108,7 @@ class Container:
         self._changed()
         await asyncio.gather(self._follow("livenessProbe"), self._follow("readinessProbe"))
 
-    async def _follow(self, kind: str) -> None:
+    async def _follow(self, kind: ProbeKind) -> None:
         if kind not in self._launch.probes:
             return
         async for passed in verdicts(self._launch.probes[kind], self._launch):
@@ -118,7 +119,7 @@ class Container:
                 self._fail(kind)
                 return
 
-    def _fail(self, kind: str) -> None:
+    def _fail(self, kind: ProbeKind) -> None:
         self._killed_for = f"it failed its {kind}"
         self._terminate(self._launch.probes[kind].get("terminationGracePeriodSeconds", self._grace))
 

@@ -15,7 +15,7 @@ _BUFFER_BYTES = 65536
 @contextmanager
 def forwarding_udp(outside: Address, inside: Address) -> Iterator[None]:
     loop = asyncio.get_running_loop()
-    # A socket for each client, so that the game can tell them apart. The longest silent comes first.
+    # Each client gets a socket, so that the game can tell them apart. The one that has been silent longest is first.
     clients: OrderedDict[Address, socket.socket] = OrderedDict()
 
     def drop_oldest() -> None:
@@ -69,7 +69,7 @@ async def _copy(source: asyncio.StreamReader, target: asyncio.StreamWriter) -> N
             target.write(data)
             await target.drain()
         target.write_eof()
-    except (OSError, RuntimeError):  # uvloop's error for a transport that has closed
+    except (OSError, RuntimeError):  # uvloop raises RuntimeError for a transport that has closed.
         target.close()
 
 

@@ -1,18 +1,20 @@
-"""From a container's spec to the process that stands for it, and the probes that watch it."""
+"""Turns a container's spec into the local process that stands for it, and the probes that watch that process."""
 
 import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Pod
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Container, Pod, Probe
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import SIDECAR_CONTAINER
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pod import HEALTH_PORT
 from muster.sandbox.ports import LOOPBACK
 
-PROBES = ("startupProbe", "livenessProbe", "readinessProbe")
+ProbeKind = Literal["startupProbe", "livenessProbe", "readinessProbe"]
+PROBES: tuple[ProbeKind, ...] = ("startupProbe", "livenessProbe", "readinessProbe")
 
 _REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
 _METADATA_ENTRY = re.compile(r"metadata\.(labels|annotations)\['(.*)'\]")
@@ -50,11 +52,11 @@ class Launch:
     argv: list[str]
     environment: dict[str, str]
     folder: Path
-    probes: dict[str, Json]
-    """By their field's name, each with the address and port number that it reaches here."""
+    probes: dict[ProbeKind, Probe]
+    """Each probe already names the local address and port number that it must reach."""
 
 
-def launch_of(container: Json, setting: Setting) -> Launch:
+def launch_of(container: Container, setting: Setting) -> Launch:
     variables = _variables(container, setting)
     argv = [expanded(word, variables) for word in (*container.get("command", ()), *container.get("args", ()))]
     if container["name"] == SIDECAR_CONTAINER and (sidecar := setting.sidecar):
@@ -74,11 +76,11 @@ def launch_of(container: Json, setting: Setting) -> Launch:
 
 
 def expanded(text: str, variables: Mapping[str, str]) -> str:
-    """As in Kubernetes: $(NAME) is replaced if it is known, and $$ is one $."""
+    """Expand `text` as Kubernetes does: $(NAME) is replaced if it is known, and $$ becomes $."""
     return _REFERENCE.sub(lambda found: "$" if found[1] is None else variables.get(found[1], found[0]), text)
 
 
-def _variables(container: Json, setting: Setting) -> dict[str, str]:
+def _variables(container: Container, setting: Setting) -> dict[str, str]:
     if container.get("envFrom"):
         raise CannotRunError(f"container {container['name']}: process nodes do not read envFrom; use env")
     sdk_ports = {}
@@ -105,12 +107,12 @@ def _field(path: str, setting: Setting) -> str:
     return dig(setting.pod, *(("metadata", *entry.groups()) if entry else path.split("."))) or ""
 
 
-def _probe(container: Json, kind: str, setting: Setting) -> Json:
-    probe: Json = container[kind]
+def _probe(container: Container, kind: ProbeKind, setting: Setting) -> Probe:
+    probe = container[kind]
     if "exec" in probe:
         return probe
-    handler = next((name for name in ("httpGet", "tcpSocket") if name in probe), None)
-    if handler is None or probe[handler].get("host"):
+    handler: Literal["httpGet", "tcpSocket"] = "httpGet" if "httpGet" in probe else "tcpSocket"
+    if handler not in probe or probe[handler].get("host"):
         raise CannotRunError(
             f"container {container['name']}: {kind}: process nodes run exec, httpGet and tcpSocket, without a host"
         )
@@ -121,4 +123,6 @@ def _probe(container: Json, kind: str, setting: Setting) -> Json:
     target = {"host": setting.pod_address, "port": named.get(port, port)}
     if setting.sidecar and port == HEALTH_PORT and probe[handler].get("path") in _SIDECAR_ROUTES:
         target = {"host": LOOPBACK, "port": setting.sidecar.health_port}
-    return probe | {handler: probe[handler] | target}
+    redirected = probe.copy()
+    redirected[handler] = probe[handler] | target
+    return redirected

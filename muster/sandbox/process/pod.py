@@ -12,9 +12,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ansible_collections.muster.agones.plugins.module_utils._host.processes import write_private
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig, key_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube import shapes
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig, key_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import Resource
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Pod
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import (
+    ContainerPort,
+    Pod,
+    PodStatus,
+    StoredCondition,
+    Unstructured,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import SIDECAR_CONTAINER
 from muster.kube import ApiError, Client, NotFoundError, UnavailableError
@@ -26,10 +33,10 @@ from muster.sandbox.process.probes import accepts
 
 log = logging.getLogger(__name__)
 
-_ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts")
+_ACCOUNTS: Resource[Unstructured] = Resource("v1", "ServiceAccount", "serviceaccounts")
 # The token ends with its Pod, so it is never renewed.
 _TOKEN_SECONDS = 365 * 24 * 3600
-# What a kubelet leaves a sidecar when the game has used up the whole grace period.
+# A kubelet gives a sidecar this long even when the game has used up the whole grace period.
 _LEAST_GRACE_SECONDS = 2
 _POLL_SECONDS = 0.1
 
@@ -50,8 +57,12 @@ class PodRun:
         self._machine = machine
         self._changed = changed
         self._node_address = machine.node_addresses[pod["spec"]["nodeName"]]
-        self._grace: int = pod["spec"]["terminationGracePeriodSeconds"]
-        self._status: Json = {"phase": "Pending", "hostIP": self._node_address, "startTime": timestamp(time.time())}
+        self._grace = pod["spec"]["terminationGracePeriodSeconds"]
+        self._status: PodStatus = {
+            "phase": "Pending",
+            "hostIP": self._node_address,
+            "startTime": timestamp(time.time()),
+        }
         self._inits: list[Container] = []
         self._mains: list[Container] = []
         self._helpers: list[Container] = []
@@ -59,17 +70,21 @@ class PodRun:
         self._news = asyncio.Event()
         self._deadline: float | None = None
 
-    def status(self, conditions: list[Json]) -> Json:
+    def status(self, conditions: list[StoredCondition]) -> PodStatus:
         ready = bool(self._mains) and all(each.is_ready for each in (*self._helpers, *self._mains))
-        wanted = {"type": "Ready", "status": str(ready)}
+        wanted: StoredCondition = {"type": "Ready", "status": str(ready)}
         if not any(wanted.items() <= each.items() for each in conditions):
             conditions = [each for each in conditions if each["type"] != "Ready"]
             conditions.append(wanted | {"lastTransitionTime": timestamp(time.time())})
-        lists = {"initContainerStatuses": self._inits, "containerStatuses": self._mains}
-        containers = {field: [each.status for each in members] for field, members in lists.items() if members}
+        status = self._status | {"conditions": conditions}
+        if self._inits:
+            status["initContainerStatuses"] = [each.status for each in self._inits]
+        if self._mains:
+            status["containerStatuses"] = [each.status for each in self._mains]
         endings = {each.name: dig(each.status, "state", "terminated", "message") for each in self._inits + self._mains}
-        causes = [f"container {name}: {message}" for name, message in endings.items() if message]
-        return ({"message": causes[0]} if causes else {}) | self._status | containers | {"conditions": conditions}
+        if causes := [f"container {name}: {message}" for name, message in endings.items() if message]:
+            status.setdefault("message", causes[0])
+        return status
 
     def stop(self, grace: float) -> None:
         deadline = time.monotonic() + grace
@@ -85,11 +100,13 @@ class PodRun:
                 await self._run_containers(await self._prepare(stack))
         except (CannotRunError, ApiError) as error:
             failure = str(error)
-        except Exception as error:  # one odd Pod must not end the others
+        except Exception as error:  # One odd Pod must not end the others.
             log.exception("Pod %s/%s failed", *key_of(self._pod))
             failure = f"its node could not run it: {error!r}"
         succeeded = not failure and all(each.exit_code == 0 for each in self._mains)
-        self._status |= {"phase": "Succeeded" if succeeded else "Failed"} | ({"message": failure} if failure else {})
+        self._status["phase"] = "Succeeded" if succeeded else "Failed"
+        if failure:
+            self._status["message"] = failure
         self._changed()
 
     async def _prepare(self, stack: AsyncExitStack) -> Setting:
@@ -103,7 +120,7 @@ class PodRun:
             sidecar = SidecarSetting(grpc, http, health, await self._write_kubeconfig(stack))
         setting = Setting(self._pod, address, self._node_address, self._machine.working_folder, os.environ, sidecar)
 
-        def container(each: Json, restart: str) -> Container:
+        def container(each: shapes.Container, restart: str) -> Container:
             file = self._machine.logs / f"{'_'.join(key_of(self._pod))}_{each['name']}.log"
             return Container(each, launch_of(each, setting), file, restart, self._grace, self._on_change)
 
@@ -115,10 +132,10 @@ class PodRun:
         self._mains = [container(each, spec["restartPolicy"]) for each in spec["containers"]]
         return setting
 
-    async def _open_ports(self, ports: list[Json], stack: AsyncExitStack) -> str:
-        """Returns the Pod's address."""
+    async def _open_ports(self, ports: list[ContainerPort], stack: AsyncExitStack) -> str:
+        """Forward the Pod's host ports, and return its address."""
         published = [port for port in ports if port.get("hostPort")]
-        # Such a game may listen on every address, which it could not while the node held the same port.
+        # A game that uses its host ports directly may listen on every address, so no forwarder may hold those ports.
         if ports and all(port.get("hostPort") == port["containerPort"] for port in ports):
             return self._node_address
         if not self._machine.free_addresses:
@@ -174,10 +191,10 @@ class PodRun:
                 await runs[container]
 
     async def _initialized(self, container: Container, setting: Setting) -> bool:
-        """Whether the next container may start."""
+        """Wait for an init container, and return whether the next container may start."""
         while self._deadline is None and not container.is_done:
             self._news.clear()
-            # A kubelet does not wait for the SDK's ports. But here many sidecars start at once, on few cores.
+            # Unlike a kubelet, we wait for the SDK's ports, because many sidecars start slowly on a few shared cores.
             sdk = setting.sidecar if container.name == SIDECAR_CONTAINER else None
             is_up = container in self._helpers and container.is_started
             if is_up and (sdk is None or await accepts(LOOPBACK, sdk.http_port)):

@@ -6,11 +6,12 @@ from collections.abc import AsyncIterator
 import aiohttp
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Probe
 from muster.sandbox.process.launch import Launch
 from muster.sandbox.process.programs import started
 
 
-async def verdicts(probe: Json, launch: Launch) -> AsyncIterator[bool]:
+async def verdicts(probe: Probe, launch: Launch) -> AsyncIterator[bool]:
     """Yields whenever successes or failures in a row have reached their threshold."""
     await asyncio.sleep(probe.get("initialDelaySeconds", 0))
     last, streak = None, 0
@@ -31,7 +32,7 @@ async def accepts(host: str, port: int) -> bool:
     return True
 
 
-async def _passes(probe: Json, launch: Launch) -> bool:
+async def _passes(probe: Probe, launch: Launch) -> bool:
     try:
         async with asyncio.timeout(probe["timeoutSeconds"]):
             if "httpGet" in probe:

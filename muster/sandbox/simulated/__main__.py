@@ -14,7 +14,6 @@ from contextlib import suppress
 import uvloop
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
-    Json,
     Key,
     dig,
     is_controlled_by,
@@ -23,21 +22,33 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
     labels_of,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import conditional
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, NODES, PODS
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, Pod
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
+    GAMESERVERS,
+    NODES,
+    PODS,
+    Resource,
+)
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import (
+    GameServer,
+    Pod,
+    PodSpec,
+    Unstructured,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.kube import ApiError, Cache, Client, ConflictError, WorkQueue, load_config
 from muster.sandbox.simulated import reports
 
 _WORKERS = 16
-_CRD = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/gameservers.agones.dev"
+_CRDS: Resource[Unstructured] = Resource(
+    "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions"
+)
 _FIRST_NODE_ADDRESS = ipaddress.IPv4Address("127.0.1.1")
 _POD_ADDRESSES = ipaddress.IPv4Network("127.2.0.0/16")
 
 
-def _essentials(pod: Pod) -> Json:
-    spec = {"nodeName": pod["spec"]["nodeName"], "containers": pod["spec"]["containers"]}
-    return {"metadata": pod["metadata"] | {"managedFields": None}, "spec": spec, "status": pod["status"]}
+def _essentials(pod: Pod) -> Pod:
+    spec: PodSpec = {"nodeName": pod["spec"]["nodeName"], "containers": pod["spec"]["containers"]}
+    return {"metadata": pod["metadata"] | {"managedFields": []}, "spec": spec, "status": pod["status"]}
 
 
 class Kubelets:
@@ -54,7 +65,7 @@ class Kubelets:
         if pod is None:
             return
         if is_deleting(pod):
-            # With no grace left, either a finalizer holds it or its deletion was cut short.
+            # A Pod with no grace period left is held by a finalizer, or its deletion was interrupted.
             if pod["metadata"].get("deletionGracePeriodSeconds") or not pod["metadata"].get("finalizers"):
                 await self._client.delete(PODS, pod, grace_seconds=0)
         elif pod["status"]["phase"] == "Pending":
@@ -66,8 +77,8 @@ class Kubelets:
 class Games:
     """Each game asks to be Ready once its Pod runs."""
 
-    def __init__(self, client: Client, pods: Cache, *, upstream: bool) -> None:
-        # It hears of every write, as each server's sidecar would.
+    def __init__(self, client: Client, pods: Cache[Pod], *, upstream: bool) -> None:
+        # Watching every server puts the load on the API server that real sidecars would.
         self.servers = Cache(client, GAMESERVERS, trim=_without_spec)
         self.queue = WorkQueue("game", self._reconcile, _WORKERS)
         self._client = client
@@ -77,7 +88,7 @@ class Games:
         self.servers.listen(lambda _old, new: self.queue.add(key_of(new)) if new else None)
         pods.listen(self._on_pod)
 
-    def _on_pod(self, old: Json | None, new: Json | None) -> None:
+    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
         if new and new["status"]["phase"] == "Running":
             self._running_since.setdefault(new["metadata"]["uid"], time.monotonic())
             self.queue.add(key_of(new))
@@ -96,20 +107,20 @@ class Games:
             return None
         if (left := since + delay - time.monotonic()) > 0:
             return left
-        # Upstream's sidecar leaves the last step to its controller.
+        # Agones' sidecar writes only RequestReady, and its controller then writes Ready.
         request = conditional(server, {"status": {"state": states.REQUEST_READY}})
         await self.servers.patch(server, request if self._upstream else states.ready_patch(server))
         return None
 
 
-def _without_spec(server: GameServer) -> Json:
-    return {"metadata": server["metadata"] | {"managedFields": None}, "status": server.get("status")}
+def _without_spec(server: GameServer) -> GameServer:
+    return {"metadata": server["metadata"] | {"managedFields": []}, "status": server.get("status") or {}}
 
 
-async def _established_crd(client: Client) -> Json:
+async def _established_crd(client: Client) -> Unstructured:
     while True:
         with suppress(ApiError):
-            crd = await client.request("GET", _CRD)
+            crd = await client.get(_CRDS, None, "gameservers.agones.dev")
             conditions = dig(crd, "status", "conditions") or []
             if any(item["type"] == "Established" and item["status"] == "True" for item in conditions):
                 return crd
@@ -120,7 +131,7 @@ async def _serve(kubeconfig: str, nodes: list[str]) -> None:
     addresses = {name: str(_FIRST_NODE_ADDRESS + index) for index, name in enumerate(nodes)}
     async with Client(load_config(kubeconfig), "simulated-nodes") as client, asyncio.TaskGroup() as tasks:
         for name, address in addresses.items():
-            with suppress(ConflictError):  # from before a restart
+            with suppress(ConflictError):  # The node exists from before a restart.
                 await client.create(NODES, reports.node(name, address))
         kubelets = Kubelets(client, addresses)
         tasks.create_task(kubelets.pods.run())

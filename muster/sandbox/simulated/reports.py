@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, annotations_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Pod
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Node, Pod
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import HOSTNAME_LABEL
 
@@ -47,7 +47,7 @@ def _slow(text: str) -> Behaviour:
     return Behaviour(failure=f"{SECONDS_ANNOTATION}: {text[:40]!r} is not a number from 0 to {_MAX_SLOW_SECONDS}")
 
 
-def node(name: str, address: str) -> Json:
+def node(name: str, address: str) -> Node:
     return {
         "apiVersion": "v1",
         "kind": "Node",

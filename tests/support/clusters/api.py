@@ -1,4 +1,4 @@
-"""The modules' Kubernetes client, for tests. It raises the errors in `module_utils._errors`.
+"""The modules' Kubernetes client, for tests. It raises the errors in `module_utils._kube.errors`.
 
 api.get(PODS, namespace, name)                  the object, or None
 api.list(PODS, namespace, labels="", fields="")
@@ -30,7 +30,7 @@ class Api(Client):
         return super().create(resource, namespace, kind | body, **options)
 
     def discard_namespace(self, name):
-        """Kubernetes would begin to empty it only after 5 s, while its servers kept their ports and nodes."""
+        """Delete a namespace and empty it now. Kubernetes would wait 5 s, while its servers kept their ports."""
         self.delete(NAMESPACES, None, name)
         for resource in (FLEETS, GAMESERVER_SETS, GAMESERVERS, PODS):
             with suppress(NotFoundError, NotInstalledError):

@@ -105,7 +105,7 @@ def _prepare(config):
     folder.credentials.mkdir()
     write_private(folder.kubeconfig, json.dumps(_flattened(connection)))
     api = Api(folder.kubeconfig, request_retries=0)
-    api.request("GET", _CRD)  # no control plane, no run
+    api.request("GET", _CRD)  # This fails at once if the cluster has no control plane.
     nodes = api.list(NODES, None)
     if config.option.simulate_nodes:
         # The simulation answers for every Pod in the cluster.

@@ -14,7 +14,7 @@ from tests.support.waiting import eventually
 SYSTEM = "agones-system"
 SIDECAR = "example.com/agones-sdk:1.60.0"
 _VERSION = {"agones.dev/sdk-version": "1.60.0"}
-# Its webhook stores a typed copy, with nulls and empty values.
+# Agones' webhook stores a typed copy, with nulls and empty values.
 _POD = {
     "metadata": {"creationTimestamp": None},
     "spec": {"containers": [{"name": "game", "image": "example.com/arena:1", "resources": {}}]},
@@ -95,7 +95,7 @@ def _create_server(api, owner, state, port):
 
 
 def create_control_plane(api, pki):
-    """Last, since nothing answers its webhooks."""
+    """Call this last: nothing answers the webhooks, so no Agones object can be created afterwards."""
 
     def secret(name, **files):
         data = {key: base64.b64encode((pki.folder / file).read_bytes()).decode() for key, file in files.items()}

@@ -17,10 +17,10 @@ from ansible_collections.muster.agones.plugins.module_utils._install.objects imp
 
 
 def playbook(name, *flags, environment=os.environ, **variables):
-    """The output, and how many tasks changed something; None if it failed."""
+    """Return the playbook's output and how many tasks changed something. That number is None if the playbook failed."""
     argv = [sys.executable, "-m", "ansible", "playbook", f"muster.agones.{name}", *flags]
     settings = {"ANSIBLE_PIPELINING": "true", "ANSIBLE_NOCOLOR": "true", "ANSIBLE_FORCE_COLOR": "false"}
-    # In a file, since Ansible may print its command line.
+    # The variables go in a file, since they may hold secrets and Ansible may print its command line.
     with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
         json.dump(variables, file)
         file.flush()

@@ -26,6 +26,8 @@ class Probe(TypedDict, total=False):
     periodSeconds: int
     timeoutSeconds: int
     failureThreshold: int
+    successThreshold: int
+    terminationGracePeriodSeconds: int
 
 
 class Container(TypedDict, total=False):
@@ -35,6 +37,7 @@ class Container(TypedDict, total=False):
     args: list[str]
     workingDir: str
     env: list[Variable]
+    envFrom: list[Json]
     ports: list[ContainerPort]
     resources: Json
     restartPolicy: str
@@ -89,6 +92,7 @@ class PodStatus(TypedDict, total=False):
     phase: str
     reason: str
     message: str
+    startTime: str
     hostIP: str
     podIP: str
     podIPs: list[dict[str, str]]

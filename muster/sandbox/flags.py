@@ -1,0 +1,68 @@
+"""The command-line options that `muster sandbox run` and `muster sandbox up` share."""
+
+import functools
+import inspect
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from muster.downloads import cache_folder
+from muster.sandbox.binaries import checked
+from muster.sandbox.errors import SandboxError
+from muster.sandbox.kubelet import host
+from muster.sandbox.startup import NodeKind, Options
+
+_MOST_KUBELETS = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flags:
+    nodes: Annotated[NodeKind, typer.Option(help="What runs the Pods.")] = NodeKind.SIMULATED
+    node_count: Annotated[
+        int | None, typer.Option(min=1, max=250, help="How many nodes, of 110 Pods each [default: 20, or 2 kubelets]")
+    ] = None
+    allocators: Annotated[int, typer.Option(min=0, max=16, help="How many allocator replicas.")] = 1
+    install: Annotated[bool, typer.Option(help="Whether to install Muster's control plane.")] = True
+    extra_vars: Annotated[
+        list[str] | None,
+        typer.Option("--extra-vars", "-e", help="Variables for the control_plane role, as for ansible-playbook."),
+    ] = None
+    binaries: Annotated[
+        Path | None,
+        typer.Option(
+            envvar="MUSTER_SANDBOX_BINARIES", help="A folder with etcd and Kubernetes, instead of a download."
+        ),
+    ] = None
+    logs: Annotated[
+        Path | None,
+        typer.Option(envvar="MUSTER_SANDBOX_LOGS", file_okay=False, help="Copy all logs here when the sandbox ends."),
+    ] = None
+
+    def checked(self) -> Options:
+        """Fill in the defaults that depend on the kind of node, and refuse what this machine cannot run."""
+        if self.nodes == NodeKind.KUBELET:
+            count, node_programs = self.node_count or 2, ["kubelet", "kube-proxy"]
+            if count > _MOST_KUBELETS:
+                raise SandboxError(f"--node-count: give at most {_MOST_KUBELETS} with --nodes kubelet.")
+            host.require(Path(tempfile.gettempdir()), self.binaries or cache_folder())
+        else:
+            count, node_programs = self.node_count or 20, []
+        binaries = self.binaries and checked(self.binaries, *node_programs)
+        return Options(self.nodes, count, self.allocators, self.install, self.extra_vars or [], binaries)
+
+
+def with_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of Flags in place of the command's `flags` parameter. Typer has no groups of options."""
+    own = [each for each in inspect.signature(command).parameters.values() if each.name != "flags"]
+    shared = inspect.signature(Flags)
+
+    @functools.wraps(command)
+    def call(**values: object) -> None:
+        command(**{each.name: values.pop(each.name) for each in own}, flags=Flags(**values))  # type: ignore[arg-type]
+
+    call.__signature__ = inspect.Signature([*own, *shared.parameters.values()])  # type: ignore[attr-defined]
+    return call
