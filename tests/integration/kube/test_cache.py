@@ -4,7 +4,7 @@ import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import conditional
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import SECRETS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import ALLOCATION_POLICIES, SECRETS
 from muster.kube import Cache, ConflictError
 from muster.service.runtime import running
 from tests.support.waiting import eventually_async
@@ -33,23 +33,28 @@ async def test_it_lists_every_page_and_follows_objects_in_and_out_of_its_selecto
 
 
 async def test_it_catches_up_after_the_api_server_has_forgotten_its_version(client, namespace, monkeypatch):
-    gone = await client.create(SECRETS, secret(namespace, "a"))
+    def policy(name):
+        header = {"apiVersion": ALLOCATION_POLICIES.api_version, "kind": ALLOCATION_POLICIES.kind}
+        spec = {"priority": 1, "weight": 1, "connectionInfo": {"clusterName": "here", "namespace": namespace}}
+        return header | {"metadata": {"namespace": namespace, "name": name}, "spec": spec}
+
+    gone = await client.create(ALLOCATION_POLICIES, policy("a"))
     watch, replayed = client.watch, []
 
     async def watch_too_late(resource, _version, *where):
         monkeypatch.undo()
-        await client.delete(SECRETS, gone)
-        await client.create(SECRETS, secret(namespace, "b"))
-        # Version 1 is older than anything that the API server remembers.
+        await client.delete(ALLOCATION_POLICIES, gone)
+        await client.create(ALLOCATION_POLICIES, policy("b"))
+        # The API server remembers a custom resource's changes only from when its CRD was made, long after version 1.
         async for event in watch(resource, 1, *where):
             replayed.append(event)
             yield event
 
     monkeypatch.setattr(client, "watch", watch_too_late)
-    cache = Cache(client, SECRETS, namespace)
+    cache = Cache(client, ALLOCATION_POLICIES, namespace)
     async with running(cache.run()):
         await wait_for_names(cache, "b")
-        await client.create(SECRETS, secret(namespace, "c"))
+        await client.create(ALLOCATION_POLICIES, policy("c"))
         await wait_for_names(cache, "bc")
     assert not replayed
 

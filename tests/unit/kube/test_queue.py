@@ -119,7 +119,7 @@ async def test_every_failure_is_retried_but_a_stale_cache_is_not_logged(caplog, 
 
 
 @pytest.mark.parametrize(("delays", "moment"), [((5, 9), 5), ((9, 5), 5), ((5, 5), 5), ((9, 0), 0), ((9, -1), 0)])
-async def test_delayed_adds_merge_into_the_earliest(delays, moment):
+async def test_delayed_adds_merge_into_the_earliest(caplog, delays, moment):
     async with working() as (queue, began):
         for seconds in delays:
             queue.add_after(A, seconds)
@@ -127,6 +127,7 @@ async def test_delayed_adds_merge_into_the_earliest(delays, moment):
         queue.add_after(A, 1)
         await sleep_until(40)
         assert began == [(moment, A), (21, A)]
+    assert not caplog.records
 
 
 async def test_a_queue_that_has_stopped_leaves_no_timer_behind():
