@@ -1,4 +1,4 @@
-"""`make docs`: write docs/reference/modules/ from what `ansible-doc` reads in the plugins."""
+"""`make docs`: write docs/reference/modules/ from the documentation in the plugins and the roles."""
 
 import json
 import os
@@ -20,22 +20,26 @@ FOLDER = ROOT / "docs/reference/modules"
 
 _PREFIX = "muster.agones."
 _KINDS = {"module": "modules", "inventory": "inventory"}
-_NOTICE = "<!-- Written by `make docs` from plugins/. Edit it there. -->"
 _CONNECTION: Json = yaml.safe_load(ModuleDocFragment.DOCUMENTATION)
 
 
 def pages() -> dict[str, str]:
-    """By file name."""
+    """Returns the text of each page, by file name."""
     found, index = {}, []
     for kind in _KINDS:
         for name, plugin in _plugins(kind).items():
             file, title = (f"{name}.md", name) if kind == "module" else (f"{name}-{kind}.md", f"{name} ({kind})")
             found[file] = _page(_PREFIX + title, _sections(plugin))
             index.append((f"[{title}]({file})", _text(plugin["doc"]["short_description"])))
+    for path in sorted(ROOT.glob("roles/*/meta/argument_specs.yml")):
+        name, entry_points = path.parents[1].name, yaml.safe_load(path.read_text())["argument_specs"]
+        found[f"{name}-role.md"] = _page(f"{_PREFIX}{name} (role)", _role_sections(entry_points), source="roles/")
+        index.append((f"[{name} (role)]({name}-role.md)", _text(entry_points["main"]["short_description"])))
     introduction = (
-        "`ansible-doc muster.agones.NAME` shows the same. The [connection options](connection.md) are shared."
+        "All modules take the same [connection options](connection.md). To read a page in a terminal, run\n"
+        "`ansible-doc muster.agones.NAME`, with `-t role` or `-t inventory` if it is not a module."
     )
-    found["README.md"] = _page("Module reference", [introduction, _table(("Name", "Purpose"), index)])
+    found["README.md"] = _page("Modules and roles", [introduction, _table(("Name", "Purpose"), index)])
     found["connection.md"] = _page(
         "Connection options", [_list(_CONNECTION["notes"]), _options(_CONNECTION["options"])]
     )
@@ -82,10 +86,24 @@ def _sections(plugin: Json) -> Iterator[str]:
         yield "## Return values\n\n" + _table(("Name", "Type", "Returned", "Meaning"), rows)
 
 
-def _options(options: Json) -> str:
+def _role_sections(entry_points: Json) -> Iterator[str]:
+    """Lists the variables of `main` once, and under each other entry point only those that differ."""
+    shared = entry_points["main"]["options"]
+    for name, entry in entry_points.items():
+        options = entry["options"]
+        if name != "main":
+            options = {key: option for key, option in options.items() if option != shared.get(key)}
+            yield f"## `tasks_from: {name}`"
+        yield _text(entry["short_description"]) + "."
+        yield _list(entry["description"])
+        yield "## Variables" if name == "main" else "It takes the [variables](#variables) above, and these."
+        yield _options(options, nested_under="options")
+
+
+def _options(options: Json, nested_under: str = "suboptions") -> str:
     rows = [
         (f"`{name}`", _type(option), _default(option), _meaning(option))
-        for name, option in _nested(options, "suboptions")
+        for name, option in _nested(options, nested_under)
     ]
     return _table(("Option", "Type", "Default", "Meaning"), rows)
 
@@ -117,7 +135,7 @@ def _code(value: object) -> str:
 
 
 def _text(markup: str | list[str]) -> str:
-    """The library's own Markdown is HTML with escapes, which does not read well as a file."""
+    """Turns Ansible's markup into Markdown. The parser's own converter writes HTML, which is hard to read as text."""
     return " ".join("".join(map(_part, parts)) for parts in parse(markup, Context(), errors="exception"))
 
 
@@ -154,8 +172,9 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
 
 
-def _page(title: str, sections: Iterable[str]) -> str:
-    return "\n\n".join([f"# {title}", _NOTICE, *filter(None, sections)]) + "\n"
+def _page(title: str, sections: Iterable[str], source: str = "plugins/") -> str:
+    notice = f"<!-- Written by `make docs` from {source}. Edit it there. -->"
+    return "\n\n".join([f"# {title}", notice, *filter(None, sections)]) + "\n"
 
 
 if __name__ == "__main__":

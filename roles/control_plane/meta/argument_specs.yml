@@ -25,7 +25,8 @@ argument_specs:
         control_plane_kubeconfig:
           description:
             - The path, on the target, of a cluster administrator's kubeconfig.
-            - Without it the role finds the cluster as the collection's modules do.
+            - Without it the role finds the cluster as the modules do. For other connection options, use the
+              C(K8S_AUTH_*) variables, or C(module_defaults) for C(group/muster.agones.all).
           type: str
         control_plane_context:
           description: The kubeconfig's context.
@@ -36,14 +37,14 @@ argument_specs:
           default: muster-system
         control_plane_game_namespaces:
           description:
-            - The namespaces that hold game servers. Each is created if need be, and gets the sidecar's account and the
-              budget that keeps game servers from being evicted.
-            - A namespace that leaves the list keeps them, since matches may still run there.
+            - The namespaces that hold game servers. The role creates any that are missing.
+            - If you take a namespace off the list, the role leaves its objects there, since matches may still be
+              running.
           type: list
           elements: str
           default: [default]
         control_plane_port_ranges:
-          description: The host ports for game servers, as C([MIN, MAX]) by name. One must be named C(default).
+          description: The ranges of host ports for game servers, each as C([MIN, MAX]). One must be named C(default).
           type: dict
           default:
             default: [7000, 8000]
@@ -57,7 +58,7 @@ argument_specs:
           type: bool
           default: false
         control_plane_wait_timeout:
-          description: Seconds to wait for each CRD, the policies, each token, and the services' rollout.
+          description: Seconds to wait at each step, such as for a CRD or for the services' rollout.
           type: int
           default: 120
         control_plane_allocator_security:
@@ -66,7 +67,9 @@ argument_specs:
           choices: [mtls, tls, none]
           default: mtls
         control_plane_allocator_names:
-          description: Further DNS names and IP addresses for the allocator's generated certificate.
+          description:
+            - DNS names and IP addresses to add to the allocator's generated certificate. It already covers loopback,
+              and the Service's names or the host's address.
           type: list
           elements: str
           default: []
@@ -75,15 +78,17 @@ argument_specs:
           type: str
           no_log: true
         control_plane_tls_key:
-          description: Its private key, as PEM text.
+          description: The private key of O(control_plane_tls_cert), as PEM text.
           type: str
           no_log: true
         control_plane_tls_ca:
-          description: Its issuer as PEM text, which is published to clients.
+          description: The issuer of O(control_plane_tls_cert), as PEM text. The role publishes it to clients.
           type: str
           no_log: true
         control_plane_client_pairs:
-          description: Whether each game namespace gets a trusted client certificate.
+          description:
+            - Whether each game namespace gets a trusted client certificate.
+            - V(false) also stops trusting those that were made before.
           type: bool
           default: true
         control_plane_client_cas:
@@ -97,15 +102,17 @@ argument_specs:
           type: int
           default: 1
         control_plane_certificate_renew_days:
-          description: A run renews the generated certificates that end within this many days.
+          description: A run renews the generated certificates that expire within this many days, from 1 to 364.
           type: int
           default: 30
         control_plane_certificate_overlap_days:
-          description: How long a replaced authority stays trusted.
+          description: How many days a replaced authority stays trusted, from 0 to 365.
           type: int
           default: 30
         control_plane_allocation_api:
-          description: Whether to serve C(GameServerAllocation) through the Kubernetes API.
+          description:
+            - Whether to serve C(GameServerAllocation) through the Kubernetes API.
+            - The API server must be able to reach the allocator's Pods on port 8444.
           type: bool
           default: true
         control_plane_allocator_max_writes:
@@ -118,20 +125,20 @@ argument_specs:
           choices: [Always, IfNotPresent, Never]
           default: IfNotPresent
         control_plane_image_pull_secrets:
-          description: Names of pull Secrets, which must be in the system namespace and each game namespace.
+          description: Names of pull Secrets. You must create them in the system namespace and each game namespace.
           type: list
           elements: str
           default: []
         control_plane_controller_replicas:
-          description: Controller Pods. One leads and the others stand by.
+          description: The number of controller Pods, up to 100. One leads and the others stand by.
           type: int
           default: 2
         control_plane_allocator_replicas:
-          description: Allocator Pods.
+          description: The number of allocator Pods, up to 100.
           type: int
           default: 2
         control_plane_ping_replicas:
-          description: Pods that answer game clients' latency probes.
+          description: The number of Pods that answer game clients' latency probes, up to 100.
           type: int
           default: 0
         control_plane_allocator_service_type:
@@ -140,7 +147,7 @@ argument_specs:
           choices: [ClusterIP, NodePort, LoadBalancer]
           default: ClusterIP
         control_plane_allocator_service_annotations:
-          description: Its annotations.
+          description: Annotations for the Service C(muster-allocator).
           type: dict
           default: {}
         control_plane_ping_service_type:
@@ -149,21 +156,21 @@ argument_specs:
           choices: [ClusterIP, NodePort, LoadBalancer]
           default: LoadBalancer
         control_plane_resources:
-          description: Container resources by service, each in place of its default.
+          description: Container resources for each service. What you give replaces that service's defaults.
           type: dict
           default: {}
           options:
             controller:
-              description: Its C(requests) and C(limits).
+              description: The controller's C(requests) and C(limits).
               type: dict
             allocator:
-              description: Its C(requests) and C(limits).
+              description: The allocator's C(requests) and C(limits).
               type: dict
             ping:
-              description: Its C(requests) and C(limits).
+              description: The ping service's C(requests) and C(limits).
               type: dict
         control_plane_pod_spec:
-          description: Fields that replace those of each service's Pod spec, such as C(nodeSelector).
+          description: Fields that replace those of each service's Pod spec, such as C(nodeSelector) or C(tolerations).
           type: dict
           default: {}
         control_plane_host_supervisor:
@@ -180,16 +187,20 @@ argument_specs:
           type: str
           default: ""
         control_plane_host_peer_address:
-          description: Where other allocators reach this host's, if not at O(control_plane_host_address).
+          description:
+            - The address at which other allocators reach this host.
+            - Defaults to O(control_plane_host_address), and is required if that is V(0.0.0.0).
           type: str
           default: ""
         control_plane_host_state:
-          description: V(stopped) stops the target's services and removes the APIService. Game servers stay.
+          description:
+            - V(stopped) stops the target's services, deletes their credential files and removes the APIService. Game
+              servers stay.
           type: str
           choices: [started, stopped]
           default: started
         control_plane_host_dir:
-          description: The target's folder for the services' credentials, process records and logs.
+          description: The target's folder for the services' credentials (mode 0600), process records and logs.
           type: path
           default: ~/.local/state/muster/services
         control_plane_host_python:
@@ -257,7 +268,7 @@ argument_specs:
     short_description: Upgrade Muster's control plane in place
     description:
       - Checks the games' SDKs, updates the CRDs and rolls the services. An unhealthy release is rolled back.
-      - Give it the variables that the installation had.
+      - Give it the same variables that you installed with.
     author: The Muster authors
     options:
       <<: *options
@@ -267,14 +278,18 @@ argument_specs:
         choices: [guaranteed, at_risk, broken]
         default: at_risk
       control_plane_sdk_version: &sdk_version
-        description: The SDK version that the games were built with. Defaults to each fleet's oldest sidecar.
+        description:
+          - The Agones SDK version that your games were built with. Put it in quotes.
+          - Defaults to the version of each fleet's oldest sidecar.
         type: str
       control_plane_sdk_methods: &sdk_methods
         description: The SDK methods that the games call. Defaults to all that are stable or beta.
         type: list
         elements: str
       control_plane_upgrade_fleets:
-        description: Whether to roll each Fleet onto the new sidecar afterwards. Running matches keep theirs.
+        description:
+          - Whether to roll each Fleet that has a Pod with another sidecar. Running matches keep their sidecar.
+          - The role does so by setting the annotation C(muster/sidecar-image) on the Fleet's template.
         type: bool
         default: false
       control_plane_upgrade_fleet_timeout:
@@ -293,7 +308,7 @@ argument_specs:
       control_plane_sdk_version: *sdk_version
       control_plane_sdk_methods: *sdk_methods
       control_plane_takeover_stopped_by_hand:
-        description: Says that you have stopped Agones' controllers, where they are not Deployments.
+        description: Set this if Agones' controllers are not Deployments and you have stopped them yourself.
         type: bool
         default: false
 
@@ -305,22 +320,30 @@ argument_specs:
     options:
       <<: *common
       control_plane_image:
-        description: Not needed here.
+        description: Uninstalling does not need an image.
         type: str
       control_plane_uninstall_matches:
-        description: What to do if a server is Allocated or Reserved. V(force) ends the matches.
+        description:
+          - What to do if a server is Allocated or Reserved. V(refuse) fails and changes nothing, V(wait) waits for the
+            matches, and V(force) ends them.
         type: str
         choices: [refuse, wait, force]
         default: refuse
       control_plane_uninstall_matches_timeout:
-        description: Seconds to wait for matches to end.
+        description:
+          - Seconds to wait for matches to end. After that the run fails, and leaves Muster installed with the fleets at
+            0.
         type: int
         default: 3600
       control_plane_uninstall_keep_servers:
-        description: Removes only the control plane, and leaves Fleets, servers and matches for another.
+        description:
+          - Whether to remove only the control plane. Fleets, servers, the sidecars' account and the eviction budget
+            stay.
+          - O(control_plane_uninstall_matches) then applies only to a Fleet or set that is being deleted, because
+            Kubernetes would remove its servers once Muster has gone.
         type: bool
         default: false
       control_plane_uninstall_purge:
-        description: Whether to delete the CRDs too.
+        description: Whether to delete the CRDs too, and with them the allocation policies.
         type: bool
         default: false

@@ -3,8 +3,8 @@ argument_specs:
   main:
     short_description: Load test a cluster on a fleet of its own
     description:
-      - Creates a fleet under a random name, runs a scenario on it, fetches the reports and removes the fleet, after a
-        failure too. It never allocates from, changes or removes any other fleet.
+      - Creates a fleet under a random name, runs a scenario on it, and fetches the reports. It then removes the fleet,
+        even after a failure. It never touches another fleet, not even one with the manifest's name.
       - The load comes from the target, which needs the Python package C(muster-agones[loadtest]).
       - Sets the fact C(loadtest_report) to the JSON report, and fails unless its verdict is C(passed).
       - Check mode checks the options and the manifest, and creates nothing.
@@ -13,8 +13,8 @@ argument_specs:
       loadtest_fleet_src:
         description:
           - The path, on the controller, of one Fleet's manifest. A relative path starts where the command is run.
-          - Only its namespace and C(spec) are used, without the labels of the servers' template, which matchmakers may
-            select by. Give either this or O(loadtest_fleet_definition).
+          - The role uses only its namespace and C(spec). It drops the servers' labels, so that matchmakers pass them by.
+          - Give either this or O(loadtest_fleet_definition).
         type: str
       loadtest_fleet_definition:
         description: The manifest itself.
@@ -26,25 +26,25 @@ argument_specs:
         description: The fleet's namespace, which must exist. Defaults to the manifest's, then to the context's.
         type: str
       loadtest_scenario:
-        description: What to run.
+        description: The scenario to run.
         type: str
         choices: [allocate, burst, steady, churn, shared, scale_down, rollout]
         default: burst
       loadtest_options:
         description:
-          - Further options of C(muster loadtest), thresholds included, such as C(rate) or C(max_p99_ms).
+          - Further options of C(muster loadtest), including thresholds, such as C(rate) or C(max_p99_ms).
           - A key is a flag without its dashes. V(true) gives a flag that takes no value.
-          - Those that the role sets itself, such as C(fleet), are refused.
+          - Options that the role sets itself, such as C(fleet), are refused.
         type: dict
         default: {}
       loadtest_door:
-        description: How to allocate.
+        description: The API to allocate through.
         type: str
         choices: [rest, grpc, kubernetes]
         default: rest
       loadtest_host:
         description:
-          - The allocator's URL, or several with commas between, for the doors V(rest) and V(grpc).
+          - The allocator's URL for V(rest) and V(grpc). Separate several with commas.
           - Defaults to E(MUSTER_ALLOCATOR_URL) on the target.
         type: str
       loadtest_allocator_ca:
@@ -54,14 +54,14 @@ argument_specs:
         description: The path, on the target, of a client certificate for mTLS.
         type: path
       loadtest_client_key:
-        description: The path, on the target, of its private key.
+        description: The path, on the target, of the client certificate's private key.
         type: path
       loadtest_run_seconds:
         description: How long the load lasts. V(burst), V(scale_down) and V(rollout) end sooner once they are done.
         type: int
         default: 60
       loadtest_users:
-        description: How many callers there are, where no C(rate) and no burst sets the load. All start at once.
+        description: The number of Locust users, who all start at once. A burst or a C(rate) ignores it.
         type: int
         default: 10
       loadtest_workers:

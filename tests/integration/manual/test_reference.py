@@ -6,6 +6,7 @@ from tools import reference
 def test_the_reference_is_current():
     pages = reference.pages()
     assert "| `replicas` | int |" in pages["fleet.md"]
+    assert "| `control_plane_uninstall_purge` | bool | `false` |" in pages["control_plane-role.md"]
     assert {path.name: path.read_text() for path in reference.FOLDER.iterdir()} == pages, "run `make docs`"
 
 
