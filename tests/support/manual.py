@@ -1,6 +1,10 @@
 """The README and the manual, as tests read them."""
 
+import os
 import re
+import signal
+import subprocess
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +23,7 @@ class Block:
     @property
     def file_name(self):
         """Where the page tells the reader to save it, by a comment in its first line."""
-        match = re.match(r"# ([\w-]+(?:\.\w+)+)\n", self.text)
+        match = re.match(r"# ([\w/-]+(?:\.\w+)+)\n", self.text)
         return match and match[1]
 
 
@@ -35,3 +39,18 @@ def blocks(page):
         elif token.type == "fence":
             found.append(Block(section, token.info, token.content))
     return found
+
+
+def shell(script, folder, variables):
+    """Runs a page's commands and returns their output. Any command that fails stops the test."""
+    with (folder / "output").open("w") as output:
+        streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        process = subprocess.Popen(["sh", "-ec", script], cwd=folder, env=variables, process_group=0, **streams)
+    try:
+        code = process.wait()
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+    text = (folder / "output").read_text()
+    assert code == 0, text
+    return text

@@ -1,16 +1,15 @@
 """Follows the manual's examples as a reader would, each in a namespace of the shared sandbox.
 
-Getting started is followed by `make test-package`. What no test can run is checked in tests/unit/manual.
+test_guides.py follows the three users' guides, and `make test-package` follows Getting started. What no test can run
+is checked in tests/unit/manual.
 """
 
 import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -23,7 +22,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.servers.state
 from muster.sandbox.ports import claim_port
 from tests.support.clusters.nodes import fleet_on, private_nodes, selector_for
 from tests.support.fleets import servers_of, wait_ready
-from tests.support.manual import ROOT, blocks
+from tests.support.manual import ROOT, blocks, shell
 from tests.support.modules import environment, run_module
 
 # The sandbox is up already, and a reader takes a moment between two commands.
@@ -84,20 +83,6 @@ def reader(sandbox, namespace, tmp_path):
 
 def as_playbook(entries):
     return entries if "hosts" in entries[0] else [{"hosts": "localhost", "gather_facts": False, "tasks": entries}]
-
-
-def shell(script, folder, variables):
-    with (folder / "output").open("w") as output:
-        streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-        process = subprocess.Popen(["sh", "-ec", script], cwd=folder, env=variables, process_group=0, **streams)
-    try:
-        code = process.wait()
-    finally:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-    text = (folder / "output").read_text()
-    assert code == 0, text
-    return text
 
 
 def test_readme(reader, api, namespace):

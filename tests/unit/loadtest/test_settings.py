@@ -134,5 +134,5 @@ def test_files_role_and_manual_know_every_scenario_and_option():
     defaults = {name: option["default"] for name, option in role["options"].items() if "default" in option}
     assert defaults == yaml.safe_load((ROOT / "roles/loadtest/defaults/main.yml").read_text())
     flags = {flag_of(key) for scenario in SCENARIOS.values() for key in defaults_of(scenario)}
-    page = (ROOT / "docs/reference/loadtest.md").read_text()
+    page = "".join(path.read_text() for path in ROOT.glob("docs/reference/**/loadtest*.md"))
     assert [name for name in (*SCENARIOS, *flags, *role["options"]) if f"`{name}" not in page] == []
