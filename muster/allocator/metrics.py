@@ -11,7 +11,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.re
     UNALLOCATED,
     AllocationResult,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, dig, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
@@ -25,8 +25,16 @@ _LABELS = ("fleet_name", "cluster_name", "is_multicluster", "status", "schedulin
 _REFUSALS = {Code.RESOURCE_EXHAUSTED: UNALLOCATED, Code.ABORTED: CONTENTION}
 
 
-def _identity(fleet: Fleet) -> Json:
-    return {"metadata": {field: fleet["metadata"][field] for field in ("namespace", "name", "uid", "resourceVersion")}}
+def _identity(fleet: Fleet) -> Fleet:
+    held = fleet["metadata"]
+    return {
+        "metadata": {
+            "namespace": held["namespace"],
+            "name": held["name"],
+            "uid": held["uid"],
+            "resourceVersion": held["resourceVersion"],
+        }
+    }
 
 
 class AllocationMetrics:

@@ -5,6 +5,7 @@ import time
 from typing import TypeAlias
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from muster.kube import ApiError, Cache, Client
 
 _MIN_PAUSE_SECONDS = 0.01
@@ -14,7 +15,7 @@ _Query: TypeAlias = tuple[str, str, str]
 
 
 class Freshness:
-    def __init__(self, client: Client, servers: Cache, tasks: asyncio.TaskGroup) -> None:
+    def __init__(self, client: Client, servers: Cache[GameServer], tasks: asyncio.TaskGroup) -> None:
         self._client = client
         self._servers = servers
         self._tasks = tasks

@@ -47,7 +47,7 @@ class Writer:
 
     def __init__(
         self,
-        servers: Cache,
+        servers: Cache[GameServer],
         candidates: Candidates,
         tasks: asyncio.TaskGroup,
         may_write: Callable[[], bool],

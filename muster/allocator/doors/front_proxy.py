@@ -8,10 +8,11 @@ import orjson
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import Resource
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Unstructured
 from muster.kube import Cache, Client
 from muster.service.runtime import StartError
 
-_CONFIG_MAPS = Resource("v1", "ConfigMap", "configmaps")
+_CONFIG_MAPS: Resource[Unstructured] = Resource("v1", "ConfigMap", "configmaps")
 _KEY = ("kube-system", "extension-apiserver-authentication")
 _START_SECONDS = 60
 

@@ -15,7 +15,7 @@ from ansible_collections.muster.agones.plugins.module_utils._kube.errors import 
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes import is_closing
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of, version_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS, NODES
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
@@ -61,7 +61,7 @@ class FleetReader(ClusterClient):
             servers += page["items"]
             query["continue"] = page["metadata"].get("continue")
             if not query["continue"]:
-                return version_of(page), servers
+                return int(page["metadata"]["resourceVersion"]), servers
 
     def closing_nodes(self) -> frozenset[str]:
         """The nodes that are cordoned or being removed. The set is empty if we may not list nodes."""
@@ -71,7 +71,7 @@ class FleetReader(ClusterClient):
             return frozenset()
 
     def current_version(self) -> int:
-        return version_of(self.request("GET", self._path, query={"limit": "1"}))
+        return int(self.request("GET", self._path, query={"limit": "1"})["metadata"]["resourceVersion"])
 
     def changes(self, version: int) -> Iterator[tuple[str, GameServer]]:
         """Events after `version`, bookmarks included. The API server may end them at any time, without an error."""

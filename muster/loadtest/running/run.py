@@ -18,7 +18,6 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.errors import
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     annotations_of,
     key_of,
-    name_of,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import ALLOCATIONS
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
@@ -119,7 +118,8 @@ class Run:
         if self._settings.takes("scale_to"):
             with suppress(ForbiddenError):
                 for autoscaler in autoscalers_of(self._reader, key_of(self._fleet)):
-                    raise InvalidError("--fleet", f"the autoscaler {name_of(autoscaler)} would undo a scale-down")
+                    name = autoscaler["metadata"]["name"]
+                    raise InvalidError("--fleet", f"the autoscaler {name} would undo a scale-down")
 
     def _notice(self, server: GameServer) -> None:
         if annotations_of(server).get(TICKET_ANNOTATION, "").startswith(f"{self.id}-"):

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TypedDict
 
 from .. import names
-from ..kube.objects import annotations_of, dig, labels_of, name_of
-from ..kube.shapes import GameServer
+from ..kube.objects import annotations_of, labels_of, name_of
+from ..kube.shapes import Address, CounterOrList, GameServer, StatusPort
 from ..servers import states
 
 # The states of a GameServerAllocation that got no server.
@@ -14,29 +14,9 @@ UNALLOCATED = "UnAllocated"
 CONTENTION = "Contention"
 
 
-class Address(TypedDict):
-    type: str
-    address: str
-
-
-class Port(TypedDict):
-    name: str
-    port: int
-
-
 class ServerMetadata(TypedDict):
     labels: dict[str, str]
     annotations: dict[str, str]
-
-
-class CounterState(TypedDict):
-    count: int
-    capacity: int
-
-
-class ListState(TypedDict):
-    values: list[str]
-    capacity: int
 
 
 class AllocationResult(TypedDict):
@@ -45,12 +25,12 @@ class AllocationResult(TypedDict):
     gameServerName: str
     address: str
     addresses: list[Address]
-    ports: list[Port]
+    ports: list[StatusPort]
     nodeName: str
     source: str
     metadata: ServerMetadata
-    counters: dict[str, CounterState]
-    lists: dict[str, ListState]
+    counters: dict[str, CounterOrList]
+    lists: dict[str, CounterOrList]
 
 
 class AllocationStatus(AllocationResult):
@@ -79,10 +59,10 @@ def allocation_result(server: GameServer) -> AllocationResult:
         "metadata": {"labels": labels, "annotations": annotations},
         "counters": {
             key: {"count": entry.get("count") or 0, "capacity": entry.get("capacity") or 0}
-            for key, entry in (dig(status, "counters") or {}).items()
+            for key, entry in (status.get("counters") or {}).items()
         },
         "lists": {
             key: {"values": entry.get("values") or [], "capacity": entry.get("capacity") or 0}
-            for key, entry in (dig(status, "lists") or {}).items()
+            for key, entry in (status.get("lists") or {}).items()
         },
     }

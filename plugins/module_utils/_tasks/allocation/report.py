@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import TypedDict
 
 from ..._rules.allocation.request import Request
-from ..._rules.allocation.result import Address, AllocationResult, CounterState, ListState, Port, allocation_result
+from ..._rules.allocation.result import AllocationResult, allocation_result
 from ..._rules.kube.objects import dig, key_of
-from ..._rules.kube.shapes import GameServer
+from ..._rules.kube.shapes import Address, CounterOrList, GameServer, StatusPort
 from ..._rules.servers import states
 from .direct import Grant
 from .through_api import ApiAllocator
@@ -20,13 +20,13 @@ class Server(TypedDict):
     source: str
     address: str
     port: int | None
-    ports: list[Port]
+    ports: list[StatusPort]
     addresses: list[Address]
     node_name: str
     labels: dict[str, str]
     annotations: dict[str, str]
-    counters: dict[str, CounterState]
-    lists: dict[str, ListState]
+    counters: dict[str, CounterOrList]
+    lists: dict[str, CounterOrList]
 
 
 class Change(TypedDict):
