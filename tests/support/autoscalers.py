@@ -9,9 +9,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from ansible_collections.muster.agones.plugins.module_utils._install.x509 import authority, issue
+from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.webhook_format import scale_request
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEET_AUTOSCALERS
 
 WASM = Path(__file__).with_name("scaler.wat").read_bytes()
+# A Fleet, and the request that a webhook or a Wasm module gets about it.
+FLEET = {
+    "metadata": {"namespace": "games", "name": "arena", "labels": {"tier": "eu"}},
+    "status": {"replicas": 5, "allocatedReplicas": 3, "totalAllocations": 41, "allocations": 41, "ledger": {}},
+}
+REQUEST = json.dumps(scale_request(FLEET, "u"), separators=(",", ":")).encode()
 
 
 def policy(kind, settings=None, **fields):

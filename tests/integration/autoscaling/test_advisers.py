@@ -11,19 +11,12 @@ from ansible_collections.muster.agones.plugins.module_utils._install.x509 import
 from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.sizes import PolicyError
 from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.webhook_format import (
     replicas_in,
-    scale_request,
 )
 from muster.controller.autoscaling.advisers import Adviser, PendingError
 from muster.controller.autoscaling.endpoints import CallError, fetch
 from muster.controller.autoscaling.wasm import Limits, WasmModule
 from muster.service.runtime import running
-from tests.support.autoscalers import WASM, bundle_of, endpoint, policy, wants
-
-FLEET = {
-    "metadata": {"namespace": "games", "name": "arena", "labels": {"tier": "eu"}},
-    "status": {"replicas": 5, "allocatedReplicas": 3, "totalAllocations": 41, "allocations": 41, "ledger": {}},
-}
-REQUEST = json.dumps(scale_request(FLEET, "u"), separators=(",", ":")).encode()
+from tests.support.autoscalers import FLEET, REQUEST, WASM, bundle_of, endpoint, policy, wants
 
 
 async def test_tls_trusts_the_bundle_alone(tmp_path):

@@ -6,17 +6,10 @@ import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.webhook_format import (
     replicas_in,
-    scale_request,
     url_of,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
-from tests.support.autoscalers import wants
-
-FLEET = {
-    "metadata": {"namespace": "games", "name": "arena", "labels": {"tier": "eu"}},
-    "status": {"replicas": 5, "allocatedReplicas": 3, "totalAllocations": 41, "allocations": 41, "ledger": {}},
-}
-REQUEST = json.dumps(scale_request(FLEET, "u"), separators=(",", ":")).encode()
+from tests.support.autoscalers import REQUEST, wants
 
 
 def test_the_request_has_the_public_status():
