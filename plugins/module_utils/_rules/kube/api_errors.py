@@ -82,7 +82,7 @@ def error_for_reply(status: int, content: bytes, retry_after: str = "") -> ApiEr
     """For any HTTP reply that is not a success. `retry_after` is its Retry-After header."""
     body = json_object(content)
     if body is None or body.get("kind") != "Status":
-        body = {"message": content[:200].decode(errors="replace").strip()}
+        body = {"message": dig(body, "message") or content[:200].decode(errors="replace").strip()}
     if retry_after.isdecimal():
         body["details"] = (body.get("details") or {}) | {"retryAfterSeconds": int(retry_after)}
     return error_for_status(status, body)
