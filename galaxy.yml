@@ -24,6 +24,7 @@ build_ignore:
   - muster
   - reports
   - tests
+  - CONTRIBUTING.md
   - Containerfile
   - Makefile
   - pyproject.toml
