@@ -11,7 +11,6 @@ from rich.text import Text
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.readiness import assess
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
-    Json,
     Key,
     dig,
     is_deleting,
@@ -38,7 +37,7 @@ def totals_of(fleets: list[Fleet], at: float) -> Totals:
 def board(
     fleets: list[Fleet], sets: list[GameServerSet], servers: list[GameServer], before: Totals, now: Totals
 ) -> Group:
-    members: dict[Key, list[Json]] = defaultdict(list)
+    members: dict[Key, list[GameServer]] = defaultdict(list)
     for server in servers:
         members[key_of(server)[0], labels_of(server).get(FLEET_LABEL, "")].append(server)
     table, notes = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True), []

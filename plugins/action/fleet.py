@@ -1,19 +1,20 @@
 # Copyright: The Muster authors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Answers a `fleet` task that has nothing to do without shipping the module, which is most of such a task's time.
+"""Answers a `fleet` task that has nothing to change without sending the module, which takes most of such a task's time.
 
-It runs the module's own code with a client that cannot write. A change, a warning or an error is left to the module.
+It calls the module's own function with a client that cannot write. If that function wants to write, warns or fails,
+the module runs as usual.
 """
 
 from __future__ import annotations
 
 import json
 import sys
+from collections.abc import Mapping
 from contextlib import chdir, suppress
-from types import SimpleNamespace
+from dataclasses import dataclass
 from typing import Any, NoReturn, cast
 
-from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import normal
 
@@ -22,6 +23,8 @@ from ..module_utils._kube.errors import ModuleError
 from ..module_utils._rules.errors import InvalidError
 from ..module_utils._rules.kube.objects import Json
 from ..module_utils._tasks.connection_options import CONNECTION_OPTIONS
+from ..module_utils._tasks.fleets.manage import FleetOptions, manage_fleets
+from ..module_utils._tasks.manifests.present_absent import STATE_CONSTRAINTS
 from ..module_utils._tasks.runner import check_request_options
 from ..module_utils._tasks.waiting import deadline_from
 from ..modules import fleet
@@ -31,8 +34,16 @@ def _leave_to_the_module(reason: str) -> NoReturn:
     raise ModuleError(reason)
 
 
+@dataclass(frozen=True)
+class _Task:
+    params: FleetOptions
+
+    def warn(self, warning: str) -> None:
+        _leave_to_the_module(warning)
+
+
 class _Reader(Client):
-    def request(self, method: str, path: str, body: Any = None, **options: Any) -> Json:
+    def request(self, method: str, path: str, body: object = None, **options: Any) -> Json:
         # A schema is asked for only when the manifest differs from what is stored.
         if method != "GET" or path.startswith("/openapi/"):
             _leave_to_the_module("there is something to do")
@@ -47,8 +58,11 @@ class ActionModule(normal.ActionModule):
                 return self._unchanged()
         return super().run(tmp, task_vars)  # type: ignore[no-untyped-call]
 
-    def _module_would_see_the_same(self, variables: Json) -> bool:
-        """The same machine, user, environment and Python. Only Linux lets Ansible's forks use the network safely."""
+    def _module_would_see_the_same(self, variables: Mapping[str, Any]) -> bool:
+        """Whether the module would run with this machine, user, environment and Python.
+
+        It must also be Linux, because only there can Ansible's forked workers use the network safely.
+        """
         task, connection = self._task, self._connection
         if sys.platform != "linux" or connection.transport != "local" or connection.become:
             return False
@@ -58,19 +72,20 @@ class ActionModule(normal.ActionModule):
             variables = variables.get("ansible_delegated_vars", {}).get(task.delegate_to, {})
         return bool(self._templar.template(variables.get("ansible_python_interpreter")) == sys.executable)
 
-    def _unchanged(self) -> Json:
+    def _unchanged(self) -> dict[str, object]:
         try:
-            # Plain values, as the module gets them.
+            # This gives plain values, as the module would get them.
             arguments = json.loads(json.dumps(self._task.args))
         except TypeError as error:
             _leave_to_the_module(str(error))
-        checked = ArgumentSpecValidator(CONNECTION_OPTIONS | fleet.OPTIONS, **fleet.CONSTRAINTS).validate(arguments)
+        checked = ArgumentSpecValidator(CONNECTION_OPTIONS | fleet.OPTIONS, **STATE_CONSTRAINTS).validate(arguments)
         params = checked.validated_parameters
         if checked.error_messages or params["state"] != "present":
             _leave_to_the_module("not a valid task with state=present")
         check_request_options(params)
         client = _Reader(params | {"request_retries": 0}, dry_run=self._task.check_mode)
-        deadline_from(params, client)  # refuses a bad wait_timeout, of which only one look is taken here
-        module = SimpleNamespace(params=params | {"wait_timeout": 0}, warn=_leave_to_the_module)
-        result = fleet.manage(cast(AnsibleModule, module), client)
+        options = cast("FleetOptions", params)
+        # Any waiting is left to the module, but a bad wait_timeout must still be refused.
+        deadline_from(options, client)
+        result = manage_fleets(_Task({**options, "wait_timeout": 0}), client)
         return {key: value for key, value in result.items() if key != "diff" or self._task.diff}

@@ -55,18 +55,19 @@ keyed_groups:
 import difflib
 import re
 import sys
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 from ansible.errors import AnsibleParserError
+from ansible.inventory.data import InventoryData
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+from ansible.parsing.dataloader import DataLoader
 from ansible.plugins.inventory import BaseInventoryPlugin, Constructable
 
 from ..module_utils._kube.client import Client
 from ..module_utils._kube.errors import ModuleError
 from ..module_utils._rules.errors import InvalidError
 from ..module_utils._rules.fields import as_choice
-from ..module_utils._rules.kube.objects import Json, annotations_of, dig, labels_of
+from ..module_utils._rules.kube.objects import annotations_of, dig, labels_of
 from ..module_utils._rules.kube.resources import GAMESERVERS
 from ..module_utils._rules.kube.shapes import GameServer
 from ..module_utils._rules.kube.syntax import check_namespace
@@ -84,7 +85,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable):
     def verify_file(self, path: str) -> bool:
         return bool(super().verify_file(path)) and path.endswith(("gameservers.yml", "gameservers.yaml"))
 
-    def parse(self, inventory: Any, loader: Any, path: str, cache: bool = True) -> None:
+    def parse(self, inventory: InventoryData, loader: DataLoader, path: str, cache: bool = True) -> None:
         super().parse(inventory, loader, path, cache)
         config = self._read_config_data(path)
         inventory.add_group("gameservers")
@@ -96,8 +97,8 @@ class InventoryModule(BaseInventoryPlugin, Constructable):
         for variables in hosts:
             self._add_host(inventory, variables)
 
-    def _shared_options(self, config: Json) -> Json:
-        """As a module reads them, with their aliases and environment variables."""
+    def _shared_options(self, config: Mapping[str, object]) -> dict[str, object]:
+        """Reads the options that modules have too, with the same aliases and environment variables."""
         aliases = [alias for option in _SHARED_OPTIONS.values() for alias in option.get("aliases", ())]
         known = [*self.option_definitions, *aliases]
         for name in config.keys() - set(known):
@@ -107,10 +108,10 @@ class InventoryModule(BaseInventoryPlugin, Constructable):
         result = ArgumentSpecValidator(_SHARED_OPTIONS).validate(shared)
         if result.error_messages:
             raise InvalidError("", "; ".join(result.error_messages))
-        options: Json = result.validated_parameters
+        options: dict[str, object] = result.validated_parameters
         return options
 
-    def _servers(self, options: Json) -> Iterator[Json]:
+    def _servers(self, options: dict[str, object]) -> Iterator[GameServer]:
         for name in ("namespaces", "states"):
             if self.get_option(name) == []:
                 raise InvalidError(name, "is empty; give a value, or leave the option out")
@@ -123,7 +124,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable):
             for page in client.pages(GAMESERVERS, namespace, labels=labels):
                 yield from (server for server in page if not wanted or states.state_of(server) in wanted)
 
-    def _add_host(self, inventory: Any, variables: Json) -> None:
+    def _add_host(self, inventory: InventoryData, variables: dict[str, object]) -> None:
         host = f"{variables['gameserver_name']}.{variables['gameserver_namespace']}"
         inventory.add_host(host, "gameservers")
         for name, value in (
@@ -139,7 +140,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable):
         self._add_host_to_keyed_groups(self.get_option("keyed_groups"), variables, host, strict)
 
 
-def _variables(server: GameServer) -> Json:
+def _variables(server: GameServer) -> dict[str, object]:
     ports = dig(server, "status", "ports") or []
     facts = server_summary(server) | {
         "port": ports[0].get("port") if ports else None,

@@ -102,29 +102,12 @@ allocation_policies:
   elements: dict
 """
 
-import base64
-import re
-
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils._kube.client import Client
-from ..module_utils._kube.errors import ModuleError, NotInstalledError
-from ..module_utils._rules.errors import InvalidError
-from ..module_utils._rules.fields import INT64_MAX, shown
-from ..module_utils._rules.kube import syntax
-from ..module_utils._rules.kube.objects import Json, is_deleting, key_of
-from ..module_utils._rules.kube.resources import ALLOCATION_POLICIES
-from ..module_utils._rules.manifests.merging import content_of
-from ..module_utils._rules.servers.summaries import listed, presentable
-from ..module_utils._tasks.manifests.apply import Applier
-from ..module_utils._tasks.manifests.reading import MANIFEST_OPTIONS, has_documents, read_manifests
-from ..module_utils._tasks.runner import reporting, require_range, run_module
-from ..module_utils._tasks.waiting import WAIT_OPTIONS, deadline_from, wait_until_gone
+from ..module_utils._tasks.allocation_policies import manage_policies
+from ..module_utils._tasks.manifests.present_absent import STATE_CONSTRAINTS, STATE_OPTIONS
+from ..module_utils._tasks.runner import run_module
 
 OPTIONS = {
-    **MANIFEST_OPTIONS,
-    **WAIT_OPTIONS,
-    "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+    **STATE_OPTIONS,
     "priority": {"type": "int"},
     "weight": {"type": "int"},
     "connection_info": {
@@ -138,70 +121,10 @@ OPTIONS = {
         },
     },
 }
-ENDPOINT = re.compile(r"(?:[-\w.]+|\[[0-9A-Fa-f:.]+\])(?::[0-9]{1,5})?", re.ASCII)
-
-
-def manage(module: AnsibleModule, client: Client) -> Json:
-    params = module.params
-    require_range(params, "priority", 0, 2**31 - 1)
-    require_range(params, "weight", 0, INT64_MAX)
-    deadline = deadline_from(params, client)
-    spec = {"priority": params["priority"], "weight": params["weight"]}
-    if params["connection_info"] is not None:
-        spec["connectionInfo"] = connection_from(params["connection_info"])
-    manifests = read_manifests(params, ALLOCATION_POLICIES, client.default_namespace, module.warn, spec)
-    if params["state"] == "absent":
-        return absent(client, manifests, deadline)
-    applier = Applier(client, ALLOCATION_POLICIES, lambda _, content: content, module.warn, whole=has_documents(params))
-    changes = applier.apply(manifests)
-    diff = [change.diff for change in changes if change.write]
-    policies = [presentable(change.after) for change in changes]
-    return {"changed": bool(diff), "diff": diff, "allocation_policy": policies[0], "allocation_policies": policies}
-
-
-def connection_from(given: Json) -> Json:
-    """Null removes a field, whoever set it."""
-    # An unset variable would otherwise send another cluster's matches here.
-    if given["allocation_endpoints"] == []:
-        raise InvalidError("connection_info.allocation_endpoints", "is empty; leave it out to mean this cluster")
-    for endpoint in given["allocation_endpoints"] or ():
-        if not ENDPOINT.fullmatch(endpoint):
-            raise InvalidError("connection_info.allocation_endpoints", f"{shown(endpoint)} must be host or host:port")
-    authority = given["server_ca"]
-    if authority is not None and ("-----BEGIN CERTIFICATE-----" not in authority or "PRIVATE KEY" in authority):
-        raise InvalidError("connection_info.server_ca", "must be certificates as PEM text: no path, base64 or key")
-    return {
-        "clusterName": given["cluster_name"],
-        "namespace": syntax.check_namespace(given["namespace"], "connection_info.namespace"),
-        "allocationEndpoints": given["allocation_endpoints"],
-        "secretName": given["secret_name"],
-        "serverCa": authority and base64.b64encode(authority.encode()).decode(),
-    }
-
-
-def absent(client: Client, manifests: list[Json], deadline: float | None) -> Json:
-    try:
-        found = [stored for manifest in manifests if (stored := client.get(ALLOCATION_POLICIES, *key_of(manifest)))]
-    except NotInstalledError:
-        found = []
-    diff: list[Json] = []
-    with reporting(lambda: {"changed": bool(diff), "diff": diff}):
-        for policy in found:
-            same = {"uid": policy["metadata"]["uid"]}
-            if not is_deleting(policy) and client.delete(ALLOCATION_POLICIES, *key_of(policy), preconditions=same):
-                diff.append({"before": content_of(policy), "after": {}, "before_header": "/".join(key_of(policy))})
-        if deadline and found and (left := wait_until_gone(client, ALLOCATION_POLICIES, found, deadline)):
-            raise ModuleError(f"Policy {listed(left)} is still there after wait_timeout; see its finalizers.")
-    return {"changed": bool(diff), "diff": diff}
 
 
 def main() -> None:
-    run_module(
-        manage,
-        OPTIONS,
-        mutually_exclusive=[("definition", "src")],
-        required_one_of=[("name", "definition", "src")],
-    )
+    run_module(manage_policies, OPTIONS, **STATE_CONSTRAINTS)
 
 
 if __name__ == "__main__":

@@ -94,28 +94,8 @@ findings:
     advice: {description: What to do., type: str}
 """
 
-import time
-from collections import Counter
-from dataclasses import asdict
-
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils._kube.client import Client
-from ..module_utils._kube.errors import NotInstalledError
-from ..module_utils._rules.diagnosis.certificates import SKIPPED, diagnose_secret
-from ..module_utils._rules.diagnosis.findings import (
-    ERROR,
-    WARNING,
-    Finding,
-    diagnose_control_plane,
-    diagnose_namespace,
-)
-from ..module_utils._rules.kube.objects import Json
-from ..module_utils._rules.kube.syntax import check_namespace
-from ..module_utils._rules.servers.states import state_of
-from ..module_utils._tasks.diagnosis.certificates import expiries
-from ..module_utils._tasks.diagnosis.survey import Surveyor
-from ..module_utils._tasks.runner import require_range, run_module
+from ..module_utils._tasks.diagnosis.examine import examine_cluster
+from ..module_utils._tasks.runner import run_module
 
 OPTIONS = {
     "namespace": {"type": "str"},
@@ -124,42 +104,8 @@ OPTIONS = {
 }
 
 
-def examine(module: AnsibleModule, client: Client) -> Json:
-    params, surveyor = module.params, Surveyor(client)
-    require_range(params, "stuck_after", 0, 604_800)
-    require_range(params, "certificate_days", 0, 36_500)
-    namespace = None if params["namespace"] is None else check_namespace(params["namespace"])
-    plane = surveyor.control_plane()
-    findings = list(diagnose_control_plane(plane))
-    try:
-        surveys = surveyor.namespaces(namespace)
-    except NotInstalledError:
-        surveys, advice = [], "Run the playbook muster.agones.install."
-        findings.append(Finding("control_plane", ERROR, "Cluster", "neither Muster nor Agones is installed", advice))
-    now = time.time()
-    for survey in surveys:
-        findings += diagnose_namespace(survey, now, params["stuck_after"])
-    try:
-        for secret in surveyor.secrets(plane.namespace, surveys):
-            findings += diagnose_secret(secret, now, params["certificate_days"], expiries)
-    except ImportError:
-        findings.append(SKIPPED)
-    if surveyor.unread:
-        problem = f"they may not list {', '.join(sorted(surveyor.unread))}, so those were not checked"
-        findings.append(Finding("rights", WARNING, "These credentials", problem, "Run this with more rights."))
-    return {
-        "changed": False,
-        "kubernetes_version": client.request("GET", "/version")["gitVersion"],
-        "control_plane": asdict(plane),
-        "fleets": sum(len(survey.fleets) for survey in surveys),
-        "states": dict(Counter(state_of(server) for survey in surveys for server in survey.servers)),
-        "healthy": all(finding.severity != ERROR for finding in findings),
-        "findings": [asdict(finding) for finding in sorted(findings, key=lambda each: each.severity != ERROR)],
-    }
-
-
 def main() -> None:
-    run_module(examine, OPTIONS)
+    run_module(examine_cluster, OPTIONS)
 
 
 if __name__ == "__main__":

@@ -166,27 +166,12 @@ retired:
   elements: dict
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils._kube.client import Client
-from ..module_utils._kube.errors import ApiError, ModuleError
-from ..module_utils._rules.errors import InvalidError
-from ..module_utils._rules.kube.objects import Json, key_of, name_of
-from ..module_utils._rules.kube.resources import FLEETS
-from ..module_utils._rules.servers.summaries import listed, presentable
-from ..module_utils._tasks.autoscaling.autoscaled_fleets import AutoscaledUpdate, removal_diff
-from ..module_utils._tasks.fleets.removal import FleetRemoval
-from ..module_utils._tasks.fleets.rollback import roll_back
-from ..module_utils._tasks.manifests.apply import Applier
-from ..module_utils._tasks.manifests.reading import MANIFEST_OPTIONS, has_documents, read_manifests
-from ..module_utils._tasks.runner import reporting, require_range, run_module
-from ..module_utils._tasks.servers.shutdown import Retirement
-from ..module_utils._tasks.waiting import WAIT_OPTIONS, deadline_from, wait_for_fleet
+from ..module_utils._tasks.fleets.manage import manage_fleets
+from ..module_utils._tasks.manifests.present_absent import STATE_CONSTRAINTS, STATE_OPTIONS
+from ..module_utils._tasks.runner import run_module
 
 OPTIONS = {
-    **MANIFEST_OPTIONS,
-    **WAIT_OPTIONS,
-    "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+    **STATE_OPTIONS,
     "replicas": {"type": "int"},
     "template": {"type": "dict"},
     "scheduling": {"type": "str", "choices": ["Packed", "Distributed"]},
@@ -196,81 +181,10 @@ OPTIONS = {
     "force": {"type": "bool", "default": False},
     "rollback": {"type": "bool", "default": False},
 }
-CONSTRAINTS: Json = {"mutually_exclusive": [("definition", "src")], "required_one_of": [("name", "definition", "src")]}
-
-
-def manage(module: AnsibleModule, client: Client) -> Json:
-    params = module.params
-    require_range(params, "replicas", 0, 2**31 - 1)
-    if params["rollback"] and not params["wait"]:
-        raise InvalidError("rollback", "needs wait=true, since it acts when the wait times out")
-    deadline = deadline_from(params, client)
-    spec = {key: params[key] for key in ("replicas", "template", "scheduling", "strategy", "priorities")}
-    spec["allocationOverflow"] = params["allocation_overflow"]
-    manifests = read_manifests(params, FLEETS, client.default_namespace, module.warn, spec)
-    return (present if params["state"] == "present" else absent)(module, client, manifests, deadline)
-
-
-def present(module: AnsibleModule, client: Client, manifests: list[Json], deadline: float | None) -> Json:
-    update = AutoscaledUpdate(client, module.warn)
-    changes = Applier(client, FLEETS, update, module.warn, whole=has_documents(module.params)).apply(manifests)
-    fleets = [change.after for change in changes]
-
-    def report() -> Json:
-        diff = [change.diff for change in changes if change.write]
-        shown = list(map(presentable, fleets))
-        return {"changed": bool(diff), "diff": diff, "fleet": shown[0], "fleets": shown} | update.report()
-
-    with reporting(report):
-        try:
-            if deadline:
-                fleets = [wait_for_fleet(client, fleet, deadline) for fleet in fleets]
-        except ModuleError as error:
-            if not (module.params["rollback"] and "blockers" in error.result):
-                raise
-            restored: list[str] = []
-            try:
-                for at, change in enumerate(changes):
-                    if fleet := roll_back(client, change):
-                        fleets[at] = fleet
-                        restored.append(name_of(fleet))
-                ending = f"Rolled back: {', '.join(restored)}." if restored else "Nothing was this task's to roll back."
-            except ApiError as failure:
-                ending = f"The rollback failed too: {failure}"
-            raise ModuleError(f"{error}. {ending}", **error.result, rolled_back=restored) from None
-    return report()
-
-
-def absent(module: AnsibleModule, client: Client, manifests: list[Json], deadline: float | None) -> Json:
-    retirement = Retirement(client, module.params["force"])
-    removals = [FleetRemoval(retirement, key_of(manifest)) for manifest in manifests]
-
-    def report() -> Json:
-        autoscalers = [each for removal in removals for each in removal.removed_autoscalers]
-        fleets = [removal.diff for removal in removals if removal.wrote]
-        return retirement.report([server for removal in removals for server in removal.spared]) | {
-            "changed": bool(autoscalers or fleets or retirement.retired),
-            "deleted": all(removal.deleted for removal in removals),
-            "removed_autoscalers": list(map(name_of, autoscalers)),
-            "diff": [*map(removal_diff, autoscalers), *fleets, *retirement.diff],
-        }
-
-    with reporting(report):
-        for removal in removals:
-            removal.start()
-        for removal in removals:
-            if deadline:
-                removal.wait(deadline)
-            elif not removal.deleted:
-                module.warn(
-                    f"{removal.title} stays at 0 replicas, because deleting it would end the matches on "
-                    f"{listed(removal.spared)}. Run again when they have ended, or set wait."
-                )
-    return report()
 
 
 def main() -> None:
-    run_module(manage, OPTIONS, **CONSTRAINTS)
+    run_module(manage_fleets, OPTIONS, **STATE_CONSTRAINTS)
 
 
 if __name__ == "__main__":

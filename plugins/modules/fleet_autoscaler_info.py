@@ -57,28 +57,14 @@ result:
   sample: [arena]
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils._kube.client import Client
-from ..module_utils._rules.autoscaling.autoscalers import fleet_name_of
-from ..module_utils._rules.kube.objects import Json
-from ..module_utils._rules.kube.resources import FLEET_AUTOSCALERS
-from ..module_utils._rules.kube.syntax import check_name
-from ..module_utils._tasks.info import INFO_OPTIONS, look_up
+from ..module_utils._tasks.info import INFO_OPTIONS, list_autoscalers
 from ..module_utils._tasks.runner import run_module
 
-
-def find(module: AnsibleModule, client: Client) -> Json:
-    if (fleet := module.params["fleet"]) is not None:
-        check_name(fleet, "fleet")
-    # The shared lookup would read `fleet` as a label, which only servers have.
-    params = module.params | {"fleet": None}
-    found = look_up(client, FLEET_AUTOSCALERS, params, lambda each: fleet in (None, fleet_name_of(each)))
-    return {"fleet_autoscalers" if key == FLEET_AUTOSCALERS.plural else key: value for key, value in found.items()}
+OPTIONS = INFO_OPTIONS | {"fleet": {"type": "str"}}
 
 
 def main() -> None:
-    run_module(find, INFO_OPTIONS | {"fleet": {"type": "str"}})
+    run_module(list_autoscalers, OPTIONS)
 
 
 if __name__ == "__main__":

@@ -61,13 +61,12 @@ result:
   sample: [arena]
 """
 
-from ..module_utils._rules.kube.resources import FLEETS
-from ..module_utils._tasks.info import INFO_OPTIONS, look_up
+from ..module_utils._tasks.info import INFO_OPTIONS, list_fleets
 from ..module_utils._tasks.runner import run_module
 
 
 def main() -> None:
-    run_module(lambda module, client: look_up(client, FLEETS, module.params), INFO_OPTIONS)
+    run_module(list_fleets, INFO_OPTIONS)
 
 
 if __name__ == "__main__":

@@ -107,28 +107,14 @@ spared:
   elements: dict
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils._kube.client import Client
-from ..module_utils._kube.errors import ModuleError, NotInstalledError
-from ..module_utils._rules.errors import InvalidError
-from ..module_utils._rules.kube.objects import Json, key_of, labels_of
-from ..module_utils._rules.kube.resources import GAMESERVERS
-from ..module_utils._rules.manifests.updates import server_update
-from ..module_utils._rules.servers import states
-from ..module_utils._rules.servers.summaries import listed, presentable
-from ..module_utils._tasks.manifests.apply import Applier
-from ..module_utils._tasks.manifests.reading import MANIFEST_OPTIONS, has_documents, read_manifests
-from ..module_utils._tasks.runner import reporting, run_module
-from ..module_utils._tasks.selection import SELECTOR_OPTION, label_selector, namespace_from
-from ..module_utils._tasks.servers.shutdown import Retirement
-from ..module_utils._tasks.waiting import WAIT_OPTIONS, deadline_from, wait_for_server, wait_until_gone
+from ..module_utils._tasks.manifests.present_absent import STATE_OPTIONS
+from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.selection import SELECTOR_OPTION
+from ..module_utils._tasks.servers.manage import manage_servers
 
 OPTIONS = {
-    **MANIFEST_OPTIONS,
+    **STATE_OPTIONS,
     **SELECTOR_OPTION,
-    **WAIT_OPTIONS,
-    "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
     "fleet": {"type": "str"},
     "force": {"type": "bool", "default": False},
 }
@@ -136,73 +122,11 @@ BY_NAME = ("name", "definition", "src")
 BY_LABEL = ("selector", "fleet")
 
 
-def manage(module: AnsibleModule, client: Client) -> Json:
-    deadline = deadline_from(module.params, client)
-    return (present if module.params["state"] == "present" else absent)(module, client, deadline)
-
-
-def present(module: AnsibleModule, client: Client, deadline: float | None) -> Json:
-    params = module.params
-    for option in BY_LABEL:
-        if params[option] is not None:
-            raise InvalidError(option, "works only with state=absent; give name, definition or src")
-    manifests = read_manifests(params, GAMESERVERS, client.default_namespace, module.warn)
-    changes = Applier(client, GAMESERVERS, server_update, module.warn, whole=has_documents(params)).apply(manifests)
-    servers = [change.after for change in changes]
-    if broken := [server for server in servers if states.state_of(server) in states.BROKEN]:
-        module.warn(f"{listed(broken)} will not recover. Remove with state=absent and wait=true, then create again.")
-
-    def report() -> Json:
-        diff = [change.diff for change in changes if change.write]
-        shown = list(map(presentable, servers))
-        return {"changed": bool(diff), "diff": diff, "gameserver": shown[0], "gameservers": shown}
-
-    with reporting(report):
-        if deadline:
-            servers = [wait_for_server(client, server, deadline) for server in servers]
-    return report()
-
-
-def absent(module: AnsibleModule, client: Client, deadline: float | None) -> Json:
-    params = module.params
-    by_label = any(params[option] is not None for option in BY_LABEL)
-    servers = find(module, client, by_label)
-    retirement = Retirement(client, params["force"])
-    spared = [] if params["force"] else list(filter(states.is_in_use, servers))
-
-    def report() -> Json:
-        return retirement.report(spared) | {"changed": bool(retirement.retired), "diff": retirement.diff}
-
-    with reporting(report):
-        if by_label or not spared:
-            selector = label_selector(params)
-            spared = retirement.retire(servers, lambda server: selector.matches(labels_of(server)))
-        if spared and not by_label:
-            raise ModuleError(f"Players may be on {listed(spared)}. Let the match end, or set force=true to end it.")
-        if spared:
-            module.warn(f"Left running, because players may be on them: {listed(spared)}.")
-        leaving = [*retirement.retired.values(), *filter(states.is_leaving, servers)]
-        if deadline and (left := wait_until_gone(client, GAMESERVERS, leaving, deadline)):
-            raise ModuleError(f"Still there after wait_timeout: {listed(left)}. Check their Pods and the controller.")
-    return report()
-
-
-def find(module: AnsibleModule, client: Client, by_label: bool) -> list[Json]:
-    params = module.params
-    try:
-        if by_label:
-            return client.list(GAMESERVERS, namespace_from(params, client), labels=str(label_selector(params)))
-        manifests = read_manifests(params, GAMESERVERS, client.default_namespace, module.warn)
-        return [server for manifest in manifests if (server := client.get(GAMESERVERS, *key_of(manifest)))]
-    except NotInstalledError:
-        return []
-
-
 def main() -> None:
     run_module(
-        manage,
+        manage_servers,
         OPTIONS,
-        # `labels` would be taken for a filter, and is none.
+        # `labels` sets labels. Beside a selector it would be mistaken for a filter, so that is refused too.
         mutually_exclusive=[
             ("definition", "src"),
             *((one, other) for one in (*BY_NAME, "labels") for other in BY_LABEL),

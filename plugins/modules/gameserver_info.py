@@ -78,15 +78,8 @@ result:
   sample: [{name: arena-x7k2p-9fj4d, address: 192.0.2.7, port: 7003}]
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils._kube.client import Client
-from ..module_utils._rules.errors import InvalidError
-from ..module_utils._rules.kube.objects import Json
-from ..module_utils._rules.kube.resources import GAMESERVERS
-from ..module_utils._rules.kube.shapes import GameServer
 from ..module_utils._rules.servers import states
-from ..module_utils._tasks.info import INFO_OPTIONS, look_up
+from ..module_utils._tasks.info import INFO_OPTIONS, list_servers
 from ..module_utils._tasks.runner import run_module
 
 OPTIONS = INFO_OPTIONS | {
@@ -96,21 +89,8 @@ OPTIONS = INFO_OPTIONS | {
 }
 
 
-def find(module: AnsibleModule, client: Client) -> Json:
-    wanted, node = module.params["states"], module.params["node"]
-    for option in ("states", "node"):
-        if module.params[option] in ("", []):
-            raise InvalidError(option, "is empty; give a value, or leave the option out")
-
-    # Filtered here, since older Agones CRDs have no field selectors.
-    def keep(server: GameServer) -> bool:
-        return (not wanted or states.state_of(server) in wanted) and node in (None, states.node_of(server))
-
-    return look_up(client, GAMESERVERS, module.params, keep)
-
-
 def main() -> None:
-    run_module(find, OPTIONS)
+    run_module(list_servers, OPTIONS)
 
 
 if __name__ == "__main__":

@@ -128,23 +128,10 @@ resource_version:
   type: str
 """
 
-import time
-
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils._kube.client import Client
-from ..module_utils._kube.errors import ModuleError
-from ..module_utils._rules.errors import InvalidError
-from ..module_utils._rules.kube import syntax
-from ..module_utils._rules.kube.objects import Json, labels_of, name_of
-from ..module_utils._rules.kube.resources import GAMESERVERS
-from ..module_utils._rules.kube.shapes import GameServer
-from ..module_utils._rules.servers import states
-from ..module_utils._rules.servers.summaries import listed, presentable, server_summary
-from ..module_utils._tasks.runner import reporting, run_module
-from ..module_utils._tasks.selection import SELECTOR_OPTION, label_selector, namespace_from
-from ..module_utils._tasks.servers.patch import Patching
-from ..module_utils._tasks.servers.patch_options import PATCH_OPTIONS, changes_from
+from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.selection import SELECTOR_OPTION
+from ..module_utils._tasks.servers.patch import patch_servers
+from ..module_utils._tasks.servers.patch_options import PATCH_OPTIONS
 
 OPTIONS = {
     **SELECTOR_OPTION,
@@ -152,52 +139,11 @@ OPTIONS = {
     **{option: {"type": "str"} for option in ("namespace", "name", "fleet", "resource_version")},
     "force": {"type": "bool", "default": False},
 }
-PASSED_OVER = frozenset({"", states.PORT_ALLOCATION, *states.BROKEN})
-
-
-def patch(module: AnsibleModule, client: Client) -> Json:
-    params = module.params
-    namespace, name, selector = namespace_from(params, client), params["name"], label_selector(params)
-    changes = changes_from(params, time.time())
-    if params["resource_version"] == "":
-        raise InvalidError("resource_version", "is empty; give a value, or leave the option out")
-
-    def is_meant(server: GameServer) -> bool:
-        is_live = not states.is_leaving(server) and states.state_of(server) not in PASSED_OVER
-        return name is not None or (is_live and selector.matches(labels_of(server)))
-
-    if name is None:
-        servers = list(filter(is_meant, client.list(GAMESERVERS, namespace, labels=str(selector))))
-    else:
-        servers = list(filter(None, [client.get(GAMESERVERS, namespace, syntax.check_name(name))]))
-    patching = Patching(client, changes, params["state"], params["force"], params["resource_version"], is_meant)
-    with reporting(lambda: report(patching)):
-        patching.run(servers)
-        if name is not None and patching.spared:
-            advice = "Its match began while the task ran." if params["force"] else "Set force=true to end its match."
-            raise ModuleError(f"Players may be on {name}, so nothing was changed. {advice}")
-        if name is not None and not patching.outcomes and params["state"] != states.SHUTDOWN:
-            raise ModuleError(f"Namespace {namespace} has no GameServer named {name}.")
-    if patching.spared:
-        module.warn(f"Left untouched, because players may be on them: {listed(patching.spared)}.")
-    return report(patching)
-
-
-def report(patching: Patching) -> Json:
-    outcomes = sorted(patching.outcomes, key=lambda outcome: name_of(outcome.after))
-    written = [outcome for outcome in outcomes if outcome.changed]
-    return {
-        "changed": bool(written),
-        "diff": [outcome.diff for outcome in written],
-        "gameservers": [presentable(outcome.after) for outcome in outcomes],
-        "patched": [name_of(outcome.after) for outcome in written],
-        "spared": [server_summary(server) for server in sorted(patching.spared, key=name_of)],
-    }
 
 
 def main() -> None:
     run_module(
-        patch,
+        patch_servers,
         OPTIONS,
         mutually_exclusive=[("name", "selector"), ("name", "fleet")],
         required_one_of=[("name", "selector", "fleet"), ("labels", "annotations", "counters", "lists", "state")],

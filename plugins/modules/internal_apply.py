@@ -70,22 +70,10 @@ applied:
   sample: [Namespace muster-system]
 """
 
-from functools import partial
+from ..module_utils._install.apply import apply_objects
+from ..module_utils._tasks.runner import run_module
 
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils._install.apply import Installer
-from ..module_utils._install.objects import locate
-from ..module_utils._kube.client import Client
-from ..module_utils._kube.errors import RejectedError
-from ..module_utils._kube.polling import wait_until_clear
-from ..module_utils._rules.errors import InvalidError
-from ..module_utils._rules.kube.objects import Json, dig
-from ..module_utils._rules.kube.patches import merged
-from ..module_utils._rules.kube.shapes import Object
-from ..module_utils._tasks.runner import reporting, run_module
-
-OPTIONS: Json = {
+OPTIONS = {
     "manifests": {"type": "list", "elements": "str", "required": True},
     "part": {"type": "str", "choices": ["base", "services"], "default": "base"},
     "prune": {"type": "bool", "default": False},
@@ -96,65 +84,9 @@ OPTIONS: Json = {
     "wait_timeout": {"type": "int", "default": 120},
 }
 
-KUBECTL_COPY = "kubectl.kubernetes.io/last-applied-configuration"
-
-
-def parse(manifests: list[str]) -> list[Json]:
-    import yaml
-
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    try:
-        return [document for text in manifests for document in yaml.load_all(text, loader) if document]
-    except yaml.YAMLError as error:
-        raise InvalidError("manifests", f"not valid YAML: {error}") from None
-
-
-def as_text(obj: Object) -> str:
-    import yaml
-
-    if obj.get("kind") == "Secret":
-        obj = obj | {field: dict.fromkeys(obj[field], "(hidden)") for field in ("data", "stringData") if field in obj}
-    if dig(obj, "spec", "caBundle"):
-        obj = merged(obj, {"spec": {"caBundle": "(hidden)"}})
-    # kubectl's copy of the object holds what was just hidden.
-    if dig(obj, "metadata", "annotations", KUBECTL_COPY):
-        obj = merged(obj, {"metadata": {"annotations": {KUBECTL_COPY: "(hidden)"}}})
-    return yaml.dump(obj, Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper)) if obj else ""
-
-
-def unless_refused(client: Client, definition: Json, words: str) -> str:
-    try:
-        client.create(*locate(definition)[:2], definition, dry_run=True)
-    except RejectedError as error:
-        if words in str(error):
-            return ""
-    return "the admission policies are not in effect. Check the API server's log."
-
-
-def act(module: AnsibleModule, client: Client) -> Json:
-    params = module.params
-    installer = Installer(client, params["part"], params["wait_timeout"])
-    objects = parse(params["manifests"])
-
-    def report() -> Json:
-        return {"changed": bool(installer.changes), "applied": list(installer.changes)}
-
-    with reporting(report):
-        installer.install(objects)
-        if params["prune"]:
-            installer.prune(objects)
-        if params["until_refused"] and not module.check_mode:
-            wait_until_clear(partial(unless_refused, client, **params["until_refused"]), params["wait_timeout"])
-    diff = [
-        {"before_header": name, "after_header": name, "before": as_text(before), "after": as_text(after)}
-        for name, (before, after) in installer.changes.items()
-        if module._diff
-    ]
-    return report() | {"diff": diff}
-
 
 def main() -> None:
-    run_module(act, OPTIONS)
+    run_module(apply_objects, OPTIONS)
 
 
 if __name__ == "__main__":

@@ -91,20 +91,10 @@ written:
   returned: success
 """
 
-import base64
-from datetime import UTC, datetime, timedelta
-
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils._install.objects import CLIENT_CA_SECRET, PART_LABEL, secret_data
-from ..module_utils._kube.client import Client, retry_conflicts
-from ..module_utils._rules.kube.objects import Json, Key, labels_of
-from ..module_utils._rules.kube.patches import conditional
-from ..module_utils._rules.kube.resources import SECRETS
-from ..module_utils._rules.kube.shapes import Secret
+from ..module_utils._install.certificate_secrets import keep_certificates
 from ..module_utils._tasks.runner import run_module
 
-OPTIONS: Json = {
+OPTIONS = {
     "namespace": {"type": "str", "required": True},
     "api_names": {"type": "list", "elements": "str", "default": []},
     "server_names": {"type": "list", "elements": "str", "default": []},
@@ -121,74 +111,8 @@ OPTIONS: Json = {
 }
 
 
-def store(client: Client, key: Key, secret: Secret | None, entries: dict[str, bytes]) -> None:
-    """Conditionally, so that two runs at once cannot mix their authorities."""
-    data = {name: base64.b64encode(content).decode() or None for name, content in entries.items()}
-    labels = {PART_LABEL: "certificates", "app.kubernetes.io/part-of": "muster"}
-    if secret is None:
-        body = {
-            "apiVersion": "v1",
-            "kind": "Secret",
-            "metadata": {"name": key[1], "labels": labels},
-            "type": "kubernetes.io/tls" if "tls.key" in data else "Opaque",
-            "data": {name: text for name, text in data.items() if text},
-        }
-        client.create(SECRETS, key[0], body)
-    else:
-        # The list of issuers stays with whoever made it: we only add to it.
-        metadata = {} if key[1] == CLIENT_CA_SECRET else {"labels": labels}
-        client.patch(SECRETS, *key, conditional(secret, {"metadata": metadata, "data": data}))
-
-
-def act(module: AnsibleModule, client: Client) -> Json:
-    from ..module_utils._install import certificates  # Here, a missing `cryptography` gets a message.
-
-    params, now = module.params, datetime.now(UTC)
-    wishes = certificates.Wishes(
-        namespace=params["namespace"],
-        renew_before=timedelta(days=params["renew_days"]),
-        overlap=timedelta(days=params["overlap_days"]),
-        generation=params["generation"],
-        api_names=params["api_names"],
-        server_names=params["server_names"],
-        supplied_cert=(params["cert"] or "").encode(),
-        supplied_key=(params["key"] or "").encode(),
-        supplied_ca=(params["ca"] or "").encode(),
-        authenticates_clients=params["mutual"],
-        client_namespaces=params["client_namespaces"],
-        client_cas=[each.encode() for each in params["client_cas"]],
-    )
-    certificates.check(wishes, now)
-    written: dict[str, list[str]] = {}
-
-    def converge() -> None:
-        secrets = {key: found for key in wishes.keys if (found := client.get(SECRETS, *key))}
-        stored = {
-            key: certificates.Stored(secret_data(secret), PART_LABEL in labels_of(secret))
-            for key, secret in secrets.items()
-        }
-        wanted = certificates.plan(stored, wishes, now)
-        for key, entries in wanted.items():
-            held = secret_data(secrets.get(key))
-            if differing := [name for name, content in entries.items() if held.get(name, b"") != content]:
-                if not module.check_mode:
-                    store(client, key, secrets.get(key), entries)
-                written[f"Secret {'/'.join(key)}"] = differing
-        for key, data in ({key: each.data for key, each in stored.items()} | wanted).items():
-            if (ends := certificates.expiry(data)) and ends < now + wishes.renew_before:
-                module.warn(f"The certificate in Secret {'/'.join(key)} ends on {ends:%F}, and is yours to renew.")
-
-    if not params["validate_only"]:
-        retry_conflicts(converge)
-    diff = [
-        {"before_header": name, "after_header": name, "before": {}, "after": dict.fromkeys(entries, "(new, hidden)")}
-        for name, entries in written.items()
-    ]
-    return {"changed": bool(written), "written": list(written), "diff": diff}
-
-
 def main() -> None:
-    run_module(act, OPTIONS)
+    run_module(keep_certificates, OPTIONS)
 
 
 if __name__ == "__main__":

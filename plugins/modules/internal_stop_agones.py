@@ -42,47 +42,14 @@ removed:
   returned: success
 """
 
-from ansible.module_utils.basic import AnsibleModule
+from ..module_utils._install.agones import stop_agones
+from ..module_utils._tasks.runner import run_module
 
-from ..module_utils._install.agones import find_upstream
-from ..module_utils._install.objects import locate, removal_diff, title
-from ..module_utils._kube.client import Client
-from ..module_utils._kube.polling import wait_until_clear
-from ..module_utils._rules.kube.objects import Json
-from ..module_utils._tasks.runner import reporting, run_module
-
-OPTIONS: Json = {"wait_timeout": {"type": "int", "default": 120}}
-
-
-def still_acting(client: Client) -> str:
-    upstream = find_upstream(client)
-    if not (signs := ", ".join(map(title, upstream.scaled_up + upstream.running))):
-        return ""
-    return f"Agones may still act ({signs}), so Muster was not started. Stop what keeps it running, and run again."
-
-
-def act(module: AnsibleModule, client: Client) -> Json:
-    removed: list[str] = []
-
-    def report() -> Json:
-        return {"changed": bool(removed), "removed": removed, "diff": removal_diff(removed)}
-
-    upstream = find_upstream(client)
-    with reporting(report):
-        for deployment in upstream.scaled_up:
-            client.patch(*locate(deployment), {"spec": {"replicas": 0}})
-            removed.append(f"{title(deployment)} (scaled to 0)")
-        if not module.check_mode:
-            wait_until_clear(lambda: still_acting(client), module.params["wait_timeout"])
-        # Last, so that until here, scaling Agones up again is all that it takes to go back.
-        for hook in upstream.hooks:
-            client.delete(*locate(hook))
-            removed.append(title(hook))
-    return report()
+OPTIONS = {"wait_timeout": {"type": "int", "default": 120}}
 
 
 def main() -> None:
-    run_module(act, OPTIONS)
+    run_module(stop_agones, OPTIONS)
 
 
 if __name__ == "__main__":

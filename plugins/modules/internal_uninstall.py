@@ -69,15 +69,10 @@ removed:
   returned: success
 """
 
-from ansible.module_utils.basic import AnsibleModule
+from ..module_utils._install.uninstall import uninstall
+from ..module_utils._tasks.runner import run_module
 
-from ..module_utils._install.objects import removal_diff
-from ..module_utils._install.uninstall import Uninstaller
-from ..module_utils._kube.client import Client
-from ..module_utils._rules.kube.objects import Json
-from ..module_utils._tasks.runner import reporting, run_module
-
-OPTIONS: Json = {
+OPTIONS = {
     "step": {"type": "str", "choices": ["empty", "remove"], "required": True},
     "namespace": {"type": "str", "required": True},
     "matches": {"type": "str", "choices": ["refuse", "wait", "force"], "default": "refuse"},
@@ -88,22 +83,8 @@ OPTIONS: Json = {
 }
 
 
-def act(module: AnsibleModule, client: Client) -> Json:
-    uninstaller = Uninstaller(client, module.params)
-
-    def report() -> Json:
-        return {"changed": bool(uninstaller.done), "removed": uninstaller.done, "diff": removal_diff(uninstaller.done)}
-
-    with reporting(report):
-        if module.params["step"] == "empty":
-            uninstaller.empty()
-        else:
-            uninstaller.remove()
-    return report()
-
-
 def main() -> None:
-    run_module(act, OPTIONS)
+    run_module(uninstall, OPTIONS)
 
 
 if __name__ == "__main__":

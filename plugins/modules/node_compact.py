@@ -100,15 +100,10 @@ retired:
     - {name: arena-x7k2p-9fj4d, namespace: default, state: Ready, fleet: arena, node_name: n1, address: 192.0.2.7}
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils._kube.client import Client
-from ..module_utils._rules.kube.objects import Json
-from ..module_utils._rules.nodes.draining import parse_floor
-from ..module_utils._tasks.nodes.compact import NodeCompaction
+from ..module_utils._tasks.nodes.compact import compact_nodes
 from ..module_utils._tasks.nodes.emptying import EVACUATION_OPTIONS
-from ..module_utils._tasks.runner import reporting, require_range, run_module
-from ..module_utils._tasks.selection import SELECTOR_OPTION, label_selector
+from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.selection import SELECTOR_OPTION
 
 OPTIONS = {
     **EVACUATION_OPTIONS,
@@ -119,19 +114,8 @@ OPTIONS = {
 }
 
 
-def manage(module: AnsibleModule, client: Client) -> Json:
-    params = module.params
-    require_range(params, "max_nodes", 0, 100_000)
-    require_range(params, "wait_timeout", 1, 7 * 24 * 3600)
-    floor, labels = parse_floor(params["min_ready"], "min_ready"), str(label_selector(params))
-    compaction = NodeCompaction(client, params["wait_timeout"])
-    with reporting(lambda: compaction.report):
-        compaction.run(labels, params["max_nodes"], floor, cordon=params["cordon"])
-    return compaction.report
-
-
 def main() -> None:
-    run_module(manage, OPTIONS)
+    run_module(compact_nodes, OPTIONS)
 
 
 if __name__ == "__main__":

@@ -137,18 +137,9 @@ exiting:
   sample: [default/arena-x7k2p-9fj4d]
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils._kube.client import Client
-from ..module_utils._rules.errors import InvalidError
-from ..module_utils._rules.kube.nodes import is_cordoned
-from ..module_utils._rules.kube.objects import Json
-from ..module_utils._rules.nodes.cordons import is_maintained
-from ..module_utils._rules.nodes.draining import parse_floor
-from ..module_utils._tasks.nodes.drain import NodeDrain
+from ..module_utils._tasks.nodes.drain import drain_node
 from ..module_utils._tasks.nodes.emptying import EVACUATION_OPTIONS
-from ..module_utils._tasks.runner import reporting, require_range, run_module
-from ..module_utils._tasks.waiting import deadline_from
+from ..module_utils._tasks.runner import run_module
 
 OPTIONS = {
     **EVACUATION_OPTIONS,
@@ -160,34 +151,10 @@ OPTIONS = {
     "force_timeout": {"type": "int", "default": 120},
     "maintenance_id": {"type": "str"},
 }
-MAX_ID_LENGTH = 256
-
-
-def manage(module: AnsibleModule, client: Client) -> Json:
-    params = module.params
-    floor, deadline = parse_floor(params["min_ready"], "min_ready"), deadline_from(params, client)
-    require_range(params, "force_timeout", 0, 24 * 3600)
-    maintenance_id = params["maintenance_id"]
-    if maintenance_id is not None and not 0 < len(maintenance_id) <= MAX_ID_LENGTH:
-        raise InvalidError("maintenance_id", f"must have 1 to {MAX_ID_LENGTH} characters")
-    drain = NodeDrain(client, params["name"])
-
-    def report() -> Json:
-        return drain.report | {"maintained": is_maintained(drain.node, maintenance_id)}
-
-    with reporting(report):
-        if params["state"] == "open":
-            drain.open(maintenance_id, deadline)
-            if is_cordoned(drain.node):
-                module.warn(f"Node {params['name']} stays cordoned, because no drain set that. Use kubectl uncordon.")
-        elif not is_maintained(drain.node, maintenance_id):
-            force_timeout = params["force_timeout"] if params["force"] else None
-            drain.drain(floor, params["wait_timeout"], wait=params["wait"], force_timeout=force_timeout)
-    return report()
 
 
 def main() -> None:
-    run_module(manage, OPTIONS)
+    run_module(drain_node, OPTIONS)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import subprocess
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from .._kube.polling import polls_for
 
@@ -21,7 +21,7 @@ _RECORD_SUFFIX = ".process"
 _KILL_SECONDS = 10.0
 _LOG_TAIL_BYTES = 2000
 
-# Held so that Python does not warn about children that are meant to outlive it.
+# These are kept so that Python does not warn about children that are meant to outlive it.
 _children: list[subprocess.Popen[bytes]] = []
 
 
@@ -39,8 +39,15 @@ class Program:
     leftovers: list[str] = field(default_factory=list)
 
 
+class _Record(TypedDict, total=False):
+    version: int
+    pid: int
+    identity: str | None
+    program: dict[str, Any]
+
+
 def identity(pid: int) -> str | None:
-    """What tells a live process from any other that had or will have its id."""
+    """Returns a text that tells this process from any other with the same id, or None if it does not run."""
     try:
         fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     except (FileNotFoundError, ProcessLookupError):
@@ -97,7 +104,7 @@ class Processes:
         return Program(**record["program"]) if record else None
 
     def pid(self, name: str) -> int | None:
-        """None unless it is running."""
+        """Returns None unless the process is running."""
         record = self._read(name)
         running = record and record["identity"] and identity(record["pid"]) == record["identity"]
         return record["pid"] if running else None
@@ -144,10 +151,10 @@ class Processes:
     def _path(self, name: str) -> Path:
         return self.folder / f"{name}{_RECORD_SUFFIX}"
 
-    def _read(self, name: str) -> dict[str, Any]:
+    def _read(self, name: str) -> _Record:
         path = self._path(name)
         try:
-            record: dict[str, Any] = json.loads(path.read_text())
+            record: _Record = json.loads(path.read_text())
         except FileNotFoundError:
             return {}
         except ValueError as error:

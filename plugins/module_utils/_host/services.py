@@ -1,4 +1,4 @@
-"""Private. Muster's services on a host: what differs from the wanted set, and making it so."""
+"""Private. Muster's services on a host: which must start, restart or stop, and doing that in a safe order."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def plan(processes: Supervisor, wanted: list[Service]) -> Plan:
 
 
 def require_installed(program: Program) -> None:
-    """Before anything is stopped to make way for it."""
+    """Checks that the program's Python can run Muster, before a running service is stopped for it."""
     python = program.argv[0]
     try:
         done = subprocess.run(
@@ -70,7 +70,7 @@ def require_installed(program: Program) -> None:
 def apply(processes: Supervisor, steps: Plan, timeout: float) -> None:
     for name in steps.remove:
         processes.remove(name)
-    # One at a time, so that the other replicas keep serving and a bad setting stops only one.
+    # Services restart one at a time, so that the other replicas keep serving and a bad setting stops only one.
     earlier: list[Service] = []
     try:
         for service in steps.restart:

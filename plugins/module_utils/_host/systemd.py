@@ -64,7 +64,7 @@ class Units:
         self._unit_folder = unit_folder or usual
 
     def unit(self, name: str) -> str:
-        """Named after the folder too, since one host may serve several clusters."""
+        """The unit's name includes a digest of the folder, because one host may serve several clusters."""
         return f"muster-{name}-{hashlib.sha256(bytes(self.folder)).hexdigest()[:8]}.service"
 
     def names(self) -> list[str]:

@@ -1,44 +1,36 @@
-"""Private. The parts of Agones' own control plane that are in a cluster."""
+"""Private. Finds Agones' own control plane in a cluster, and stops it for a takeover."""
 
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass
+from typing import TypedDict
 
 from .._kube.client import Client
-from .._rules.install.preflight import is_held
-from .._rules.kube.objects import Json, labels_of, name_of
-from .._rules.kube.resources import LEASES
-from .deployments import pods_of
-from .objects import API_SERVICE_NAME, API_SERVICES, DEPLOYMENTS, PART_LABEL, resource_for, title
-
-WEBHOOK_KINDS = tuple(
-    resource_for("admissionregistration.k8s.io/v1", f"{kind}WebhookConfiguration")
-    for kind in ("Mutating", "Validating")
+from .._kube.polling import wait_until_clear
+from .._rules.install.objects import (
+    API_SERVICE_NAME,
+    API_SERVICES,
+    DEPLOYMENTS,
+    PART_LABEL,
+    WEBHOOK_KINDS,
+    locate,
+    title,
 )
+from .._rules.install.preflight import Upstream, is_held
+from .._rules.kube.objects import dig, labels_of, name_of
+from .._rules.kube.resources import LEASES
+from .._tasks.runner import Module, reporting
+from .deployments import pods_of
+from .objects import RemovalResult, removal_result
 
-# Those that write game servers. Its ping service does not, and may stay.
+# These are the Deployments that write game servers. Agones' ping service does not, so it may stay.
 _DEPLOYMENTS = ("agones-allocator", "agones-processor", "agones-extensions", "agones-controller")
 _WEBHOOKS = frozenset({"mutations.agones.dev", "validations.agones.dev"})
 _LEASE = "agones-controller-lock"
 
 
-@dataclass(frozen=True)
-class Upstream:
-    deployments: list[Json]
-    hooks: list[Json]
-    """Its webhook configurations and its APIService."""
-    running: list[Json]
-    """Its Pods, and its Lease while that is held."""
-
-    @property
-    def scaled_up(self) -> list[Json]:
-        return [each for each in self.deployments if each["spec"]["replicas"]]
-
-    @property
-    def signs(self) -> list[str]:
-        """Empty if it cannot act."""
-        return [title(each) for each in self.scaled_up + self.hooks or self.running]
+class StopOptions(TypedDict):
+    wait_timeout: int
 
 
 def find_upstream(client: Client) -> Upstream:
@@ -49,7 +41,7 @@ def find_upstream(client: Client) -> Upstream:
         configuration
         for kind in WEBHOOK_KINDS
         for configuration in client.list(kind, None)
-        if any(hook["name"] in _WEBHOOKS for hook in configuration.get("webhooks") or ())
+        if any(hook["name"] in _WEBHOOKS for hook in dig(configuration, "webhooks") or ())
     ]
     api = client.get(API_SERVICES, None, API_SERVICE_NAME)
     # Applying Agones' manifest over ours would keep our label.
@@ -59,4 +51,27 @@ def find_upstream(client: Client) -> Upstream:
         each for each in client.list(LEASES, None, fields=f"metadata.name={_LEASE}") if is_held(each, time.time())
     ]
     pods = sorted((pod for each in deployments for pod in pods_of(client, each)), key=name_of)
-    return Upstream(deployments, hooks, pods + leases)
+    return Upstream(deployments, hooks, [*pods, *leases])
+
+
+def stop_agones(module: Module[StopOptions], client: Client) -> RemovalResult:
+    removed: list[str] = []
+    upstream = find_upstream(client)
+    with reporting(lambda: removal_result(removed)):
+        for deployment in upstream.scaled_up:
+            client.patch(*locate(deployment), {"spec": {"replicas": 0}})
+            removed.append(f"{title(deployment)} (scaled to 0)")
+        if not client.dry_run:
+            wait_until_clear(lambda: _still_acting(client), module.params["wait_timeout"])
+        # These go last. Up to this point, scaling Agones up again is all that it takes to go back.
+        for hook in upstream.hooks:
+            client.delete(*locate(hook))
+            removed.append(title(hook))
+    return removal_result(removed)
+
+
+def _still_acting(client: Client) -> str:
+    upstream = find_upstream(client)
+    if not (signs := ", ".join(map(title, [*upstream.scaled_up, *upstream.running]))):
+        return ""
+    return f"Agones may still act ({signs}), so Muster was not started. Stop what keeps it running, and run again."

@@ -4,20 +4,64 @@ from __future__ import annotations
 
 import itertools
 from functools import partial
+from typing import TypedDict, cast
+
+from ansible.module_utils.basic import AnsibleModule
 
 from .._kube.client import Client
-from .._kube.errors import ApiError, ModuleError, NotFoundError, NotInstalledError
+from .._kube.errors import ApiError, ModuleError, NotFoundError, NotInstalledError, RejectedError
 from .._kube.polling import wait_until_clear
+from .._rules.errors import InvalidError
+from .._rules.install.diffs import settings_of, without_secrets
 from .._rules.install.dropped_fields import lost_fields
-from .._rules.kube.objects import Json, dig, is_deleting, key_of, name_of
+from .._rules.install.objects import API_TLS_SECRET, CRDS, PART_LABEL, SERVICE_KINDS, condition, locate, title
+from .._rules.kube.objects import dig, is_deleting, key_of, name_of
 from .._rules.kube.patches import merged
 from .._rules.kube.resources import SECRETS, Resource
-from .._rules.kube.shapes import Object
+from .._rules.kube.shapes import Object, Unstructured
+from .._tasks.results import Result, titled_diff
+from .._tasks.runner import reporting
 from . import deployments
-from .objects import API_TLS_SECRET, CRDS, PART_LABEL, SERVICE_KINDS, condition, locate, marked, title
+from .objects import marked
 
 _FIELD_MANAGER = "muster-install"
-_BOOKKEEPING = ("managedFields", "resourceVersion", "generation", "uid", "creationTimestamp")
+
+
+class Probe(TypedDict):
+    definition: Unstructured
+    words: str
+
+
+class ApplyOptions(TypedDict):
+    manifests: list[str]
+    part: str
+    prune: bool
+    until_refused: Probe | None
+    wait_timeout: int
+
+
+class ApplyResult(Result):
+    applied: list[str]
+
+
+def apply_objects(module: AnsibleModule, client: Client) -> ApplyResult:
+    params: ApplyOptions = module.params
+    installer = Installer(client, params["part"], params["wait_timeout"])
+    objects = _parse(params["manifests"])
+
+    def report() -> ApplyResult:
+        return {"changed": bool(installer.changes), "applied": list(installer.changes)}
+
+    with reporting(report):
+        installer.install(objects)
+        if params["prune"]:
+            installer.prune(objects)
+        if params["until_refused"] and not client.dry_run:
+            wait_until_clear(partial(_unless_refused, client, params["until_refused"]), params["wait_timeout"])
+    # Writing the CRDs out as YAML is slow, so it happens only if Ansible will show the diff.
+    changes = installer.changes.items() if module._diff else ()
+    diff = [titled_diff(name, _as_text(before), _as_text(after)) for name, (before, after) in changes]
+    return {**report(), "diff": diff}
 
 
 class Installer:
@@ -25,11 +69,11 @@ class Installer:
         self._client = client
         self._part = part
         self._seconds = seconds
-        self.changes: dict[str, tuple[Json, Json]] = {}
-        """By title, an object's settings before and after."""
+        self.changes: dict[str, tuple[dict[str, object], dict[str, object]]] = {}
+        """The settings of each changed object before and after, by its title."""
 
-    def install(self, objects: list[Json]) -> None:
-        """In order. Each run of CRDs, Deployments or APIServices works before the next object is written."""
+    def install(self, objects: list[Unstructured]) -> None:
+        """Applies the objects in order. After a run of CRDs, Deployments or APIServices, waits until they work."""
         for crd in objects:
             if crd["kind"] == CRDS.kind:
                 self._refuse_losses(crd)
@@ -45,13 +89,13 @@ class Installer:
                 for obj in batch:
                     wait_until_clear(partial(self._lacks, obj, state), self._seconds)
 
-    def prune(self, kept: list[Json]) -> None:
+    def prune(self, kept: list[Unstructured]) -> None:
         titles = set(map(title, kept))
         for obj in marked(self._client, SERVICE_KINDS, self._part):
             if title(obj) not in titles and self._client.delete(*locate(obj)):
-                self.changes[title(obj)] = _settings(obj), {}
+                self.changes[title(obj)] = settings_of(obj), {}
 
-    def _apply(self, manifest: Json) -> None:
+    def _apply(self, manifest: Unstructured) -> None:
         obj = self._completed(manifest)
         resource, namespace, name = locate(obj)
         before = None
@@ -59,22 +103,23 @@ class Installer:
             before = self._client.get(resource, namespace, name)
             if before and is_deleting(before):
                 raise ModuleError(f"{title(obj)} is being deleted. Run again once it has gone.")
-            after = self._client.request(
+            reply = self._client.request(
                 "PATCH",
                 resource.path(namespace, name),
                 obj,
                 query={"fieldManager": _FIELD_MANAGER, "force": "true", "fieldValidation": "Strict"},
                 content_type="application/apply-patch+yaml",
             )
+            after = cast("Unstructured", reply)
         except ApiError as error:
             # A dry run did not create the namespace or the CRD that this object needs.
             if not (self._client.dry_run and isinstance(error, NotFoundError | NotInstalledError)):
                 raise ModuleError(f"{title(obj)}: {error}") from None
             after = obj
-        if _settings(before) != _settings(after):
-            self.changes[title(obj)] = _settings(before), _settings(after)
+        if settings_of(before) != settings_of(after):
+            self.changes[title(obj)] = settings_of(before), settings_of(after)
 
-    def _completed(self, obj: Object) -> Json:
+    def _completed(self, obj: Unstructured) -> Unstructured:
         if obj["kind"] == "APIService":
             secret = self._client.get(SECRETS, obj["spec"]["service"]["namespace"], API_TLS_SECRET)
             obj = merged(obj, {"spec": {"caBundle": dig(secret, "data", "ca.crt")}})
@@ -84,7 +129,7 @@ class Installer:
         found = condition(self._client.get(*locate(obj)), state)
         return "" if found.get("status") == "True" else f"{title(obj)} is not {state}. {found.get('message', '')}"
 
-    def _roll_out(self, batch: list[Json]) -> None:
+    def _roll_out(self, batch: list[Unstructured]) -> None:
         try:
             deployments.wait_until_healthy(self._client, batch, self._seconds)
         except ModuleError as error:
@@ -101,14 +146,14 @@ class Installer:
         for manifest in batch:
             deployments.remember(self._client, manifest)
 
-    def _refuse_losses(self, crd: Json) -> None:
+    def _refuse_losses(self, crd: Unstructured) -> None:
         stored = self._client.get(CRDS, None, name_of(crd))
         before = {each["name"]: each.get("schema") for each in dig(stored, "spec", "versions") or ()}
         group, names = crd["spec"]["group"], crd["spec"]["names"]
         for version in crd["spec"]["versions"]:
             if before.get(version["name"]) in (None, version["schema"]):
                 continue
-            resource = Resource(f"{group}/{version['name']}", names["kind"], names["plural"])
+            resource: Resource[Object] = Resource(f"{group}/{version['name']}", names["kind"], names["plural"])
             for obj in itertools.chain.from_iterable(self._client.pages(resource, None)):
                 if lost := lost_fields(obj, version["schema"]["openAPIV3Schema"]):
                     raise ModuleError(
@@ -118,10 +163,28 @@ class Installer:
                     )
 
 
-def _settings(obj: Object | None) -> Json:
-    """The part of an object that an apply can change."""
-    if obj is None:
-        return {}
-    return {key: value for key, value in obj.items() if key != "status"} | {
-        "metadata": {key: value for key, value in obj["metadata"].items() if key not in _BOOKKEEPING}
-    }
+def _parse(manifests: list[str]) -> list[Unstructured]:
+    import yaml
+
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    try:
+        return [document for text in manifests for document in yaml.load_all(text, loader) if document]
+    except yaml.YAMLError as error:
+        raise InvalidError("manifests", f"not valid YAML: {error}") from None
+
+
+def _as_text(settings: dict[str, object]) -> str:
+    import yaml
+
+    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+    return yaml.dump(without_secrets(settings), Dumper=dumper) if settings else ""
+
+
+def _unless_refused(client: Client, probe: Probe) -> str:
+    resource, namespace, _ = locate(probe["definition"])
+    try:
+        client.create(resource, namespace, probe["definition"], dry_run=True)
+    except RejectedError as error:
+        if probe["words"] in str(error):
+            return ""
+    return "the admission policies are not in effect. Check the API server's log."

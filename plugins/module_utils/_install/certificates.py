@@ -12,9 +12,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from .._rules.errors import InvalidError
-from .._rules.kube.objects import Key
-from . import x509
-from .objects import (
+from .._rules.install.objects import (
     API_TLS_SECRET,
     AUTHORITY_SECRET,
     CLIENT_CA_SECRET,
@@ -24,6 +22,8 @@ from .objects import (
     SERVER_TLS_SECRET,
     SUPPLIED_ISSUERS,
 )
+from .._rules.kube.objects import Key
+from . import x509
 
 Data = dict[str, bytes]
 
@@ -98,7 +98,7 @@ def check(wishes: Wishes, now: datetime) -> None:
 
 
 def plan(stored: Mapping[Key, Stored], wishes: Wishes, now: datetime) -> dict[Key, Data]:
-    """The entries to store, in an order that is safe to interrupt. An empty entry is to be absent."""
+    """Returns the entries to store, in an order that is safe to interrupt. An empty entry is to be removed."""
 
     def system(name: str) -> Key:
         return wishes.namespace, name
@@ -170,7 +170,7 @@ def _authority(held: Data, wishes: Wishes, now: datetime) -> _Authority:
     successor, generation, until = new(), max(wishes.generation, old.generation), min(ends, now + wishes.overlap)
     if until <= now:
         return _Authority(successor, generation, [], [])
-    # Endorsing itself gives the old authority a certificate that lapses with no further run.
+    # The old authority signs itself a certificate that ends with the overlap, so no later run has to remove it.
     retired, endorsement = (x509.endorse(old.identity, each, until) for each in (old.identity, successor))
     return _Authority(successor, generation, [retired, *old.retired], [endorsement, *old.endorsements])
 

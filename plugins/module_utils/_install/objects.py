@@ -1,99 +1,38 @@
-"""Private. The objects that the control_plane role installs: their kinds, their names and how they are marked."""
+"""Private. Finding the installed objects in a cluster, and reporting those that were removed."""
 
 from __future__ import annotations
 
-import base64
 from collections.abc import Iterable
-from typing import Final
+from typing import TypeVar
 
 from .._kube.client import Client
 from .._kube.errors import NotInstalledError
-from .._rules.kube.objects import Json, dig, key_of
-from .._rules.kube.resources import SECRETS, Resource
-from .._rules.kube.shapes import Object, Secret
+from .._rules.install.objects import PART_LABEL
+from .._rules.kube.resources import Resource
+from .._rules.kube.shapes import Object
+from .._tasks.results import Result
 
-# On every object that the role writes, but for namespaces: base, certificates or services.
-PART_LABEL: Final = "muster/part"
-
-AUTHORITY_SECRET: Final = "muster-authority"
-API_TLS_SECRET: Final = "muster-allocation-api-tls"
-# Agones' names, which matchmakers and their charts rely on.
-SERVER_TLS_SECRET: Final = "allocator-tls"
-SERVER_CA_SECRET: Final = "allocator-tls-ca"
-CLIENT_CA_SECRET: Final = "allocator-client-ca"
-CLIENT_PAIR_SECRET: Final = "allocator-client.default"
-# Our entries in CLIENT_CA_SECRET. Others may add their own.
-OWN_ISSUER: Final = "muster.crt"
-SUPPLIED_ISSUERS: Final = "muster-supplied.crt"
-
-API_SERVICE_NAME: Final = "v1.allocation.agones.dev"
+_Shape = TypeVar("_Shape", bound=Object)
 
 
-def resource_for(api_version: str, kind: str) -> Resource:
-    word = kind.lower()
-    plural = f"{word[:-1]}ies" if word.endswith("y") else f"{word}es" if word.endswith("s") else f"{word}s"
-    return Resource(api_version, kind, plural)
+class RemovalResult(Result):
+    removed: list[str]
 
 
-API_SERVICES = resource_for("apiregistration.k8s.io/v1", "APIService")
-CRDS = resource_for("apiextensions.k8s.io/v1", "CustomResourceDefinition")
-DEPLOYMENTS = resource_for("apps/v1", "Deployment")
-SERVICES = resource_for("v1", "Service")
-BUDGETS = resource_for("policy/v1", "PodDisruptionBudget")
-CLUSTER_ROLES = resource_for("rbac.authorization.k8s.io/v1", "ClusterRole")
-CLUSTER_ROLE_BINDINGS = resource_for("rbac.authorization.k8s.io/v1", "ClusterRoleBinding")
-ROLES = resource_for("rbac.authorization.k8s.io/v1", "Role")
-ROLE_BINDINGS = resource_for("rbac.authorization.k8s.io/v1", "RoleBinding")
-
-# Both in the order of removal.
-SERVICE_KINDS: Final = (API_SERVICES, DEPLOYMENTS, SERVICES, BUDGETS)
-BASE_KINDS: Final = (
-    resource_for("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding"),
-    resource_for("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy"),
-    resource_for("flowcontrol.apiserver.k8s.io/v1", "FlowSchema"),
-    resource_for("scheduling.k8s.io/v1", "PriorityClass"),
-    SECRETS,
-    BUDGETS,
-    ROLE_BINDINGS,
-    ROLES,
-    resource_for("v1", "ServiceAccount"),
-    CLUSTER_ROLES,
-    CLUSTER_ROLE_BINDINGS,
-)
-
-
-def resource_of(obj: Object) -> Resource:
-    return resource_for(obj["apiVersion"], obj["kind"])
-
-
-def locate(obj: Object) -> tuple[Resource, str | None, str]:
-    return resource_of(obj), obj["metadata"].get("namespace"), obj["metadata"]["name"]
-
-
-def title(obj: Object) -> str:
-    return f"{obj['kind']} {'/'.join(filter(None, key_of(obj)))}"
-
-
-def secret_data(secret: Secret | None) -> dict[str, bytes]:
-    return {name: base64.b64decode(text or "") for name, text in (dig(secret, "data") or {}).items()}
-
-
-def condition(obj: Object | None, kind: str) -> Json:
-    return next((each for each in dig(obj, "status", "conditions") or () if each["type"] == kind), {})
-
-
-def marked(client: Client, kinds: Iterable[Resource], part: str = "") -> list[Json]:
+def marked(client: Client, kinds: Iterable[Resource[Object]], part: str = "") -> list[Object]:
+    """Lists the objects that the role wrote, either for one part or for any."""
     labels = f"{PART_LABEL}={part}" if part else PART_LABEL
     return [obj for kind in kinds for obj in client.list(kind, None, labels=labels)]
 
 
-def everywhere(client: Client, resource: Resource) -> list[Json]:
-    """Empty where its CRD is not installed."""
+def everywhere(client: Client, resource: Resource[_Shape]) -> list[_Shape]:
+    """Lists a kind in all namespaces. The list is empty if its CRD is not installed."""
     try:
         return client.list(resource, None)
     except NotInstalledError:
         return []
 
 
-def removal_diff(titles: Iterable[str]) -> Json:
-    return {"before": "".join(f"{each}\n" for each in titles), "after": ""}
+def removal_result(titles: list[str]) -> RemovalResult:
+    before = "".join(f"{each}\n" for each in titles)
+    return {"changed": bool(titles), "removed": titles, "diff": {"before": before, "after": ""}}

@@ -3,32 +3,55 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from typing import TypedDict
 
 from .._kube.client import Client, in_parallel, retry_conflicts
 from .._kube.errors import ModuleError, NotFoundError
 from .._kube.polling import wait_until_clear
 from .._rules import names
+from .._rules.install import objects as installed
+from .._rules.install.objects import locate, title
 from .._rules.install.preflight import matches_held_by_muster
-from .._rules.kube.objects import Json, finalizers_of, is_deleting, key_of, labels_of, name_of
+from .._rules.kube.objects import finalizers_of, is_deleting, key_of, labels_of, name_of
 from .._rules.kube.patches import conditional
 from .._rules.kube.resources import FLEET_AUTOSCALERS, FLEETS, GAMESERVER_SETS, GAMESERVERS, LEASES, PODS, SECRETS
-from .._rules.kube.shapes import GameServer, Object
+from .._rules.kube.shapes import Fleet, GameServer, GameServerSet, Object
 from .._rules.servers import states
 from .._rules.servers.summaries import listed
+from .._tasks.runner import Module, reporting
 from .._tasks.servers.shutdown import Retirement
-from . import objects as installed
-from .objects import everywhere, locate, marked, title
+from .objects import RemovalResult, everywhere, marked, removal_result
 
 _SERVICE_PODS = "app.kubernetes.io/part-of=muster,app.kubernetes.io/name in (muster-controller,muster-allocator)"
-# A running server's sidecar and its protection from eviction rest on these.
+# Servers that keep running need these objects for their sidecar and for their protection from eviction.
 _FOR_SERVERS = frozenset({names.SDK_SERVICE_ACCOUNT, "muster-sdk", "agones-gameserver-safe-to-evict-false"})
 _CHOICES = "Set control_plane_uninstall_matches to wait, or to force to end them."
 _LEASES = (names.CONTROLLER_LEASE, "muster-allocator")
 _FINALIZERS = frozenset({names.DRAIN_FINALIZER, names.GAMESERVER_FINALIZER, names.LEGACY_FINALIZER})
 
 
+class UninstallOptions(TypedDict):
+    step: str
+    namespace: str
+    matches: str
+    matches_timeout: int
+    keep_servers: bool
+    purge: bool
+    wait_timeout: int
+
+
+def uninstall(module: Module[UninstallOptions], client: Client) -> RemovalResult:
+    uninstaller = Uninstaller(client, module.params)
+    with reporting(lambda: removal_result(uninstaller.done)):
+        if module.params["step"] == "empty":
+            uninstaller.empty()
+        else:
+            uninstaller.remove()
+    return removal_result(uninstaller.done)
+
+
 class Uninstaller:
-    def __init__(self, client: Client, params: Json) -> None:
+    def __init__(self, client: Client, params: UninstallOptions) -> None:
         self._client = client
         self._params = params
         self._retirement = Retirement(client, force=params["matches"] == "force")
@@ -43,7 +66,7 @@ class Uninstaller:
         return [*self._done, *(f"{title(each)} (shut down)" for each in self._retirement.retired.values())]
 
     def empty(self) -> None:
-        """While the services still run, so that a match that is waited for ends as usual."""
+        """Shuts the game servers down. The services still run, so a match that we wait for can end as usual."""
         if self._removes_servers:
             self._refuse_matches(everywhere(self._client, GAMESERVERS), "nothing was changed")
             for autoscaler in everywhere(self._client, FLEET_AUTOSCALERS):
@@ -64,7 +87,7 @@ class Uninstaller:
             self._remove_servers()
         elif self._params["keep_servers"]:
             self._spare_held_matches("the services are stopped")
-            # Agones knows the servers' own finalizer, and not this one.
+            # Agones removes a GameServer's finalizer itself, but would never remove Muster's from a Fleet or set.
             for owner in self._owners():
                 self._release(owner, frozenset({names.DRAIN_FINALIZER}))
         self._distrust()
@@ -77,8 +100,8 @@ class Uninstaller:
             if not self._client.dry_run:
                 wait_until_clear(self._crds_left, self._params["wait_timeout"])
 
-    def _owners(self) -> list[Json]:
-        return everywhere(self._client, FLEETS) + everywhere(self._client, GAMESERVER_SETS)
+    def _owners(self) -> list[Fleet | GameServerSet]:
+        return [*everywhere(self._client, FLEETS), *everywhere(self._client, GAMESERVER_SETS)]
 
     def _refuse_matches(self, servers: list[GameServer], state: str) -> None:
         if self._params["matches"] == "refuse" and (in_use := list(filter(states.is_in_use, servers))):
@@ -86,8 +109,8 @@ class Uninstaller:
 
     def _spare_held_matches(self, state: str) -> None:
         def held() -> str:
-            kinds = (GAMESERVERS, FLEETS, GAMESERVER_SETS)
-            found = matches_held_by_muster(*(everywhere(self._client, kind) for kind in kinds))
+            servers, fleets = everywhere(self._client, GAMESERVERS), everywhere(self._client, FLEETS)
+            found = matches_held_by_muster(servers, fleets, everywhere(self._client, GAMESERVER_SETS))
             cause = f"Matches of a deleted Fleet or set run on {listed(found)}, and would end without Muster"
             return f"{cause}; {state}." if found else ""
 

@@ -10,7 +10,7 @@ from ansible.module_utils.common.parameters import env_fallback
 from .._rules.kube.objects import Json
 
 
-def _first_set(*variables: str) -> Any:
+def _first_set(*variables: str) -> object:
     """An empty variable counts as unset."""
     return env_fallback(*filter(os.environ.get, variables))
 

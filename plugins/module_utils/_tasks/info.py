@@ -1,16 +1,20 @@
-"""Private. What the `_info` modules share: their options, the listing and the JMESPath query."""
+"""Private. The work of fleet_info, fleet_autoscaler_info and gameserver_info: list, filter and query."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TypedDict, TypeVar
 
 from .._kube.client import Client
+from .._rules.autoscaling.autoscalers import fleet_name_of
 from .._rules.errors import InvalidError
 from .._rules.kube import syntax
 from .._rules.kube.objects import Json, key_of
-from .._rules.kube.resources import Resource
+from .._rules.kube.resources import FLEET_AUTOSCALERS, FLEETS, GAMESERVERS, Resource
+from .._rules.kube.shapes import GameServer, Object
+from .._rules.servers import states
 from .._rules.servers.summaries import presentable
+from .runner import Module, require_not_empty
 from .selection import SELECTOR_OPTION, label_selector, namespace_from
 
 INFO_OPTIONS: Json = {
@@ -22,8 +26,60 @@ INFO_OPTIONS: Json = {
 }
 _MAX_QUERY_LENGTH = 4096
 
+_Shape = TypeVar("_Shape", bound=Object)
 
-def look_up(client: Client, resource: Resource, params: Json, keep: Callable[[Json], bool] = lambda _: True) -> Json:
+
+class InfoOptions(TypedDict):
+    name: str | None
+    namespace: str | None
+    all_namespaces: bool
+    query: str | None
+    selector: object
+
+
+class AutoscalerInfoOptions(InfoOptions):
+    fleet: str | None
+
+
+class ServerInfoOptions(InfoOptions):
+    fleet: str | None
+    states: list[str] | None
+    node: str | None
+
+
+def list_fleets(module: Module[InfoOptions], client: Client) -> dict[str, object]:
+    return _look_up(client, FLEETS, "fleets", module.params)
+
+
+def list_autoscalers(module: Module[AutoscalerInfoOptions], client: Client) -> dict[str, object]:
+    if (fleet := module.params["fleet"]) is not None:
+        syntax.check_name(fleet, "fleet")
+    # The lookup would select by the fleet's label, which only servers have.
+    params: AutoscalerInfoOptions = {**module.params, "fleet": None}
+    return _look_up(
+        client, FLEET_AUTOSCALERS, "fleet_autoscalers", params, lambda each: fleet in (None, fleet_name_of(each))
+    )
+
+
+def list_servers(module: Module[ServerInfoOptions], client: Client) -> dict[str, object]:
+    require_not_empty(module.params, "states", "node")
+    wanted, node = module.params["states"], module.params["node"]
+
+    # The API server cannot filter these, because older Agones CRDs have no field selectors.
+    def keep(server: GameServer) -> bool:
+        return (not wanted or states.state_of(server) in wanted) and node in (None, states.node_of(server))
+
+    return _look_up(client, GAMESERVERS, "gameservers", module.params, keep)
+
+
+def _look_up(
+    client: Client,
+    resource: Resource[_Shape],
+    key: str,
+    params: InfoOptions,
+    keep: Callable[[_Shape], bool] = lambda _: True,
+) -> dict[str, object]:
+    """Returns the objects under `key`, or the value of the query under `result`."""
     search = None if params["query"] is None else _compiled(params["query"])
     fields = ""
     if params["name"] is not None:
@@ -33,10 +89,10 @@ def look_up(client: Client, resource: Resource, params: Json, keep: Callable[[Js
     pages = client.pages(resource, namespace, labels=str(label_selector(params)), fields=fields)
     found = sorted((presentable(obj) for page in pages for obj in page if keep(obj)), key=key_of)
     # A query is there to make the result small, so the objects are not returned beside it.
-    return {"changed": False, "count": len(found)} | ({"result": search(found)} if search else {resource.plural: found})
+    return {"changed": False, "count": len(found)} | ({"result": search(found)} if search else {key: found})
 
 
-def _compiled(query: str) -> Callable[[list[Json]], Any]:
+def _compiled(query: str) -> Callable[[Sequence[Object]], object]:
     import jmespath
     from jmespath.exceptions import JMESPathError
 
@@ -47,7 +103,7 @@ def _compiled(query: str) -> Callable[[list[Json]], Any]:
     except (JMESPathError, RecursionError) as error:
         raise InvalidError("query", f"is not JMESPath, such as [].metadata.name: {error}") from None
 
-    def search(objects: list[Json]) -> Any:
+    def search(objects: Sequence[Object]) -> object:
         try:
             return expression.search(objects)
         except (ValueError, TypeError, RecursionError) as error:

@@ -1,17 +1,16 @@
-"""Private. The connection options, and the frame that every module runs in."""
+"""Private. Runs a task as an Ansible module: checks its options, connects, and turns errors into messages."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Protocol, TypeVar
 
 from ansible.module_utils.basic import AnsibleModule, missing_required_lib
 
 from .._kube.client import Client
 from .._kube.errors import ModuleError
 from .._rules.errors import InvalidError
-from .._rules.kube.objects import Json
 from .connection_options import CONNECTION_OPTIONS
 
 _KUBECONFIG_SECRETS = frozenset(
@@ -19,11 +18,25 @@ _KUBECONFIG_SECRETS = frozenset(
 )
 _PACKAGES = {"yaml": "kubernetes", "urllib3": "kubernetes", "socks": "PySocks"}
 
+_Options_co = TypeVar("_Options_co", covariant=True)
+
+
+class Module(Protocol[_Options_co]):
+    """The part of an AnsibleModule that a task uses. In check mode, the task's client has `dry_run` set."""
+
+    @property
+    def params(self) -> _Options_co: ...
+
+    def warn(self, warning: str, /) -> None: ...
+
 
 class _Module(AnsibleModule):
-    """Hides the secrets in an inline kubeconfig. `no_log` would also blank each word, such as "default", in results."""
+    """Hides the secrets in an inline kubeconfig.
 
-    def log(self, *args: Any, **kwargs: Any) -> None:
+    `no_log` on the whole option would blank each of its words, such as "default", in every result.
+    """
+
+    def log(self, *args: object, **kwargs: object) -> None:
         self.hide_secrets()
         super().log(*args, **kwargs)  # type: ignore[no-untyped-call]
 
@@ -35,7 +48,7 @@ class _Module(AnsibleModule):
         self.no_log_values.update(_secrets(getattr(self, "params", {}).get("kubeconfig")))
 
 
-def _secrets(value: Any) -> Iterator[str]:
+def _secrets(value: object) -> Iterator[str]:
     if isinstance(value, list):
         for item in value:
             yield from _secrets(item)
@@ -46,16 +59,20 @@ def _secrets(value: Any) -> Iterator[str]:
             yield from _secrets(item)
 
 
-def run_module(action: Callable[[AnsibleModule, Client], Json], argument_spec: Json, **constraints: Any) -> NoReturn:
+def run_module(
+    action: Callable[[AnsibleModule, Client], Mapping[str, object]],
+    argument_spec: Mapping[str, object],
+    **constraints: object,
+) -> NoReturn:
     """Exits with what `action` returns. In check mode its client sends every write as a dry run."""
-    options = CONNECTION_OPTIONS | argument_spec
+    options = {**CONNECTION_OPTIONS, **argument_spec}
     module = _Module(options, supports_check_mode=True, **constraints)  # type: ignore[no-untyped-call]
     module.hide_secrets()
     try:
         check_request_options(module.params)
         result = action(module, Client(module.params, dry_run=module.check_mode))
     except InvalidError as error:
-        failure: Json = {"msg": str(error)}
+        failure: dict[str, object] = {"msg": str(error)}
     except ModuleError as error:
         failure = error.result | {"msg": str(error)}
     except ModuleNotFoundError as error:
@@ -66,24 +83,31 @@ def run_module(action: Callable[[AnsibleModule, Client], Json], argument_spec: J
 
 
 @contextmanager
-def reporting(report: Callable[[], Json]) -> Iterator[None]:
-    """A failure inside still returns what `report` says has been done."""
+def reporting(report: Callable[[], Mapping[str, object]]) -> Iterator[None]:
+    """If the block fails, the task still returns what `report` says has been done so far."""
     try:
         yield
     except ModuleError as error:
-        error.result = report() | error.result
+        error.result = {**report(), **error.result}
         raise
 
 
-def check_request_options(params: Json) -> None:
+def check_request_options(params: Mapping[str, object]) -> None:
     require_range(params, "request_timeout", 1, 3600)
     require_range(params, "request_retries", 0, 100)
 
 
-def require_range(params: Json, option: str, lowest: int, highest: int) -> None:
-    if params[option] is not None and not lowest <= params[option] <= highest:
-        raise InvalidError(option, f"must be from {lowest} to {highest}, not {params[option]}")
+def require_range(params: Mapping[str, object], option: str, lowest: int, highest: int) -> None:
+    if isinstance(value := params[option], int) and not lowest <= value <= highest:
+        raise InvalidError(option, f"must be from {lowest} to {highest}, not {value}")
 
 
-def _without_unwanted_diff(module: AnsibleModule, result: Json) -> Json:
+def require_not_empty(params: Mapping[str, object], *options: str) -> None:
+    """An empty filter is usually an unset variable, and would select everything or nothing."""
+    for option in options:
+        if params[option] in ("", []):
+            raise InvalidError(option, "is empty; give a value, or leave the option out")
+
+
+def _without_unwanted_diff(module: AnsibleModule, result: Mapping[str, object]) -> dict[str, object]:
     return {key: value for key, value in result.items() if key != "diff" or module._diff}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from collections.abc import Mapping
 
 from .._kube.client import Client
 from .._rules import names
@@ -25,12 +25,12 @@ _TERM = re.compile(
 )
 
 
-def namespace_from(params: Json, client: Client) -> str:
+def namespace_from(params: Mapping[str, object], client: Client) -> str:
     return syntax.check_namespace(client.default_namespace if params["namespace"] is None else params["namespace"])
 
 
-def label_selector(params: Json) -> LabelSelector:
-    """From `selector` and `fleet`. It is empty only if neither is given."""
+def label_selector(params: Mapping[str, object]) -> LabelSelector:
+    """Combines the options `selector` and `fleet`. The selector is empty only if neither is given."""
     selector = LabelSelector() if params["selector"] is None else _parsed(params["selector"])
     if params.get("fleet") is None:
         return selector
@@ -38,14 +38,14 @@ def label_selector(params: Json) -> LabelSelector:
     return LabelSelector(selector.labels, (membership, *selector.expressions))
 
 
-def as_labels(value: Any, field: str) -> Any:
-    """Whole numbers, which templates make of text, are turned back."""
+def as_labels(value: object, field: str) -> object:
+    """Turns whole numbers into text, because a template makes a number of a label value such as "3"."""
     if not isinstance(value, dict):
         return value
     return {key: text(item, f"{field}[{key}]") for key, item in value.items()}
 
 
-def _parsed(value: Any) -> LabelSelector:
+def _parsed(value: object) -> LabelSelector:
     if isinstance(value, dict):
         structured = _from_mapping(value)
     else:
@@ -60,7 +60,7 @@ def _parsed(value: Any) -> LabelSelector:
     return selector
 
 
-def _from_mapping(value: Json) -> Json:
+def _from_mapping(value: dict[str, object]) -> dict[str, object]:
     if not any(key in _STRUCTURED for key in value):
         return {"matchLabels": as_labels(value, "selector")}
     for key in value:
@@ -69,7 +69,7 @@ def _from_mapping(value: Json) -> Json:
     return {key: as_labels(item, f"selector.{key}") for key, item in value.items()}
 
 
-def _expression(term: str) -> Json:
+def _expression(term: str) -> dict[str, object]:
     match = _TERM.fullmatch(term)
     if not match:
         raise InvalidError("selector", f"{shown(term)} is not a term such as key=value, key in (a,b), key or !key")

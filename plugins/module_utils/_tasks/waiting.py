@@ -1,8 +1,9 @@
-"""Private. Waiting for fleets and servers, and saying why the wait was in vain."""
+"""Private. Waiting for fleets and servers, and saying what was in the way if the time runs out."""
 
 from __future__ import annotations
 
 import time
+from typing import TypedDict, TypeVar
 
 from .._kube.client import Client
 from .._kube.errors import ForbiddenError, ModuleError
@@ -11,7 +12,7 @@ from .._rules import names
 from .._rules.fleets import readiness
 from .._rules.kube.objects import Json, dig, is_deleting, key_of
 from .._rules.kube.resources import EVENTS, FLEETS, GAMESERVER_SETS, GAMESERVERS, PODS, Resource
-from .._rules.kube.shapes import Fleet, GameServer, Object
+from .._rules.kube.shapes import Event, Fleet, GameServer, Object, Pod
 from .._rules.servers import states
 from .._rules.servers.blockers import server_blockers
 from .runner import require_range
@@ -21,14 +22,21 @@ WAIT_OPTIONS: Json = {"wait": {"type": "bool", "default": False}, "wait_timeout"
 _MAX_WAIT_SECONDS = 7 * 24 * 3600
 _STATUS_LAG_SECONDS = 3
 
+_Shape = TypeVar("_Shape", bound=Object)
 
-def deadline_from(params: Json, client: Client) -> float | None:
-    """None if the task does not wait, as in check mode."""
+
+class WaitOptions(TypedDict):
+    wait: bool
+    wait_timeout: int
+
+
+def deadline_from(params: WaitOptions, client: Client) -> float | None:
+    """Returns None if the task does not wait. It never waits in check mode."""
     require_range(params, "wait_timeout", 0, _MAX_WAIT_SECONDS)
     return time.monotonic() + params["wait_timeout"] if params["wait"] and not client.dry_run else None
 
 
-def wait_for_fleet(client: Client, fleet: Fleet, deadline: float) -> Json:
+def wait_for_fleet(client: Client, fleet: Fleet, deadline: float) -> Fleet:
     namespace, name = key_of(fleet)
     members = f"{names.FLEET_LABEL}={name}"
     for last in polls(deadline):
@@ -46,7 +54,7 @@ def wait_for_fleet(client: Client, fleet: Fleet, deadline: float) -> Json:
     raise ModuleError(message, blockers=blockers)
 
 
-def wait_for_server(client: Client, server: GameServer, deadline: float) -> Json:
+def wait_for_server(client: Client, server: GameServer, deadline: float) -> GameServer:
     for _ in polls(deadline):
         server = _reread(client, GAMESERVERS, server)
         if states.state_of(server) not in states.PENDING:
@@ -58,7 +66,7 @@ def wait_for_server(client: Client, server: GameServer, deadline: float) -> Json
     raise ModuleError(f"GameServer {namespace}/{name} did not turn Ready. Blocked by: {blockers[0]}", blockers=blockers)
 
 
-def wait_until_gone(client: Client, resource: Resource, objects: list[Json], deadline: float) -> list[Json]:
+def wait_until_gone(client: Client, resource: Resource[_Shape], objects: list[_Shape], deadline: float) -> list[_Shape]:
     """Returns those that are still there at the deadline."""
     for _ in polls(deadline):
         if len(objects) == 1:
@@ -72,14 +80,14 @@ def wait_until_gone(client: Client, resource: Resource, objects: list[Json], dea
     return objects
 
 
-def _reread(client: Client, resource: Resource, obj: Object) -> Json:
+def _reread(client: Client, resource: Resource[_Shape], obj: Object) -> _Shape:
     found = client.get(resource, *key_of(obj))
     if found is None or is_deleting(found):
         raise ModuleError(f"{resource.kind} {'/'.join(key_of(obj))} was deleted during the wait.")
     return found
 
 
-def _with_fresh_status(client: Client, fleet: Fleet, serving: int) -> Json:
+def _with_fresh_status(client: Client, fleet: Fleet, serving: int) -> Fleet:
     """The next task will read the Fleet's status, which follows its servers a moment later."""
     for _ in polls_for(_STATUS_LAG_SECONDS):
         fleet = _reread(client, FLEETS, fleet)
@@ -88,8 +96,8 @@ def _with_fresh_status(client: Client, fleet: Fleet, serving: int) -> Json:
     return fleet
 
 
-def _evidence(client: Client, namespace: str) -> tuple[list[Json] | None, list[Json]]:
-    """The game Pods, and the warnings about servers: upstream gives its reasons only as Events."""
+def _evidence(client: Client, namespace: str) -> tuple[list[Pod] | None, list[Event]]:
+    """Reads the game Pods and the warnings about servers. Agones gives its reasons only as Events."""
     try:
         pods = client.list(PODS, namespace, labels=f"{names.ROLE_LABEL}=gameserver")
     except ForbiddenError:

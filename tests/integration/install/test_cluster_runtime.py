@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._install.objects import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.install.objects import (
     CRDS,
     DEPLOYMENTS,
     SERVICES,

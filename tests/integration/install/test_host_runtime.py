@@ -11,7 +11,7 @@ import pytest
 import urllib3
 
 from ansible_collections.muster.agones.plugins.module_utils._host.processes import end, identity
-from ansible_collections.muster.agones.plugins.module_utils._install.objects import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.install.objects import (
     API_SERVICES,
     CLUSTER_ROLES,
     CRDS,

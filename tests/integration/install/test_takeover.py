@@ -7,7 +7,7 @@ import pytest
 import urllib3
 
 from ansible_collections.muster.agones.plugins.module_utils._install.agones import find_upstream
-from ansible_collections.muster.agones.plugins.module_utils._install.objects import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.install.objects import (
     CRDS,
     DEPLOYMENTS,
     locate,

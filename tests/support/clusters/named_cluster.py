@@ -14,10 +14,10 @@ from pathlib import Path
 import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._host.processes import write_private
-from ansible_collections.muster.agones.plugins.module_utils._install.objects import ROLE_BINDINGS
 from ansible_collections.muster.agones.plugins.module_utils._kube.connect import resolve
 from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ModuleError
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from ansible_collections.muster.agones.plugins.module_utils._rules.install.objects import ROLE_BINDINGS
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig, labels_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import NODES, Resource
 from muster.sandbox.state import Folder, State

@@ -1,6 +1,6 @@
 """Granting rights. The API server honours a binding only once its own watch has seen it."""
 
-from ansible_collections.muster.agones.plugins.module_utils._install.objects import ROLE_BINDINGS, ROLES
+from ansible_collections.muster.agones.plugins.module_utils._rules.install.objects import ROLE_BINDINGS, ROLES
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import Resource
 from tests.support.waiting import eventually
 

@@ -2,7 +2,12 @@
 
 import base64
 
-from ansible_collections.muster.agones.plugins.module_utils._install.objects import CRDS, condition, locate, resource_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.install.objects import (
+    CRDS,
+    condition,
+    locate,
+    resource_of,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of, owner_reference
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
     FLEETS,

@@ -8,10 +8,10 @@ import sys
 import tempfile
 from dataclasses import replace
 
-from ansible_collections.muster.agones.plugins.module_utils._install.objects import (
+from ansible_collections.muster.agones.plugins.module_utils._install.objects import marked
+from ansible_collections.muster.agones.plugins.module_utils._rules.install.objects import (
     BASE_KINDS,
     SERVICE_KINDS,
-    marked,
     title,
 )
 

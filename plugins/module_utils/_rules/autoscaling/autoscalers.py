@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from ..kube.objects import Json, dig, is_deleting, key_of, name_of
-from ..kube.shapes import FleetAutoscaler
+from ..kube.shapes import FleetAutoscaler, Unstructured
 
 ABLE_TO_SCALE = "AbleToScale"
 POLICY_BLOCKS = ("buffer", "counter", "list", "rate", "webhook", "wasm", "schedule", "chain")
@@ -45,14 +45,14 @@ def muster_only_fields(spec: Json) -> list[str]:
     return found + ["spec.scaleDownDelaySeconds"] * bool(spec.get("scaleDownDelaySeconds"))
 
 
-def autoscaler_update(stored: Json, content: Json) -> Json:
+def autoscaler_update(stored: FleetAutoscaler, content: Unstructured) -> Unstructured:
     """What an update may store. A new type of policy leaves nothing of the old one behind."""
     policy = content["spec"].get("policy") or {}
     if policy.get("type") == dig(stored, "spec", "policy", "type"):
         return content
     others = set(POLICY_BLOCKS) - {str(policy.get("type")).lower()}
     kept = {name: value for name, value in policy.items() if name not in others}
-    return content | {"spec": content["spec"] | {"policy": kept}}
+    return {**content, "spec": {**content["spec"], "policy": kept}}
 
 
 def obstacle_of(autoscaler: FleetAutoscaler) -> str | None:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from .. import names
-from ..kube.objects import Json, annotations_of, dig, labels_of
-from ..kube.shapes import Lease
+from ..kube.objects import annotations_of, dig, labels_of
+from ..kube.shapes import Lease, Object, Unstructured
 from ..kube.timestamps import parse_timestamp
 
 MUSTER = "muster"
 AGONES = "agones"
 
-# Far more than a Lease lasts, as our clock and the controller's may differ.
+# This is far longer than a Lease lasts, because our clock and the controller's may differ.
 _SILENT_SECONDS = 60
 
 
@@ -25,8 +25,13 @@ class ControlPlane:
     """None where that cannot be told."""
 
 
-def identify(crd: Json | None, leases: list[Lease] | None, deployments: list[Json] | None, now: float) -> ControlPlane:
-    """From the GameServer CRD, Muster's controller Leases and upstream's controller Deployments; None if unreadable."""
+def identify(
+    crd: Object | None, leases: list[Lease] | None, deployments: list[Unstructured] | None, now: float
+) -> ControlPlane:
+    """Judges by the GameServer CRD, the Leases of Muster's controller and the Deployments of Agones' controller.
+
+    An argument is None if it could not be read.
+    """
     labels = labels_of(crd) if crd else {}
     # After a return to Agones, the CRD keeps Muster's label.
     agones_runs = not leases and any(dig(each, "status", "availableReplicas") for each in deployments or ())

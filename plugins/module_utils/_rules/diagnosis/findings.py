@@ -1,16 +1,16 @@
-"""What is wrong in a cluster, and what to do about it. Uses only what every control plane stores."""
+"""What is wrong in a cluster, and what to do about it. The checks work under Muster's control plane and Agones'."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from .. import names
 from ..fleets.readiness import assess, fleet_blockers, sets_of
-from ..kube.objects import Json, annotations_of, controller_of, dig, is_deleting, key_of, labels_of
+from ..kube.objects import annotations_of, controller_of, dig, is_deleting, key_of, labels_of
 from ..kube.quantities import quantity
-from ..kube.shapes import Fleet, FleetAutoscaler, GameServer, GameServerSet, Object, Pod
+from ..kube.shapes import Event, Fleet, FleetAutoscaler, GameServer, GameServerSet, Object, Pod, Unstructured
 from ..kube.timestamps import parse_timestamp
 from ..servers import states
 from ..servers.blockers import server_blockers
@@ -36,7 +36,7 @@ class Finding:
 
 @dataclass
 class Survey:
-    """One namespace. A list that could not be read is empty, or None where that changes what can be said."""
+    """The objects of one namespace. If Pods could not be read, `pods` is None. Other unread lists are empty."""
 
     namespace: str
     fleets: list[Fleet] = field(default_factory=list)
@@ -44,8 +44,24 @@ class Survey:
     servers: list[GameServer] = field(default_factory=list)
     autoscalers: list[FleetAutoscaler] = field(default_factory=list)
     pods: list[Pod] | None = None
-    events: list[Json] = field(default_factory=list)
-    quotas: list[Json] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    quotas: list[Unstructured] = field(default_factory=list)
+
+
+NOT_INSTALLED = Finding(
+    "control_plane",
+    ERROR,
+    "Cluster",
+    "neither Muster nor Agones is installed",
+    "Run the playbook muster.agones.install.",
+)
+
+
+def diagnose_rights(unread: Collection[str]) -> Iterator[Finding]:
+    """`unread` names the kinds that the credentials were not allowed to list."""
+    if unread:
+        problem = f"they may not list {', '.join(sorted(unread))}, so those were not checked"
+        yield Finding("rights", WARNING, "These credentials", problem, "Run this with more rights.")
 
 
 def diagnose_control_plane(plane: ControlPlane) -> Iterator[Finding]:
@@ -69,11 +85,11 @@ def _title(kind: str, obj: Object) -> str:
 
 
 def _time(obj: Object, name: str = "creationTimestamp") -> float:
-    return parse_timestamp(obj["metadata"].get(name)) or 0
+    return parse_timestamp(dig(obj, "metadata", name)) or 0
 
 
 def _stuck_servers(survey: Survey, long_ago: float) -> Iterator[Finding]:
-    groups: dict[tuple[str, bool], list[Json]] = defaultdict(list)
+    groups: dict[tuple[str, bool], list[GameServer]] = defaultdict(list)
     for server in survey.servers:
         if _is_stuck(server, long_ago):
             fleet = labels_of(server).get(names.FLEET_LABEL)
@@ -96,7 +112,7 @@ def _is_stuck(server: GameServer, long_ago: float) -> bool:
         grace = dig(server, "spec", "template", "spec", "terminationGracePeriodSeconds") or 30
         return _time(server, "deletionTimestamp") + int(grace) < long_ago
     if state in states.BROKEN:
-        # A set replaces an Unhealthy server at once, but its Error servers only give way to more of the same.
+        # A set replaces an Unhealthy server at once. The replacement of an Error server fails in the same way.
         return state == states.ERROR or controller_of(server) is None
     reused = names.LAST_ALLOCATED_ANNOTATION in annotations_of(server)
     return state in states.PENDING and not reused and _time(server) <= long_ago
@@ -109,7 +125,7 @@ def _stalled_rollouts(survey: Survey, long_ago: float) -> Iterator[Finding]:
             continue
         conditions = dig(fleet, "status", "conditions") or ()
         says_so = any(each.get("type") == "Stalled" and each.get("status") == "True" for each in conditions)
-        # Servers that keep failing keep being made, so only one that turned Ready counts as progress.
+        # Failing servers are replaced again and again, so only one that turned Ready counts as progress.
         last_progress = max(map(_time, [fleet, *sets_of(fleet, survey.sets), *readiness.ready]))
         behind = readiness.outdated or not readiness.has_current_set
         if says_so or (behind and last_progress <= long_ago):
@@ -120,7 +136,7 @@ def _stalled_rollouts(survey: Survey, long_ago: float) -> Iterator[Finding]:
 
 
 def _unschedulable(survey: Survey) -> Iterator[Finding]:
-    waiting: dict[str, list[tuple[Json, str]]] = defaultdict(list)
+    waiting: dict[str, list[tuple[Pod, str]]] = defaultdict(list)
     for pod in survey.pods or ():
         for condition in dig(pod, "status", "conditions") or ():
             if condition.get("reason") == "Unschedulable" and not is_deleting(pod):

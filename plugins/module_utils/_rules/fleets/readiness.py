@@ -1,4 +1,4 @@
-"""Whether a Fleet is ready, and what blocks it. Uses only what every control plane stores."""
+"""Whether a Fleet is ready, and what blocks it. The answer holds under Muster's control plane and Agones'."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..kube.equivalence import equivalent
-from ..kube.objects import Json, controller_of, dig, is_controlled_by, is_deleting
-from ..kube.shapes import Fleet, GameServer, GameServerSet, Object, Pod
+from ..kube.objects import controller_of, dig, is_controlled_by, is_deleting
+from ..kube.shapes import Event, Fleet, GameServer, GameServerSet, Object, Pod
 from ..servers import states
 from ..servers.allocation_count import allocation_count
 from ..servers.blockers import server_blockers
@@ -18,11 +18,11 @@ from .rollout import ready_floor
 class Readiness:
     replicas: int
     has_current_set: bool
-    in_use: list[Json]
+    in_use: list[GameServer]
     """Allocated or Reserved, of any template. They count toward `replicas`."""
-    ready: list[Json]
-    not_ready: list[Json]
-    outdated: list[Json]
+    ready: list[GameServer]
+    not_ready: list[GameServer]
+    outdated: list[GameServer]
     """Idle servers of an earlier template."""
     enough: int
     """How many must be Ready: see `ready_enough`."""
@@ -41,24 +41,27 @@ def available_floor(fleet: Fleet, idle_target: int) -> int:
 
 
 def ready_enough(fleet: Fleet, idle_target: int, servers: Iterable[GameServer]) -> int:
-    """All that are wanted; but while matches keep ending some replacement is always starting, so then the floor."""
+    """How many servers must be Ready. Normally that is all the idle ones.
+
+    While matches keep ending, some replacement is always starting. Then the rollout's minimum is enough.
+    """
     just_ended = (each for each in servers if states.is_leaving(each) or states.state_of(each) in states.PENDING)
     return available_floor(fleet, idle_target) if any(map(allocation_count, just_ended)) else idle_target
 
 
 def may_be_reached(fleet: Fleet, sets: list[GameServerSet]) -> bool:
-    """From the sets' status alone, which costs much less than listing the servers."""
+    """A first check that reads only the sets' status, which costs much less than listing the servers."""
     ready = sum(dig(each, "status", "readyReplicas") or 0 for each in sets)
     in_use = sum(map(counted_as_serving, sets)) - ready
     idle_target = max((fleet["spec"].get("replicas") or 0) - in_use, 0)
     return ready >= (available_floor(fleet, idle_target) if in_use else idle_target)
 
 
-def sets_of(fleet: Fleet, sets: Iterable[GameServerSet]) -> list[Json]:
+def sets_of(fleet: Fleet, sets: Iterable[GameServerSet]) -> list[GameServerSet]:
     return [server_set for server_set in sets if is_controlled_by(server_set, fleet)]
 
 
-def servers_of(sets: Iterable[GameServerSet], servers: Iterable[GameServer]) -> list[Json]:
+def servers_of(sets: Iterable[GameServerSet], servers: Iterable[GameServer]) -> list[GameServer]:
     uids = {server_set["metadata"]["uid"] for server_set in sets}
     return [server for server in servers if dig(controller_of(server), "uid") in uids]
 
@@ -88,7 +91,7 @@ def counted_as_serving(obj: Object) -> int:
     return sum(dig(obj, "status", f"{state}Replicas") or 0 for state in ("ready", "reserved", "allocated"))
 
 
-def fleet_blockers(fleet: Fleet, readiness: Readiness, pods: list[Pod] | None, events: list[Json]) -> list[str]:
+def fleet_blockers(fleet: Fleet, readiness: Readiness, pods: list[Pod] | None, events: list[Event]) -> list[str]:
     found = [
         f"{condition.get('reason')}: {condition.get('message')}"
         for condition in dig(fleet, "status", "conditions") or ()

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 from ..kube.objects import Json
 from ..kube.shapes import Object
 
 
 def lost_fields(obj: Object, schema: Json) -> set[str]:
-    """Their paths. Null and empty values say nothing, so they are no loss."""
+    """Returns the paths of the fields that would be dropped. A null or empty value is no loss."""
     content = {key: value for key, value in obj.items() if key not in ("apiVersion", "kind", "metadata")}
     return set(_lost(content, schema, ""))
 
 
-def _lost(value: Any, schema: Json, path: str) -> Iterator[str]:
+def _lost(value: object, schema: Json, path: str) -> Iterator[str]:
     if isinstance(value, list) and "items" in schema:
         for item in value:
             yield from _lost(item, schema["items"], f"{path}[]")
@@ -30,5 +29,5 @@ def _lost(value: Any, schema: Json, path: str) -> Iterator[str]:
                 yield where
 
 
-def _is_empty(value: Any) -> bool:
+def _is_empty(value: object) -> bool:
     return all(map(_is_empty, value.values())) if isinstance(value, dict) else value in (None, "", [])

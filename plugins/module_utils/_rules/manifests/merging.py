@@ -1,23 +1,28 @@
 """Applies a manifest to a stored object: sets what it says, removes what it used to say, and keeps all else.
 
-The object carries the names, never the values, of the fields last applied. Those are what a manifest may remove.
+An annotation on the object, called the record here, names the fields that were last applied. A later manifest may
+remove only those.
 """
 
 from __future__ import annotations
 
 import json
-from typing import Any, Final
+from typing import Any, Final, TypeAlias
 
 from .. import names
 from ..autoscaling.autoscalers import POLICY_BLOCKS
 from ..kube.equivalence import equivalent
 from ..kube.objects import Json, annotations_of, dig
-from ..kube.shapes import Object
+from ..kube.patches import difference
+from ..kube.shapes import Metadata, Object, Unstructured
+
+Fields: TypeAlias = dict[str, "Fields"]
+"""The names of an object's fields, each with the names of the fields inside it."""
 
 _RECORD_VERSION: Final = 1
 _SECTIONS: Final = ("metadata", "spec")
 _ALL: Final = "*"
-# What this release knows of a GameServer template. On an object without a record, a manifest takes these over.
+# The fields of a GameServer template that this release knows. If an object has no record, a manifest owns these.
 _KNOWN_TEMPLATE: Final[Json] = {
     "metadata": _ALL,
     "spec": {
@@ -31,7 +36,7 @@ _KNOWN_TEMPLATE: Final[Json] = {
         "lists": {_ALL: dict.fromkeys(("values", "capacity"))},
     },
 }
-# Likewise of an autoscaler's policy.
+# What this release knows of an autoscaler's policy, for the same purpose.
 _ENDPOINT: Final[Json] = {
     **dict.fromkeys(("url", "caBundle")),
     "service": dict.fromkeys(("name", "namespace", "path", "port")),
@@ -56,23 +61,40 @@ _CHAIN_ENTRY: Final[Json] = _SIMPLE_POLICY | {
     },
 }
 _KNOWN_POLICY: Final[Json] = _CHAIN_ENTRY | {"chain": {_ALL: _CHAIN_ENTRY}}
-# Entries of these maps exist only as a whole.
+# An entry of these maps is removed as a whole, even if another writer set some of its fields.
 _NAMED_ENTRIES: Final = frozenset({"counters", "lists"})
-# So do these: with only another writer's fields left, they would be invalid.
+# These blocks are also removed as a whole. With only another writer's fields left, they would be invalid.
 _WHOLE: Final = frozenset({*POLICY_BLOCKS, "service"})
 
 
-def content_of(obj: Object) -> Json:
-    """The part of an object that a manifest speaks of."""
-    metadata = obj.get("metadata") or {}
-    annotations = metadata.get("annotations")
+def content_of(obj: Object) -> Unstructured:
+    """The part of an object that a manifest describes: its labels, its annotations and its spec."""
+    annotations = dig(obj, "metadata", "annotations")
     if isinstance(annotations, dict):
         annotations = {key: value for key, value in annotations.items() if key != names.APPLIED_FIELDS_ANNOTATION}
-    described = {"labels": metadata.get("labels"), "annotations": annotations}
-    return {"metadata": {key: value for key, value in described.items() if value}, "spec": obj.get("spec") or {}}
+    metadata: Metadata = {}
+    if labels := dig(obj, "metadata", "labels"):
+        metadata["labels"] = labels
+    if annotations:
+        metadata["annotations"] = annotations
+    return {"metadata": metadata, "spec": dig(obj, "spec") or {}}
 
 
-def applied(stored: Json | None, manifest: Json, *, partial: bool = False) -> tuple[Json, str]:
+def first_version(manifest: Unstructured) -> Unstructured:
+    """The object to create, with the record of the fields that the manifest sets."""
+    content = with_record(*applied(None, manifest))
+    metadata = manifest["metadata"].copy()
+    metadata.pop("labels", None)
+    metadata.pop("annotations", None)
+    return {**manifest, "metadata": metadata | content["metadata"], "spec": content["spec"]}
+
+
+def content_patch(current: Unstructured, content: Unstructured) -> Json:
+    # Labels are removed one by one, because a null for the whole map would also remove those of other writers.
+    return difference(current, {**content, "metadata": {"labels": {}, **content["metadata"]}})
+
+
+def applied(stored: Object | None, manifest: Object, *, partial: bool = False) -> tuple[Unstructured, str]:
     """The new content, and the record to store with it.
 
     A `partial` manifest only adds metadata, and says nothing about the fields of `spec` that it lacks.
@@ -90,7 +112,7 @@ def applied(stored: Json | None, manifest: Json, *, partial: bool = False) -> tu
     return content, _encoded(record)
 
 
-def record_with_template_of(earlier: Json, stored: Json) -> str:
+def record_with_template_of(earlier: Object, stored: Object) -> str:
     """The record for `stored` once it has `earlier`'s template again."""
     owned = _owned(stored, {})
     template = dig(_owned(earlier, {}), "spec", "template")
@@ -98,17 +120,17 @@ def record_with_template_of(earlier: Json, stored: Json) -> str:
     return _encoded(owned | {"spec": others if template is None else others | {"template": template}})
 
 
-def _encoded(record: Json) -> str:
+def _encoded(record: Fields) -> str:
     return json.dumps({"version": _RECORD_VERSION, "fields": record}, separators=(",", ":"), sort_keys=True)
 
 
-def with_record(content: Json, record: str) -> Json:
+def with_record(content: Unstructured, record: str) -> Unstructured:
     metadata = content.get("metadata") or {}
     annotations = (metadata.get("annotations") or {}) | {names.APPLIED_FIELDS_ANNOTATION: record}
     return content | {"metadata": metadata | {"annotations": annotations}}
 
 
-def _owned(stored: Json, manifest: Json) -> Json:
+def _owned(stored: Object, manifest: Object) -> Fields:
     try:
         record = json.loads(annotations_of(stored).get(names.APPLIED_FIELDS_ANNOTATION, ""))
     except (ValueError, RecursionError):
@@ -117,13 +139,13 @@ def _owned(stored: Json, manifest: Json) -> Json:
     owned = {section: inner for section in _SECTIONS if isinstance(inner := dig(fields, section), dict)}
     if dig(owned, "spec", "template") is None and dig(manifest, "spec", "template"):
         known = {"template": _KNOWN_TEMPLATE} if stored["kind"] == "Fleet" else _KNOWN_TEMPLATE["spec"]
-        owned["spec"] = owned.get("spec", {}) | _only(_fields(stored["spec"]), known)
+        owned["spec"] = owned.get("spec", {}) | _only(_fields(dig(stored, "spec")), known)
     if dig(owned, "spec", "policy") is None and dig(manifest, "spec", "policy"):
-        owned["spec"] = owned.get("spec", {}) | _only(_fields(stored["spec"]), {"policy": _KNOWN_POLICY})
+        owned["spec"] = owned.get("spec", {}) | _only(_fields(dig(stored, "spec")), {"policy": _KNOWN_POLICY})
     return owned
 
 
-def _fields(value: Any) -> Json:
+def _fields(value: object) -> Fields:
     if isinstance(value, list):
         return {key: _fields(item) for key, item in _entries(value).items() if isinstance(item, dict)}
     if isinstance(value, dict):
@@ -131,14 +153,14 @@ def _fields(value: Any) -> Json:
     return {}
 
 
-def _only(fields: Json, known: Any) -> Json:
+def _only(fields: Fields, known: object) -> Fields:
     if not isinstance(known, dict):
         return fields
     kept = {key: inner for key, inner in fields.items() if key in known or _ALL in known}
     return {key: _only(inner, known.get(key, known.get(_ALL))) for key, inner in kept.items()}
 
 
-def _entries(items: list[Any]) -> Json:
+def _entries(items: list[object]) -> dict[str, object]:
     """List entries by name, or by position where they have no names of their own."""
     keys = [dig(item, "name") for item in items]
     if all(isinstance(key, str) and key for key in keys) and len(set(keys)) == len(keys):
@@ -146,7 +168,7 @@ def _entries(items: list[Any]) -> Json:
     return {f"at={position}": item for position, item in enumerate(items)}
 
 
-def _merge(stored: Any, wanted: Any, owned: Any, field: str = "") -> Any:
+def _merge(stored: object, wanted: object, owned: object, field: str = "") -> Any:
     owned = owned if isinstance(owned, dict) else {}
     if isinstance(wanted, list):
         # The manifest says which entries there are; an entry that stays keeps the fields of other writers.

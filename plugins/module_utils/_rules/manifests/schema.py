@@ -1,4 +1,4 @@
-"""Fits a manifest to a cluster's OpenAPI schema: mends the types that templates blur, and refuses what is misspelt."""
+"""Fits a manifest to a cluster's OpenAPI schema: corrects wrong types, and refuses unknown fields."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class Unquoted(str):
     value: bool | int | float
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> Any:
     """`value` as YAML reads it without a schema."""
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
@@ -35,7 +35,7 @@ def plain(value: Any) -> Any:
     return value.value if isinstance(value, Unquoted) else value
 
 
-def conform(value: Any, schema: Json, definitions: Json, path: str = "") -> Any:
+def conform(value: object, schema: Json, definitions: Json, path: str = "") -> Any:
     """`value` with the types that `schema` asks for. Null is kept: in a manifest it means "not set"."""
     while reference := schema.get("$ref") or (schema.get("allOf") or [{}])[0].get("$ref"):
         if reference.endswith(".Quantity"):
@@ -60,7 +60,7 @@ def conform(value: Any, schema: Json, definitions: Json, path: str = "") -> Any:
     return _boolean(value, path) if kind == "boolean" else plain(value)
 
 
-def text(value: Any, path: str) -> str:
+def text(value: object, path: str) -> str:
     if isinstance(value, str) or (isinstance(value, int) and not isinstance(value, bool)):
         return str(value)
     advice = "; put it in quotes" if isinstance(value, bool | float) else ""
@@ -75,7 +75,7 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     return f"choose from: {', '.join(sorted(by_folded.values()))}"
 
 
-def _object(value: Any, schema: Json, definitions: Json, path: str) -> Json:
+def _object(value: object, schema: Json, definitions: Json, path: str) -> dict[str, object]:
     if not isinstance(value, dict):
         raise InvalidError(path, f"must be a mapping, not {shown(value)}")
     fields, others = schema.get("properties") or {}, schema.get("additionalProperties")
@@ -88,7 +88,7 @@ def _object(value: Any, schema: Json, definitions: Json, path: str) -> Json:
     return result
 
 
-def _array(value: Any, schema: Json, definitions: Json, path: str) -> list[Any]:
+def _array(value: object, schema: Json, definitions: Json, path: str) -> list[object]:
     if not isinstance(value, list):
         raise InvalidError(path, f"must be a list, not {shown(value)}; start each entry with '- '")
     if None in value:
@@ -102,7 +102,7 @@ def _choice(word: str, choices: list[str] | None, path: str) -> str:
     return word
 
 
-def _integer(value: Any, path: str) -> int:
+def _integer(value: object, path: str) -> int:
     number = plain(value)
     if isinstance(number, str) and _WHOLE_NUMBER.fullmatch(number.strip()):
         return int(number)
@@ -111,14 +111,14 @@ def _integer(value: Any, path: str) -> int:
     raise InvalidError(path, f"must be a whole number, not {shown(value)}")
 
 
-def _boolean(value: Any, path: str) -> bool:
+def _boolean(value: object, path: str) -> bool:
     word = str(plain(value)).strip().lower()
     if word not in _BOOLEANS:
         raise InvalidError(path, f"must be true or false, not {shown(value)}")
     return _BOOLEANS[word]
 
 
-def _instant(value: Any, path: str) -> str:
+def _instant(value: object, path: str) -> str:
     """In UTC and whole seconds, as Kubernetes' own types store it."""
     with suppress(ValueError, OverflowError):
         if (moment := datetime.fromisoformat(text(value, path).strip())).tzinfo:
@@ -126,7 +126,7 @@ def _instant(value: Any, path: str) -> str:
     raise InvalidError(path, f"must be a time with its offset, such as 2030-01-31T18:00:00+01:00, not {shown(value)}")
 
 
-def _quantity(value: Any, path: str) -> str:
+def _quantity(value: object, path: str) -> str:
     if isinstance(plain(value), bool) or quantity(value) is None:
         raise InvalidError(path, f"must be a quantity such as 250m, 2 or 64Mi, not {shown(value)}")
     return str(value).strip()

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from .. import names
 from ..kube.nodes import is_closing, is_healthy
-from ..kube.objects import Json, Key, annotations_of, controller_of, dig, is_deleting, key_of, name_of
-from ..kube.shapes import GameServer, Node, Pod
+from ..kube.objects import Key, annotations_of, controller_of, dig, is_deleting, key_of, name_of
+from ..kube.shapes import GameServer, Node, Pod, PodSpec
 from ..servers import states
 from ..servers.ports import host_ports
 from .cordons import is_tainted
@@ -21,7 +21,7 @@ _KEEP_ANNOTATION = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 
 @dataclass(frozen=True)
 class Compaction:
-    empty: dict[str, list[Json]]
+    empty: dict[str, list[GameServer]]
     """By node, the servers to retire."""
     kept: dict[str, str]
     """For each other node with game servers, why it stays."""
@@ -32,9 +32,9 @@ class _Host:
     node: Node
     free: Counter[str]
     ports: set[int] = field(default_factory=set)
-    games: list[tuple[Json, Json]] = field(default_factory=list)
+    games: list[tuple[GameServer, PodSpec]] = field(default_factory=list)
     """Each server that is not leaving, with its Pod's spec."""
-    others: list[Json] = field(default_factory=list)
+    others: list[Pod] = field(default_factory=list)
     arrivals: int = 0
 
 
@@ -46,7 +46,7 @@ def plan_compaction(
     kept = {name_of(host.node): reason for host in hosts if (reason := _obstacle(host))}
     hosts.sort(key=lambda host: (name_of(host.node) not in kept, -len(host.games), name_of(host.node)))
     targets = [host for host in hosts if _is_open(host.node)]
-    empty: dict[str, list[Json]] = {}
+    empty: dict[str, list[GameServer]] = {}
     for host in reversed(hosts):
         name = name_of(host.node)
         if name in kept:
@@ -65,10 +65,10 @@ def plan_compaction(
 
 def _hosts(nodes: Sequence[Node], pods: Iterable[Pod], servers: Iterable[GameServer]) -> Iterable[_Host]:
     hosts = {name_of(node): _Host(node, amounts(dig(node, "status", "allocatable"))) for node in nodes}
-    by_key: dict[Key, Json] = {key_of(server): server for server in servers}
+    by_key: dict[Key, GameServer] = {key_of(server): server for server in servers}
     for pod in pods:
         spec = pod["spec"]
-        host = hosts.get(spec.get("nodeName"))
+        host = hosts.get(spec.get("nodeName", ""))
         if host is None or dig(pod, "status", "phase") in ("Succeeded", "Failed"):
             continue
         host.free.subtract(requests_of(spec))
@@ -99,7 +99,7 @@ def _obstacle(host: _Host) -> str | None:
     return None
 
 
-def _why_fixed(server: GameServer, spec: Json) -> str | None:
+def _why_fixed(server: GameServer, spec: PodSpec) -> str | None:
     if states.is_in_use(server):
         return "is in use"
     if fleet_of(server) is None or controller_of(server) is None:
@@ -141,7 +141,7 @@ def _has_room(host: _Host, needs: Counter[str], ports: set[int]) -> bool:
     return all(host.free[name] >= amount for name, amount in needs.items()) and host.ports.isdisjoint(ports)
 
 
-def _fixed_ports(server: GameServer, spec: Json) -> set[int]:
-    """A replacement is given new numbers for all but these."""
+def _fixed_ports(server: GameServer, spec: PodSpec) -> set[int]:
+    """The host ports that a replacement will ask for again. It gets new numbers for the others."""
     assigned = [port for port in server["spec"].get("ports") or () if port.get("portPolicy") != "Static"]
     return host_ports_of(spec) - host_ports({"ports": assigned})

@@ -11,14 +11,14 @@ from dataclasses import asdict, dataclass, replace
 from typing import Final
 
 from .. import names
-from ..kube.nodes import is_cordoned, taints_of
+from ..kube.nodes import is_closing, is_cordoned, taints_of
 from ..kube.objects import Json, annotations_of
 from ..kube.patches import conditional, difference, merged
-from ..kube.shapes import Node
+from ..kube.shapes import Node, Taint
 
 DRAIN: Final = "drain"
 COMPACT: Final = "compact"
-TAINT: Final = {"key": names.DRAINING_TAINT, "effect": "NoSchedule"}
+TAINT: Final[Taint] = {"key": names.DRAINING_TAINT, "effect": "NoSchedule"}
 
 _VERSION = 1
 _FIELDS = {"purpose": str, "deadline": int, "timeout": int, "force": bool}
@@ -51,7 +51,7 @@ def record_for_drain(node: Node, timeout: int, now: float, *, force: bool, occup
 
 
 def close_patch(node: Node, drain: DrainRecord, *, cordon: bool) -> Json | None:
-    """None if there is nothing to write."""
+    """Returns None if there is nothing to write."""
     cordoning = cordon and not is_cordoned(node)
     record = asdict(drain) | {"version": _VERSION, "cordoned": cordoning or _cordoned_by_us(node)}
     spec: Json = {} if is_tainted(node) else {"taints": [*taints_of(node), TAINT]}
@@ -73,6 +73,28 @@ def open_patch(node: Node, maintenance_id: str | None = None) -> Json | None:
     return _patch(node, annotations, spec)
 
 
+def compaction_of(node: Node) -> DrainRecord | None:
+    found = drain_record_of(node)
+    return found if found and found.purpose == COMPACT else None
+
+
+def claim_patch(compaction: DrainRecord, node: Node) -> Json | None:
+    """Closes a node for a compaction, unless a drain or someone else has closed it already."""
+    taken = is_closing(node) or (drain_record_of(node) and not compaction_of(node))
+    return None if taken else close_patch(node, compaction, cordon=False)
+
+
+def hand_over_patch(compaction: DrainRecord, node: Node) -> Json | None:
+    """Leaves a node that the compaction has emptied as a finished drain would leave it."""
+    drained = replace(compaction, purpose=DRAIN)
+    return close_patch(node, drained, cordon=True) if drain_record_of(node) == compaction else None
+
+
+def reopen_patch(compaction: DrainRecord, node: Node) -> Json | None:
+    """Opens a node that the compaction closed. If a drain has taken the node over, it stays closed."""
+    return open_patch(node) if drain_record_of(node) == compaction else None
+
+
 def is_maintained(node: Node, maintenance_id: str | None) -> bool:
     return bool(maintenance_id) and annotations_of(node).get(names.MAINTAINED_ANNOTATION) == maintenance_id
 
@@ -81,8 +103,8 @@ def is_tainted(node: Node) -> bool:
     return any(taint["key"] == names.DRAINING_TAINT for taint in taints_of(node))
 
 
-def cordon_summary(node: Node) -> Json:
-    """All that closing and opening can change."""
+def cordon_summary(node: Node) -> dict[str, object]:
+    """Everything that closing or opening can change on a node, for a diff."""
     stored = (names.DRAIN_RECORD_ANNOTATION, names.MAINTAINED_ANNOTATION)
     annotations = {key: value for key, value in annotations_of(node).items() if key in stored}
     return {"tainted": is_tainted(node), "cordoned": is_cordoned(node), "annotations": annotations}
@@ -101,7 +123,7 @@ def _cordoned_by_us(node: Node) -> bool:
 
 
 def _patch(node: Node, annotations: Json, spec: Json) -> Json | None:
-    """Conditional, because a merge patch replaces the whole list of taints."""
+    """The patch is conditional, because a merge patch replaces the whole list of taints."""
     before = {"metadata": {"annotations": annotations_of(node)}, "spec": node.get("spec") or {}}
     patch = difference(before, merged(before, {"metadata": {"annotations": annotations}, "spec": spec}))
     return conditional(node, patch) if patch else None

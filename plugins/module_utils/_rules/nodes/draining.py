@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from .. import names
 from ..errors import InvalidError
 from ..fields import shown
-from ..kube.objects import Json, Key, controller_of, dig, key_of, labels_of
-from ..kube.shapes import GameServer
+from ..kube.objects import Key, controller_of, dig, key_of, labels_of
+from ..kube.shapes import GameServer, PodSpec
 from ..servers import states
 from .cordons import TAINT
 from .placement import tolerates
@@ -21,11 +21,13 @@ _FLOOR = re.compile(r"(?P<count>[0-9]{1,9})|(?P<percent>[0-9]{1,2})%")
 
 @dataclass(frozen=True)
 class Floor:
+    """The option `min_ready`: how many Ready servers each fleet must keep."""
+
     amount: int
     is_percentage: bool = False
 
     def of(self, replicas: int, in_use: int) -> int:
-        """A percentage is of the idle servers that the fleet should have. Rounded down, it always lets one go."""
+        """A percentage applies to the fleet's replicas less its matches. It is rounded down, so one can always go."""
         return max(replicas - in_use, 0) * self.amount // 100 if self.is_percentage else self.amount
 
 
@@ -33,13 +35,13 @@ class Floor:
 class FleetView:
     replicas: int
     servers: Sequence[GameServer]
-    """On every node."""
+    """The fleet's servers on every node."""
 
 
 @dataclass(frozen=True)
 class Step:
-    retire: list[Json]
-    held: list[Json]
+    retire: list[GameServer]
+    held: list[GameServer]
     """Ready servers that the floor keeps for now."""
     reasons: list[str]
     """One for each fleet in `held`."""
@@ -65,14 +67,14 @@ def is_ready(server: GameServer) -> bool:
 
 
 def comes_back(server: GameServer) -> bool:
-    """Its replacement could land on the closed node again, without end."""
-    pod = dig(server, "spec", "template", "spec") or {}
+    """Whether its replacement could land on the closed node again, so that the drain would never end."""
+    pod: PodSpec = dig(server, "spec", "template", "spec") or PodSpec()
     return controller_of(server) is not None and (bool(pod.get("nodeName")) or tolerates(pod, TAINT))
 
 
 def plan_step(servers: Sequence[GameServer], fleets: Mapping[Key, FleetView], floor: Floor) -> Step:
     """`servers` are those to remove, in the order to go. Only a Ready server of one of `fleets` is ever held."""
-    # The two were read at different times. What is retired must be counted as it was seen.
+    # `servers` and `fleets` were read at different times. A server in both is counted as `servers` shows it.
     meant = {key_of(server) for server in servers}
     ready, least = {}, {}
     for key, fleet in fleets.items():

@@ -9,13 +9,16 @@ from ..kube.nodes import taints_of
 from ..kube.objects import Json, dig, labels_of, name_of
 from ..kube.quantities import quantity
 from ..kube.selectors import Expression
-from ..kube.shapes import Node
+from ..kube.shapes import Container, Node, PodSpec, Taint
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
-def requests_of(spec: Json) -> Counter[str]:
-    """In thousandths. Sidecars run beside the containers; other init containers run before them, one at a time."""
+def requests_of(spec: PodSpec) -> Counter[str]:
+    """What the Pod requests of each resource, in thousandths of a unit.
+
+    Sidecars run beside the containers. Other init containers run before them, one at a time.
+    """
     sidecars: Counter[str] = Counter()
     starting: Counter[str] = Counter()
     for container in spec.get("initContainers") or ():
@@ -25,19 +28,19 @@ def requests_of(spec: Json) -> Counter[str]:
             sidecars += own
     running = sum(map(_requested, spec.get("containers") or ()), sidecars)
     whole_pod = Counter({**(starting | running), **_requested(spec)})
-    return whole_pod + amounts(spec.get("overhead")) + amounts({"pods": 1})
+    return whole_pod + amounts(dig(spec, "overhead")) + amounts({"pods": 1})
 
 
-def amounts(quantities: Json | None) -> Counter[str]:
+def amounts(quantities: Mapping[str, object] | None) -> Counter[str]:
     return Counter({name: int((quantity(value) or 0) * 1000) for name, value in (quantities or {}).items()})
 
 
-def host_ports_of(spec: Json) -> set[int]:
+def host_ports_of(spec: PodSpec) -> set[int]:
     containers = (*(spec.get("containers") or ()), *(spec.get("initContainers") or ()))
     return {port["hostPort"] for each in containers for port in each.get("ports") or () if port.get("hostPort")}
 
 
-def tolerates(spec: Json, taint: Json) -> bool:
+def tolerates(spec: PodSpec, taint: Taint) -> bool:
     return any(
         each.get("effect") in (None, "", taint["effect"])
         and each.get("key") in (None, "", taint["key"])
@@ -46,8 +49,8 @@ def tolerates(spec: Json, taint: Json) -> bool:
     )
 
 
-def admits(node: Node, spec: Json) -> bool:
-    """By taints, node selector and node affinity."""
+def admits(node: Node, spec: PodSpec) -> bool:
+    """Whether the node's taints and the Pod's node selector and node affinity allow the Pod there."""
     terms = dig(spec, "affinity", "nodeAffinity", _REQUIRED, "nodeSelectorTerms")
     return (
         (spec.get("nodeSelector") or {}).items() <= labels_of(node).items()
@@ -56,17 +59,19 @@ def admits(node: Node, spec: Json) -> bool:
     )
 
 
-def depends_on_more(spec: Json) -> bool:
+def depends_on_more(spec: PodSpec) -> bool:
     """Whether other Pods, volumes or devices also decide where it may run."""
     return bool(
         any(dig(spec, "affinity", kind, _REQUIRED) for kind in ("podAffinity", "podAntiAffinity"))
-        or any(each.get("whenUnsatisfiable") == "DoNotSchedule" for each in spec.get("topologySpreadConstraints") or ())
+        or any(
+            each.get("whenUnsatisfiable") == "DoNotSchedule" for each in dig(spec, "topologySpreadConstraints") or ()
+        )
         or any(volume.get("persistentVolumeClaim") for volume in spec.get("volumes") or ())
-        or spec.get("resourceClaims")
+        or dig(spec, "resourceClaims")
     )
 
 
-def _requested(holder: Json) -> Counter[str]:
+def _requested(holder: Container | PodSpec) -> Counter[str]:
     return amounts(dig(holder, "resources", "requests"))
 
 

@@ -1,46 +1,48 @@
-"""Private. Finding and removing a Fleet's autoscalers, and leaving its size to them."""
+"""Private. Finds a Fleet's autoscalers, and leaves the Fleet's size to them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NotRequired, TypedDict
 
 from ..._kube.client import Client
 from ..._kube.errors import ForbiddenError, NotInstalledError
 from ..._rules.autoscaling.autoscalers import fleet_key_of, holder_among
-from ..._rules.kube.objects import Json, Key, is_deleting, key_of, name_of
+from ..._rules.kube.objects import Key, key_of, name_of
 from ..._rules.kube.resources import FLEET_AUTOSCALERS
-from ..._rules.kube.shapes import FleetAutoscaler
-from ..._rules.manifests.merging import content_of
-from ..._rules.manifests.updates import fleet_update
+from ..._rules.kube.shapes import Fleet, FleetAutoscaler, Unstructured
+from ..._rules.manifests.updates import fleet_update, with_replicas
 
 
-def autoscalers_of(client: Client, fleet: Key) -> list[Json]:
+def autoscalers_of(client: Client, fleet: Key) -> list[FleetAutoscaler]:
     try:
         return [each for each in client.list(FLEET_AUTOSCALERS, fleet[0]) if fleet_key_of(each) == fleet]
     except NotInstalledError:
         return []
 
 
-def remove_autoscaler(client: Client, autoscaler: FleetAutoscaler) -> bool:
-    """Whether that was a change."""
-    same = {"uid": autoscaler["metadata"]["uid"]}
-    return not is_deleting(autoscaler) and client.delete(FLEET_AUTOSCALERS, *key_of(autoscaler), preconditions=same)
+class IgnoredSize(TypedDict):
+    name: str
+    namespace: str
+    autoscaler: str
+    replicas: int
+    ignored_replicas: int
 
 
-def removal_diff(autoscaler: FleetAutoscaler) -> Json:
-    header = f"FleetAutoscaler {'/'.join(key_of(autoscaler))}"
-    return {"before": content_of(autoscaler), "after": {}, "before_header": header, "after_header": header}
+class AutoscaledReport(TypedDict):
+    autoscaled: list[IgnoredSize]
+    msg: NotRequired[str]
 
 
 class AutoscaledUpdate:
-    """Updates a Fleet, but for its size if an autoscaler holds that. A manifest's number would shrink a busy fleet."""
+    """Updates a Fleet, but keeps its size if an autoscaler sets it. A manifest's number would shrink a busy fleet."""
 
     def __init__(self, client: Client, warn: Callable[[str], None]) -> None:
         self._client = client
         self._warn = warn
-        self._left: dict[Key, Json] = {}
+        self._left: dict[Key, IgnoredSize] = {}
 
-    def __call__(self, stored: Json, content: Json) -> Json:
+    def __call__(self, stored: Fleet, content: Unstructured) -> Unstructured:
         key, current, asked = key_of(stored), stored["spec"].get("replicas") or 0, content["spec"].get("replicas") or 0
         self._left.pop(key, None)
         if asked != current and (holder := self._holder(key)):
@@ -51,18 +53,18 @@ class AutoscaledUpdate:
                 "replicas": current,
                 "ignored_replicas": asked,
             }
-            content = content | {"spec": content["spec"] | {"replicas": current}}
+            content = with_replicas(content, current)
         return fleet_update(stored, content)
 
-    def report(self) -> Json:
+    def report(self) -> AutoscaledReport:
         left = list(self._left.values())
         sentence = (
             "Fleet {namespace}/{name} stays at {replicas} replicas, not {ignored_replicas}, "
             "because FleetAutoscaler {autoscaler} sets its size."
         )
-        return {"autoscaled": left} | ({"msg": " ".join(map(sentence.format_map, left))} if left else {})
+        return {"autoscaled": left, "msg": " ".join(map(sentence.format_map, left))} if left else {"autoscaled": []}
 
-    def _holder(self, fleet: Key) -> Json | None:
+    def _holder(self, fleet: Key) -> FleetAutoscaler | None:
         try:
             return holder_among(autoscalers_of(self._client, fleet))
         except ForbiddenError:

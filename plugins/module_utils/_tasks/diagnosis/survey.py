@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
+from typing import TypeVar
 
 from ..._kube.client import Client
 from ..._kube.errors import ForbiddenError, NotInstalledError
 from ..._rules import names
 from ..._rules.diagnosis.control_planes import ControlPlane, identify
 from ..._rules.diagnosis.findings import Survey
-from ..._rules.kube.objects import Json, key_of
+from ..._rules.install.objects import CLIENT_PAIR_SECRET, CRDS, DEPLOYMENTS
+from ..._rules.kube.objects import key_of
 from ..._rules.kube.resources import (
     EVENTS,
     FLEET_AUTOSCALERS,
@@ -22,11 +24,11 @@ from ..._rules.kube.resources import (
     SECRETS,
     Resource,
 )
+from ..._rules.kube.shapes import Object, Secret, Unstructured
 
-_CRDS = Resource("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions")
-_DEPLOYMENTS = Resource("apps/v1", "Deployment", "deployments")
-_QUOTAS = Resource("v1", "ResourceQuota", "resourcequotas")
-_CLIENT_SECRET = "allocator-client.default"
+_QUOTAS: Resource[Unstructured] = Resource("v1", "ResourceQuota", "resourcequotas")
+
+_Shape = TypeVar("_Shape", bound=Object)
 
 
 class Surveyor:
@@ -35,46 +37,44 @@ class Surveyor:
         self.unread: set[str] = set()
 
     def control_plane(self) -> ControlPlane:
-        crds = self._optional(_CRDS, None, fields="metadata.name=gameservers.agones.dev")
+        crds = self._optional(CRDS, None, fields="metadata.name=gameservers.agones.dev")
         leases = self._optional(LEASES, None, fields=f"metadata.name={names.CONTROLLER_LEASE}")
-        deployments = self._optional(_DEPLOYMENTS, None, fields="metadata.name=agones-controller")
+        deployments = self._optional(DEPLOYMENTS, None, fields="metadata.name=agones-controller")
         return identify(crds[0] if crds else None, leases, deployments, time.time())
 
     def namespaces(self, only: str | None) -> list[Survey]:
-        """Those that have anything of ours. Without Fleets, sets and servers there is nothing to say, so that fails."""
-        found: dict[str, dict[str, list[Json]]] = defaultdict(lambda: defaultdict(list))
-        lists = {
-            "fleets": self._client.list(FLEETS, only),
-            "sets": self._client.list(GAMESERVER_SETS, only),
-            "servers": self._client.list(GAMESERVERS, only),
-            "autoscalers": self._optional(FLEET_AUTOSCALERS, only) or [],
-        }
-        for part, objects in lists.items():
-            for obj in objects:
-                found[key_of(obj)[0]][part].append(obj)
+        """Surveys each namespace with a Fleet, set, server or autoscaler. Fails if the first three cannot be read."""
+        fleets = _by_namespace(self._client.list(FLEETS, only))
+        sets = _by_namespace(self._client.list(GAMESERVER_SETS, only))
+        servers = _by_namespace(self._client.list(GAMESERVERS, only))
+        autoscalers = _by_namespace(self._optional(FLEET_AUTOSCALERS, only) or [])
         return [
             Survey(
                 namespace,
-                **parts,
+                fleets[namespace],
+                sets[namespace],
+                servers[namespace],
+                autoscalers[namespace],
                 pods=self._optional(PODS, namespace, labels=f"{names.ROLE_LABEL}=gameserver"),
                 events=self._optional(EVENTS, namespace, fields="type=Warning,involvedObject.kind=GameServer") or [],
                 quotas=self._optional(_QUOTAS, namespace) or [],
             )
-            for namespace, parts in sorted(found.items())
+            for namespace in sorted({*fleets, *sets, *servers, *autoscalers})
         ]
 
-    def secrets(self, system_namespace: str | None, surveys: list[Survey]) -> list[Json]:
-        """The control plane's own, and the allocator's client pair in each game namespace."""
+    def secrets(self, system_namespace: str | None, surveys: list[Survey]) -> list[Secret]:
+        """Reads the control plane's own Secrets, and the allocator's client certificate in each game namespace."""
         unrelated = "type!=kubernetes.io/service-account-token,type!=helm.sh/release.v1"
-        places = {survey.namespace: f"metadata.name={_CLIENT_SECRET}" for survey in surveys}
+        places = {survey.namespace: f"metadata.name={CLIENT_PAIR_SECRET}" for survey in surveys}
         places |= {system_namespace: unrelated} if system_namespace else {}
         return [
             each for place, fields in places.items() for each in self._optional(SECRETS, place, fields=fields) or ()
         ]
 
     def _optional(
-        self, resource: Resource, namespace: str | None, *, labels: str = "", fields: str = ""
-    ) -> list[Json] | None:
+        self, resource: Resource[_Shape], namespace: str | None, *, labels: str = "", fields: str = ""
+    ) -> list[_Shape] | None:
+        """Returns None if the credentials may not list this kind."""
         try:
             return self._client.list(resource, namespace, labels=labels, fields=fields)
         except NotInstalledError:
@@ -82,3 +82,10 @@ class Surveyor:
         except ForbiddenError:
             self.unread.add(resource.plural)
             return None
+
+
+def _by_namespace(objects: list[_Shape]) -> dict[str, list[_Shape]]:
+    found = defaultdict(list)
+    for obj in objects:
+        found[key_of(obj)[0]].append(obj)
+    return found

@@ -7,24 +7,29 @@ ended; where there is no such finalizer, the Fleet is deleted only when it is em
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TypeVar
 
 from ..._kube.client import retry_conflicts
 from ..._kube.errors import ForbiddenError, ModuleError, NotFoundError, NotInstalledError
 from ..._kube.polling import polls, polls_for
-from ..._rules import names
 from ..._rules.fleets import readiness
-from ..._rules.kube.objects import Json, Key, annotations_of, dig, finalizers_of, is_deleting, key_of
+from ..._rules.fleets.removal import drains_itself, is_empty
+from ..._rules.kube.objects import Key, is_deleting, key_of
 from ..._rules.kube.patches import conditional, merged
-from ..._rules.kube.resources import FLEETS, GAMESERVER_SETS, GAMESERVERS, Resource
-from ..._rules.kube.shapes import Fleet, GameServer, GameServerSet
+from ..._rules.kube.resources import FLEET_AUTOSCALERS, FLEETS, GAMESERVER_SETS, GAMESERVERS, Resource
+from ..._rules.kube.shapes import Fleet, FleetAutoscaler, GameServer, GameServerSet, Unstructured
 from ..._rules.manifests.merging import content_of
 from ..._rules.servers import states
 from ..._rules.servers.summaries import listed
-from ..autoscaling.autoscaled_fleets import autoscalers_of, remove_autoscaler
+from ..autoscaling.autoscaled_fleets import autoscalers_of
+from ..manifests.present_absent import delete_object
+from ..results import Diff, titled_diff
 from ..servers.shutdown import Retirement
 
 _SETTLING_SECONDS = 30
 _EMPTY = {"spec": {"replicas": 0}}
+
+_Owner = TypeVar("_Owner", Fleet, GameServerSet)
 
 
 class FleetRemoval:
@@ -32,21 +37,21 @@ class FleetRemoval:
         self._client = retirement.client
         self._retirement = retirement
         self._key = key
-        self._before: Json = {}
-        self._sets_seen: dict[str, Json] = {}
+        self._before: Fleet = {}
+        self._sets_seen: dict[str, GameServerSet] = {}
         self._was_empty = False
         self.title = f"Fleet {'/'.join(key)}"
         self.wrote = False
         self.deleted = False
-        """It is gone, or will go by itself when its matches end."""
-        self.spared: list[Json] = []
-        self.removed_autoscalers: list[Json] = []
+        """Whether the Fleet is gone, or will go by itself when its matches end."""
+        self.spared: list[GameServer] = []
+        self.removed_autoscalers: list[FleetAutoscaler] = []
 
     @property
-    def diff(self) -> Json:
-        before = content_of(self._before) if self._before and not is_deleting(self._before) else {}
-        after = {} if self.deleted or not before else merged(before, _EMPTY)
-        return {"before": before, "after": after, "before_header": self.title, "after_header": self.title}
+    def diff(self) -> Diff:
+        before: Unstructured = content_of(self._before) if self._before and not is_deleting(self._before) else {}
+        after: Unstructured = {} if self.deleted or not before else merged(before, _EMPTY)
+        return titled_diff(self.title, before, after)
 
     def start(self) -> None:
         """Goes as far as it can without waiting for a match."""
@@ -72,18 +77,20 @@ class FleetRemoval:
         raise ModuleError(f"{self.title} is still there after wait_timeout; {cause}")
 
     def _remove_autoscalers(self) -> None:
-        """A Fleet that has to wait at 0 for its matches would be scaled up again."""
+        """An autoscaler would scale a Fleet up again while it waits at 0 for its matches to end."""
         try:
             autoscalers = [] if self._retirement.force else autoscalers_of(self._client, self._key)
         except ForbiddenError:
-            return  # if there is one, the Fleet's growth shows it
+            return  # If there is an autoscaler, a later step notices that the Fleet grows again.
         if not autoscalers or not (fleet := self._client.get(FLEETS, *self._key)) or is_deleting(fleet):
             return
-        if not _drains_itself(fleet, readiness.sets_of(fleet, self._client.list(GAMESERVER_SETS, self._key[0]))):
-            self.removed_autoscalers.extend(each for each in autoscalers if remove_autoscaler(self._client, each))
+        if not drains_itself(fleet, readiness.sets_of(fleet, self._client.list(GAMESERVER_SETS, self._key[0]))):
+            self.removed_autoscalers.extend(
+                each for each in autoscalers if delete_object(self._client, FLEET_AUTOSCALERS, each)
+            )
 
     def _step(self) -> bool:
-        """Whether the Fleet and its servers are gone."""
+        """Takes the next step, and returns whether the Fleet and its servers are gone."""
         fleet = self._read()
         sets, servers = self._members()
         if fleet is None or is_deleting(fleet):
@@ -91,9 +98,9 @@ class FleetRemoval:
             force = self._retirement.force
             self.spared = self._retirement.retire(servers) if force else list(filter(states.is_in_use, servers))
             return fleet is None and not servers
-        if self._retirement.force or _drains_itself(fleet, sets):
+        if self._retirement.force or drains_itself(fleet, sets):
             self._retirement.retire(servers)
-            self._delete(lambda current: self._retirement.force or _drains_itself(current, sets))
+            self._delete(lambda current: self._retirement.force or drains_itself(current, sets))
             self.spared = self._retirement.retire(self._members()[1])
         else:
             self._delete_if_empty(fleet, sets, servers)
@@ -109,29 +116,31 @@ class FleetRemoval:
             if server_set["spec"].get("replicas"):
                 self._scale_to_zero(GAMESERVER_SETS, key_of(server_set))
         self.spared = self._retirement.retire(servers)
-        # Seen twice, because a set's controller may have had a creation under way the first time.
-        at_rest = not any(one["spec"].get("replicas") or dig(one, "status", "replicas") for one in sets)
-        empty = at_rest and all(map(states.is_leaving, servers))
+        # It must be empty twice in a row, because a set may have been creating a server the first time.
+        empty = is_empty(sets, servers)
         if (empty and self._was_empty) or (dry_run and not self.spared):
             self._delete(lambda current: current["metadata"]["generation"] == fleet["metadata"]["generation"])
         self._was_empty = empty
 
-    def _delete(self, is_safe: Callable[[Json], bool]) -> None:
+    def _delete(self, is_safe: Callable[[Fleet], bool]) -> None:
         def attempt() -> None:
             fleet = self._read()
             if fleet and not is_deleting(fleet):
                 if not is_safe(fleet):
                     return
-                preconditions = {key: fleet["metadata"][key] for key in ("uid", "resourceVersion")}
+                preconditions = {
+                    "uid": fleet["metadata"]["uid"],
+                    "resourceVersion": fleet["metadata"]["resourceVersion"],
+                }
                 self._client.delete(FLEETS, *self._key, preconditions=preconditions)
             self.wrote = self.deleted = True
 
         retry_conflicts(attempt)
 
-    def _scale_to_zero(self, resource: Resource, key: Key) -> Json | None:
+    def _scale_to_zero(self, resource: Resource[_Owner], key: Key) -> _Owner | None:
         """Returns the object as it was."""
 
-        def attempt() -> Json | None:
+        def attempt() -> _Owner | None:
             obj = self._client.get(resource, *key)
             if obj and obj["spec"].get("replicas") and not is_deleting(obj):
                 try:
@@ -143,20 +152,15 @@ class FleetRemoval:
 
         return retry_conflicts(attempt)
 
-    def _read(self) -> Json | None:
+    def _read(self) -> Fleet | None:
         fleet = self._client.get(FLEETS, *self._key)
         if fleet and fleet["metadata"]["uid"] != self._before["metadata"]["uid"]:
             raise ModuleError(f"{self.title} was created again meanwhile, and the new one is left alone.")
         return fleet
 
-    def _members(self) -> tuple[list[Json], list[Json]]:
-        """By owner and not by label, as the garbage collector sees them."""
+    def _members(self) -> tuple[list[GameServerSet], list[GameServer]]:
+        """Finds the Fleet's sets and servers by their owner, as the garbage collector does, and not by label."""
         namespace = self._key[0]
         sets = readiness.sets_of(self._before, self._client.list(GAMESERVER_SETS, namespace))
         self._sets_seen |= {one["metadata"]["uid"]: one for one in sets}
         return sets, readiness.servers_of(self._sets_seen.values(), self._client.list(GAMESERVERS, namespace))
-
-
-def _drains_itself(fleet: Fleet, sets: list[GameServerSet]) -> bool:
-    ends_matches = any(annotations_of(obj).get(names.END_MATCHES_ANNOTATION) == "true" for obj in (fleet, *sets))
-    return names.DRAIN_FINALIZER in finalizers_of(fleet) and not ends_matches

@@ -3,40 +3,50 @@
 from __future__ import annotations
 
 from ..._kube.client import Client, retry_conflicts
+from ..._kube.errors import ApiError
 from ..._rules import names
 from ..._rules.fleets import readiness
 from ..._rules.fleets.templates import same_template
-from ..._rules.kube.objects import Json, is_deleting, key_of
-from ..._rules.kube.patches import conditional, difference
+from ..._rules.kube.objects import is_deleting, key_of, name_of
 from ..._rules.kube.resources import FLEETS, GAMESERVER_SETS, GAMESERVERS
-from ..._rules.manifests.merging import record_with_template_of
+from ..._rules.kube.shapes import Fleet
+from ..._rules.manifests.updates import rollback_patch
 from ..manifests.apply import Change
+from ..manifests.present_absent import Applied
 
 
-def roll_back(client: Client, change: Change) -> Json | None:
-    """The Fleet, if it was rolled back. Its size and all else stay as they are."""
+def roll_back_all(client: Client, applied: Applied[Fleet]) -> tuple[list[str], str]:
+    """Returns the names of the Fleets that were rolled back, and a sentence for the task's message."""
+    restored: list[str] = []
+    try:
+        for at, change in enumerate(applied.changes):
+            if fleet := _roll_back(client, change):
+                applied.objects[at] = fleet
+                restored.append(name_of(fleet))
+    except ApiError as failure:
+        return restored, f"The rollback failed too: {failure}"
+    return restored, f"Rolled back: {', '.join(restored)}." if restored else "Nothing was this task's to roll back."
+
+
+def _roll_back(client: Client, change: Change[Fleet]) -> Fleet | None:
+    """Returns the Fleet if it was rolled back. Its size and all else stay as they are."""
     before = change.before
     if before is None or same_template(before, change.after):
         return None
     namespace, name = key_of(before)
 
-    def attempt() -> Json | None:
+    def attempt() -> Fleet | None:
         fleet = client.get(FLEETS, namespace, name)
         if fleet is None or is_deleting(fleet) or fleet["metadata"]["uid"] != before["metadata"]["uid"]:
             return None
         # A template that someone else has applied since is not this task's to undo.
         if not same_template(fleet, change.after):
             return None
-        sets, servers = (
-            client.list(kind, namespace, labels=f"{names.FLEET_LABEL}={name}")
-            for kind in (GAMESERVER_SETS, GAMESERVERS)
-        )
+        members = f"{names.FLEET_LABEL}={name}"
+        sets = client.list(GAMESERVER_SETS, namespace, labels=members)
+        servers = client.list(GAMESERVERS, namespace, labels=members)
         if readiness.assess(fleet, sets, servers).reached:
             return None
-        patch = {
-            "metadata": {"annotations": {names.APPLIED_FIELDS_ANNOTATION: record_with_template_of(before, fleet)}},
-            "spec": {"template": difference(fleet["spec"]["template"], before["spec"]["template"])},
-        }
-        return client.patch(FLEETS, namespace, name, conditional(fleet, patch))
+        return client.patch(FLEETS, namespace, name, rollback_patch(fleet, before))
 
     return retry_conflicts(attempt)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from ..._kube.client import Client
 from ..._kube.errors import ModuleError
@@ -12,17 +13,21 @@ from ..._rules import names
 from ..._rules.errors import InvalidError
 from ..._rules.kube.equivalence import equivalent
 from ..._rules.kube.objects import Json, annotations_of, dig, is_deleting, key_of
-from ..._rules.kube.patches import conditional, difference
+from ..._rules.kube.patches import conditional
 from ..._rules.kube.resources import Resource
-from ..._rules.manifests.merging import applied, content_of, with_record
+from ..._rules.kube.shapes import Object, Unstructured
+from ..._rules.manifests.merging import applied, content_of, content_patch, first_version, with_record
 from ..._rules.manifests.schema import plain
 from ..._rules.servers import states
+from ..results import Diff, titled_diff
 from .validation import Validator
 
-Reconcile = Callable[[Json, Json], Json]
-"""From the stored object and the merged content to the content to store, by the rules of one kind."""
+_Shape = TypeVar("_Shape", bound=Object)
 
-# The fields of `spec` that a new object needs. A manifest without them speaks of only a part of an object.
+Reconcile = Callable[[_Shape, Unstructured], Unstructured]
+"""The rule of one kind for updates. It gets the stored object and the merged content, and returns what to store."""
+
+# The fields of `spec` that a new object needs. A manifest without them describes only a part of an object.
 _REQUIRED = {
     "Fleet": ("template",),
     "GameServer": ("template",),
@@ -32,32 +37,37 @@ _REQUIRED = {
 
 
 @dataclass(frozen=True)
-class Change:
-    manifest: Json
-    before: Json | None
-    after: Json
+class Change(Generic[_Shape]):
+    manifest: Unstructured
+    before: _Shape | None
+    after: _Shape
     write: Json | None
     """The new object, or a merge patch of `before`. None if there is nothing to do."""
 
     @property
-    def diff(self) -> Json:
-        header = "/".join(key_of(self.after))
+    def diff(self) -> Diff:
         before = content_of(self.before) if self.before else {}
-        return {"before": before, "after": content_of(self.after), "before_header": header, "after_header": header}
+        return titled_diff("/".join(key_of(self.after)), before, content_of(self.after))
 
 
-class Applier:
+class Applier(Generic[_Shape]):
     def __init__(
-        self, client: Client, resource: Resource, reconcile: Reconcile, warn: Callable[[str], None], *, whole: bool
+        self,
+        client: Client,
+        resource: Resource[_Shape],
+        reconcile: Reconcile[_Shape],
+        warn: Callable[[str], None],
+        *,
+        whole: bool,
     ) -> None:
-        """`whole`: the manifests come from documents, so what they leave out was removed, not just unmentioned."""
+        """With `whole`, the manifests describe whole objects, so a field that they leave out is to be removed."""
         self._client = client
         self._resource = resource
         self._reconcile = reconcile
         self._validator = Validator(client, resource, warn)
         self._whole = whole
 
-    def apply(self, manifests: list[Json]) -> list[Change]:
+    def apply(self, manifests: list[Unstructured]) -> list[Change[_Shape]]:
         planned = []
         for manifest in manifests:
             try:
@@ -68,7 +78,7 @@ class Applier:
                 raise ModuleError(f"{self._title(manifest)}: {error}") from None
         if self._client.dry_run:
             return planned
-        done: list[Change] = []
+        done: list[Change[_Shape]] = []
         for change in planned:
             try:
                 done.append(self._store(change) if change.write else change)
@@ -77,29 +87,29 @@ class Applier:
                 raise
         return done
 
-    def _title(self, manifest: Json) -> str:
+    def _title(self, manifest: Object) -> str:
         return f"{self._resource.kind} {'/'.join(key_of(manifest))}"
 
-    def _read(self, manifest: Json) -> Json | None:
+    def _read(self, manifest: Unstructured) -> _Shape | None:
         return self._client.get(self._resource, *key_of(manifest))
 
-    def _plan(self, manifest: Json, stored: Json | None) -> Change:
+    def _plan(self, manifest: Unstructured, stored: _Shape | None) -> Change[_Shape]:
         if stored is None:
             return self._plan_creation(manifest)
-        if states.is_leaving(stored):
+        if is_deleting(stored) or dig(stored, "status", "state") == states.SHUTDOWN:
             advice = "Wait for it to go, with state=absent and wait=true, or use another name."
             raise ModuleError(f"{self._title(stored)} is being deleted. {advice}")
         unchanged = Change(manifest, stored, stored, None)
         current = content_of(stored)
         partial = not (self._whole and all(map(manifest["spec"].get, _REQUIRED[self._resource.kind])))
-        # The usual case, decided without fetching any schema.
+        # Usually nothing has changed, and that is known without fetching a schema.
         if equivalent(applied(stored, plain(manifest), partial=partial)[0], current):
             return unchanged
         content, record = applied(stored, self._validator.conformed(manifest), partial=partial)
         content = self._reconcile(stored, content)
         if equivalent(content, current):
             return unchanged
-        patch = _patch(current, with_record(content, record))
+        patch = content_patch(current, with_record(content, record))
         judged = self._client.patch(self._resource, *key_of(stored), patch, dry_run=True, strict=True)
         if equivalent(content_of(judged), current):
             return unchanged
@@ -107,23 +117,21 @@ class Applier:
             self._validator.check_pod(judged)
         return Change(manifest, stored, judged, patch)
 
-    def _plan_creation(self, manifest: Json) -> Change:
+    def _plan_creation(self, manifest: Unstructured) -> Change[_Shape]:
         wanted = self._validator.conformed(manifest)
         for field in _REQUIRED[self._resource.kind]:
             if not wanted["spec"].get(field):
                 raise InvalidError(f"spec.{field}", f"is required, because {self._title(manifest)} does not exist yet")
-        content = with_record(*applied(None, wanted))
-        identity = {key: value for key, value in wanted["metadata"].items() if key not in ("labels", "annotations")}
-        body = wanted | content | {"metadata": identity | content["metadata"]}
+        body = first_version(wanted)
         judged = self._client.create(self._resource, key_of(body)[0], body, dry_run=True)
         if names.DEV_ADDRESS_ANNOTATION not in annotations_of(body):
             self._validator.check_pod(judged)
-        return Change(manifest, None, judged, body)
+        return Change(manifest, None, judged, dict(body))
 
-    def _store(self, planned: Change) -> Change:
+    def _store(self, planned: Change[_Shape]) -> Change[_Shape]:
         change, manifest = planned, planned.manifest
 
-        def attempt(stored: Json | None, maybe_written: bool) -> Change:
+        def attempt(stored: _Shape | None, maybe_written: bool) -> Change[_Shape]:
             nonlocal change
             # On a busy fleet it is mostly the status that has moved, and then the plan still holds.
             if _basis(stored) != _basis(change.before):
@@ -134,16 +142,12 @@ class Applier:
 
         return write_conditionally(planned.before, lambda: self._read(manifest), attempt)
 
-    def _write(self, stored: Json | None, write: Json) -> Json:
+    def _write(self, stored: _Shape | None, write: Json) -> _Shape:
         if stored is None:
-            return self._client.create(self._resource, key_of(write)[0], write)
+            return self._client.create(self._resource, write["metadata"]["namespace"], write)
         return self._client.patch(self._resource, *key_of(stored), conditional(stored, write), strict=True)
 
 
-def _basis(stored: Json | None) -> object:
+def _basis(stored: Object | None) -> object:
+    """The parts of an object that a plan depends on."""
     return stored and (stored["metadata"]["uid"], is_deleting(stored), content_of(stored))
-
-
-def _patch(current: Json, content: Json) -> Json:
-    # Labels are removed one by one: a null for the whole map would say more than is meant.
-    return difference(current, content | {"metadata": {"labels": {}} | content["metadata"]})

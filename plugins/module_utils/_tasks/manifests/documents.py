@@ -6,11 +6,14 @@ import json
 import math
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..._rules.errors import InvalidError
 from ..._rules.kube.objects import Json
 from ..._rules.manifests.schema import Unquoted
+
+if TYPE_CHECKING:
+    from yaml import Node
 
 MAX_BYTES = 3 * 1024 * 1024
 MAX_DEPTH = 64
@@ -46,8 +49,8 @@ def read_text(path: str, field: str) -> str:
         raise InvalidError(field, problem) from None
 
 
-def parse(text: str, field: str) -> list[Any]:
-    """Every document, with anchors expanded."""
+def parse(text: str, field: str) -> list[object]:
+    """Returns every document, with its anchors expanded."""
     _require_small(len(text), field)
     # Joined files have a byte order mark each; DOS tools end a file with Ctrl-Z.
     text = text.removeprefix("\ufeff").replace("\n\ufeff", "\n").rstrip("\x1a")
@@ -63,11 +66,11 @@ def parse(text: str, field: str) -> list[Any]:
     return _parse_yaml(text, field)
 
 
-def bounded(value: Any, field: str) -> Any:
-    """A copy of a document given as data, held to the limits for files."""
+def bounded(value: object, field: str) -> Any:
+    """Copies a document that was given as data, and holds it to the same limits as a file."""
     budget = _Budget(field)
 
-    def copy(item: Any, depth: int) -> Any:
+    def copy(item: object, depth: int) -> object:
         budget.spend(depth)
         if isinstance(item, dict):
             return {str(key): copy(inner, depth + 1) for key, inner in item.items()}
@@ -96,7 +99,7 @@ class _Budget:
             raise InvalidError(self.field, f"has more than {MAX_VALUES:,} values, anchors expanded; split it")
 
 
-def _parse_yaml(text: str, field: str) -> list[Any]:
+def _parse_yaml(text: str, field: str) -> list[object]:
     import yaml
 
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -119,18 +122,20 @@ def _parse_yaml(text: str, field: str) -> list[Any]:
         raise InvalidError(field, "holds control characters; it must be YAML or JSON text") from None
 
 
-def _construct(node: Any, depth: int, budget: _Budget) -> Any:
-    budget.spend(depth, len(node.value) if node.id == "scalar" else 0)
+def _construct(node: Node, depth: int, budget: _Budget) -> object:
+    from yaml import MappingNode, SequenceNode
+
+    budget.spend(depth, len(node.value) if isinstance(node.value, str) else 0)
     if not node.tag.startswith(_TAG) or node.tag.startswith(f"{_TAG}python"):
         raise _at(node, budget, f"the tag {node.tag} is not supported; remove it, or quote the value")
-    if node.id == "sequence":
+    if isinstance(node, SequenceNode):
         return [_construct(item, depth + 1, budget) for item in node.value]
-    if node.id == "mapping":
+    if isinstance(node, MappingNode):
         return _mapping(node, depth, budget)
     return _scalar(node)
 
 
-def _mapping(node: Any, depth: int, budget: _Budget) -> Json:
+def _mapping(node: Node, depth: int, budget: _Budget) -> dict[str, object]:
     inherited: Json = {}
     own: Json = {}
     for key, item in node.value:
@@ -150,7 +155,7 @@ def _mapping(node: Any, depth: int, budget: _Budget) -> Json:
     return inherited | own
 
 
-def _scalar(node: Any) -> Any:
+def _scalar(node: Node) -> object:
     from yaml.constructor import SafeConstructor
 
     kind = node.tag.removeprefix(_TAG)
@@ -166,7 +171,7 @@ def _scalar(node: Any) -> Any:
         return node.value
 
 
-def _unique(pairs: list[tuple[str, Any]], field: str) -> Json:
+def _unique(pairs: list[tuple[str, object]], field: str) -> dict[str, object]:
     result: Json = {}
     for key, value in pairs:
         if key in result:
@@ -175,7 +180,7 @@ def _unique(pairs: list[tuple[str, Any]], field: str) -> Json:
     return result
 
 
-def _at(node: Any, budget: _Budget, problem: str) -> InvalidError:
+def _at(node: Node, budget: _Budget, problem: str) -> InvalidError:
     return InvalidError(budget.field, f"line {node.start_mark.line + 1}: {problem}")
 
 

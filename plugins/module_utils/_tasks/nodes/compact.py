@@ -3,24 +3,56 @@
 from __future__ import annotations
 
 import time
-from dataclasses import replace
 from functools import partial
+from typing import TypedDict
 
 from ..._kube.client import Client
 from ..._kube.errors import ModuleError
 from ..._kube.polling import polls_for
-from ..._rules.kube.nodes import is_closing
-from ..._rules.kube.objects import Json, Key, name_of
+from ..._rules.kube.objects import Key, name_of
 from ..._rules.kube.patches import merged
 from ..._rules.kube.resources import GAMESERVERS, NODES, PODS
-from ..._rules.kube.shapes import Node
 from ..._rules.nodes import cordons
 from ..._rules.nodes.compaction import Compaction, plan_compaction
-from ..._rules.nodes.draining import Floor, fleet_of, placed
+from ..._rules.nodes.draining import Floor, fleet_of, parse_floor, placed
 from ..._rules.servers import states
 from ..._rules.servers.summaries import listed, server_summary
+from ..results import Result
+from ..runner import Module, reporting, require_range
+from ..selection import label_selector
 from ..servers.shutdown import Retirement
 from .emptying import NodeEditor, fleet_views, occupants, retire_step
+
+
+class CompactOptions(TypedDict):
+    selector: object
+    max_nodes: int | None
+    min_ready: str
+    cordon: bool
+    wait_timeout: int
+
+
+class PlannedNode(TypedDict):
+    node_name: str
+    servers: list[dict[str, str]]
+
+
+class CompactResult(Result):
+    plan: list[PlannedNode]
+    freed: list[str]
+    kept: dict[str, str]
+    retired: list[dict[str, str]]
+
+
+def compact_nodes(module: Module[CompactOptions], client: Client) -> CompactResult:
+    params = module.params
+    require_range(params, "max_nodes", 0, 100_000)
+    require_range(params, "wait_timeout", 1, 7 * 24 * 3600)
+    floor, labels = parse_floor(params["min_ready"], "min_ready"), str(label_selector(params))
+    compaction = NodeCompaction(client, params["wait_timeout"])
+    with reporting(lambda: compaction.report):
+        compaction.run(labels, params["max_nodes"], floor, cordon=params["cordon"])
+    return compaction.report
 
 
 class NodeCompaction:
@@ -35,7 +67,7 @@ class NodeCompaction:
         self._given_up: dict[str, str] = {}
 
     @property
-    def report(self) -> Json:
+    def report(self) -> CompactResult:
         diff = [*self._editor.diff, *self._retirement.diff]
         return {
             "changed": bool(diff),
@@ -53,13 +85,13 @@ class NodeCompaction:
         nodes = self._client.list(NODES, None, labels=labels)
         if not nodes:
             raise ModuleError(f"No node matches the selector {labels!r}. Check it with `kubectl get nodes -l`.")
-        # What an interrupted run left closed is planned as open, and opened unless the plan empties it.
-        left = {name_of(node): found for node in nodes if (found := _compaction_of(node))}
+        # Nodes that an interrupted run left closed count as open. They are opened unless this plan empties them.
+        left = {name_of(node): found for node in nodes if (found := cordons.compaction_of(node))}
         nodes = [merged(node, cordons.open_patch(node) or {}) if name_of(node) in left else node for node in nodes]
         servers = self._client.list(GAMESERVERS, None)
         self._plan = plan_compaction(nodes, self._client.list(PODS, None), servers, limit)
         for name in left.keys() - self._plan.empty.keys():
-            self._editor.edit(name, partial(_open, left[name]))
+            self._editor.edit(name, partial(cordons.reopen_patch, left[name]))
         if self._client.dry_run:
             self._retirement.retire([server for each in self._plan.empty.values() for server in each])
             self._freed = list(self._plan.empty)
@@ -68,19 +100,20 @@ class NodeCompaction:
             self._empty(floor)
         finally:
             for name in self._closed:
-                self._editor.edit(name, self._cordon if cordon and name in self._freed else partial(_open, self._ours))
+                finish = cordons.hand_over_patch if cordon and name in self._freed else cordons.reopen_patch
+                self._editor.edit(name, partial(finish, self._ours))
 
     def _empty(self, floor: Floor) -> None:
         fleets = {fleet_of(server) for servers in self._plan.empty.values() for server in servers}
         before = {key: placed(fleet) for key, fleet in fleet_views(self._client, fleets).items()}
-        # All at once, so that no server moves to a node that is emptied next.
+        # The nodes are all closed at once, so that no server moves to a node that is emptied next.
         self._closed = list(self._plan.empty)
         for name in self._closed:
-            self._editor.edit(name, self._close)
+            self._editor.edit(name, partial(cordons.claim_patch, self._ours))
         for _ in polls_for(self._ours.timeout):
             if not (blocker := self._pass(floor) or self._unplaced(before)):
                 return
-        # A replacement that still waits for a node must find these open.
+        # A replacement that still waits for a node must find these nodes open.
         self._freed = []
         raise ModuleError(f"Compaction did not finish within wait_timeout, so its nodes are open again: {blocker}.")
 
@@ -114,24 +147,6 @@ class NodeCompaction:
         return f"replacements in fleet {', '.join(map('/'.join, sorted(short)))} found no node" if short else ""
 
     def _give_up(self, name: str, reason: str) -> None:
-        self._editor.edit(name, partial(_open, self._ours))
+        self._editor.edit(name, partial(cordons.reopen_patch, self._ours))
         self._closed.remove(name)
         self._given_up[name] = reason
-
-    def _close(self, node: Node) -> Json | None:
-        taken = is_closing(node) or (cordons.drain_record_of(node) and not _compaction_of(node))
-        return None if taken else cordons.close_patch(node, self._ours, cordon=False)
-
-    def _cordon(self, node: Node) -> Json | None:
-        drained = replace(self._ours, purpose=cordons.DRAIN)
-        return cordons.close_patch(node, drained, cordon=True) if cordons.drain_record_of(node) == self._ours else None
-
-
-def _compaction_of(node: Node) -> cordons.DrainRecord | None:
-    found = cordons.drain_record_of(node)
-    return found if found and found.purpose == cordons.COMPACT else None
-
-
-def _open(expected: cordons.DrainRecord, node: Node) -> Json | None:
-    """A drain that has taken the node over keeps it."""
-    return cordons.open_patch(node) if cordons.drain_record_of(node) == expected else None

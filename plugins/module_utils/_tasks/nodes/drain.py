@@ -10,17 +10,59 @@ from ..._kube.client import Client, in_parallel
 from ..._kube.errors import ModuleError, NotFoundError
 from ..._kube.polling import polls, polls_for
 from ..._rules import names
+from ..._rules.errors import InvalidError
 from ..._rules.kube.nodes import is_cordoned, is_healthy
 from ..._rules.kube.objects import Json, annotations_of, key_of
 from ..._rules.kube.resources import GAMESERVERS, NODES
-from ..._rules.kube.shapes import GameServer, Node
+from ..._rules.kube.shapes import GameServer, Node, Pod
 from ..._rules.kube.timestamps import timestamp
 from ..._rules.nodes import cordons
-from ..._rules.nodes.draining import Floor, Step, comes_back, is_idle
+from ..._rules.nodes.draining import Floor, Step, comes_back, is_idle, parse_floor
 from ..._rules.servers import states
 from ..._rules.servers.summaries import listed, server_summary
-from ..servers.shutdown import Retirement
+from ..results import Result
+from ..runner import Module, reporting, require_range
+from ..servers.shutdown import Retirement, RetirementReport
+from ..waiting import WaitOptions, deadline_from
 from .emptying import NodeEditor, Occupants, no_such_node, occupants, retire_step
+
+_MAX_ID_LENGTH = 256
+
+
+class DrainOptions(WaitOptions):
+    name: str
+    state: str
+    min_ready: str
+    force: bool
+    force_timeout: int
+    maintenance_id: str | None
+
+
+class DrainResult(Result, RetirementReport):
+    drained: bool
+    maintained: bool
+    deadline: str | None
+    held: list[dict[str, str]]
+    exiting: list[str]
+
+
+def drain_node(module: Module[DrainOptions], client: Client) -> DrainResult:
+    params = module.params
+    floor, deadline = parse_floor(params["min_ready"], "min_ready"), deadline_from(params, client)
+    require_range(params, "force_timeout", 0, 24 * 3600)
+    maintenance_id = params["maintenance_id"]
+    if maintenance_id is not None and not 0 < len(maintenance_id) <= _MAX_ID_LENGTH:
+        raise InvalidError("maintenance_id", f"must have 1 to {_MAX_ID_LENGTH} characters")
+    drain = NodeDrain(client, params["name"])
+    with reporting(lambda: drain.report(maintenance_id)):
+        if params["state"] == "open":
+            drain.open(maintenance_id, deadline)
+            if is_cordoned(drain.node):
+                module.warn(f"Node {params['name']} stays cordoned, because no drain set that. Use kubectl uncordon.")
+        elif not cordons.is_maintained(drain.node, maintenance_id):
+            force_timeout = params["force_timeout"] if params["force"] else None
+            drain.drain(floor, params["wait_timeout"], wait=params["wait"], force_timeout=force_timeout)
+    return drain.report(maintenance_id)
 
 
 class NodeDrain:
@@ -32,18 +74,19 @@ class NodeDrain:
         self._record: cordons.DrainRecord | None = None
         self._here = Occupants([], [])
         self._step = Step([], [], [])
-        self._matches: list[Json] = []
+        self._matches: list[GameServer] = []
         self._annotated = False
         self._drained = False
         self.node = self._read()
 
-    @property
-    def report(self) -> Json:
+    def report(self, maintenance_id: str | None) -> DrainResult:
         diff = [*self._editor.diff, *self._retirement.diff]
-        return self._retirement.report(self._matches) | {
+        return {
+            **self._retirement.report(self._matches),
             "changed": bool(diff) or self._annotated,
             "diff": diff,
             "drained": self._drained,
+            "maintained": cordons.is_maintained(self.node, maintenance_id),
             "deadline": timestamp(self._record.deadline) if self._record else None,
             "held": list(map(server_summary, self._step.held)),
             "exiting": sorted("/".join(key_of(pod)) for pod in self._exiting()),
@@ -62,7 +105,7 @@ class NodeDrain:
             self._pass(ours, floor)
             if self._drained:
                 return
-        # A node that was empty at the start may keep an old record, whose deadline no match was told.
+        # A node that was empty at the start may have an old deadline. No match was told of it, so it forces nothing.
         if force_timeout is not None and occupied and (wait or time.time() >= ours.deadline):
             self._retirement.force = True
             for _ in polls_for(force_timeout if wait else 0):
@@ -93,7 +136,7 @@ class NodeDrain:
         if not self._step.held:
             self._keep_closed(ours, cordon=True)
         if not self._here.pods and not was_cordoned:
-            # The scheduler may have had a binding under way when the node was closed.
+            # The scheduler may have been placing a Pod here when the node was closed.
             self._look()
         self._drained = not self._here.pods
 
@@ -125,7 +168,7 @@ class NodeDrain:
         untold = [each for each in servers if annotations_of(each).get(names.DRAIN_DEADLINE_ANNOTATION) != deadline]
         in_parallel(annotate, untold)
 
-    def _exiting(self) -> list[Json]:
+    def _exiting(self) -> list[Pod]:
         staying = {key_of(server) for server in (*self._matches, *self._step.held)}
         return [pod for pod in self._here.pods if key_of(pod) not in staying]
 
@@ -140,12 +183,12 @@ class NodeDrain:
             found.append(f"The Pods of {listed(exiting)} have not exited: check their grace period and finalizers.")
         return " ".join(found)
 
-    def _read(self) -> Json:
+    def _read(self) -> Node:
         if (node := self._client.get(NODES, None, self._name)) is None:
             raise no_such_node(self._name)
         return node
 
-    def _edit(self, decide: Callable[[Json], Json | None]) -> None:
+    def _edit(self, decide: Callable[[Node], Json | None]) -> None:
         if (node := self._editor.edit(self._name, decide)) is None:
             raise no_such_node(self._name)
         self.node = node

@@ -1,4 +1,4 @@
-"""Private. What draining and compacting share: closing nodes, seeing what is on them, and retiring by a floor."""
+"""Private. What draining and compacting share: closing nodes, reading what is on them, and shutting servers down."""
 
 from __future__ import annotations
 
@@ -13,11 +13,12 @@ from ..._rules.kube.resources import FLEETS, GAMESERVERS, NODES, PODS
 from ..._rules.kube.shapes import GameServer, Node, Pod
 from ..._rules.nodes.cordons import cordon_summary
 from ..._rules.nodes.draining import FleetView, Floor, Step, fleet_of, is_ready, plan_step
+from ..results import Diff, titled_diff
 from ..servers.shutdown import Retirement
 
 EVACUATION_OPTIONS: Json = {
     "min_ready": {"type": "str", "default": "75%"},
-    # Only so that module_defaults for the whole group may set it.
+    # The modules ignore this option. It lets module_defaults set a namespace for the whole group.
     "namespace": {"type": "str"},
 }
 
@@ -25,7 +26,7 @@ EVACUATION_OPTIONS: Json = {
 @dataclass(frozen=True)
 class Occupants:
     pods: list[Pod]
-    """They, and not the servers, tell what is on a node: a Pod is bound before its server says so, and outlives it."""
+    """These show what is on the node. A Pod is there before its GameServer names the node, and stays longer."""
     servers: list[GameServer]
 
 
@@ -34,13 +35,13 @@ class NodeEditor:
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._before: dict[str, Json] = {}
-        self._after: dict[str, Json] = {}
+        self._before: dict[str, dict[str, object]] = {}
+        self._after: dict[str, dict[str, object]] = {}
 
-    def edit(self, name: str, decide: Callable[[Json], Json | None]) -> Json | None:
+    def edit(self, name: str, decide: Callable[[Node], Json | None]) -> Node | None:
         """Returns the node as it then is, or None if there is no such node."""
 
-        def attempt() -> Json | None:
+        def attempt() -> Node | None:
             if (node := self._client.get(NODES, None, name)) is None:
                 return None
             if patch := decide(node):
@@ -52,9 +53,9 @@ class NodeEditor:
         return retry_conflicts(attempt)
 
     @property
-    def diff(self) -> list[Json]:
+    def diff(self) -> list[Diff]:
         return [
-            {"before": before, "after": after, "before_header": f"Node {name}", "after_header": f"Node {name}"}
+            titled_diff(f"Node {name}", before, after)
             for name, before in self._before.items()
             if (after := self._after.get(name, before)) != before
         ]
@@ -82,7 +83,7 @@ def fleet_views(client: Client, keys: Iterable[Key | None]) -> dict[Key, FleetVi
     return {key: view(*key) for key in set(keys) if key}
 
 
-def retire_step(retirement: Retirement, servers: list[GameServer], floor: Floor) -> tuple[Step, list[Json]]:
-    """Retires the idle servers that the floor allows. Also returns those that an allocation took first."""
+def retire_step(retirement: Retirement, servers: list[GameServer], floor: Floor) -> tuple[Step, list[GameServer]]:
+    """Shuts down as many idle servers as `min_ready` allows. Also returns those that an allocation took first."""
     step = plan_step(servers, fleet_views(retirement.client, map(fleet_of, filter(is_ready, servers))), floor)
     return step, retirement.retire(step.retire)

@@ -1,8 +1,9 @@
-"""Private. From the options of `gameserver_patch` to the SDK's changes."""
+"""Private. Turns the options of the gameserver_patch module into the changes that a game makes through the SDK."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import TypedDict
 
 from ..._rules import names
 from ..._rules.errors import InvalidError
@@ -24,8 +25,23 @@ PATCH_OPTIONS: Json = {
 }
 
 
-def changes_from(params: Json, now: float) -> list[sdk.Change]:
-    """Each says how things should be, never what to add to them, so a second run changes nothing."""
+class PatchOptions(TypedDict):
+    namespace: str | None
+    name: str | None
+    fleet: str | None
+    selector: object
+    labels: dict[str, object] | None
+    annotations: dict[str, object] | None
+    counters: dict[str, object] | None
+    lists: dict[str, object] | None
+    state: str | None
+    reserve_seconds: int | None
+    force: bool
+    resource_version: str | None
+
+
+def changes_from(params: PatchOptions, now: float) -> list[sdk.Change]:
+    """Each change sets a value and none adds to one, so a second run changes nothing."""
     changes: list[sdk.Change] = []
     for key, value in _metadata(params, "labels"):
         syntax.check_labels({key: value}, "labels")
@@ -41,7 +57,7 @@ def changes_from(params: Json, now: float) -> list[sdk.Change]:
     return changes + _state_change(params, now)
 
 
-def _metadata(params: Json, option: str) -> Iterator[tuple[str, str | None]]:
+def _metadata(params: Mapping[str, object], option: str) -> Iterator[tuple[str, str | None]]:
     for key, value in as_mapping(params[option], option, MAX_ENTRIES).items():
         is_sdk_key = key.startswith(sdk.KEY_PREFIX) and key != names.SDK_VERSION_ANNOTATION
         if key.startswith(("muster/", "agones.dev/")) and not is_sdk_key:
@@ -50,7 +66,9 @@ def _metadata(params: Json, option: str) -> Iterator[tuple[str, str | None]]:
         yield key, None if value is None else text(value, f"{option}[{key}]")
 
 
-def _entries(params: Json, option: str, fields: tuple[str, ...]) -> Iterator[tuple[str, Json, str]]:
+def _entries(
+    params: Mapping[str, object], option: str, fields: tuple[str, ...]
+) -> Iterator[tuple[str, Mapping[str, object], str]]:
     for key, given in as_mapping(params[option], option, MAX_ENTRIES).items():
         path = f"{option}[{key}]"
         entry = as_mapping(given, path)
@@ -62,7 +80,7 @@ def _entries(params: Json, option: str, fields: tuple[str, ...]) -> Iterator[tup
         yield key, entry, path
 
 
-def _list_changes(key: str, entry: Json, path: str) -> list[sdk.Change]:
+def _list_changes(key: str, entry: Mapping[str, object], path: str) -> list[sdk.Change]:
     values, added, deleted = (
         [text(item, f"{path}.{field}") for item in as_list(entry.get(field), f"{path}.{field}", MAX_LIST_CAPACITY)]
         for field in ("values", "add_values", "delete_values")
@@ -81,7 +99,7 @@ def _list_changes(key: str, entry: Json, path: str) -> list[sdk.Change]:
     ]
 
 
-def _state_change(params: Json, now: float) -> list[sdk.Change]:
+def _state_change(params: PatchOptions, now: float) -> list[sdk.Change]:
     seconds = as_count(params["reserve_seconds"], "reserve_seconds", sdk.MAX_RESERVE_SECONDS)
     if seconds is not None and params["state"] != states.RESERVED:
         raise InvalidError("reserve_seconds", "needs state=Reserved")

@@ -4,39 +4,48 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TypedDict
 
 from ..._kube.client import Client, in_parallel
-from ..._rules.kube.objects import Json, key_of
+from ..._rules.kube.objects import key_of
 from ..._rules.kube.resources import GAMESERVERS
 from ..._rules.kube.shapes import GameServer
 from ..._rules.servers import states
 from ..._rules.servers.summaries import server_summary
+from ..results import Diff
 from .writing import write_server
+
+
+class RetirementReport(TypedDict):
+    retired: list[dict[str, str]]
+    spared: list[dict[str, str]]
 
 
 @dataclass
 class Retirement:
-    """Keeps account across passes, so that a task that fails midway still reports what it did."""
+    """Shuts servers down and remembers which, so that a task that fails midway still reports what it did."""
 
     client: Client
     force: bool
-    retired: dict[str, Json] = field(default_factory=dict)
-    """By uid, as they were before the write."""
+    retired: dict[str, GameServer] = field(default_factory=dict)
+    """The servers that were shut down, by uid, as they were before the write."""
 
-    def retire(self, servers: list[GameServer], still_meant: Callable[[Json], bool] = lambda _: True) -> list[Json]:
+    def retire(
+        self, servers: list[GameServer], still_meant: Callable[[GameServer], bool] = lambda _: True
+    ) -> list[GameServer]:
         """Returns the servers that were spared because they are in use."""
         spared = in_parallel(lambda server: self._retire_one(server, still_meant), servers)
         return [server for server in spared if server]
 
     @property
-    def diff(self) -> list[Json]:
+    def diff(self) -> list[Diff]:
         before = {"/".join(key_of(server)): states.state_of(server) for server in self.retired.values()}
         return [{"before": before, "after": dict.fromkeys(before, states.SHUTDOWN)}] if before else []
 
-    def report(self, spared: list[Json]) -> Json:
+    def report(self, spared: list[GameServer]) -> RetirementReport:
         return {"retired": _summaries(list(self.retired.values())), "spared": _summaries(spared)}
 
-    def _retire_one(self, seen: Json, still_meant: Callable[[Json], bool]) -> Json | None:
+    def _retire_one(self, seen: GameServer, still_meant: Callable[[GameServer], bool]) -> GameServer | None:
         uid = seen["metadata"]["uid"]
 
         def attempt(server: GameServer | None, maybe_written: bool) -> GameServer | None:
@@ -56,5 +65,5 @@ class Retirement:
         return write_server(self.client, seen, attempt)
 
 
-def _summaries(servers: list[GameServer]) -> list[Json]:
+def _summaries(servers: list[GameServer]) -> list[dict[str, str]]:
     return [server_summary(server) for server in sorted(servers, key=key_of)]
