@@ -59,7 +59,7 @@
           {{ _canary_name }}.
         quiet: true
 
-    # Its test match would count as one of the new canary's servers.
+    # The test match of an earlier run would count as one of the new canary's servers.
     - name: Remove what an interrupted run left
       ansible.builtin.include_tasks: tasks/remove_canary.yml
       vars:

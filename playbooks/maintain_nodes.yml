@@ -26,7 +26,7 @@
 - name: Maintain nodes in turn
   hosts: "{{ maintenance_hosts | default('game_nodes') }}"
   serial: "{{ maintenance_serial | default(1) }}"
-  # A node that fails stays closed, so going on would use up the cluster.
+  # A node that fails stays out of service, so going on could leave the cluster without nodes.
   any_errors_fatal: true
   gather_facts: false
   vars:
@@ -50,7 +50,7 @@
       become: false
       vars:
         ansible_python_interpreter: "{{ ansible_playbook_python }}"
-      # Two drains at once would both spend the servers above the floor.
+      # Two drains at once would both count on the same spare servers, and take a fleet below min_ready.
       throttle: 1
       async: "{{ 0 if ansible_check_mode else _maintenance_seconds | int + 600 }}"
       poll: "{{ maintenance_poll | default(5) }}"

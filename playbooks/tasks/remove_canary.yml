@@ -1,5 +1,5 @@
 ---
-# A label would outlast the test match, on a server that its game hands back and players then get. The id does not.
+# The test match is found by its request id. A label would stay on a server that its game reuses for real players.
 - name: Look for the test match
   muster.agones.allocation:
     fleet: "{{ _canary_name }}"

@@ -28,26 +28,32 @@ options:
     type: str
   definition:
     description:
-      - A manifest or a list of manifests, as data or as YAML or JSON text. It is read like O(src).
-      - The other options override what it says.
+      - A manifest or a list of manifests, given as data or as YAML or JSON text. It is read in the same way as O(src).
+      - The module's other options override what the manifest says.
     type: raw
     aliases: [resource_definition]
   src:
     description:
-      - A YAML or JSON file on the host that runs the task, in UTF-8, UTF-16 or UTF-32. The output of
-        C(kubectl get -o yaml) will do.
-      - Each document of this module's kind is used; other kinds are skipped with a warning.
-      - C(generateName) gets a fixed suffix, so that a second run finds the same object.
-      - At most 3 MiB, 64 levels, 200,000 values and 100 objects.
+      - A YAML or JSON file on the host that runs the task, in UTF-8, UTF-16 or UTF-32. It may be the output of
+        C(kubectl get -o yaml).
+      - The module uses every document of its own kind, and skips other kinds with a warning.
+      - If a manifest has C(generateName), the name gets the same suffix every time, so that a second run finds the same
+        object.
+      - A file may have at most 3 MiB, 64 levels of nesting, 200,000 values and 100 objects.
     type: path
   labels:
-    description: Labels of the object itself, added to the manifest's. V(null) removes one.
+    description:
+      - Labels for the object itself, not for its template. They are added to those in the manifest. V(null) removes
+        one.
     type: dict
   annotations:
-    description: Annotations of the object itself, added to the manifest's. V(null) removes one.
+    description:
+      - Annotations for the object itself, not for its template. They are added to those in the manifest. V(null)
+        removes one.
     type: dict
   wait_timeout:
-    description: Seconds to wait, up to a week. After that the task fails and says what was in the way.
+    description:
+      - How many seconds O(wait) may take, up to a week. After that the task fails and says what was in the way.
     type: int
     default: 300
 """
@@ -57,34 +63,57 @@ options:
   selector:
     description:
       - A label selector as text (V(mode=duel,region in (eu,us\))), a list of such texts, a dictionary of labels, or
-        a dictionary with C(matchLabels) and C(matchExpressions). All of it must match.
+        a dictionary with C(matchLabels) and C(matchExpressions). An object must match every part of it.
       - An empty selector is refused, since it is usually an unset variable.
     type: raw
     aliases: [label_selectors]
 """
 
-    INFO = r"""
+    NAMESPACES = r"""
 options:
-  name:
-    description: Only the object of this name. If there is none, the list is empty.
-    type: str
   namespace:
-    description: The namespace. Defaults to that of the kubeconfig's context, then to V(default).
+    description: The namespace to look in. Defaults to that of the kubeconfig's context, then to V(default).
     type: str
   all_namespaces:
-    description: Look in every namespace, whatever O(namespace) says.
+    description: Look in every namespace, and ignore O(namespace).
     type: bool
     default: false
-  query:
-    description:
-      - A JMESPath expression of up to 4,096 characters, applied to the list of objects.
-      - Its value is returned as RV(result), in place of the list.
-    type: str
+"""
+
+    READ_ONLY = r"""
+options: {}
 attributes:
   diff_mode:
     description: Shows what changed, or would change.
     support: N/A
     details: This module changes nothing.
+"""
+
+    INFO = r"""
+options:
+  name:
+    description: Return only the object with this name. If there is none, the list is empty.
+    type: str
+  query:
+    description:
+      - A JMESPath expression of up to 4,096 characters, applied to the list of objects.
+      - The task returns its value as RV(result), and leaves the list out.
+    type: str
 requirements:
   - jmespath, for O(query)
+"""
+
+    NODES = r"""
+options:
+  namespace:
+    description:
+      - The module ignores this option, because a node serves all namespaces. It exists so that C(module_defaults) can
+        set a namespace for the whole group of modules.
+    type: str
+"""
+
+    INTERNAL = r"""
+options: {}
+notes:
+  - Not for use outside this collection. It may change or go in any release.
 """

@@ -13,7 +13,7 @@ requirements:
 notes:
   - The connection options have the names that C(kubernetes.core) uses. Set them once with C(module_defaults) for
     C(group/muster.agones.all).
-  - Files and environment variables are those of the host that runs the task.
+  - Files and environment variables are read on the host that runs the task.
 options:
   kubeconfig:
     description:
@@ -27,7 +27,8 @@ options:
   host:
     description:
       - The API server's URL. Defaults to E(K8S_AUTH_HOST).
-      - With O(api_key), O(username) or O(client_cert), no kubeconfig is read unless O(kubeconfig) or O(context) is set.
+      - If you also set O(api_key), O(username) or O(client_cert), the module reads no kubeconfig, unless you set
+        O(kubeconfig) or O(context) too.
     type: str
   api_key:
     description: A bearer token. Defaults to E(K8S_AUTH_API_KEY).
@@ -64,7 +65,7 @@ options:
   no_proxy:
     description:
       - Hosts, domains and networks to reach without the proxy, separated by commas.
-      - Defaults to E(K8S_AUTH_NO_PROXY). E(NO_PROXY) limits only a proxy that comes from E(HTTPS_PROXY) or
+      - Defaults to E(K8S_AUTH_NO_PROXY). E(NO_PROXY) applies only to a proxy that comes from E(HTTPS_PROXY) or
         E(HTTP_PROXY).
     type: str
   proxy_headers:
@@ -100,8 +101,9 @@ options:
     default: 30
   request_retries:
     description:
-      - How often to repeat a request after a 429, a 5xx or a lost connection, from 0 to 100.
-      - Pauses double from 0.2 to at most 10 seconds, and are longer if the API server asks for that.
+      - How many times to repeat a request after status 429, a 5xx status or a lost connection, from 0 to 100.
+      - The first pause is 0.2 seconds and each later one doubles, unless the API server asks for a longer one. No pause
+        is longer than 10 seconds.
     type: int
     default: 4
 """

@@ -8,9 +8,9 @@ name: gameservers
 short_description: Game servers as hosts
 version_added: 0.1.0
 description:
-  - Makes each GameServer a host named C(NAME.NAMESPACE). They are read 500 at a time.
-  - Every host is in the groups C(gameservers), C(state_STATE) and C(namespace_NAMESPACE), and where it has them,
-    C(fleet_FLEET) and C(node_NODE). In a group's name, C(-) and C(.) become C(_).
+  - Makes each GameServer a host named C(NAME.NAMESPACE). The plugin reads the servers in pages of 500.
+  - Every host is in the groups C(gameservers), C(state_STATE) and C(namespace_NAMESPACE), and also in C(fleet_FLEET)
+    and C(node_NODE) if the server has a fleet and a node. In a group's name, C(-) and C(.) become C(_).
   - Host variables are C(gameserver_name), C(gameserver_namespace), C(gameserver_state), C(gameserver_fleet),
     C(gameserver_node_name), C(gameserver_address), C(gameserver_port), C(gameserver_ports), C(gameserver_labels),
     C(gameserver_annotations), C(gameserver_counters) and C(gameserver_lists).
@@ -23,12 +23,12 @@ extends_documentation_fragment:
   - muster.agones.connection
 options:
   plugin:
-    description: Marks the file as this plugin's.
+    description: Tells Ansible that this plugin reads the file.
     type: str
     required: true
     choices: [muster.agones.gameservers]
   namespaces:
-    description: Only servers in these namespaces. By default, in all.
+    description: List only the servers in these namespaces. By default, all namespaces are read.
     type: list
     elements: str
   fleet:

@@ -9,8 +9,8 @@ module: allocation_policy
 short_description: Name a cluster that multi-cluster allocations may go to
 version_added: 0.1.0
 description:
-  - Brings a GameServerAllocationPolicy to what the options or a manifest say.
-  - An allocation with C(multi_cluster) tries the clusters that the policies in its namespace name. This cluster is
+  - Creates, updates or removes a GameServerAllocationPolicy, from the options or from a manifest.
+  - An allocation with C(multi_cluster) tries the clusters that the policies in its namespace name. The local cluster is
     tried only if a policy names it too.
 author: The Muster authors (!UNKNOWN)
 extends_documentation_fragment:
@@ -19,21 +19,27 @@ extends_documentation_fragment:
   - muster.agones.connection
 options:
   state:
-    description: V(absent) removes the policy. Matches in its cluster go on.
+    description: V(absent) removes the policy. Matches that run in the policy's cluster are not affected.
     type: str
     choices: [present, absent]
     default: present
   name:
-    description: The policy's name. Of several manifests it picks one; for a single manifest it replaces the name.
+    description:
+      - The policy's name. If there are several manifests, this picks one of them. If there is one, this replaces its
+        name.
     type: str
   priority:
-    description: The lowest is tried first. A new policy needs one.
+    description: Clusters with the lowest number are tried first. Required for a new policy.
     type: int
   weight:
-    description: The share among clusters of one priority. With V(0) the cluster is never tried. A new policy needs one.
+    description:
+      - This cluster's share of the allocations, among clusters with the same priority. With V(0), the cluster is never
+        tried. Required for a new policy.
     type: int
   connection_info:
-    description: The cluster, described as a whole. A new policy needs this.
+    description:
+      - How to reach the cluster. Give all of it each time, because a field that you leave out is removed. Required for
+        a new policy.
     type: dict
     suboptions:
       cluster_name:
@@ -45,11 +51,15 @@ options:
         type: str
         required: true
       allocation_endpoints:
-        description: Its allocators, as C(host) or C(host:port); the port is 443 by default. None means this cluster.
+        description:
+          - The addresses of the cluster's allocators, as C(host) or C(host:port). The default port is 443. Leave this
+            out to mean the local cluster.
         type: list
         elements: str
       secret_name:
-        description: A Secret beside the policy with the client's C(tls.crt) and C(tls.key), and optionally C(ca.crt).
+        description:
+          - The name of a Secret in the policy's namespace. It holds the client's C(tls.crt) and C(tls.key), and
+            optionally C(ca.crt).
         type: str
       server_ca:
         description: The certificate of the allocators' issuer, as PEM text.

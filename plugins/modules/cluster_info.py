@@ -12,22 +12,22 @@ description:
   - Says whether Muster or Agones runs the cluster, and at which version.
   - Finds stuck servers, stalled rollouts, exhausted ports, nodes and quotas, autoscalers that name no fleet, and
     certificates near expiry. Each finding says what to do.
-  - Findings do not fail the task. What the credentials may not read is a finding too.
+  - Findings do not fail the task. If your credentials may not read something, a finding says that it was not checked.
+  - The certificate check needs the Python package C(cryptography) on the host that runs the task. Without it, a finding
+    says that this check was skipped.
 author: The Muster authors (!UNKNOWN)
 extends_documentation_fragment:
+  - muster.agones.common.read_only
   - muster.agones.common
   - muster.agones.connection
-attributes:
-  diff_mode:
-    description: Shows what changed, or would change.
-    support: N/A
-    details: This module changes nothing.
 options:
   namespace:
-    description: Look only at this namespace's fleets and servers. By default, at all.
+    description: Check only the fleets and servers in this namespace. By default, all namespaces are checked.
     type: str
   stuck_after:
-    description: Seconds that a server may take to start or to go, and a rollout to make progress.
+    description:
+      - A server counts as stuck if it takes more than this many seconds to start or to be deleted. A rollout counts as
+        stalled if it makes no progress for as long.
     type: int
     default: 300
   certificate_days:
@@ -43,7 +43,7 @@ EXAMPLES = r"""
   muster.agones.cluster_info:
   register: cluster
 
-- name: Stop if anything needs mending
+- name: Stop if anything needs fixing
   ansible.builtin.assert:
     that: cluster.healthy
     fail_msg: "{{ cluster.findings }}"
@@ -56,14 +56,14 @@ kubernetes_version:
   type: str
   sample: v1.34.3
 control_plane:
-  description: What runs the game servers. A value that cannot be told is null.
+  description: The control plane that runs the game servers. A value is null if the module cannot find it out.
   returned: success
   type: dict
   contains:
     name: {description: "V(muster) or V(agones).", type: str}
     version: {description: Its version., type: str}
-    namespace: {description: Where its services are., type: str}
-    running: {description: Whether a controller is at work., type: bool}
+    namespace: {description: The namespace of its services., type: str}
+    running: {description: Whether a controller is running., type: bool}
 fleets:
   description: How many Fleets there are.
   returned: success
@@ -74,7 +74,7 @@ states:
   type: dict
   sample: {Ready: 12, Allocated: 3}
 healthy:
-  description: Whether no finding is an error.
+  description: V(true) unless a finding has the severity V(error).
   returned: success
   type: bool
 findings:

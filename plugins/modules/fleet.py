@@ -9,10 +9,12 @@ module: fleet
 short_description: Create, update, scale or remove a fleet of game servers
 version_added: 0.1.0
 description:
-  - Brings a Fleet to what the options or a manifest say. Status and the cluster's defaults never count as a change.
-  - A field that an earlier run set and the manifest no longer has is removed. Fields of other writers stay.
-  - Everything is checked before anything is written, the Pod template by a Pod that is not stored.
-  - Removal never ends a match unless O(force) is set.
+  - Creates or updates a Fleet, from the options or from a manifest. The Fleet's status, and defaults that the cluster
+    filled in, never count as a change.
+  - If you take a field out of your manifest, the next run removes it from the Fleet. Fields that someone else set stay.
+  - The module checks everything before it writes anything. It checks the Pod template by creating a Pod as a dry run.
+  - A match is a game session on an Allocated or Reserved server. Every other server is idle. Removing a fleet never
+    ends a match unless you set O(force).
 author: The Muster authors (!UNKNOWN)
 extends_documentation_fragment:
   - muster.agones.common.manifest
@@ -21,21 +23,26 @@ extends_documentation_fragment:
 options:
   state:
     description:
-      - V(absent) scales the fleet to 0, shuts down its idle servers and spares those that are Allocated or Reserved.
-      - Under Muster's controller the Fleet is then deleted at once, and goes when its last match ends.
-      - Under Agones' controller, deletion would end those matches, so the Fleet stays at 0 until a run finds it
-        empty. See RV(deleted). The autoscalers that would scale it up again are deleted.
+      - V(absent) scales the fleet to 0, shuts down its idle servers and leaves the Allocated and Reserved ones running.
+      - Under Muster's controller the module then deletes the Fleet at once. It disappears when its last match ends.
+      - Under Agones' controller, deleting the Fleet would end those matches. The Fleet therefore stays at 0 replicas
+        until a later run finds it empty; see RV(deleted). The module deletes any autoscaler that would scale it up
+        again.
     type: str
     choices: [present, absent]
     default: present
   name:
-    description: The Fleet's name. Of several manifests it picks one; for a single manifest it replaces the name.
+    description:
+      - The Fleet's name. If there are several manifests, this picks one of them. If there is one, this replaces its
+        name.
     type: str
   replicas:
     description:
-      - How many servers the fleet has, matches included.
-      - If neither this nor the manifest gives a number, the fleet keeps its size, and a new one has none.
-      - If a FleetAutoscaler names an existing fleet, the number is ignored, in a manifest too. See RV(autoscaled).
+      - How many servers the fleet has, including the Allocated and Reserved ones.
+      - If neither this nor the manifest gives a number, an existing fleet keeps its size and a new fleet has no
+        servers.
+      - If the fleet exists and has a FleetAutoscaler, the module ignores this number and the manifest's. See
+        RV(autoscaled).
     type: int
   template:
     description:
@@ -43,7 +50,8 @@ options:
       - A change starts a rollout.
     type: dict
   scheduling:
-    description: V(Packed), the cluster's default, fills few nodes. V(Distributed) spreads the servers.
+    description:
+      - V(Packed), the cluster's default, puts the servers on as few nodes as possible. V(Distributed) spreads them out.
     type: str
     choices: [Packed, Distributed]
   strategy:
@@ -54,7 +62,9 @@ options:
     type: list
     elements: dict
   allocation_overflow:
-    description: The C(labels) and C(annotations) for Allocated servers beyond the fleet's size.
+    description:
+      - The C(labels) and C(annotations) to put on Allocated servers that exceed the fleet's size, for example after a
+        scale-down.
     type: dict
   force:
     description: With O(state=absent), also shut down Allocated and Reserved servers. This ends their matches.
@@ -62,16 +72,16 @@ options:
     default: false
   wait:
     description:
-      - With O(state=present), wait until every idle server is Ready and of the current template, and those and the
-        matches add up to the fleet's size.
+      - With O(state=present), wait until the fleet has its full size, and every idle server is Ready and runs the
+        current template.
       - With O(state=absent), wait until the matches have ended and the Fleet and its servers are gone.
     type: bool
     default: false
   rollback:
     description:
-      - If the wait times out, give the fleet back the template that this task replaced. The task still fails, with
-        what blocked the rollout, and does not wait for the way back. Needs O(wait).
-      - The size and all else stay. So does a template that someone else has applied meanwhile.
+      - If the wait times out, give the fleet back the template that this task replaced. The task still fails and says
+        what blocked the rollout. It does not wait for the rollback to finish. Needs O(wait).
+      - Only the template is rolled back. If someone else has applied another template in the meantime, theirs stays.
     type: bool
     default: false
 seealso:
@@ -124,7 +134,7 @@ fleets:
   type: list
   elements: dict
 autoscaled:
-  description: The Fleets that kept their size, though another was asked for, because an autoscaler sets it.
+  description: The Fleets for which the requested size was ignored, because an autoscaler sets their size.
   returned: O(state=present)
   type: list
   elements: dict
@@ -160,7 +170,7 @@ spared:
 retired:
   description:
     - The servers that this task shut down, as in RV(spared), with the state that they had.
-    - The controller may get to idle servers first, and those are not listed.
+    - The controller may shut some idle servers down before the task does. Those are not listed.
   returned: O(state=absent)
   type: list
   elements: dict

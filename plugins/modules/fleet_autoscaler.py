@@ -9,10 +9,11 @@ module: fleet_autoscaler
 short_description: Create, update or remove the autoscaler of a fleet
 version_added: 0.1.0
 description:
-  - Brings a FleetAutoscaler to what the options or a manifest say. Status and the cluster's defaults never count as
-    a change.
-  - While it exists, M(muster.agones.fleet) leaves the fleet's size to it.
-  - The V(Rate) policy and O(scale_down_delay) need Muster's control plane. Under Agones' they are refused.
+  - Creates or updates a FleetAutoscaler, from the options or from a manifest. Its status, and defaults that the cluster
+    filled in, never count as a change.
+  - While a fleet has an autoscaler, M(muster.agones.fleet) does not change the fleet's size.
+  - The V(Rate) policy and O(scale_down_delay) need Muster's control plane. The module refuses them on a cluster that
+    runs Agones.
 author: The Muster authors (!UNKNOWN)
 extends_documentation_fragment:
   - muster.agones.common.manifest
@@ -26,10 +27,13 @@ options:
     default: present
   name:
     description:
-      - The FleetAutoscaler's name. Of several manifests it picks one; for a single manifest it replaces the name.
+      - The FleetAutoscaler's name. If there are several manifests, this picks one of them. If there is one, this
+        replaces its name.
     type: str
   fleet:
-    description: The Fleet to size, in the same namespace. A new autoscaler needs one; it need not exist yet.
+    description:
+      - The name of the Fleet to scale, in the same namespace. Required for a new autoscaler. The Fleet does not have to
+        exist yet.
     type: str
   policy:
     description:
@@ -44,13 +48,14 @@ options:
     type: int
   scale_down_delay:
     description:
-      - The fleet shrinks only to the largest size that the policy asked for in this many seconds, up to a day.
+      - Delays scaling down by this many seconds, up to a day. The fleet keeps the largest size that the policy asked
+        for during that time.
       - V(0) turns the delay off.
     type: int
   wait:
     description:
-      - With O(state=present), wait until the autoscaler reports that it is able to scale. This does not wait for the
-        servers; M(muster.agones.fleet) does.
+      - With O(state=present), wait until the autoscaler reports that it is able to scale. To wait for the servers too,
+        use M(muster.agones.fleet).
       - With O(state=absent), wait until it is gone.
     type: bool
     default: false

@@ -15,12 +15,14 @@ description:
 author: The Muster authors (!UNKNOWN)
 extends_documentation_fragment:
   - muster.agones.common.info
+  - muster.agones.common.namespaces
+  - muster.agones.common.read_only
   - muster.agones.common.selector
   - muster.agones.common
   - muster.agones.connection
 options:
   fleet:
-    description: Only those that name this Fleet.
+    description: Return only the autoscalers of this Fleet.
     type: str
 seealso:
   - module: muster.agones.fleet_autoscaler

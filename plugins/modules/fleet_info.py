@@ -14,6 +14,8 @@ description:
 author: The Muster authors (!UNKNOWN)
 extends_documentation_fragment:
   - muster.agones.common.info
+  - muster.agones.common.namespaces
+  - muster.agones.common.read_only
   - muster.agones.common.selector
   - muster.agones.common
   - muster.agones.connection
@@ -45,8 +47,8 @@ RETURN = r"""
 fleets:
   description:
     - The Fleets, as the API server stores them but without C(managedFields).
-    - C(status.totalAllocations) counts every move of a Fleet's servers into Allocated. Agones' controller has only
-      C(status.allocations), which is not exact.
+    - C(status.totalAllocations) counts each time that one of the Fleet's servers has become Allocated. Agones'
+      controller has only C(status.allocations), which is not exact.
   returned: success, without O(query)
   type: list
   elements: dict

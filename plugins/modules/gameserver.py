@@ -10,9 +10,9 @@ short_description: Create or shut down single game servers
 version_added: 0.1.0
 description:
   - Creates a GameServer that belongs to no fleet, or updates a server's labels and annotations.
-  - A server's Pod is built once, so a change to the C(spec) of an existing server is refused.
-  - Removes servers by writing the state C(Shutdown), on condition that they have not changed since they were read.
-    An allocation at the same moment therefore wins, and its match is not ended.
+  - The module refuses to change the C(spec) of an existing server, because a server's Pod is never rebuilt.
+  - Removes a server by setting its state to C(Shutdown), but only if the server has not changed since the module read
+    it. If the server is allocated at the same moment, it keeps running.
 author: The Muster authors (!UNKNOWN)
 extends_documentation_fragment:
   - muster.agones.common.manifest
@@ -23,16 +23,19 @@ options:
   state:
     description:
       - V(absent) with O(name) or a manifest fails if that server is Allocated or Reserved.
-      - V(absent) with O(selector) or O(fleet) shuts down the idle servers, and lists the others in RV(spared).
+      - V(absent) with O(selector) or O(fleet) shuts down the servers that are neither Allocated nor Reserved, and lists
+        the others in RV(spared).
       - A fleet replaces the servers that it loses, so another run would shut down their replacements.
     type: str
     choices: [present, absent]
     default: present
   name:
-    description: The server's name. Of several manifests it picks one; for a single manifest it replaces the name.
+    description:
+      - The server's name. If there are several manifests, this picks one of them. If there is one, this replaces its
+        name.
     type: str
   fleet:
-    description: With O(state=absent), the servers of this fleet. O(selector) narrows them further.
+    description: With O(state=absent), shut down the servers of this fleet. Add O(selector) to pick only some of them.
     type: str
   force:
     description: With O(state=absent), also shut down Allocated and Reserved servers. This ends their matches.
@@ -40,7 +43,8 @@ options:
     default: false
   wait:
     description:
-      - With O(state=present), wait until the server is Ready or in use. Fails at once if it turns Unhealthy or Error.
+      - With O(state=present), wait until the server is Ready, Reserved or Allocated. The task fails at once if it turns
+        Unhealthy or Error.
       - With O(state=absent), wait until the servers that were shut down are gone, with their Pods.
     type: bool
     default: false

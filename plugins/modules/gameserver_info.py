@@ -9,12 +9,14 @@ module: gameserver_info
 short_description: List game servers
 version_added: 0.1.0
 description:
-  - Returns the GameServers that meet every filter, sorted by namespace and name. They are read 500 at a time.
+  - Returns the GameServers that meet every filter, sorted by namespace and name. The module reads them in pages of 500.
   - Fails if the API server cannot be reached or has no GameServer CRD, so an empty list always means that there are
     none.
 author: The Muster authors (!UNKNOWN)
 extends_documentation_fragment:
   - muster.agones.common.info
+  - muster.agones.common.namespaces
+  - muster.agones.common.read_only
   - muster.agones.common.selector
   - muster.agones.common
   - muster.agones.connection

@@ -9,10 +9,10 @@ module: gameserver_patch
 short_description: Change the labels, counters, lists or state of game servers
 version_added: 0.1.0
 description:
-  - Makes the changes that a game makes through the SDK, by the same rule as the sidecar.
-  - Each server gets one patch of just the fields that differ, on condition that it has not changed since it was read.
-    After a conflict the task reads it and decides again. Fields that this release does not know stay as they are.
-  - Every server is checked before the first is written.
+  - Makes the same changes to a server that a game can make through the SDK, with the same checks.
+  - The module writes only the fields that differ, and only if the server has not changed since it was read. If it has
+    changed, the module reads it and tries again. Fields that this release does not know stay as they are.
+  - The module checks every server before it writes to the first.
 author: The Muster authors (!UNKNOWN)
 extends_documentation_fragment:
   - muster.agones.common.selector
@@ -23,12 +23,13 @@ options:
     description: The servers' namespace. Defaults to that of the kubeconfig's context, then to V(default).
     type: str
   name:
-    description: One server. The task fails if there is none of this name, unless O(state=Shutdown).
+    description: The name of one server to change. The task fails if it does not exist, unless O(state=Shutdown).
     type: str
   fleet:
     description:
-      - The servers of this fleet. O(selector) narrows them further.
-      - Both pass over servers that are shutting down, Unhealthy or in Error, and those that have no Pod yet.
+      - Change the servers of this fleet. Add O(selector) to pick only some of them.
+      - O(fleet) and O(selector) both skip servers that are shutting down, Unhealthy or in Error, and those that have no
+        Pod yet.
     type: str
   labels:
     description:
@@ -37,32 +38,36 @@ options:
         C(agones.dev/), and those under C(muster/), are refused.
     type: dict
   annotations:
-    description: Up to 64 annotations, as O(labels).
+    description: Up to 64 annotations to set. The rules of O(labels) apply.
     type: dict
   counters:
     description:
-      - By counter name, its C(count), its C(capacity) or both. A count over the capacity is refused; a lower capacity
-        cuts the count.
-      - There is no increment, which a second run would repeat. M(muster.agones.allocation) has one.
+      - A dictionary from each counter's name to its new C(count), its new C(capacity), or both. A count above the
+        capacity is refused. If you set the capacity below the current count, the count drops to it.
+      - You cannot add to a counter here, because a second run would add again. M(muster.agones.allocation) can.
     type: dict
   lists:
     description:
-      - By list name, its C(capacity), and either all its C(values) or any of C(add_values) and C(delete_values).
-      - Values that do not fit are refused; a lower capacity cuts the tail.
+      - A dictionary from each list's name to its changes. C(capacity) sets the capacity. C(values) replaces the whole
+        list. Use C(add_values) and C(delete_values) instead to change single values.
+      - Values that do not fit are refused. If you set the capacity below the list's length, the last values are
+        dropped.
     type: dict
   state:
     description:
       - The state to move to. A server that is in it already stays as it is.
-      - Moving an Allocated or Reserved server to V(Ready), V(Reserved) or V(Shutdown) needs O(force). Without it the
-        task fails for O(name), and otherwise leaves that server untouched and lists it in RV(spared).
-      - V(Allocated) also succeeds on a server that someone else has. To get one of your own, use
+      - Moving an Allocated or Reserved server to V(Ready), V(Reserved) or V(Shutdown) needs O(force). Without it, a
+        task with O(name) fails. A task with O(fleet) or O(selector) leaves that server untouched and lists it in
+        RV(spared).
+      - V(Allocated) also succeeds on a server that someone else has already allocated. To get a server of your own, use
         M(muster.agones.allocation).
     type: str
     choices: [Ready, Reserved, Allocated, Shutdown]
   reserve_seconds:
     description:
-      - With O(state=Reserved), when the server's sidecar makes it Ready again. By default, never.
-      - Agones' own sidecar sees this time only when it starts.
+      - With O(state=Reserved), after how many seconds the server's sidecar makes it Ready again. By default, it stays
+        Reserved.
+      - Agones' own sidecar reads this time only when it starts, so one that is already running ignores it.
     type: int
   force:
     description: Let O(state) end a match or a reservation. A match that begins while the task runs is still spared.
@@ -106,7 +111,9 @@ EXAMPLES = r"""
 
 RETURN = r"""
 gameservers:
-  description: The servers that are now as asked, changed or not, by name. In check mode, as they would be.
+  description:
+    - The servers that now have the requested values, whether or not this task changed them, sorted by name. In check
+      mode, they are shown as they would be.
   returned: success, and failures other than bad input
   type: list
   elements: dict
@@ -123,7 +130,7 @@ spared:
   sample:
     - {name: arena-x7k2p-9fj4d, namespace: default, state: Allocated, fleet: arena, node_name: n1, address: 192.0.2.7}
 resource_version:
-  description: The version that the server is at.
+  description: The server's current C(metadata.resourceVersion).
   returned: when it differs from O(resource_version)
   type: str
 """

@@ -9,15 +9,14 @@ DOCUMENTATION = r"""
 module: internal_apply
 short_description: Private to the control_plane role; applies its objects
 description:
-  - Not for use outside this collection. It may change or go in any release.
   - Applies objects in order, by server-side apply. Waits for CRDs, Deployments and APIServices to work.
   - Refuses a CRD that would drop stored fields, and rolls back Deployments that do not become healthy.
 author: The Muster authors (!UNKNOWN)
-extends_documentation_fragment: muster.agones.connection
+extends_documentation_fragment:
+  - muster.agones.common.internal
+  - muster.agones.common
+  - muster.agones.connection
 attributes:
-  check_mode:
-    description: Can predict its changes without making them.
-    support: full
   diff_mode:
     description: Shows each changed object before and after, without certificates or the values of Secrets.
     support: full

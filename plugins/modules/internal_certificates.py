@@ -9,14 +9,13 @@ DOCUMENTATION = r"""
 module: internal_certificates
 short_description: Private to the control_plane role; keeps its certificates
 description:
-  - Not for use outside this collection. It may change or go in any release.
   - Makes, renews or stores the certificates in their Secrets, and returns none of them.
 author: The Muster authors (!UNKNOWN)
-extends_documentation_fragment: muster.agones.connection
+extends_documentation_fragment:
+  - muster.agones.common.internal
+  - muster.agones.common
+  - muster.agones.connection
 attributes:
-  check_mode:
-    description: Can predict its changes without making them.
-    support: full
   diff_mode:
     description: Names each changed Secret and its entries, without their values.
     support: full
@@ -49,7 +48,7 @@ options:
     type: bool
     default: false
   client_namespaces:
-    description: The namespaces that get a client pair.
+    description: The namespaces that get a client certificate and key.
     type: list
     elements: str
     default: []
@@ -59,7 +58,7 @@ options:
     elements: str
     default: []
   generation:
-    description: A number above the stored one replaces the authority.
+    description: A number higher than the stored one replaces the certificate authority.
     type: int
     default: 1
   renew_days:

@@ -9,16 +9,15 @@ DOCUMENTATION = r"""
 module: internal_host_services
 short_description: Private to the control_plane role; runs Muster's services on a host
 description:
-  - Not for use outside this collection. It may change or go in any release.
   - Makes the processes recorded in O(dir) match O(services). One is restarted only if its command, its environment,
     its credentials or the collection's version has changed.
   - Each service's token goes from its Secret to a private file, and is never returned.
 author: The Muster authors (!UNKNOWN)
-extends_documentation_fragment: muster.agones.connection
+extends_documentation_fragment:
+  - muster.agones.common.internal
+  - muster.agones.common
+  - muster.agones.connection
 attributes:
-  check_mode:
-    description: Can predict its changes without making them.
-    support: full
   diff_mode:
     description: Shows each process's command before and after.
     support: full
@@ -57,7 +56,7 @@ options:
     type: int
     default: 120
   services:
-    description: All that should run. Any other process recorded in O(dir) is stopped.
+    description: Every service that should run. Any other process recorded in O(dir) is stopped.
     type: list
     elements: dict
     required: true
@@ -96,7 +95,7 @@ started:
   elements: str
   returned: success
 stopped:
-  description: The services that were stopped for good.
+  description: The services that were stopped and not started again.
   type: list
   elements: str
   returned: success

@@ -9,14 +9,13 @@ DOCUMENTATION = r"""
 module: internal_preflight
 short_description: Private to the control_plane role; checks a cluster
 description:
-  - Not for use outside this collection. It may change or go in any release.
   - Fails with everything about the cluster that stands in the way, and writes nothing.
 author: The Muster authors (!UNKNOWN)
-extends_documentation_fragment: muster.agones.connection
+extends_documentation_fragment:
+  - muster.agones.common.internal
+  - muster.agones.common
+  - muster.agones.connection
 attributes:
-  check_mode:
-    description: Can predict its changes without making them.
-    support: full
   diff_mode:
     description: Changes nothing, so it has no diff.
     support: none

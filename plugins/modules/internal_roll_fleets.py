@@ -9,15 +9,14 @@ DOCUMENTATION = r"""
 module: internal_roll_fleets
 short_description: Private to the control_plane role; rolls Fleets onto a sidecar
 description:
-  - Not for use outside this collection. It may change or go in any release.
   - Annotates the template of each Fleet that has a Pod with another sidecar, which starts a rollout, and waits for
     that before the next Fleet.
 author: The Muster authors (!UNKNOWN)
-extends_documentation_fragment: muster.agones.connection
+extends_documentation_fragment:
+  - muster.agones.common.internal
+  - muster.agones.common
+  - muster.agones.connection
 attributes:
-  check_mode:
-    description: Can predict its changes without making them.
-    support: full
   diff_mode:
     description: Shows each Fleet's annotation before and after.
     support: full

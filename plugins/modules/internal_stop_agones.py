@@ -9,15 +9,14 @@ DOCUMENTATION = r"""
 module: internal_stop_agones
 short_description: Private to the control_plane role; stops Agones' control plane
 description:
-  - Not for use outside this collection. It may change or go in any release.
   - Scales Agones' Deployments to 0, waits until none of its controllers can act, then deletes its webhooks and
     its APIService.
 author: The Muster authors (!UNKNOWN)
-extends_documentation_fragment: muster.agones.connection
+extends_documentation_fragment:
+  - muster.agones.common.internal
+  - muster.agones.common
+  - muster.agones.connection
 attributes:
-  check_mode:
-    description: Can predict its changes without making them.
-    support: full
   diff_mode:
     description: Names what it stops and deletes.
     support: full

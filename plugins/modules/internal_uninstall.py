@@ -9,15 +9,14 @@ DOCUMENTATION = r"""
 module: internal_uninstall
 short_description: Private to the control_plane role; removes the control plane
 description:
-  - Not for use outside this collection. It may change or go in any release.
   - Step V(empty) shuts the game servers down. Step V(remove) deletes the services, what is left of the game
     servers, and the role's other objects.
 author: The Muster authors (!UNKNOWN)
-extends_documentation_fragment: muster.agones.connection
+extends_documentation_fragment:
+  - muster.agones.common.internal
+  - muster.agones.common
+  - muster.agones.connection
 attributes:
-  check_mode:
-    description: Can predict its changes without making them.
-    support: full
   diff_mode:
     description: Names what it removes.
     support: full

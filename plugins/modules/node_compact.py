@@ -9,24 +9,28 @@ module: node_compact
 short_description: Empty the nodes whose idle game servers fit elsewhere
 version_added: 0.1.0
 description:
-  - Idle game servers keep the cluster autoscaler from removing a node. This finds nodes that have no match and whose
-    servers fit on other nodes in use, closes them with a taint, and shuts those servers down to be replaced.
-  - It never ends a match. An allocation that comes first wins, and its node is opened again and kept.
-  - Check mode gives the plan.
+  - Even idle game servers, which are neither Allocated nor Reserved, keep the cluster autoscaler from removing a node.
+    This module finds nodes that have only idle servers, all of which fit on other nodes that run game servers. It
+    taints those nodes and shuts their servers down, so that the fleets replace them elsewhere.
+  - It never ends a match. If a server is allocated during the run, the module removes the taint from that node and
+    keeps it.
+  - Run it in check mode to see the plan.
 author: The Muster authors (!UNKNOWN)
 extends_documentation_fragment:
+  - muster.agones.common.nodes
   - muster.agones.common
   - muster.agones.connection
 notes:
-  - The plan goes by resource requests, Pod limits, static host ports, taints, node selectors and node affinity.
-    The scheduler has the last word on where a replacement runs.
-  - Nodes that an interrupted run left closed are emptied or opened by the next run.
+  - The plan considers resource requests, each node's limit on Pods, static host ports, taints, node selectors and node
+    affinity. The scheduler still decides where each replacement runs.
+  - If a run is interrupted, the next run either empties the nodes that it left tainted or removes their taint.
   - Needs the rights to get, list and patch Nodes and, in all namespaces, to list Pods, get Fleets, and get, list and
     patch GameServers.
 options:
   selector:
     description:
-      - The labels of the nodes to plan with, both to empty and to fill. The default is all nodes.
+      - A label selector for the nodes. Only these are emptied, and only these count as room for the replacements. The
+        default is all nodes.
       - Text, a list or a dictionary, as for M(muster.agones.gameserver_info).
     type: raw
     aliases: [label_selectors]
@@ -35,25 +39,24 @@ options:
     type: int
   min_ready:
     description:
-      - No fleet is taken below this many Ready servers; the task waits for replacements first.
-      - A number, or up to V(99%) of the fleet's replicas less its matches, rounded down.
+      - Each fleet keeps at least this many Ready servers. The task waits for replacements before it shuts more down.
+      - Give a number, or a percentage up to V(99%). A percentage applies to the fleet's replicas minus its Allocated
+        and Reserved servers, and is rounded down.
     type: str
     default: 75%
   cordon:
     description:
-      - Leave the freed nodes as M(muster.agones.node_drain) would, for removal by other means.
-      - By default they are opened again, so that they can take a surge until the cluster autoscaler removes them.
+      - Leave the emptied nodes tainted and cordoned, as M(muster.agones.node_drain) does. Use this if you remove them
+        yourself.
+      - By default the taint is removed, so that they can take new servers until the cluster autoscaler removes them.
     type: bool
     default: false
   wait_timeout:
     description:
       - Seconds, up to a week, for the Pods to exit and their replacements to get a node.
-      - After that the task opens all its nodes and fails.
+      - After that, the task removes the taints that it set, and fails.
     type: int
     default: 600
-  namespace:
-    description: Ignored, since nodes are shared by all namespaces. It lets C(module_defaults) set one for the group.
-    type: str
 seealso:
   - module: muster.agones.node_drain
 """

@@ -9,21 +9,25 @@ module: node_drain
 short_description: Take a node out of service without ending a match, or put it back
 version_added: 0.1.0
 description:
-  - Closes the node with the taint C(muster/draining), shuts down its idle game servers as fast as O(min_ready) allows,
-    and then cordons it. An allocation that comes first wins, and its match is waited for.
+  - Taints the node with C(muster/draining), so that no new game server starts there. Then it shuts down the idle
+    servers, which are neither Allocated nor Reserved, as fast as O(min_ready) allows, and cordons the node. If a server
+    is allocated during the drain, the module waits for that match too.
   - Allocated and Reserved servers get the annotation C(muster/drain-deadline), which a game sees through its SDK.
-  - Succeeds once no game server's Pod is left on the node. At the deadline it fails naming what is left, or forces.
-  - The record of the drain is on the Node, so a run that was interrupted is resumed by running it again.
+  - The task succeeds once no game server's Pod is left on the node. If any is left at the deadline, the task fails and
+    names it. With O(force), it shuts those servers down instead.
+  - The state of the drain is stored on the Node. To resume an interrupted drain, run the task again.
 author: The Muster authors (!UNKNOWN)
 extends_documentation_fragment:
+  - muster.agones.common.nodes
   - muster.agones.common
   - muster.agones.connection
 notes:
   - Pods other than game servers are not evicted.
   - An idle server that belongs to no fleet is shut down too, and nothing replaces it.
-  - Refuses a node with an idle server whose replacement could land there again, because its template names the node
-    or tolerates every taint.
-  - Works with C(async). A run stops when another one opens the node or changes the drain's deadline or O(force).
+  - The module refuses to drain a node if the replacement of an idle server could land there again. That happens when
+    its Pod template names the node or tolerates every taint.
+  - Works with C(async). A running drain stops if another run sets O(state=open), or changes the drain's deadline or
+    O(force).
   - Needs the rights to get and patch Nodes and, in all namespaces, to list Pods, get Fleets, and get, list and patch
     GameServers.
 options:
@@ -41,20 +45,22 @@ options:
   min_ready:
     description:
       - The drain never takes a fleet below this many Ready servers; it waits for replacements first.
-      - A number, or up to V(99%) of the fleet's replicas less its matches, rounded down.
-      - No extra servers are started, so a fleet needs more Ready servers than the number.
+      - Give a number, or a percentage up to V(99%). A percentage applies to the fleet's replicas minus its Allocated
+        and Reserved servers, and is rounded down.
+      - The drain starts no extra servers, so it can only go on while a fleet has more Ready servers than this.
     type: str
     default: 75%
   wait:
     description:
-      - With O(state=drained), wait until the node is drained. If V(false), take one step and return; see RV(drained).
+      - With O(state=drained), wait until the node is drained. If V(false), shut down the servers that can go now and
+        return. RV(drained) then says whether the drain is finished.
       - With O(state=open), wait until the node is Ready before opening it.
     type: bool
     default: true
   wait_timeout:
     description:
       - Seconds until the deadline, up to a week.
-      - A run with the same value keeps an earlier run's deadline, unless that has passed.
+      - If you run the task again with the same value, it keeps the first run's deadline, unless that has passed.
     type: int
     default: 3600
   force:
@@ -68,10 +74,7 @@ options:
   maintenance_id:
     description:
       - Names a round of maintenance, in up to 256 characters, so that a repeated playbook skips finished nodes.
-      - O(state=open) records it on a drained node. O(state=drained) leaves a node that has it alone.
-    type: str
-  namespace:
-    description: Ignored, since a node is drained in all namespaces. It lets C(module_defaults) set one for the group.
+      - O(state=open) stores the id on a node that was drained. O(state=drained) skips a node that already has this id.
     type: str
 seealso:
   - module: muster.agones.node_compact
@@ -100,7 +103,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 drained:
-  description: Whether the node is closed and no game server's Pod is on it.
+  description: Whether the node is out of service and no game server's Pod is on it.
   returned: when the node exists
   type: bool
 maintained:
@@ -108,7 +111,8 @@ maintained:
   returned: when the node exists
   type: bool
 deadline:
-  description: The time that matches are told, or null if the task did not drain.
+  description:
+    - The deadline that Allocated and Reserved servers get in their annotation. It is null if the task did not drain.
   returned: when the node exists
   type: str
   sample: "2026-03-01T04:00:00Z"

@@ -12,17 +12,14 @@ description:
   - Reports the sidecars that run in each fleet, and which SDK methods are guaranteed, at risk or broken once the
     sidecar is at O(target_version).
   - Stable methods are guaranteed for 10 releases after a game's SDK version, beta methods for 5, alpha methods not at
-    all. A method is broken if it moved to another level, and so to another path.
-  - Versions are those of Agones, from 1.40. This release of Muster serves the SDK of 1.60.
+    all. A method is broken if it has moved between alpha, beta and stable, because that changes its path.
+  - Versions are Agones' release numbers, from 1.40 on. This release of Muster serves the SDK of 1.60.
 author: The Muster authors (!UNKNOWN)
 extends_documentation_fragment:
+  - muster.agones.common.namespaces
+  - muster.agones.common.read_only
   - muster.agones.common
   - muster.agones.connection
-attributes:
-  diff_mode:
-    description: Shows what changed, or would change.
-    support: N/A
-    details: This module changes nothing.
 options:
   target_version:
     description: The version to move to, such as V(1.60) or V(1.60.0). Put it in quotes.
@@ -31,7 +28,8 @@ options:
   sdk_version:
     description:
       - The version of the SDK that the games were built with. A cluster does not record it.
-      - Without it, each fleet's games are taken to be as old as its oldest sidecar, though they may be older.
+      - If you leave it out, the module assumes the version of each fleet's oldest sidecar. The games may be older than
+        that.
     type: str
   methods:
     description: The methods that the games call, such as V(Ready). By default, all that are stable or beta in 1.60.
@@ -40,13 +38,6 @@ options:
   fleet:
     description: Only the fleet of this name.
     type: str
-  namespace:
-    description: The namespace. Defaults to that of the kubeconfig's context, then to V(default).
-    type: str
-  all_namespaces:
-    description: Look in every namespace, whatever O(namespace) says.
-    type: bool
-    default: false
 seealso:
   - module: muster.agones.fleet_info
 """
@@ -76,7 +67,9 @@ methods:
   sample:
     - {name: AddListValue, verdict: at_risk, reason: its guarantee ended with 1.57; it has not changed since}
 fleets:
-  description: By namespace and name. A namespace's servers that belong to no fleet come under an empty name.
+  description:
+    - One entry for each fleet, sorted by namespace and name. Servers that belong to no fleet are listed under an empty
+      name.
   returned: success
   type: list
   elements: dict
@@ -88,13 +81,13 @@ fleets:
         - One entry for each C(image) and C(version), with its number of C(servers).
         - C(version) is the tag of an image named C(agones-sdk), else the annotation C(agones.dev/sdk-version). It is
           null if it is unknown or before 1.40. C(image) is null without the right to list Pods.
-        - C(keeps_unknown_fields) is false up to 1.40, whose sidecar drops the fields of newer releases, and where the
-          version is null.
+        - C(keeps_unknown_fields) is false for the sidecar of 1.40, which drops the fields that newer releases added. It
+          is also false if the version is unknown.
       type: list
       elements: dict
       sample: [{image: "muster:0.1.0", version: "1.60", servers: 12, keeps_unknown_fields: true}]
     sdk_version: {description: "The games' SDK version, given or assumed; null if unknown.", type: str}
-    verdict: {description: The worst among its methods. V(at_risk) if their version is unknown., type: str}
+    verdict: {description: The worst verdict on its methods. V(at_risk) if the SDK version is unknown., type: str}
     methods: {description: As RV(methods)., type: list, elements: dict}
 """
 

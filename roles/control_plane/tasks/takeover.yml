@@ -26,7 +26,7 @@
   changed_when: false
   register: __control_plane_agones
 
-# It goes with the other objects that the last step no longer lists.
+# The last step deletes this trial Deployment, along with every other object that it does not list.
 - name: Check that the image runs, while Agones still serves
   muster.agones.internal_apply:
     kubeconfig: "{{ control_plane_kubeconfig | default(omit) }}"

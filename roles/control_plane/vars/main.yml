@@ -37,7 +37,7 @@ __control_plane_services:
         verbs: [get, create, update]
   allocator:
     cluster:
-      # For its metrics, which name only Fleets that exist.
+      # The allocator's metrics name only Fleets that exist, so it must know them.
       - apiGroups: [agones.dev]
         resources: [fleets]
         verbs: [list, watch]
@@ -67,7 +67,7 @@ __control_plane_sdk_rules:
 __control_plane_labels:
   app.kubernetes.io/part-of: muster
 
-# With these, the Services that Agones' chart made reach Muster's Pods after a takeover.
+# With these labels, the Services that Agones' chart made reach Muster's Pods after a takeover.
 __control_plane_agones_labels:
   controller:
     agones.dev/role: controller
@@ -115,7 +115,7 @@ __control_plane_server_names: >-
          else [control_plane_host_peer_address or control_plane_host_address])
       + control_plane_allocator_names) | unique }}
 
-# TCP only: a ping's UDP port may have the number of its HTTP port.
+# This lists only TCP ports, because a ping service may use one number for both UDP and HTTP.
 __control_plane_host_ports: >-
   {{ (control_plane_host_controllers + control_plane_host_allocators + control_plane_host_pings)
      | map('dict2items') | flatten | rejectattr('key', 'eq', 'udp_port') | map(attribute='value') | map('int') }}

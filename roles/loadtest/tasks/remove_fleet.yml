@@ -15,7 +15,7 @@
         namespace: "{{ __loadtest_plan.fleet.metadata.namespace }}"
         replicas: 0
 
-    # Never all of the fleet's: a matchmaker that selects by no label may have put players on one of its servers.
+    # Only the test's own matches are ended. A matchmaker without a selector may have put real players on this fleet.
     - name: End the test's matches, if it broke off before it could
       muster.agones.gameserver:
         fleet: "{{ __loadtest_fleet }}"

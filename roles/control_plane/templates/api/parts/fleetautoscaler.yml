@@ -56,7 +56,7 @@ shapes:
       - rule: has(self.url) != has(self.service)
         message: give exactly one of url and service
 
-# By type. Each is stored under its type's name in lower case.
+# The settings of each type of policy. They are stored under the type's name in lower case.
 policies:
   Buffer:
     type: object

@@ -1,6 +1,6 @@
 ---
 type: object
-# A newer sidecar's or control plane's fields outlive a downgrade of this schema.
+# Unknown fields are kept, so that a downgrade of this schema loses nothing that a newer release wrote.
 x-kubernetes-preserve-unknown-fields: true
 default: {}
 properties:

@@ -15,7 +15,7 @@ template_metadata:
   properties:
     labels: &texts {type: object, additionalProperties: {type: string}}
     annotations: *texts
-    # Accepted, as Go clients send them, and not used.
+    # Go clients send these fields, so they are accepted. Nothing reads them.
     name: {type: string}
     namespace: {type: string}
     generateName: {type: string}
