@@ -6,3 +6,6 @@ minor_changes:
 bugfixes:
   - services - a 404 that names no object, such as one from a proxy, is no longer taken to mean that the object is gone.
   - A kubeconfig that ends in ``---`` is read as kubectl reads it.
+  - A kubeconfig with a quoted ``insecure-skip-tls-verify`` is refused, as kubectl refuses it. Even ``"false"`` used to turn
+    verification off.
+  - allocator - a multi-cluster request tries each cluster once, and counts once against ``--max-waiting``.

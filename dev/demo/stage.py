@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.text import Text
 
 from ansible_collections.muster.agones.plugins.module_utils._kube.client import Client
-from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ModuleError
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import MusterError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS
 
@@ -113,7 +113,7 @@ def perform(steps: Sequence[Callable[[], None]]) -> None:
         for number, step in enumerate(steps, 1):
             console.print(f"\n[{number}/{len(steps)}] {step.__doc__}", style="bold")
             step()
-    except (DemoError, ModuleError) as error:
+    except (DemoError, MusterError) as error:
         sys.exit(f"\nThe demo failed. {error}")
     except KeyboardInterrupt:
         sys.exit(130)

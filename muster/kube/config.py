@@ -38,7 +38,7 @@ def load_config(kubeconfig: str | os.PathLike[str] | None = None) -> Config:
         return Config(connection, api_server_tls(connection))
     except InvalidError as error:
         source = f"kubeconfig {named}" if named else "the Pod's service account"
-        raise ConfigError(f"cannot use {source}: {error.problem}") from None
+        raise ConfigError(f"cannot use {source}: {str(error).removeprefix('kubeconfig: ')}") from None
 
 
 def _from_kubeconfig(paths: str) -> Connection:

@@ -15,8 +15,7 @@ from locust.env import Environment
 from locust.runners import MasterRunner, Runner, WorkerRunner
 from locust.web import WebUI
 
-from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ModuleError
-from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError, MusterError
 from muster.loadtest.audit.findings import Verdict, worst
 from muster.loadtest.calls.caller import CALLS_MESSAGE, FINISH_MESSAGE, Caller, log
 from muster.loadtest.options import add_options
@@ -111,7 +110,7 @@ def _present(auditor: Auditor, environment: Environment, web_ui: WebUI | None) -
             if options["dry_run"]:
                 sys.exit(0)
             Run(settings)
-        except (InvalidError, ModuleError) as error:
+        except (InvalidError, MusterError) as error:
             log.error("%s", error)
             sys.exit(EXIT_BAD_INPUT)
 
@@ -120,7 +119,7 @@ def _extend_web_ui(auditor: Auditor, web_ui: WebUI) -> None:
     def check_form() -> Response | None:
         try:
             Run(auditor.settings(request.form.to_dict()))
-        except (InvalidError, ModuleError) as error:
+        except (InvalidError, MusterError) as error:
             return jsonify(success=False, message=str(error), host=request.form.get("host"))
         return None
 

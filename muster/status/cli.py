@@ -12,8 +12,8 @@ from rich.text import Text
 from typer import Option
 
 from ansible_collections.muster.agones.plugins.module_utils._kube.client import Client
-from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ModuleError, TemporaryError
-from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError, MusterError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import TemporaryError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
     FLEETS,
     GAMESERVER_SETS,
@@ -63,7 +63,7 @@ def status(
             console.print(each)
             if not watch:
                 return
-    except (InvalidError, ModuleError) as error:
+    except (InvalidError, MusterError) as error:
         sys.exit(f"muster status: {error}")
     except KeyboardInterrupt:
         return

@@ -19,8 +19,7 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import normal
 
 from ..module_utils._kube.client import Client
-from ..module_utils._kube.errors import ModuleError
-from ..module_utils._rules.errors import InvalidError
+from ..module_utils._rules.errors import InvalidError, MusterError
 from ..module_utils._rules.kube.objects import Json
 from ..module_utils._tasks.connection_options import CONNECTION_OPTIONS
 from ..module_utils._tasks.fleets.manage import FleetOptions, manage_fleets
@@ -31,7 +30,7 @@ from ..modules import fleet
 
 
 def _leave_to_the_module(reason: str) -> NoReturn:
-    raise ModuleError(reason)
+    raise MusterError(reason)
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class ActionModule(normal.ActionModule):
     def run(self, tmp: Any = None, task_vars: Any = None) -> Any:
         if self._module_would_see_the_same(task_vars or {}):
             # A module runs in its playbook's folder.
-            with suppress(InvalidError, ModuleError, ImportError), chdir(self._loader.get_basedir()):
+            with suppress(InvalidError, MusterError, ImportError), chdir(self._loader.get_basedir()):
                 return self._unchanged()
         return super().run(tmp, task_vars)  # type: ignore[no-untyped-call]
 

@@ -64,8 +64,7 @@ from ansible.parsing.dataloader import DataLoader
 from ansible.plugins.inventory import BaseInventoryPlugin, Constructable
 
 from ..module_utils._kube.client import Client
-from ..module_utils._kube.errors import ModuleError
-from ..module_utils._rules.errors import InvalidError
+from ..module_utils._rules.errors import InvalidError, MusterError
 from ..module_utils._rules.fields import as_choice
 from ..module_utils._rules.kube.objects import annotations_of, dig, labels_of
 from ..module_utils._rules.kube.resources import GAMESERVERS
@@ -92,7 +91,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable):
         try:
             # Nothing is added until all is read, so that a failure never leaves half an inventory.
             hosts = [_variables(server) for server in self._servers(self._shared_options(config))]
-        except (InvalidError, ModuleError) as error:
+        except (InvalidError, MusterError) as error:
             raise AnsibleParserError(str(error)) from None
         for variables in hosts:
             self._add_host(inventory, variables)

@@ -14,8 +14,7 @@ from locust.event import EventHook
 from locust.exception import CatchResponseError
 from locust.runners import Runner, WorkerRunner
 
-from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ModuleError
-from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError, MusterError
 from muster.loadtest.calls.arrivals import Arrivals
 from muster.loadtest.calls.call_log import Ledger
 from muster.loadtest.calls.doors.opening import door_opener
@@ -122,7 +121,7 @@ class Caller:
             self._ledger = ledger = Ledger(run["id"])
             try:
                 self.shift = self._begin(run, ledger)
-            except (InvalidError, ModuleError, ImportError) as error:
+            except (InvalidError, MusterError, ImportError) as error:
                 log.error("This process will make no call. %s", error)
                 ledger.problem, ledger.done = str(error), True
             self.report()

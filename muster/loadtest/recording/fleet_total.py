@@ -3,8 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 
-from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ModuleError
-from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError, MusterError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import ALLOCATED
@@ -50,7 +49,7 @@ class TotalReader:
                     return FleetTotal(before, after)
                 time.sleep(_POLL_SECONDS)
             self.mishaps.append("the Fleet was replaced during the run, so its total was not checked")
-        except (InvalidError, ModuleError) as error:
+        except (InvalidError, MusterError) as error:
             self.mishaps.append(f"the Fleet's total could not be read: {error}")
         return None
 

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ApiError, ModuleError
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import MusterError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ApiError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of, version_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from muster.loadtest.recording.cluster import FleetReader
@@ -116,7 +117,7 @@ class Recorder:
         try:
             self._catch_up(time.monotonic() + patience)
             self.closing_nodes |= self._reader.closing_nodes()
-        except ModuleError as error:
+        except MusterError as error:
             self._gaps.append(f"the cluster could not be read to the end of the run: {error}")
         with self._lock:
             self._stopped.set()
@@ -135,7 +136,7 @@ class Recorder:
                     self._stopped.set()
                     return
             if time.monotonic() > deadline:
-                raise ModuleError(f"the watch did not catch up. {self._last_error}".strip())
+                raise MusterError(f"the watch did not catch up. {self._last_error}".strip())
             time.sleep(0.05)
 
     def _list(self) -> None:
@@ -154,7 +155,7 @@ class Recorder:
                     self._list()
                     expired = False
                 self._watch(self._tracks[-1])
-            except ModuleError as error:
+            except MusterError as error:
                 self._last_error = str(error)
                 if not expired and isinstance(error, ApiError) and error.status == _EXPIRED:
                     expired = True
@@ -173,7 +174,7 @@ class Recorder:
     def _take_checkpoints(self) -> None:
         while not self._stopped.is_set():
             # A missing checkpoint only makes the audit prove less.
-            with suppress(ModuleError):
+            with suppress(MusterError):
                 began = time.monotonic()
                 self._checkpoints.append(Checkpoint(began, self._reader.current_version()))
             self._stopped.wait(_CHECKPOINT_SECONDS)

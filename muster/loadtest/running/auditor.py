@@ -11,8 +11,7 @@ from locust.env import Environment
 from locust.rpc import Message
 from locust.runners import STATE_MISSING, MasterRunner, Runner
 
-from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ModuleError
-from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError, MusterError
 from muster.loadtest.audit.findings import Verdict, worst
 from muster.loadtest.calls.call_log import Collector
 from muster.loadtest.calls.caller import FINISH_MESSAGE, RUN_OPTION, RunMessage, log, worker_name
@@ -60,7 +59,7 @@ class Auditor:
             try:
                 run = Run(self.settings({}), workers)
                 run.start(self._workers, self._end_later)
-            except (InvalidError, ModuleError) as error:
+            except (InvalidError, MusterError) as error:
                 log.error("No call will be made. %s", error)
                 self._end_later(1)
                 return

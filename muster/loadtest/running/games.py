@@ -6,7 +6,8 @@ import gevent
 from gevent.pool import Group, Pool
 
 from ansible_collections.muster.agones.plugins.module_utils._kube.client import Client, retry_conflicts
-from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ApiError, ModuleError, NotFoundError
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import MusterError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ApiError, NotFoundError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     annotations_of,
     is_deleting,
@@ -102,7 +103,7 @@ class Games:
             retry_conflicts(attempt)
         except NotFoundError:
             return
-        except ModuleError as error:
+        except MusterError as error:
             self._errors[str(error)] += 1
 
 

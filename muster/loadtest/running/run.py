@@ -9,12 +9,11 @@ import gevent
 from gevent.event import Event
 from gevent.pool import Group
 
-from ansible_collections.muster.agones.plugins.module_utils._kube.errors import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError, MusterError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import (
     ForbiddenError,
-    ModuleError,
     NotInstalledError,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     annotations_of,
     key_of,
@@ -144,7 +143,7 @@ class Run:
                 change.scale_down(settings.scale_to, settings.scale_seconds)
             else:
                 change.roll_out(self.id)
-        except ModuleError as error:
+        except MusterError as error:
             self._unfinished = f"the {what} could not be made: {error}"
         else:
             self._unfinished = ""

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .._rules.errors import InvalidError
+from .._rules.fields import as_flag
 from .._rules.kube.objects import Json
 from .settings import Connection, basic_login, read_file, token_login
 
@@ -41,7 +42,7 @@ class Kubeconfig:
         return Connection(
             host=str(cluster.get("server") or ""),
             namespace=context.get("namespace") or "default",
-            verify=not cluster.get("insecure-skip-tls-verify"),
+            verify=not as_flag(cluster.get("insecure-skip-tls-verify"), "kubeconfig insecure-skip-tls-verify"),
             server_name=cluster.get("tls-server-name"),
             proxy=cluster.get("proxy-url"),
             ca_cert=_data_or_file(cluster, "certificate-authority"),
@@ -77,9 +78,12 @@ def _parse(file: Path) -> Json:
     try:
         documents = yaml.load_all(read_file(file, "kubeconfig"), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         document = next(documents, None) or {}  # kubectl also reads only the first
-    except yaml.YAMLError:
-        # The parser's message quotes the line, which may hold a credential.
-        raise InvalidError("kubeconfig", f"{file} is not valid YAML") from None
+    except yaml.YAMLError as error:
+        # The parser's whole message quotes the line, which may hold a credential.
+        mark = error.problem_mark if isinstance(error, yaml.MarkedYAMLError) else None
+        place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        advice = "look for a tab, a no-break space or a Markdown fence"
+        raise InvalidError("kubeconfig", f"{file} is not valid YAML{place}; {advice}") from None
     if not isinstance(document, dict):
         raise InvalidError("kubeconfig", f"{file} is not a kubeconfig")
     return document

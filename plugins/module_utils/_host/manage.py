@@ -14,9 +14,8 @@ from ansible.module_utils.basic import AnsibleModule
 
 from .._kube.client import Client
 from .._kube.connect import resolve
-from .._kube.errors import ModuleError
 from .._kube.polling import polls_for
-from .._rules.errors import InvalidError
+from .._rules.errors import InvalidError, MusterError
 from .._rules.install.objects import secret_data
 from .._rules.kube.kubeconfig import token_kubeconfig
 from .._rules.kube.objects import dig
@@ -57,7 +56,7 @@ def manage_services(module: AnsibleModule, client: Client) -> HostResult:
     try:
         return _converge(module, client)
     except (ProcessError, OSError) as error:
-        raise ModuleError(str(error)) from None
+        raise MusterError(str(error)) from None
 
 
 def _converge(module: AnsibleModule, client: Client) -> HostResult:
@@ -99,7 +98,7 @@ def _read_token(module: AnsibleModule, client: Client, account: str) -> str:
             return token
         if module.check_mode:
             return ""
-    raise ModuleError(f"Secret {namespace}/{name} got no token. Check that kube-controller-manager is running.")
+    raise MusterError(f"Secret {namespace}/{name} got no token. Check that kube-controller-manager is running.")
 
 
 def _read_files(module: AnsibleModule, client: Client, folder: Path) -> dict[Path, str]:

@@ -9,12 +9,12 @@ from typing import TypedDict, cast
 from ansible.module_utils.basic import AnsibleModule
 
 from .._kube.client import Client
-from .._kube.errors import ApiError, ModuleError, NotFoundError, NotInstalledError, RejectedError
 from .._kube.polling import wait_until_clear
-from .._rules.errors import InvalidError
+from .._rules.errors import InvalidError, MusterError
 from .._rules.install.diffs import settings_of, without_secrets
 from .._rules.install.dropped_fields import lost_fields
 from .._rules.install.objects import API_TLS_SECRET, CRDS, PART_LABEL, SERVICE_KINDS, condition, locate, title
+from .._rules.kube.api_errors import ApiError, NotFoundError, NotInstalledError, RejectedError
 from .._rules.kube.objects import dig, is_deleting, key_of, name_of
 from .._rules.kube.patches import merged
 from .._rules.kube.resources import SECRETS, Resource
@@ -102,7 +102,7 @@ class Installer:
         try:
             before = self._client.get(resource, namespace, name)
             if before and is_deleting(before):
-                raise ModuleError(f"{title(obj)} is being deleted. Run again once it has gone.")
+                raise MusterError(f"{title(obj)} is being deleted. Run again once it has gone.")
             reply = self._client.request(
                 "PATCH",
                 resource.path(namespace, name),
@@ -114,7 +114,7 @@ class Installer:
         except ApiError as error:
             # A dry run did not create the namespace or the CRD that this object needs.
             if not (self._client.dry_run and isinstance(error, NotFoundError | NotInstalledError)):
-                raise ModuleError(f"{title(obj)}: {error}") from None
+                raise MusterError(f"{title(obj)}: {error}") from None
             after = obj
         if settings_of(before) != settings_of(after):
             self.changes[title(obj)] = settings_of(before), settings_of(after)
@@ -132,7 +132,7 @@ class Installer:
     def _roll_out(self, batch: list[Unstructured]) -> None:
         try:
             deployments.wait_until_healthy(self._client, batch, self._seconds)
-        except ModuleError as error:
+        except MusterError as error:
             earlier = [found for each in batch if (found := deployments.last_healthy(self._client, each))]
             if not earlier:
                 raise
@@ -140,9 +140,9 @@ class Installer:
                 self._apply(manifest)
             try:
                 deployments.wait_until_healthy(self._client, earlier, self._seconds)
-            except ModuleError as second:
-                raise ModuleError(f"{error}\nThe release was rolled back, and that did not help. {second}") from None
-            raise ModuleError(f"{error}\nThe services were rolled back to their last healthy release.") from None
+            except MusterError as second:
+                raise MusterError(f"{error}\nThe release was rolled back, and that did not help. {second}") from None
+            raise MusterError(f"{error}\nThe services were rolled back to their last healthy release.") from None
         for manifest in batch:
             deployments.remember(self._client, manifest)
 
@@ -156,7 +156,7 @@ class Installer:
             resource: Resource[Object] = Resource(f"{group}/{version['name']}", names["kind"], names["plural"])
             for obj in itertools.chain.from_iterable(self._client.pages(resource, None)):
                 if lost := lost_fields(obj, version["schema"]["openAPIV3Schema"]):
-                    raise ModuleError(
+                    raise MusterError(
                         f"This release's CRD would drop {', '.join(sorted(lost))} from {names['kind']} "
                         f"{'/'.join(key_of(obj))}, so nothing was written. "
                         "Remove those fields, or use a release that knows them."

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 
 from .._kube.client import Client
-from .._kube.errors import ModuleError
 from .._kube.polling import wait_until_clear
+from .._rules.errors import MusterError
 from .._rules.install.deployments import rollout_obstacle
 from .._rules.install.objects import DEPLOYMENTS, title
 from .._rules.kube.objects import Json, annotations_of, dig, key_of
@@ -49,7 +49,7 @@ def last_healthy(client: Client, manifest: Unstructured) -> Unstructured | None:
 
 def _read(client: Client, manifest: Unstructured) -> Unstructured:
     if not (stored := client.get(DEPLOYMENTS, *key_of(manifest))):
-        raise ModuleError(f"{title(manifest)} was deleted during the run.")
+        raise MusterError(f"{title(manifest)} was deleted during the run.")
     return stored
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from .._kube.client import Client
-from .._kube.errors import NotInstalledError
 from .._rules.install.objects import PART_LABEL
+from .._rules.kube.api_errors import NotInstalledError
 from .._rules.kube.resources import Resource
 from .._rules.kube.shapes import Object
 from .._tasks.results import Result

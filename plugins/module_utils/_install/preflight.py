@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TypedDict
 
 from .._kube.client import Client, in_parallel
-from .._kube.errors import ModuleError
+from .._rules.errors import MusterError
 from .._rules.install import preflight
 from .._rules.install.objects import CLUSTER_ROLE_BINDINGS, CRDS, DEPLOYMENTS
 from .._rules.install.rights import Right, needed_rights, rights_problems
@@ -43,7 +43,7 @@ def check_cluster(module: Module[PreflightOptions], client: Client) -> Preflight
         *_agones_problems(client, params),
     ]
     if problems:
-        raise ModuleError("\n".join(["Nothing was changed, because:", *problems]), problems=problems)
+        raise MusterError("\n".join(["Nothing was changed, because:", *problems]), problems=problems)
     return {"changed": False, "problems": []}
 
 

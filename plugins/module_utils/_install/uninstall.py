@@ -6,12 +6,13 @@ from contextlib import suppress
 from typing import TypedDict
 
 from .._kube.client import Client, in_parallel, retry_conflicts
-from .._kube.errors import ModuleError, NotFoundError
 from .._kube.polling import wait_until_clear
 from .._rules import names
+from .._rules.errors import MusterError
 from .._rules.install import objects as installed
 from .._rules.install.objects import locate, title
 from .._rules.install.preflight import matches_held_by_muster
+from .._rules.kube.api_errors import NotFoundError
 from .._rules.kube.objects import finalizers_of, is_deleting, key_of, labels_of, name_of
 from .._rules.kube.patches import conditional
 from .._rules.kube.resources import FLEET_AUTOSCALERS, FLEETS, GAMESERVER_SETS, GAMESERVERS, LEASES, PODS, SECRETS
@@ -105,7 +106,7 @@ class Uninstaller:
 
     def _refuse_matches(self, servers: list[GameServer], state: str) -> None:
         if self._params["matches"] == "refuse" and (in_use := list(filter(states.is_in_use, servers))):
-            raise ModuleError(f"Matches are running on {listed(in_use)}, so Muster stays; {state}. {_CHOICES}")
+            raise MusterError(f"Matches are running on {listed(in_use)}, so Muster stays; {state}. {_CHOICES}")
 
     def _spare_held_matches(self, state: str) -> None:
         def held() -> str:
@@ -115,7 +116,7 @@ class Uninstaller:
             return f"{cause}; {state}." if found else ""
 
         if self._params["matches"] == "refuse" and (cause := held()):
-            raise ModuleError(f"{cause} {_CHOICES}")
+            raise MusterError(f"{cause} {_CHOICES}")
         if self._params["matches"] == "wait" and not self._client.dry_run:
             wait_until_clear(held, self._params["matches_timeout"])
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 
-from .errors import ModuleError
+from .._rules.errors import MusterError
 
 _LONGEST_PAUSE_SECONDS = 2
 
@@ -33,4 +33,4 @@ def wait_until_clear(obstacle: Callable[[], str], seconds: float) -> None:
     for _ in polls_for(seconds, pause=0.05, growth=1.1):
         if not (found := obstacle()):
             return
-    raise ModuleError(f"Gave up after {seconds:g} s: {found}")
+    raise MusterError(f"Gave up after {seconds:g} s: {found}")

@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeVar
 
+from .._rules.kube.api_errors import ApiError, ConflictError
 from .client import retry_conflicts
-from .errors import ApiError, ConflictError
 
 _Stored = TypeVar("_Stored")
 _Result = TypeVar("_Result")

@@ -9,8 +9,7 @@ from typing import Any, NoReturn, Protocol, TypeVar
 from ansible.module_utils.basic import AnsibleModule, missing_required_lib
 
 from .._kube.client import Client
-from .._kube.errors import ModuleError
-from .._rules.errors import InvalidError
+from .._rules.errors import InvalidError, MusterError
 from .connection_options import CONNECTION_OPTIONS
 
 _KUBECONFIG_SECRETS = frozenset(
@@ -73,7 +72,7 @@ def run_module(
         result = action(module, Client(module.params, dry_run=module.check_mode))
     except InvalidError as error:
         failure: dict[str, object] = {"msg": str(error)}
-    except ModuleError as error:
+    except MusterError as error:
         failure = error.result | {"msg": str(error)}
     except ModuleNotFoundError as error:
         failure = {"msg": missing_required_lib(_PACKAGES.get(error.name or "", error.name))}
@@ -87,7 +86,7 @@ def reporting(report: Callable[[], Mapping[str, object]]) -> Iterator[None]:
     """If the block fails, the task still returns what `report` says has been done so far."""
     try:
         yield
-    except ModuleError as error:
+    except MusterError as error:
         error.result = {**report(), **error.result}
         raise
 

@@ -6,11 +6,11 @@ from collections import Counter, defaultdict
 from typing import TypedDict
 
 from .._kube.client import Client
-from .._kube.errors import ForbiddenError
 from .._rules import names
 from .._rules.errors import InvalidError
 from .._rules.fields import shown
 from .._rules.kube import syntax
+from .._rules.kube.api_errors import ForbiddenError
 from .._rules.kube.objects import Key, annotations_of, key_of, labels_of, name_of
 from .._rules.kube.resources import FLEETS, GAMESERVERS, PODS
 from .._rules.manifests.schema import did_you_mean

@@ -6,10 +6,11 @@ import time
 from typing import TypedDict, TypeVar
 
 from .._kube.client import Client
-from .._kube.errors import ForbiddenError, ModuleError
 from .._kube.polling import polls, polls_for
 from .._rules import names
+from .._rules.errors import MusterError
 from .._rules.fleets import readiness
+from .._rules.kube.api_errors import ForbiddenError
 from .._rules.kube.objects import Json, dig, is_deleting, key_of
 from .._rules.kube.resources import EVENTS, FLEETS, GAMESERVER_SETS, GAMESERVERS, PODS, Resource
 from .._rules.kube.shapes import Event, Fleet, GameServer, Object, Pod
@@ -51,7 +52,7 @@ def wait_for_fleet(client: Client, fleet: Fleet, deadline: float) -> Fleet:
     blockers = readiness.fleet_blockers(fleet, found, *_evidence(client, namespace))
     progress = f"{len(found.ready)} of {found.wanted} servers are Ready and {len(found.in_use)} in use"
     message = f"Fleet {namespace}/{name} is not ready after wait_timeout: {progress}. Blocked by: {'; '.join(blockers)}"
-    raise ModuleError(message, blockers=blockers)
+    raise MusterError(message, blockers=blockers)
 
 
 def wait_for_server(client: Client, server: GameServer, deadline: float) -> GameServer:
@@ -63,7 +64,7 @@ def wait_for_server(client: Client, server: GameServer, deadline: float) -> Game
         return server
     namespace, name = key_of(server)
     blockers = server_blockers([server], *_evidence(client, namespace))
-    raise ModuleError(f"GameServer {namespace}/{name} did not turn Ready. Blocked by: {blockers[0]}", blockers=blockers)
+    raise MusterError(f"GameServer {namespace}/{name} did not turn Ready. Blocked by: {blockers[0]}", blockers=blockers)
 
 
 def wait_until_gone(client: Client, resource: Resource[_Shape], objects: list[_Shape], deadline: float) -> list[_Shape]:
@@ -83,7 +84,7 @@ def wait_until_gone(client: Client, resource: Resource[_Shape], objects: list[_S
 def _reread(client: Client, resource: Resource[_Shape], obj: Object) -> _Shape:
     found = client.get(resource, *key_of(obj))
     if found is None or is_deleting(found):
-        raise ModuleError(f"{resource.kind} {'/'.join(key_of(obj))} was deleted during the wait.")
+        raise MusterError(f"{resource.kind} {'/'.join(key_of(obj))} was deleted during the wait.")
     return found
 
 

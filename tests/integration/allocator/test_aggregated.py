@@ -4,7 +4,7 @@ import pytest
 import urllib3
 import yaml
 
-from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ForbiddenError, RejectedError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ForbiddenError, RejectedError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import ALLOCATIONS
 from tests.support.allocators import Pki, allocator

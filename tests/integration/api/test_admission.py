@@ -1,6 +1,6 @@
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ApiError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ApiError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
     FLEETS,

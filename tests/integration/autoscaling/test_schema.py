@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._kube.errors import RejectedError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import RejectedError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEET_AUTOSCALERS
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from tests.support.autoscalers import autoscaler, buffer, policy

@@ -5,7 +5,7 @@ import socket
 import psutil
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ForbiddenError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ForbiddenError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import annotations_of, dig, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS, PODS
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import REASON_ANNOTATION, SIDECAR_CONTAINER

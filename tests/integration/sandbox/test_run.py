@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._host.processes import identity
-from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ApiError, ForbiddenError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ApiError, ForbiddenError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import NODES
 from muster.sandbox import binaries
 from tests.support.clusters.api import Api

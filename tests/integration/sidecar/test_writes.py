@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ForbiddenError
 from ansible_collections.muster.agones.plugins.module_utils._rules import names
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ForbiddenError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
 from tests.support.clusters.api import Api
 from tests.support.clusters.relay import HANG_UP, at_write, lose_reply

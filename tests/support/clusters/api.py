@@ -1,4 +1,4 @@
-"""The modules' Kubernetes client, for tests. It raises the errors in `module_utils._kube.errors`.
+"""The modules' Kubernetes client, for tests. It raises the errors in `_rules/kube/api_errors.py`.
 
 api.get(PODS, namespace, name)                  the object, or None
 api.list(PODS, namespace, labels="", fields="")
@@ -11,7 +11,10 @@ api.request("GET", path)
 from contextlib import suppress
 
 from ansible_collections.muster.agones.plugins.module_utils._kube.client import Client
-from ansible_collections.muster.agones.plugins.module_utils._kube.errors import NotFoundError, NotInstalledError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import (
+    NotFoundError,
+    NotInstalledError,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
     FLEETS,
     GAMESERVER_SETS,

@@ -15,8 +15,7 @@ import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._host.processes import write_private
 from ansible_collections.muster.agones.plugins.module_utils._kube.connect import resolve
-from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ModuleError
-from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError, MusterError
 from ansible_collections.muster.agones.plugins.module_utils._rules.install.objects import ROLE_BINDINGS
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig, labels_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import NODES, Resource
@@ -51,7 +50,7 @@ def pytest_configure(config):
     fleets.IMAGE = option.game_image or fleets.IMAGE
     try:
         folder = config.workerinput["cluster"] if hasattr(config, "workerinput") else _prepare(config)
-    except (InvalidError, ModuleError) as error:
+    except (InvalidError, MusterError) as error:
         raise pytest.UsageError(f"--kubeconfig: {error}") from None
     config.stash[CLUSTER] = Sandbox(folder)
 

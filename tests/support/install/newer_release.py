@@ -7,7 +7,7 @@ import copy
 import os
 
 from ansible_collections.muster.agones.plugins.module_utils._kube.client import retry_conflicts
-from ansible_collections.muster.agones.plugins.module_utils._kube.errors import RejectedError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import RejectedError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import key_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import conditional, difference
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (

@@ -7,6 +7,7 @@ import yaml
 
 from ansible_collections.muster.agones.plugins.module_utils._connection import service_account
 from ansible_collections.muster.agones.plugins.module_utils._kube.connect import resolve
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from muster.kube import ConfigError, load_config
 
 READERS = [lambda path: resolve({"kubeconfig": path}), lambda path: load_config(path).connection]
@@ -56,6 +57,24 @@ def test_a_service_says_why_it_cannot_use_a_kubeconfig(tmp_path, document, cause
     (tmp_path / "config").write_text(yaml.safe_dump(document))
     with pytest.raises(ConfigError, match=cause):
         load_config(tmp_path / "config")
+
+
+@pytest.mark.parametrize("read", READERS)
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (
+            yaml.safe_dump(kubeconfig({"insecure-skip-tls-verify": "false"})),
+            "insecure-skip-tls-verify: must be true or",
+        ),
+        ("users:\n\t- token: secret\n", "not valid YAML at line 2, column 1; look for a tab"),
+    ],
+)
+def test_a_mistyped_kubeconfig_is_refused_with_its_cause_and_without_its_token(tmp_path, read, text, cause):
+    (tmp_path / "config").write_text(text)
+    with pytest.raises((InvalidError, ConfigError), match=cause) as refusal:
+        read(str(tmp_path / "config"))
+    assert "secret" not in str(refusal.value)
 
 
 def test_in_a_pod_pod_namespace_comes_before_the_account_s(tmp_path, monkeypatch):

@@ -5,12 +5,9 @@ from types import SimpleNamespace
 import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._kube import polling
-from ansible_collections.muster.agones.plugins.module_utils._kube.errors import (
-    ConflictError,
-    ModuleError,
-    NotFoundError,
-)
 from ansible_collections.muster.agones.plugins.module_utils._kube.writes import write_conditionally
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import MusterError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ConflictError, NotFoundError
 
 
 @pytest.fixture
@@ -36,7 +33,7 @@ def test_there_is_one_poll_even_without_any_time():
 def test_a_wait_that_times_out_names_the_last_obstacle(clock):
     polling.wait_until_clear(lambda: "early" if clock.now < 1 else "", 5)
     assert 1 <= clock.now < 1.2
-    with pytest.raises(ModuleError, match="Gave up after 5 s: late"):
+    with pytest.raises(MusterError, match="Gave up after 5 s: late"):
         polling.wait_until_clear(lambda: "early" if clock.now < 3 else "late", 5)
 
 

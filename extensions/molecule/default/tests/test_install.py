@@ -6,7 +6,7 @@ from contextlib import closing
 import psutil
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ApiError, ForbiddenError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ApiError, ForbiddenError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
     FLEETS,
     GAMESERVERS,

@@ -1,8 +1,8 @@
 """The aggregated GameServerAllocation API."""
 
 from ansible_collections.muster.agones.plugins.module_utils._kube.client import Client
-from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ModuleError
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import UNALLOCATED
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import MusterError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import ALLOCATIONS
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import ALLOCATED
@@ -20,7 +20,7 @@ class KubernetesDoor:
         body = {"apiVersion": ALLOCATIONS.api_version, "kind": ALLOCATIONS.kind, "spec": spec}
         try:
             reply = self._client.request("POST", ALLOCATIONS.path(self._request.namespace), body, repeatable=False)
-        except ModuleError as error:
+        except MusterError as error:
             return Reply.failure(str(error))
         state, server = dig(reply, "status", "state"), dig(reply, "status", "gameServerName")
         if state == ALLOCATED and server and isinstance(server, str):

@@ -10,10 +10,11 @@ from dataclasses import replace
 from ansible.module_utils.basic import AnsibleModule
 
 from ..._kube.client import Client, in_parallel
-from ..._kube.errors import ApiError, ModuleError
 from ..._rules.allocation.request import Request
 from ..._rules.allocation.request_ids import RequestIdReusedError
 from ..._rules.allocation.result import CONTENTION, UNALLOCATED
+from ..._rules.errors import MusterError
+from ..._rules.kube.api_errors import ApiError
 from ..._rules.kube.objects import Json
 from ..._rules.kube.resources import FLEETS
 from ..._rules.servers import states
@@ -70,11 +71,11 @@ def _explained(module: AnsibleModule, client: Client, request: Request) -> Itera
         yield
     except ShortageError as error:
         advice = _shortage_advice(client, request, module.params["fleet"])
-        raise ModuleError(f"{error} {advice}", outcome=UNALLOCATED) from None
+        raise MusterError(f"{error} {advice}", outcome=UNALLOCATED) from None
     except ContentionError as error:
-        raise ModuleError(str(error), outcome=CONTENTION) from None
+        raise MusterError(str(error), outcome=CONTENTION) from None
     except RequestIdReusedError as error:
-        raise ModuleError(f"request_id: {error.problem}") from None
+        raise MusterError(f"request_id: {error.problem}") from None
 
 
 def _shortage_advice(client: Client, request: Request, fleet: str | None) -> str:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from ..._kube.client import Client
-from ..._kube.errors import ConflictError, ModuleError, NotFoundError
 from ..._rules.allocation.claims import Claim, claim_in, claim_metadata, lease_name
 from ..._rules.allocation.request import Request
+from ..._rules.errors import MusterError
+from ..._rules.kube.api_errors import ConflictError, NotFoundError
 from ..._rules.kube.objects import name_of
 from ..._rules.kube.patches import conditional
 from ..._rules.kube.resources import LEASES
@@ -18,7 +19,7 @@ def read_claim(client: Client, request: Request) -> Claim | None:
         return None
     if claim := claim_in(lease):
         return claim
-    raise ModuleError(f"Lease {name_of(lease)} holds a claim that this release cannot read. Use another request_id.")
+    raise MusterError(f"Lease {name_of(lease)} holds a claim that this release cannot read. Use another request_id.")
 
 
 def move_claim(client: Client, request: Request, spent: Claim | None, server: GameServer) -> bool:

@@ -8,12 +8,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..._kube.client import Client, retry_conflicts
-from ..._kube.errors import ApiError, ConflictError, ForbiddenError, ModuleError, NotFoundError
 from ..._rules.allocation.candidates import Candidates
 from ..._rules.allocation.request import Request
 from ..._rules.allocation.request_ids import fingerprint, is_answer_to, numbered, request_label
 from ..._rules.allocation.write import allocated, allocating_patch
-from ..._rules.errors import InvalidError
+from ..._rules.errors import InvalidError, MusterError
+from ..._rules.kube.api_errors import ApiError, ConflictError, ForbiddenError, NotFoundError
 from ..._rules.kube.nodes import is_closing
 from ..._rules.kube.objects import key_of, name_of
 from ..._rules.kube.resources import GAMESERVERS, NODES, PODS
@@ -25,11 +25,11 @@ _CONTENTION_SECONDS = 60
 _MAX_SPREAD = 4096
 
 
-class ShortageError(ModuleError):
+class ShortageError(MusterError):
     """Too few servers match."""
 
 
-class ContentionError(ModuleError):
+class ContentionError(MusterError):
     """Servers match, but other writers kept coming first."""
 
 
@@ -143,7 +143,7 @@ class DirectAllocator:
             return Grant(current, server if error.maybe_written else None)
         if not lost:
             advice = f"Run again with request_id={self._request.request_id} to get it, or another."
-            raise ModuleError(f"{name_of(server)} may have been allocated. {advice} {error}", changed=True)
+            raise MusterError(f"{name_of(server)} may have been allocated. {advice} {error}", changed=True)
         if current and request.selects(current):
             # It still matches, as a shared server does. Try it again, so that it fills up before another is opened.
             time.sleep(self._random.uniform(0, 0.05))

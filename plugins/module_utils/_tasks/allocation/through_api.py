@@ -9,14 +9,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..._kube.client import Client, retry_conflicts
-from ..._kube.errors import ApiError, ConflictError, ModuleError, NotInstalledError
 from ..._rules import names
 from ..._rules.allocation.api_limits import check_count, check_for_agones, without_muster_fields
 from ..._rules.allocation.request import Request
 from ..._rules.allocation.request_format import request_as_json
 from ..._rules.allocation.request_ids import numbered
 from ..._rules.allocation.result import CONTENTION, AllocationResult, AllocationStatus, allocation_result
-from ..._rules.errors import InvalidError
+from ..._rules.errors import InvalidError, MusterError
+from ..._rules.kube.api_errors import ApiError, ConflictError, NotInstalledError
 from ..._rules.kube.patches import conditional
 from ..._rules.kube.resources import ALLOCATIONS, GAMESERVERS
 from ..._rules.kube.shapes import GameServer
@@ -85,7 +85,7 @@ class ApiAllocator:
                 raise
             again = f"Run again with request_id={self._request.request_id} to get it, or another."
             advice = again if self.is_muster else "Agones' API cannot say which."
-            raise ModuleError(f"A server may have been allocated. {advice} {error}", changed=True) from None
+            raise MusterError(f"A server may have been allocated. {advice} {error}", changed=True) from None
         if status["state"] == CONTENTION:
             raise ContentionError("Other writers kept coming first. Try again.")
         if status["state"] != states.ALLOCATED:
@@ -104,7 +104,7 @@ class ApiAllocator:
                 "POST", path, body, query=query, dry_run=bool(query), repeatable=self.is_muster
             )
         except ConflictError as error:
-            raise ModuleError(str(error).replace("requestId", "request_id", 1)) from None
+            raise MusterError(str(error).replace("requestId", "request_id", 1)) from None
         status: AllocationStatus = reply["status"]
         return status
 

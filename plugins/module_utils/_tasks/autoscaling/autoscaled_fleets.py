@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import NotRequired, TypedDict
 
 from ..._kube.client import Client
-from ..._kube.errors import ForbiddenError, NotInstalledError
 from ..._rules.autoscaling.autoscalers import fleet_key_of, holder_among
+from ..._rules.kube.api_errors import ForbiddenError, NotInstalledError
 from ..._rules.kube.objects import Key, key_of, name_of
 from ..._rules.kube.resources import FLEET_AUTOSCALERS
 from ..._rules.kube.shapes import Fleet, FleetAutoscaler, Unstructured

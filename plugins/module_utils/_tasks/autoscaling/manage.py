@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from ..._kube.client import Client
-from ..._kube.errors import ForbiddenError, ModuleError
 from ..._kube.polling import polls
 from ..._rules.autoscaling.autoscalers import autoscaler_update, fleet_key_of, obstacle_of
+from ..._rules.errors import MusterError
+from ..._rules.kube.api_errors import ForbiddenError
 from ..._rules.kube.objects import key_of
 from ..._rules.kube.resources import FLEET_AUTOSCALERS
 from ..._rules.kube.shapes import FleetAutoscaler, Unstructured
@@ -82,7 +83,7 @@ def _wait_until_able(client: Client, autoscaler: FleetAutoscaler, deadline: floa
     title = f"FleetAutoscaler {'/'.join(key_of(autoscaler))}"
     for _ in polls(deadline):
         if (current := client.get(FLEET_AUTOSCALERS, *key_of(autoscaler))) is None:
-            raise ModuleError(f"{title} was deleted during the wait.")
+            raise MusterError(f"{title} was deleted during the wait.")
         if (obstacle := obstacle_of(current)) is None:
             return current
-    raise ModuleError(f"{title} cannot scale after wait_timeout: {obstacle}")
+    raise MusterError(f"{title} cannot scale after wait_timeout: {obstacle}")

@@ -8,7 +8,6 @@ from dataclasses import asdict
 from typing import TypedDict
 
 from ..._kube.client import Client
-from ..._kube.errors import NotInstalledError
 from ..._rules.diagnosis.certificates import SKIPPED, diagnose_secret
 from ..._rules.diagnosis.findings import (
     ERROR,
@@ -17,6 +16,7 @@ from ..._rules.diagnosis.findings import (
     diagnose_namespace,
     diagnose_rights,
 )
+from ..._rules.kube.api_errors import NotInstalledError
 from ..._rules.kube.syntax import check_namespace
 from ..._rules.servers.states import state_of
 from ..results import Result

@@ -7,11 +7,11 @@ from collections import defaultdict
 from typing import TypeVar
 
 from ..._kube.client import Client
-from ..._kube.errors import ForbiddenError, NotInstalledError
 from ..._rules import names
 from ..._rules.diagnosis.control_planes import ControlPlane, identify
 from ..._rules.diagnosis.findings import Survey
 from ..._rules.install.objects import CLIENT_PAIR_SECRET, CRDS, DEPLOYMENTS
+from ..._rules.kube.api_errors import ForbiddenError, NotInstalledError
 from ..._rules.kube.objects import key_of
 from ..._rules.kube.resources import (
     EVENTS,

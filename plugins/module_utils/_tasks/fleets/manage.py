@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from ..._kube.client import Client
-from ..._kube.errors import ModuleError
-from ..._rules.errors import InvalidError
+from ..._rules.errors import InvalidError, MusterError
 from ..._rules.kube.objects import key_of, name_of
 from ..._rules.kube.resources import FLEET_AUTOSCALERS, FLEETS
 from ..._rules.kube.shapes import Fleet, Unstructured
@@ -75,11 +74,11 @@ def _present(
         try:
             if deadline:
                 applied.objects = [wait_for_fleet(client, fleet, deadline) for fleet in applied.objects]
-        except ModuleError as error:
+        except MusterError as error:
             # Only a wait that timed out names blockers. Any other failure says nothing about the new template.
             if module.params["rollback"] and "blockers" in error.result:
                 restored, outcome = roll_back_all(client, applied)
-                raise ModuleError(f"{error}. {outcome}", **error.result, rolled_back=restored) from None
+                raise MusterError(f"{error}. {outcome}", **error.result, rolled_back=restored) from None
             raise
     return report()
 

@@ -10,10 +10,11 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ..._kube.client import retry_conflicts
-from ..._kube.errors import ForbiddenError, ModuleError, NotFoundError, NotInstalledError
 from ..._kube.polling import polls, polls_for
+from ..._rules.errors import MusterError
 from ..._rules.fleets import readiness
 from ..._rules.fleets.removal import drains_itself, is_empty
+from ..._rules.kube.api_errors import ForbiddenError, NotFoundError, NotInstalledError
 from ..._rules.kube.objects import Key, is_deleting, key_of
 from ..._rules.kube.patches import conditional, merged
 from ..._rules.kube.resources import FLEET_AUTOSCALERS, FLEETS, GAMESERVER_SETS, GAMESERVERS, Resource
@@ -68,13 +69,13 @@ class FleetRemoval:
             self._step()
             if self.deleted or self._client.dry_run or (self.spared and len(self._retirement.retired) == retired):
                 return
-        raise ModuleError(f"{self.title} is at 0 replicas but has not settled, so it stays. Is the controller running?")
+        raise MusterError(f"{self.title} is at 0 replicas but has not settled, so it stays. Is the controller running?")
 
     def wait(self, deadline: float) -> None:
         if not self._before or any(self._step() for _ in polls(deadline)):
             return
         cause = f"these servers are in use: {listed(self.spared)}" if self.spared else "is the controller running?"
-        raise ModuleError(f"{self.title} is still there after wait_timeout; {cause}")
+        raise MusterError(f"{self.title} is still there after wait_timeout; {cause}")
 
     def _remove_autoscalers(self) -> None:
         """An autoscaler would scale a Fleet up again while it waits at 0 for its matches to end."""
@@ -110,7 +111,7 @@ class FleetRemoval:
         dry_run = self._client.dry_run
         if fleet["spec"].get("replicas") and not dry_run:
             advice = "Remove the FleetAutoscaler that names it, then run again."
-            raise ModuleError(f"{self.title} was scaled up again, so it cannot be deleted safely. {advice}")
+            raise MusterError(f"{self.title} was scaled up again, so it cannot be deleted safely. {advice}")
         # Until its controller has passed the zero on, a set would replace each server that is retired.
         for server_set in sets:
             if server_set["spec"].get("replicas"):
@@ -155,7 +156,7 @@ class FleetRemoval:
     def _read(self) -> Fleet | None:
         fleet = self._client.get(FLEETS, *self._key)
         if fleet and fleet["metadata"]["uid"] != self._before["metadata"]["uid"]:
-            raise ModuleError(f"{self.title} was created again meanwhile, and the new one is left alone.")
+            raise MusterError(f"{self.title} was created again meanwhile, and the new one is left alone.")
         return fleet
 
     def _members(self) -> tuple[list[GameServerSet], list[GameServer]]:

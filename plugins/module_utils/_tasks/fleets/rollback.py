@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from ..._kube.client import Client, retry_conflicts
-from ..._kube.errors import ApiError
 from ..._rules import names
 from ..._rules.fleets import readiness
 from ..._rules.fleets.templates import same_template
+from ..._rules.kube.api_errors import ApiError
 from ..._rules.kube.objects import is_deleting, key_of, name_of
 from ..._rules.kube.resources import FLEETS, GAMESERVER_SETS, GAMESERVERS
 from ..._rules.kube.shapes import Fleet

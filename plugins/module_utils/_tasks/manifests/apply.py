@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from ..._kube.client import Client
-from ..._kube.errors import ModuleError
 from ..._kube.writes import write_conditionally
 from ..._rules import names
-from ..._rules.errors import InvalidError
+from ..._rules.errors import InvalidError, MusterError
 from ..._rules.kube.equivalence import equivalent
 from ..._rules.kube.objects import Json, annotations_of, dig, is_deleting, key_of
 from ..._rules.kube.patches import conditional
@@ -72,17 +71,17 @@ class Applier(Generic[_Shape]):
         for manifest in manifests:
             try:
                 planned.append(self._plan(manifest, self._read(manifest)))
-            except (InvalidError, ModuleError) as error:
+            except (InvalidError, MusterError) as error:
                 if len(manifests) == 1:
                     raise
-                raise ModuleError(f"{self._title(manifest)}: {error}") from None
+                raise MusterError(f"{self._title(manifest)}: {error}") from None
         if self._client.dry_run:
             return planned
         done: list[Change[_Shape]] = []
         for change in planned:
             try:
                 done.append(self._store(change) if change.write else change)
-            except ModuleError as error:
+            except MusterError as error:
                 error.result["changed"] = any(earlier.write for earlier in done)
                 raise
         return done
@@ -98,7 +97,7 @@ class Applier(Generic[_Shape]):
             return self._plan_creation(manifest)
         if is_deleting(stored) or dig(stored, "status", "state") == states.SHUTDOWN:
             advice = "Wait for it to go, with state=absent and wait=true, or use another name."
-            raise ModuleError(f"{self._title(stored)} is being deleted. {advice}")
+            raise MusterError(f"{self._title(stored)} is being deleted. {advice}")
         unchanged = Change(manifest, stored, stored, None)
         current = content_of(stored)
         partial = not (self._whole and all(map(manifest["spec"].get, _REQUIRED[self._resource.kind])))

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from ..._kube.client import Client
-from ..._kube.errors import ModuleError, NotInstalledError
+from ..._rules.errors import MusterError
+from ..._rules.kube.api_errors import NotInstalledError
 from ..._rules.kube.objects import Json, is_deleting, key_of
 from ..._rules.kube.resources import Resource
 from ..._rules.kube.shapes import Object, Unstructured
@@ -75,7 +76,7 @@ def delete_all(
     with reporting(report):
         diff.extend(deletion_diff(resource, obj) for obj in found if delete_object(client, resource, obj))
         if deadline and found and (left := wait_until_gone(client, resource, found, deadline)):
-            raise ModuleError(f"{resource.kind} {listed(left)} is still there after wait_timeout; see its finalizers.")
+            raise MusterError(f"{resource.kind} {listed(left)} is still there after wait_timeout; see its finalizers.")
     return report()
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..._kube.client import Client
-from ..._kube.errors import ForbiddenError, ModuleError, NotFoundError, NotInstalledError, RejectedError
 from ..._kube.polling import polls_for
+from ..._rules.errors import MusterError
+from ..._rules.kube.api_errors import ForbiddenError, NotFoundError, NotInstalledError, RejectedError
 from ..._rules.kube.objects import Json, dig, name_of
 from ..._rules.kube.resources import PODS, Resource
 from ..._rules.kube.shapes import Object, Unstructured
@@ -44,7 +45,7 @@ class Validator:
             self._client.create(PODS, obj["metadata"]["namespace"], pod, dry_run=True)
         except (RejectedError, ForbiddenError, NotFoundError) as error:
             if problem := templates.problem_with_template(error.body, self._resource.kind):
-                raise ModuleError(problem) from None
+                raise MusterError(problem) from None
             # Quotas, rights and policies depend on the caller and the moment, so they say nothing about the template.
             self._warn(f"The Pod template of {name_of(obj)} may not be fully checked. A trial Pod got: {error}")
 

@@ -7,8 +7,8 @@ from functools import partial
 from typing import TypedDict
 
 from ..._kube.client import Client
-from ..._kube.errors import ModuleError
 from ..._kube.polling import polls_for
+from ..._rules.errors import MusterError
 from ..._rules.kube.objects import Key, name_of
 from ..._rules.kube.patches import merged
 from ..._rules.kube.resources import GAMESERVERS, NODES, PODS
@@ -84,7 +84,7 @@ class NodeCompaction:
     def run(self, labels: str, limit: int | None, floor: Floor, *, cordon: bool) -> None:
         nodes = self._client.list(NODES, None, labels=labels)
         if not nodes:
-            raise ModuleError(f"No node matches the selector {labels!r}. Check it with `kubectl get nodes -l`.")
+            raise MusterError(f"No node matches the selector {labels!r}. Check it with `kubectl get nodes -l`.")
         # Nodes that an interrupted run left closed count as open. They are opened unless this plan empties them.
         left = {name_of(node): found for node in nodes if (found := cordons.compaction_of(node))}
         nodes = [merged(node, cordons.open_patch(node) or {}) if name_of(node) in left else node for node in nodes]
@@ -115,7 +115,7 @@ class NodeCompaction:
                 return
         # A replacement that still waits for a node must find these nodes open.
         self._freed = []
-        raise ModuleError(f"Compaction did not finish within wait_timeout, so its nodes are open again: {blocker}.")
+        raise MusterError(f"Compaction did not finish within wait_timeout, so its nodes are open again: {blocker}.")
 
     def _pass(self, floor: Floor) -> str:
         """Says what is still in the way, if anything."""

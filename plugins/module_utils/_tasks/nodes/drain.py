@@ -7,10 +7,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ..._kube.client import Client, in_parallel
-from ..._kube.errors import ModuleError, NotFoundError
 from ..._kube.polling import polls, polls_for
 from ..._rules import names
-from ..._rules.errors import InvalidError
+from ..._rules.errors import InvalidError, MusterError
+from ..._rules.kube.api_errors import NotFoundError
 from ..._rules.kube.nodes import is_cordoned, is_healthy
 from ..._rules.kube.objects import Json, annotations_of, key_of
 from ..._rules.kube.resources import GAMESERVERS, NODES
@@ -113,11 +113,11 @@ class NodeDrain:
                 if self._drained:
                     return
         if wait:
-            raise ModuleError(f"Node {self._name} is not drained at the deadline, and stays closed. {self._blockers()}")
+            raise MusterError(f"Node {self._name} is not drained at the deadline, and stays closed. {self._blockers()}")
 
     def open(self, maintenance_id: str | None, deadline: float | None) -> None:
         if deadline and cordons.open_patch(self.node) and not any(is_healthy(self._read()) for _ in polls(deadline)):
-            raise ModuleError(
+            raise MusterError(
                 f"Node {self._name} is not Ready after wait_timeout, and stays closed. Is its kubelet up?"
             )
         self._edit(lambda node: cordons.open_patch(node, maintenance_id))
@@ -143,7 +143,7 @@ class NodeDrain:
     def _look(self) -> None:
         self._here = occupants(self._client, self.node)
         if pinned := [server for server in self._here.servers if is_idle(server) and comes_back(server)]:
-            raise ModuleError(
+            raise MusterError(
                 f"Node {self._name} cannot be drained: the replacements of {listed(pinned)} could land on it again. "
                 f"In their Pod template, remove nodeName or the toleration that covers {names.DRAINING_TAINT}."
             )
@@ -152,7 +152,7 @@ class NodeDrain:
         def decide(node: Node) -> Json | None:
             # An async job outlives its playbook, and must not go on to force a drain that was called off.
             if cordons.drain_record_of(node) != ours:
-                raise ModuleError(f"Another run opened node {self._name} or changed its drain, so this one stops.")
+                raise MusterError(f"Another run opened node {self._name} or changed its drain, so this one stops.")
             return cordons.close_patch(node, ours, cordon=cordon)
 
         if not self._client.dry_run:

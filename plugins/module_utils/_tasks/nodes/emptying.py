@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from ..._kube.client import Client, in_parallel, retry_conflicts
-from ..._kube.errors import ModuleError, NotInstalledError
 from ..._rules import names
+from ..._rules.errors import MusterError
+from ..._rules.kube.api_errors import NotInstalledError
 from ..._rules.kube.objects import Json, Key, dig, key_of, name_of
 from ..._rules.kube.resources import FLEETS, GAMESERVERS, NODES, PODS
 from ..._rules.kube.shapes import GameServer, Node, Pod
@@ -61,8 +62,8 @@ class NodeEditor:
         ]
 
 
-def no_such_node(name: str) -> ModuleError:
-    return ModuleError(f"There is no node named {name!r}. Give the name that `kubectl get nodes` shows.")
+def no_such_node(name: str) -> MusterError:
+    return MusterError(f"There is no node named {name!r}. Give the name that `kubectl get nodes` shows.")
 
 
 def occupants(client: Client, node: Node) -> Occupants:

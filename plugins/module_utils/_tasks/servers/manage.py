@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ..._kube.client import Client
-from ..._kube.errors import ModuleError, NotInstalledError
-from ..._rules.errors import InvalidError
+from ..._rules.errors import InvalidError, MusterError
+from ..._rules.kube.api_errors import NotInstalledError
 from ..._rules.kube.objects import labels_of
 from ..._rules.kube.resources import GAMESERVERS
 from ..._rules.kube.shapes import GameServer
@@ -76,12 +76,12 @@ def _absent(module: Module[ServerOptions], client: Client, deadline: float | Non
             selector = label_selector(params)
             spared = retirement.retire(servers, lambda server: selector.matches(labels_of(server)))
         if spared and not by_label:
-            raise ModuleError(f"Players may be on {listed(spared)}. Let the match end, or set force=true to end it.")
+            raise MusterError(f"Players may be on {listed(spared)}. Let the match end, or set force=true to end it.")
         if spared:
             module.warn(f"Left running, because players may be on them: {listed(spared)}.")
         leaving = [*retirement.retired.values(), *filter(states.is_leaving, servers)]
         if deadline and (left := wait_until_gone(client, GAMESERVERS, leaving, deadline)):
-            raise ModuleError(f"Still there after wait_timeout: {listed(left)}. Check their Pods and the controller.")
+            raise MusterError(f"Still there after wait_timeout: {listed(left)}. Check their Pods and the controller.")
     return report()
 
 

@@ -7,8 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ..._kube.client import Client, in_parallel
-from ..._kube.errors import ModuleError
-from ..._rules.errors import InvalidError
+from ..._rules.errors import InvalidError, MusterError
 from ..._rules.kube import syntax
 from ..._rules.kube.objects import Json, dig, key_of, labels_of, name_of
 from ..._rules.kube.patches import merged
@@ -49,9 +48,9 @@ def patch_servers(module: Module[PatchOptions], client: Client) -> PatchResult:
         patching.run(servers)
         if name is not None and patching.spared:
             advice = "Its match began while the task ran." if params["force"] else "Set force=true to end its match."
-            raise ModuleError(f"Players may be on {name}, so nothing was changed. {advice}")
+            raise MusterError(f"Players may be on {name}, so nothing was changed. {advice}")
         if name is not None and not patching.outcomes and params["state"] != states.SHUTDOWN:
-            raise ModuleError(f"Namespace {namespace} has no GameServer named {name}.")
+            raise MusterError(f"Namespace {namespace} has no GameServer named {name}.")
     if patching.spared:
         module.warn(f"Left untouched, because players may be on them: {listed(patching.spared)}.")
     return patching.report()
@@ -106,10 +105,10 @@ class Patching:
         try:
             patch = sdk.sdk_patch(server, self.changes)
         except InvalidError as error:
-            raise ModuleError(f"GameServer {name_of(server)}: {error}") from None
+            raise MusterError(f"GameServer {name_of(server)}: {error}") from None
         version = server["metadata"]["resourceVersion"]
         if patch and self.expected_version not in (None, version):
-            raise ModuleError(
+            raise MusterError(
                 f"GameServer {name_of(server)} is at version {version}, not resource_version "
                 f"{self.expected_version}. Read it and decide again.",
                 resource_version=version,

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ..._kube.client import Client
-from ..._kube.errors import ConflictError, NotFoundError
 from ..._kube.writes import write_conditionally
+from ..._rules.kube.api_errors import ConflictError, NotFoundError
 from ..._rules.kube.objects import key_of
 from ..._rules.kube.resources import GAMESERVERS
 from ..._rules.kube.shapes import GameServer

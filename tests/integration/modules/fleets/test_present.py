@@ -4,7 +4,7 @@ import os
 import pytest
 import yaml
 
-from ansible_collections.muster.agones.plugins.module_utils._kube.errors import ForbiddenError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ForbiddenError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig, labels_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
     FLEETS,
