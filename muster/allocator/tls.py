@@ -3,11 +3,11 @@
 import asyncio
 import logging
 import ssl
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from ansible_collections.muster.agones.plugins.module_utils._connection.tls import load_identity
 from muster.service.runtime import StartError
 
 log = logging.getLogger(__name__)
@@ -27,14 +27,6 @@ def read_trusted(path: Path) -> bytes:
     """Read one file, or every *.crt and *.pem in a folder such as a mounted Secret."""
     files = sorted(each for each in path.iterdir() if each.suffix in (".crt", ".pem")) if path.is_dir() else [path]
     return b"\n".join(each.read_bytes() for each in files)
-
-
-def load_identity(context: ssl.SSLContext, certificate: bytes, key: bytes) -> None:
-    # The ssl module reads only files. A password callback keeps it from prompting for an encrypted key.
-    with tempfile.NamedTemporaryFile() as chain:
-        chain.write(certificate + b"\n" + key)
-        chain.flush()
-        context.load_cert_chain(chain.name, password=lambda: b"")
 
 
 def server_context(material: Material) -> ssl.SSLContext:

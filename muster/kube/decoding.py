@@ -23,7 +23,10 @@ def _decode_to_depth(raw: bytes) -> object:
 
     builder, depth = ijson.ObjectBuilder(), 0
     try:
-        for event, value in ijson.basic_parse(raw, use_float=True):
+        for event, parsed in ijson.basic_parse(raw):
+            # As orjson reads them. ijson's own option for floats refuses a large integer.
+            is_float = event == "number" and not (isinstance(parsed, int) and -(2**63) <= parsed < 2**64)
+            value = float(parsed) if is_float else parsed
             depth += event.startswith("start_")
             if depth <= MAX_DEPTH:
                 builder.event(event, value)

@@ -5,9 +5,11 @@ import re
 import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import cast
 from urllib.parse import urlsplit
 
+from ansible_collections.muster.agones.plugins.module_utils._connection.tls import load_identity, trusting
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from muster.loadtest.options import DOORS, defaults_of, flag_of
 from muster.loadtest.recording.evidence import Expectations
@@ -39,13 +41,14 @@ class Tls:
 
     def context(self) -> ssl.SSLContext:
         try:
-            context = ssl.create_default_context(cafile=self.issuer or None)
-        except OSError as error:
+            # An empty file must not come to mean the system's authorities.
+            context = trusting((Path(self.issuer).read_bytes() or b" ") if self.issuer else None)
+        except (OSError, ValueError) as error:
             raise InvalidError("--allocator-ca", f"must be a PEM file of certificates: {error}") from error
         try:
             if self.certificate:
-                # A password callback keeps it from prompting for an encrypted key.
-                context.load_cert_chain(self.certificate, self.key or None, password=lambda: b"")
+                key = Path(self.key).read_bytes() if self.key else b""
+                load_identity(context, Path(self.certificate).read_bytes(), key)
         except OSError as error:
             raise InvalidError("--client-cert", f"must be a PEM certificate that fits --client-key: {error}") from error
         return context

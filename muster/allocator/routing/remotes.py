@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from grpclib.client import Channel
 from grpclib.exceptions import GRPCError, ProtocolError, StreamTerminatedError
 
+from ansible_collections.muster.agones.plugins.module_utils._connection.tls import load_identity, trusting
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.cluster_order import Destination
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import AllocationResult
@@ -17,7 +18,6 @@ from muster.allocator.calls import Mode
 from muster.allocator.errors import AllocationError, Code, UnsentError
 from muster.allocator.messages import read_response, request_message
 from muster.allocator.proto.allocation_grpc import AllocationServiceStub, RequestServiceStub
-from muster.allocator.tls import load_identity
 from muster.kube import ApiError, Client, UnavailableError
 
 _CONNECT_SECONDS = 2
@@ -129,11 +129,8 @@ def _channel(endpoint: str, tls: ssl.SSLContext) -> Channel:
 
 def _channels(destination: Destination, secret: dict[str, str]) -> tuple[ssl.SSLContext, dict[str, Channel]]:
     try:
-        issuers = "\n".join(
-            base64.b64decode(text).decode() for text in (destination.server_ca, secret.get("ca.crt")) if text
-        )
-        tls = ssl.create_default_context(cadata=issuers or None)
-        tls.verify_flags = (tls.verify_flags | ssl.VERIFY_X509_PARTIAL_CHAIN) & ~ssl.VERIFY_X509_STRICT
+        issuers = (base64.b64decode(text) for text in (destination.server_ca, secret.get("ca.crt")) if text)
+        tls = trusting(b"\n".join(issuers))
         tls.set_alpn_protocols(["h2"])
         if destination.secret_name:
             load_identity(tls, *(base64.b64decode(secret[name]) for name in ("tls.crt", "tls.key")))

@@ -10,9 +10,10 @@ import urllib3
 from ansible_collections.muster.agones.plugins.module_utils._kube.client import Client
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import (
-    ApiError,
     ForbiddenError,
     UnavailableError,
+    error_for_reply,
+    error_for_status,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes import is_closing
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
@@ -84,11 +85,11 @@ class FleetReader(ClusterClient):
             )
             try:
                 if reply.status != 200:
-                    raise ApiError(reply.status, reply.read(300).decode(errors="replace"))
+                    raise error_for_reply(reply.status, reply.read())
                 for line in reply:
                     event = orjson.loads(line)
                     if event["type"] == "ERROR":
-                        raise ApiError(event["object"].get("code", 500), event["object"].get("message", ""))
+                        raise error_for_status(event["object"].get("code", 500), event["object"])
                     yield event["type"], event["object"]
             finally:
                 reply.close()
@@ -97,10 +98,5 @@ class FleetReader(ClusterClient):
 
     def _watch_headers(self) -> urllib3.HTTPHeaderDict:
         headers = urllib3.HTTPHeaderDict({"Accept": "application/json"})
-        if authorization := self._connection.authorization():
-            headers["Authorization"] = authorization
-        if self._connection.as_user:
-            headers["Impersonate-User"] = self._connection.as_user
-        for group in self._connection.as_groups:
-            headers.add("Impersonate-Group", group)
+        headers.extend(self._connection.identity_headers())
         return headers

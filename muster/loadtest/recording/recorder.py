@@ -39,7 +39,10 @@ class Track:
         self.position = version_of(obj)
 
     def has_reached(self, version: int, servers: Sequence[GameServer]) -> bool:
-        """Whether it shows all that a listing at `version` does. A quiet watch never reports that version itself."""
+        """Whether the recording has caught up with `servers`, which were listed at `version`.
+
+        A quiet watch never reports that version, so comparing versions is not enough.
+        """
         if self.position >= version:
             return True
         live = {key: sighting.version for key, sighting in self._latest.items() if sighting.state != DELETED}

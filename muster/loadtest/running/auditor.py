@@ -43,7 +43,7 @@ class Auditor:
         self._lock = RLock()
 
     def settings(self, form: Mapping[str, str]) -> Settings:
-        """The options, as `form` changes them."""
+        """The command line's options, with the values from the form in Locust's web page laid over them."""
         settings = read_settings(self._scenario, self._chosen(form), form.get("host", self._environment.host))
         require_writable(self._paths)
         return settings

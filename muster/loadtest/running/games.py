@@ -39,7 +39,10 @@ class Games:
         self._waiting, self._writing = Group(), Pool(_PARALLEL_WRITES)
 
     def notice(self, server: GameServer) -> None:
-        """A ticket stays on a server after its match, so only its first sighting marks a match as the run's own."""
+        """Notes whether this run started the server's match.
+
+        Each call writes its own ticket into an annotation. It outlasts the match, so only its first sighting counts.
+        """
         uid, ticket = server["metadata"]["uid"], annotations_of(server).get(TICKET_ANNOTATION, "")
         if not _match_of(server):
             self._running.pop(uid, None)

@@ -103,7 +103,7 @@ class Store(ABC):
             watcher.end()
 
     async def end_reservations(self) -> None:
-        """The timer follows the stored expiry alone, so it survives a restart and serves whoever reserved."""
+        """Makes the server Ready when its stored reservation runs out, whoever made that reservation."""
         while True:
             self._updated.clear()
             until, now = changes.reserved_until(self.stored), time.time()

@@ -5,10 +5,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from ansible_collections.muster.agones.plugins.module_utils._connection.tls import load_identity
 from ansible_collections.muster.agones.plugins.module_utils._install import x509
 from ansible_collections.muster.agones.plugins.module_utils._install.certificates import Stored, Wishes, check, plan
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
-from muster.allocator.tls import Material, load_identity, server_context
+from muster.allocator.tls import Material, server_context
 
 NOW, DAY = datetime.now(UTC), timedelta(days=1)
 WISHES = Wishes(

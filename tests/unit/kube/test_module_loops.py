@@ -38,9 +38,9 @@ def test_a_wait_that_times_out_names_the_last_obstacle(clock):
 
 
 def test_a_write_that_may_have_been_stored_is_remembered_across_later_conflicts():
-    lost = ConflictError("the first reply was lost", 409)
+    lost = ConflictError(409, "the first reply was lost")
     lost.maybe_written = True
-    errors, calls = [ConflictError("another writer", 409), lost, ConflictError("another writer", 409)], []
+    errors, calls = [ConflictError(409, "another writer"), lost, ConflictError(409, "another writer")], []
 
     def decide_and_write(version, maybe_written):
         calls.append((version, maybe_written))
@@ -55,7 +55,7 @@ def test_a_write_that_may_have_been_stored_is_remembered_across_later_conflicts(
 def test_a_missing_object_is_read_again_only_if_the_caller_asks():
     def decide_and_write(current, _maybe_written):
         if current:
-            raise NotFoundError("gone", 404)
+            raise NotFoundError(404, "gone")
         return "nothing to do"
 
     assert write_conditionally(1, lambda: None, decide_and_write, stale_on=(NotFoundError,)) == "nothing to do"
