@@ -17,6 +17,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.servers.ports
 from muster.controller.manager import Manager
 from muster.controller.settings import Settings
 from muster.kube import Election, load_config
+from muster.kube.link import replace_silent_connections
 from muster.service import flags
 from muster.service.http import health_app, serving
 from muster.service.measured_client import MeasuredClient
@@ -57,7 +58,10 @@ def controller(
             )
             manager = Manager(client, settings, metrics)
             health = metrics.served_by(health_app(lambda: election.contacted.is_set() and not manager.is_starting))
-            async with serving(health, address, health_port), running(election.run(manager.lead)):
+            async with (
+                serving(health, address, health_port),
+                running(election.run(manager.lead), replace_silent_connections(client)),
+            ):
                 await stopping.wait()
 
     run_service("controller", serve)

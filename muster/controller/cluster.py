@@ -1,6 +1,7 @@
 """The controllers' shared view of the cluster."""
 
 import random
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,8 +9,8 @@ from ansible_collections.muster.agones.plugins.module_utils._rules import names
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.ownership import (
     fleet_key,
     membership,
+    unowned_under,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes import is_closing
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     dig,
     is_controlled_by,
@@ -31,6 +32,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes i
     Node,
     Pod,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.failures import NodeFailures
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.node_load import NodeLoad
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.ports import PortPool, host_ports
 from muster.controller.events import Events
@@ -55,18 +57,14 @@ class Cluster:
         self.ports = PortPool(settings.port_ranges, random.Random())
         self.servers.listen(self.load.update)
         self.servers.listen(self.ports.update)
-        self.closing_nodes: set[str] = set()
-        self.nodes.listen(self._track_closing)
+        self.node_failures = NodeFailures(self.load)
+        self.nodes.listen(lambda old, new: self.node_failures.update(old, new, time.time()))
         self.servers_labelled = self.servers.index(fleet_key)
         self.pods_on = self.pods.index(lambda pod: dig(pod, "spec", "nodeName"))
+        self.unowned_sets = self.sets.index(lambda each: unowned_under(each, names.FLEET_LABEL))
+        self.unowned_servers = self.servers.index(lambda each: unowned_under(each, names.SET_LABEL))
         self._sets_by_owner = self.sets.index(lambda each: membership(each, names.FLEET_LABEL))
         self._servers_by_owner = self.servers.index(lambda each: membership(each, names.SET_LABEL))
-
-    def _track_closing(self, old: Node | None, new: Node | None) -> None:
-        if new and is_closing(new):
-            self.closing_nodes.add(name_of(new))
-        elif old:
-            self.closing_nodes.discard(name_of(old))
 
     def sets_of(self, fleet: Fleet) -> list[GameServerSet]:
         return self._sets_by_owner((fleet["metadata"]["uid"], name_of(fleet)))

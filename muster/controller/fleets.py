@@ -2,11 +2,13 @@
 
 import time
 
+from ansible_collections.muster.agones.plugins.module_utils._rules import names
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.allocation_totals import totals
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.ownership import (
     end_matches_patch,
     fleet_key,
     may_finish_deleting,
+    unowned_under,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.sets import (
     FleetView,
@@ -14,6 +16,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.sets i
     plan_sets,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.status import fleet_status
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import TemporaryError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     Key,
     dig,
@@ -22,10 +25,15 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
     name_of,
     owner_key,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServer, Pod
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import (
+    Fleet,
+    GameServer,
+    GameServerSet,
+    Pod,
+)
 from muster.controller.cluster import Cluster
 from muster.controller.status import StatusWriter
-from muster.controller.writes import earliest, finish_deleting, settle_seconds
+from muster.controller.writes import adopt, earliest, finish_deleting, settle_seconds
 from muster.kube import ApiError, ConflictError, NotFoundError, WorkQueue
 
 _WORKERS = 8
@@ -40,9 +48,12 @@ class FleetController:
         self._cluster = cluster
         self._status = StatusWriter(cluster.fleets, _SECONDS_BETWEEN_STATUS_WRITES)
         cluster.fleets.listen(lambda _old, new: self.queue.add(key_of(new)) if new else None)
-        cluster.sets.listen(lambda old, new: self._wake(owner_key(new or old, "Fleet")))
+        cluster.sets.listen(self._on_set)
         cluster.servers.listen(lambda old, new: self._on_server(new or old))
         cluster.pods.listen(self._on_pod)
+
+    def _on_set(self, old: GameServerSet | None, new: GameServerSet | None) -> None:
+        self._wake(owner_key(new or old, "Fleet") or (unowned_under(new, names.FLEET_LABEL) if new else None))
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
         # A Pod's end, or a problem that it reports, may change nothing on its server.
@@ -75,6 +86,9 @@ class FleetController:
             await (self._delete_sets if is_deleting(fleet) else self._size_sets)(fleet)
         except (ConflictError, NotFoundError):
             retry_in = _CACHE_LAG_SECONDS
+        except TemporaryError:
+            await self._write_status(fleet)
+            raise
         except ApiError as error:
             # The status is still written: deleted servers wait for it.
             cluster.events.record(fleet, "SetRefused", f"Cannot write a GameServerSet: {error}", warning=True)
@@ -93,6 +107,7 @@ class FleetController:
 
     async def _size_sets(self, fleet: Fleet) -> None:
         cluster = self._cluster
+        await adopt(cluster.fleets, fleet, cluster.sets, cluster.unowned_sets(key_of(fleet)))
         plan = plan_sets(self._view(fleet))
         for server_set, patch in plan.update:
             await cluster.sets.patch(server_set, patch)

@@ -9,6 +9,7 @@ from muster.controller.fleets import FleetController
 from muster.controller.metrics.fleets import autoscaler_families, fleet_families
 from muster.controller.metrics.queues import QueueMetrics
 from muster.controller.metrics.servers import ServerMetrics
+from muster.controller.problems import Problems, set_aside_family
 from muster.controller.servers import GameServerController
 from muster.controller.sets import SetController
 from muster.controller.settings import Settings
@@ -35,13 +36,21 @@ class Manager:
                 self.is_starting = False
                 tasks.create_task(cluster.events.run())
                 queues = [kind(cluster).queue for kind in (GameServerController, SetController, FleetController)]
+                servers, sets, fleets = queues
                 for queue in queues:
                     tasks.create_task(queue.run())
                 # Nothing waits for this cache, so servers are looked after even where it cannot be filled.
                 autoscalers = Cache(self._client, FLEET_AUTOSCALERS)
                 tasks.create_task(autoscalers.run())
                 autoscaling = AutoscalerController(cluster, autoscalers, tasks).queue
+                set_aside_counters = [
+                    Problems(servers, cluster.servers, cluster.events).add_count,
+                    Problems(sets, cluster.sets, cluster.events).add_count,
+                    Problems(fleets, cluster.fleets, cluster.events).add_count,
+                    Problems(autoscaling, autoscalers, cluster.events).add_count,
+                ]
                 with self._metrics.leading(
+                    lambda: set_aside_family(set_aside_counters),
                     QueueMetrics([*queues, autoscaling]).families,
                     ServerMetrics(cluster.fleets, cluster.servers, cluster.nodes).families,
                     lambda: fleet_families(cluster.fleets),

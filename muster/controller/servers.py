@@ -10,12 +10,14 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.alloca
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.ownership import (
     fleet_key,
+    is_restored_pod,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes import addresses_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes import addresses_of, taints_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     Json,
     Key,
     annotations_of,
+    controller_of,
     dig,
     is_controlled_by,
     is_deleting,
@@ -45,7 +47,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pod_f
     is_final_refusal,
     keeps_its_name,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.port_conflicts import other_ports_patch
 from muster.controller.cluster import Cluster
+from muster.controller.writes import adopt
 from muster.kube import ApiError, ConflictError, WorkQueue
 
 _WORKERS = 16
@@ -55,13 +59,17 @@ _SCHEDULING_SECONDS = 2.0
 
 class GameServerController:
     def __init__(self, cluster: Cluster) -> None:
-        self.queue = WorkQueue("gameserver", self._reconcile, _WORKERS)
+        self.queue = WorkQueue("gameserver", self._reconcile, _WORKERS, self._fleet_of)
         self._cluster = cluster
         self._starting_at: dict[Key, float] = {}
         cluster.servers.listen(self._on_change)
         cluster.pods.listen(self._on_change)
         cluster.nodes.listen(self._on_node)
         cluster.fleets.listen(self._on_fleet)
+
+    def _fleet_of(self, key: Key) -> Key:
+        server = self._cluster.servers.get(key)
+        return fleet_key(server) if server else (key[0], "")
 
     def _on_fleet(self, old: Fleet | None, new: Fleet | None) -> None:
         if old and (not new or is_deleting(new) or counted_uids(old) != counted_uids(new)):
@@ -74,7 +82,7 @@ class GameServerController:
             self.queue.add(key_of(obj))
 
     def _on_node(self, old: Node | None, new: Node | None) -> None:
-        if new and (not old or addresses_of(old) != addresses_of(new)):
+        if new and (not old or addresses_of(old) != addresses_of(new) or taints_of(old) != taints_of(new)):
             for pod in self._cluster.pods_on(name_of(new)):
                 self.queue.add(key_of(pod))
 
@@ -83,7 +91,13 @@ class GameServerController:
         starting_at = self._starting_at.pop(key, time.monotonic() + _SCHEDULING_SECONDS)
         if (server := cluster.servers.get(key)) is None:
             return None
+        if (found := cluster.pods.get(key)) and not controller_of(found) and not is_deleting(found):
+            await self._adopt_pod(server)
         pod = cluster.pod_of(server)
+        if pod and (patch := other_ports_patch(server, pod, cluster.ports)):
+            with cluster.holding_ports(patch["spec"]):
+                await self._update(server, patch)
+            return None
         step = next_step(server, pod, cluster.node_of(pod))
         if step and step.action is Action.END:
             pod, node = await self._read_pod_and_node(server)
@@ -96,9 +110,15 @@ class GameServerController:
         await self._take(step, server, pod)
         return None
 
+    async def _adopt_pod(self, server: GameServer) -> None:
+        pod = await self._cluster.client.find(PODS, *key_of(server))
+        if pod and is_restored_pod(pod, server):
+            await adopt(self._cluster.servers, server, self._cluster.pods, [pod])
+
     async def _read_pod_and_node(self, server: GameServer) -> tuple[Pod | None, Node | None]:
         pod = await self._cluster.client.find(PODS, *key_of(server))
-        if pod is None or not is_controlled_by(pod, server):
+        # A Pod that waits to be adopted is still there, and so is its game.
+        if pod is None or not (is_controlled_by(pod, server) or is_restored_pod(pod, server)):
             return None, None
         node_name = dig(pod, "spec", "nodeName")
         return pod, await self._cluster.client.find(NODES, None, node_name) if node_name else None

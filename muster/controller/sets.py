@@ -2,9 +2,11 @@
 
 import time
 
+from ansible_collections.muster.agones.plugins.module_utils._rules import names
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.ownership import (
     may_finish_deleting,
+    unowned_under,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.scaling import (
     ScalePlan,
@@ -19,19 +21,21 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.start_
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.status import set_status
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.templates import new_server
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes import is_closing
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import TemporaryError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     Key,
     dig,
+    is_deleting,
     key_of,
     owner_key,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, GameServerSet, Node
+from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.fitness import fitness_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.controller.cluster import Cluster
 from muster.controller.status import StatusWriter
-from muster.controller.writes import earliest, finish_deleting, settle_seconds, write_all
-from muster.kube import ApiError, ConflictError, UnavailableError, WorkQueue
+from muster.controller.writes import adopt, earliest, finish_deleting, settle_seconds, write_all
+from muster.kube import ApiError, ConflictError, WorkQueue
 
 _WORKERS = 8
 _SECONDS_BETWEEN_STATUS_WRITES = 0.5
@@ -43,14 +47,13 @@ class SetController:
         self._cluster = cluster
         self._status = StatusWriter(cluster.sets, _SECONDS_BETWEEN_STATUS_WRITES)
         self._backoffs: dict[Key, Backoff] = {}
-        # When we shut down a server that is still starting, its build has not failed.
         self._retiring: set[Key] = set()
         cluster.sets.listen(self._on_set)
         cluster.servers.listen(self._on_server)
         cluster.nodes.listen(self._on_node)
 
     def _on_node(self, old: Node | None, new: Node | None) -> None:
-        if new and is_closing(new) and not (old and is_closing(old)):
+        if fitness_of(old) != fitness_of(new):
             for server_set in self._cluster.sets:
                 self.queue.add(key_of(server_set))
 
@@ -62,13 +65,18 @@ class SetController:
 
     def _on_server(self, old: GameServer | None, new: GameServer | None) -> None:
         key = owner_key(new, "GameServerSet") or owner_key(old, "GameServerSet")
+        key = key or (unowned_under(new, names.SET_LABEL) if new else None)
         if not key or not (server_set := self._cluster.sets.get(key)):
             return
         self.queue.add_after(key, settle_seconds(dig(server_set, "status", "replicas") or 0))
         if old and new and has_started(old, new):
             self._backoffs.pop(key, None)
-        elif old and new and has_failed_to_start(old, new) and key_of(new) not in self._retiring:
+        elif old and new and has_failed_to_start(old, new) and not self._was_taken_away(new):
             self._back_off(key, failure_reason(new))
+
+    def _was_taken_away(self, server: GameServer) -> bool:
+        """By us, by a drain or by its node's failure. None of these is the fault of its build."""
+        return key_of(server) in self._retiring or self._cluster.node_failures.is_being_emptied(server)
 
     def _back_off(self, key: Key, reason: str) -> None:
         self._backoffs[key] = self._backoffs.get(key, Backoff()).after_failure(reason, time.time())
@@ -77,12 +85,14 @@ class SetController:
         cluster = self._cluster
         if (server_set := cluster.sets.get(key)) is None:
             return None
+        if not is_deleting(server_set):
+            await adopt(cluster.sets, server_set, cluster.servers, cluster.unowned_servers(key))
         servers = cluster.servers_of(server_set)
         if may_finish_deleting(server_set, has_members=bool(servers)):
             await finish_deleting(cluster.sets, server_set)
             return None
         plan = plan_scale(
-            server_set, servers, cluster.load, cluster.closing_nodes, self._backoffs.get(key, Backoff()), time.time()
+            server_set, servers, cluster.load, cluster.node_failures, self._backoffs.get(key, Backoff()), time.time()
         )
         marks = overflow_patches(server_set, servers, cluster.load)
         await self._apply(server_set, plan)
@@ -93,7 +103,7 @@ class SetController:
         await write_all(self._retire(server) for server in plan.retire)
         try:
             await write_all(self._create(server_set) for _ in range(plan.create))
-        except UnavailableError:
+        except TemporaryError:  # An outage is no fault of the build. The queue reports it and tries again.
             raise
         except (ApiError, InvalidError) as error:
             self._back_off(key_of(server_set), f"a server could not be created: {error}")

@@ -1,15 +1,21 @@
 """How the controllers send their writes, and how long they wait between passes."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Iterable, Sequence
+from typing import TypeVar
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.ownership import (
     finish_deleting_patch,
+    ownership_patch,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServerSet
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import is_deleting
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServerSet, Object
 from muster.kube import Cache, ConflictError, NotFoundError
 
 _AT_ONCE = 16
+
+_Owner = TypeVar("_Owner", bound=Object)
+_Member = TypeVar("_Member", bound=Object)
 
 
 async def write_all(writes: Iterable[Awaitable[object]]) -> None:
@@ -30,6 +36,16 @@ async def write_all(writes: Iterable[Awaitable[object]]) -> None:
     for outcome in await asyncio.gather(*(work() for _ in range(_AT_ONCE)), return_exceptions=True):
         if outcome is not None:
             raise outcome
+
+
+async def adopt(owners: Cache[_Owner], owner: _Owner, members: Cache[_Member], unowned: Sequence[_Member]) -> None:
+    """Make `owner` the controller of objects that carry its label and have none."""
+    if not unowned:
+        return
+    # If the owner were gone, Kubernetes would collect whatever we gave to it. So the cache is not enough.
+    current = await owners.refresh(owner)
+    if current is not None and current["metadata"]["uid"] == owner["metadata"]["uid"] and not is_deleting(current):
+        await write_all(members.patch(each, ownership_patch(each, current)) for each in unowned)
 
 
 async def finish_deleting(cache: Cache[Fleet] | Cache[GameServerSet], owner: Fleet | GameServerSet) -> None:

@@ -2,14 +2,19 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import aclosing
 from typing import Generic, TypeAlias, TypeVar
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ApiError, GoneError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import (
+    ApiError,
+    GoneError,
+    UnavailableError,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Key, key_of, version_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import Resource
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Object
+from muster.kube.backoff import retry_pause
 from muster.kube.client import Client
 
 log = logging.getLogger(__name__)
@@ -19,7 +24,13 @@ _Shape = TypeVar("_Shape", bound=Object)
 Listener: TypeAlias = Callable[[_Shape | None, _Shape | None], None]
 """Called with the object before and after a change; None stands for absent."""
 
-_MAX_RETRY_SECONDS = 2.0
+# An API server cannot be stopped and started again in less time than this.
+_RESTART_SECONDS = 1.0
+_PAUSE_BETWEEN_WATCHES = 0.01
+
+
+def _now() -> float:
+    return asyncio.get_running_loop().time()
 
 
 def _without_field_tracking(obj: _Shape) -> _Shape:
@@ -50,6 +61,9 @@ class Cache(Generic[_Shape]):
         self._objects: dict[Key, _Shape] = {}
         self._listeners: list[Listener[_Shape]] = []
         self._position = 0
+        self._heard_at = 0.0
+        self._failures = 0
+        self._remembered_while_listing: set[Key] | None = None
 
     def __iter__(self) -> Iterator[_Shape]:
         return iter(self._objects.values())
@@ -65,7 +79,7 @@ class Cache(Generic[_Shape]):
     def listen(self, listener: Listener[_Shape]) -> None:
         self._listeners.append(listener)
         for obj in list(self):
-            listener(None, obj)
+            self._tell(listener, key_of(obj), None, obj)
 
     def index(self, group_of: Callable[[_Shape], Hashable | None]) -> Callable[[Hashable], list[_Shape]]:
         """Keep the objects grouped, and return the function that gives one group's members."""
@@ -88,6 +102,8 @@ class Cache(Generic[_Shape]):
         # If the watch has passed this version, the object is already here or has been deleted since.
         if version_of(obj) > self._position:
             self._store(obj)
+            if self._remembered_while_listing is not None:
+                self._remembered_while_listing.add(key_of(obj))
         return obj
 
     def forget(self, obj: Object) -> None:
@@ -118,41 +134,59 @@ class Cache(Generic[_Shape]):
 
     async def run(self) -> None:
         """List, then follow changes until cancelled."""
-        must_list, delay = True, 0.0
+        must_list = True
         while True:
             try:
                 if must_list:
                     await self._list()
                     must_list = False
                 await self._watch()
-                delay = 0.01
+                self._heard_at, self._failures, pause = _now(), 0, _PAUSE_BETWEEN_WATCHES
             except ApiError as error:
-                # A version from the future means that the store was restored from a backup.
-                if isinstance(error, GoneError) or "Too large resource version" in str(error):
-                    must_list = True
-                else:
+                must_list = must_list or self._may_have_lost_its_place(error)
+                if not isinstance(error, GoneError):
                     log.warning("cannot follow %s: %s", self.resource.plural, error)
-                delay = min(2 * delay + 0.05, _MAX_RETRY_SECONDS)
-            await asyncio.sleep(delay)
+                self._failures += 1
+                pause = retry_pause(self._failures, error)
+            await asyncio.sleep(pause)
+
+    def _may_have_lost_its_place(self, error: ApiError) -> bool:
+        """Whether a watch from our position could miss changes.
+
+        While an API server is down, etcd may be restored from a snapshot. Versions then start again from an earlier
+        number, and a watch from ours would be accepted and skip everything before it.
+        """
+        if isinstance(error, GoneError) or "Too large resource version" in str(error):
+            return True
+        # Only a connection that breaks in mid-conversation, and is made again at once, rules that out.
+        return isinstance(error, UnavailableError) and (
+            self._failures > 0 or _now() - self._heard_at >= _RESTART_SECONDS
+        )
 
     async def _list(self) -> None:
         listed: dict[Key, _Shape] = {}
-        async for page in self._client.pages(self.resource, self._namespace, **self._selectors):
-            version = page.version
-            listed |= {key_of(item): self._trim(item) for item in page.items}
-        if version < self._position:
-            self._remove_all(self._objects)
-        self._position = version
-        self._remove_all(key for key, obj in self._objects.items() if key not in listed and version_of(obj) <= version)
-        for obj in listed.values():
-            self._store(obj)
+        remembered = self._remembered_while_listing = set()
+        try:
+            async for page in self._client.pages(self.resource, self._namespace, **self._selectors):
+                version = page.version
+                listed |= {key_of(item): self._trim(item) for item in page.items}
+        finally:
+            self._remembered_while_listing = None
+        self._position, self._heard_at = version, _now()
+        # The list is the truth, whatever versions we hold. Only a reply that came meanwhile can be newer.
+        newer = {key for key in remembered & self._objects.keys() if version_of(self._objects[key]) > version}
+        for key in self._objects.keys() - listed.keys() - newer:
+            self._remove(key)
+        for key, obj in listed.items():
+            if key not in newer and obj != self._objects.get(key):
+                self._replace(key, obj)
         self.synced.set()
 
     async def _watch(self) -> None:
         events = self._client.watch(self.resource, self._position, self._namespace, **self._selectors)
         async with aclosing(events):
             async for kind, obj in events:
-                self._position = version_of(obj)
+                self._position, self._heard_at, self._failures = version_of(obj), _now(), 0
                 if kind == "DELETED":
                     held = self._objects.get(key_of(obj))
                     if held is not None and version_of(held) <= self._position:
@@ -161,19 +195,25 @@ class Cache(Generic[_Shape]):
                     self._store(self._trim(obj))
 
     def _store(self, obj: _Shape) -> None:
-        key = key_of(obj)
-        old = self._objects.get(key)
-        if old is not None and version_of(old) >= version_of(obj):
-            return
-        self._objects[key] = obj
-        for listener in self._listeners:
-            listener(old, obj)
+        old = self._objects.get(key := key_of(obj))
+        if old is None or version_of(old) < version_of(obj):
+            self._replace(key, obj)
+
+    def _replace(self, key: Key, obj: _Shape) -> None:
+        old, self._objects[key] = self._objects.get(key), obj
+        self._announce(key, old, obj)
 
     def _remove(self, key: Key) -> None:
-        old = self._objects.pop(key)
-        for listener in self._listeners:
-            listener(old, None)
+        self._announce(key, self._objects.pop(key), None)
 
-    def _remove_all(self, keys: Iterable[Key]) -> None:
-        for key in list(keys):
-            self._remove(key)
+    def _announce(self, key: Key, old: _Shape | None, new: _Shape | None) -> None:
+        for listener in self._listeners:
+            self._tell(listener, key, old, new)
+
+    def _tell(self, listener: Listener[_Shape], key: Key, old: _Shape | None, new: _Shape | None) -> None:
+        try:
+            listener(old, new)
+        except Exception as error:  # One odd object must not end the watch that all the others depend on.
+            log.exception("cannot take in %s %s/%s", self.resource.kind, *key)
+            if new is not None:
+                new["metadata"]["musterUnreadable"] = f"it cannot be read: {type(error).__name__}"

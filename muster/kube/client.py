@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass
 from types import TracebackType
 from typing import Generic, Self, TypeVar, cast
+from weakref import WeakSet
 
 import aiohttp
 import orjson
@@ -28,8 +29,8 @@ MERGE_PATCH = "application/merge-patch+json"
 _PAGE_SIZE = 500
 _TOKEN_REREAD_SECONDS = 60
 # A healthy watch may be silent. We ask the server to end it after this long, and one that does not end is dead.
-_WATCH_SECONDS = (60, 90)
-_WATCH_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=100)
+_WATCH_SECONDS = (18, 24)
+_WATCH_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=29)
 
 _Shape = TypeVar("_Shape", bound=Object)
 
@@ -48,7 +49,24 @@ class Client:
         self._server, self._server_name = config.server, config.connection.server_name
         self._identity_headers: list[tuple[str, str]] = []
         self._token_read_at = -float("inf")
-        self._http = aiohttp.ClientSession(
+        self._name = name
+        self._open_watches: WeakSet[aiohttp.ClientResponse] = WeakSet()
+        self._http = self._new_session()
+
+    def with_own_connections(self) -> "Client":
+        return Client(self._config, self._name)
+
+    async def reconnect(self) -> None:
+        """Close every connection. The calls and watches that use them fail with UnavailableError."""
+        old, self._http = self._http, self._new_session()
+        # Closing a session does not wake those who read a stream from it.
+        for watch in list(self._open_watches):
+            watch.close()
+        await old.close()
+
+    def _new_session(self) -> aiohttp.ClientSession:
+        config, name = self._config, self._name
+        return aiohttp.ClientSession(
             # Callers bound their own concurrency; a shared bound would let a burst starve a Lease's renewal.
             connector=aiohttp.TCPConnector(ssl=config.tls, limit=0, keepalive_timeout=60),
             headers={"User-Agent": f"{name}/{VERSION}", "Accept": "application/json", "Accept-Encoding": "identity"},
@@ -160,6 +178,7 @@ class Client:
             ) as reply:
                 if reply.status != 200:
                     raise error_for_reply(reply.status, await reply.read(), reply.headers.get("Retry-After", ""))
+                self._open_watches.add(reply)
                 unfinished = b""
                 async for chunk in reply.content.iter_any():
                     *lines, unfinished = (unfinished + chunk).split(b"\n")

@@ -8,20 +8,30 @@ import os
 import secrets
 import socket
 import time
-from collections.abc import Callable, Coroutine
-from typing import Any, cast
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeVar, cast
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ApiError, ConflictError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import (
+    ApiError,
+    ConflictError,
+    NotFoundError,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import annotations_of, dig
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import LEASES
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Lease, LeaseSpec, Metadata
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
+from muster.kube.backoff import retry_pause
 from muster.kube.client import Client
 
 log = logging.getLogger(__name__)
 
 _MIN_PAUSE_SECONDS = 0.03
+# A Lease must outlast two slow renewals, so it grows by this many times what the last one took beyond its allowance.
+_SLOWNESS_FACTOR = 4
+_MAX_EXTRA_SECONDS = 60
+
+_Reply = TypeVar("_Reply")
 
 
 def _now() -> float:
@@ -29,7 +39,11 @@ def _now() -> float:
 
 
 class Election:
-    """One process's candidacy for one Lease, which expires `seconds` after its last renewal."""
+    """One process's candidacy for one Lease, which expires `seconds` after its last renewal.
+
+    While the API server is slow, the holder asks for a longer Lease. Otherwise it would expire before each renewal had
+    been answered, and nobody could lead.
+    """
 
     def __init__(
         self, client: Client, namespace: str, name: str, *, seconds: float, notice: dict[str, str] | None = None
@@ -46,6 +60,9 @@ class Election:
         # Clocks differ between machines, so expiry is counted from when we saw the Lease change.
         self._changed_at = 0.0
         self._held_until = 0.0
+        self._extra_seconds = 0
+        self._failures = 0
+        self._error: ApiError | None = None
         self._look_now = asyncio.Event()
 
     @property
@@ -70,7 +87,10 @@ class Election:
         try:
             while True:
                 while not await self._try_to_hold():
-                    await self._pause(self._seconds / 10)
+                    if self._failures:
+                        await asyncio.sleep(self._retry_pause())
+                    else:
+                        await self._pause(self._seconds / 10)
                 log.info("leading as %s", self.identity)
                 async with asyncio.TaskGroup() as tasks:
                     term = tasks.create_task(lead())
@@ -93,32 +113,55 @@ class Election:
         An API server outage only makes `leading` false. If a late renewal succeeds, nobody has led in between, so the
         same term goes on.
         """
-        term, renewed = dig(self._lease, "spec", "leaseTransitions"), True
+        term = dig(self._lease, "spec", "leaseTransitions")
         while self.holder == self.identity and dig(self._lease, "spec", "leaseTransitions") == term:
-            await asyncio.sleep(self._seconds / (5 if renewed else 10))
-            renewed = await self._try_to_hold()
+            await asyncio.sleep(self._retry_pause() if self._failures else self._seconds / 5)
+            await self._try_to_hold()
         self._held_until = 0.0
 
+    def _retry_pause(self) -> float:
+        return retry_pause(self._failures, self._error, first=self._seconds / 10, longest=self._seconds / 2)
+
     async def _try_to_hold(self) -> bool:
-        began = _now()
         try:
-            async with asyncio.timeout(self._seconds):
-                if not self.leading or self._lease is None:
-                    self._observe(await self._client.find(LEASES, self._namespace, self._name))
-                    self.contacted.set()
-                if not self._is_available():
-                    return False
-                self._observe(await self._claim())
-        except ConflictError:
-            with contextlib.suppress(ApiError):
-                self._observe(await self._client.find(LEASES, self._namespace, self._name))
+            held = await self._read_and_claim()
+        except ApiError as error:
+            log.warning("cannot reach Lease %s/%s: %s", self._namespace, self._name, error)
+            self._failures, self._error = self._failures + 1, error
             return False
-        except (ApiError, TimeoutError) as error:
-            log.warning("cannot reach Lease %s/%s: %s", self._namespace, self._name, str(error) or "timed out")
+        self._failures = 0
+        return held
+
+    async def _read_and_claim(self) -> bool:
+        # The holder needs no read, since its renewal fails if the Lease has changed.
+        if self.holder != self.identity:
+            await self._read()
+        if not self._is_available():
             return False
-        # We stop leading a little before another process may take the Lease.
-        self._held_until = began + 0.9 * self._seconds
+        began, seconds = _now(), self._seconds + self._extra_seconds
+        # We stop leading a little before another process may take the Lease. This renewal may shorten it.
+        self._held_until = min(self._held_until, began + 0.9 * seconds)
+        try:
+            self._observe(await self._timed(self._claim()))
+        except (ConflictError, NotFoundError):
+            await self._read()
+            return False
+        self._held_until = began + 0.9 * seconds
         return True
+
+    async def _read(self) -> None:
+        self._observe(await self._timed(self._client.find(LEASES, self._namespace, self._name)))
+        self.contacted.set()
+
+    async def _timed(self, call: Awaitable[_Reply]) -> _Reply:
+        began = _now()
+        reply = await call
+        excess = max(_now() - began - self._seconds / 5, 0)
+        # It shrinks in steps, because one quick reply may be luck.
+        self._extra_seconds = min(
+            max(math.ceil(_SLOWNESS_FACTOR * excess), self._extra_seconds * 2 // 3), _MAX_EXTRA_SECONDS
+        )
+        return reply
 
     def _observe(self, lease: Lease | None) -> None:
         if dig(lease, "spec") != dig(self._lease, "spec"):
@@ -135,7 +178,7 @@ class Election:
         now = timestamp(time.time(), precise=True)
         spec: LeaseSpec = {
             "holderIdentity": self.identity,
-            "leaseDurationSeconds": math.ceil(self._seconds),
+            "leaseDurationSeconds": math.ceil(self._seconds) + self._extra_seconds,
             "renewTime": now,
         }
         if self.holder != self.identity:

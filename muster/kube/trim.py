@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TypeVar, cast
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import annotations_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import annotations_of, dig
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import (
     ContainerStatus,
     GameServer,
@@ -11,8 +11,10 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes i
     Pod,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import POD_METADATA_ANNOTATION
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pod import pod_spec_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.tolerations import lasting
 
-_IDENTITY = ("name", "namespace", "uid", "resourceVersion", "deletionTimestamp")
+_IDENTITY = ("name", "namespace", "uid", "resourceVersion", "deletionTimestamp", "musterUnreadable")
 
 _Part = TypeVar("_Part", bound=Mapping[str, object])
 
@@ -22,10 +24,13 @@ def _only(source: _Part | None, *fields: str) -> _Part:
 
 
 def node_essentials(node: Node) -> Node:
+    status = _only(node.get("status"), "addresses")
+    ready = (each for each in dig(node, "status", "conditions") or () if each["type"] == "Ready")
+    status["conditions"] = [_only(each, "type", "status") for each in ready]
     return {
         "metadata": _only(node["metadata"], *_IDENTITY),
         "spec": _only(node.get("spec"), "unschedulable", "taints"),
-        "status": _only(node.get("status"), "addresses"),
+        "status": status,
     }
 
 
@@ -41,7 +46,10 @@ def pod_essentials(pod: Pod) -> Pod:
     metadata = _only(pod["metadata"], *_IDENTITY, "ownerReferences")
     if annotations := _only(annotations_of(pod), POD_METADATA_ANNOTATION):
         metadata["annotations"] = annotations
-    return {"metadata": metadata, "spec": _only(pod["spec"], "nodeName", "restartPolicy"), "status": kept}
+    spec = _only(pod["spec"], "nodeName", "restartPolicy")
+    if tolerations := lasting(pod["spec"].get("tolerations")):
+        spec["tolerations"] = tolerations
+    return {"metadata": metadata, "spec": spec, "status": kept}
 
 
 def _not_running(containers: list[ContainerStatus] | None) -> list[ContainerStatus]:
@@ -49,5 +57,9 @@ def _not_running(containers: list[ContainerStatus] | None) -> list[ContainerStat
 
 
 def server_without_spec(server: GameServer) -> GameServer:
+    """Of the spec, it keeps only what says on which nodes the server may run."""
     metadata = _only(server["metadata"], *_IDENTITY, "labels", "annotations")
-    return {"metadata": metadata, "status": server.get("status") or {}}
+    kept: GameServer = {"metadata": metadata, "status": server.get("status") or {}}
+    if placement := _only(pod_spec_of(server.get("spec") or {}), "nodeName", "tolerations"):
+        kept["spec"] = {"template": {"spec": placement}}
+    return kept

@@ -3,7 +3,10 @@
 import itertools
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
+from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.failures import NodeFailures
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.defaults import with_defaults
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.node_load import NodeLoad
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import node_of
 from tests.support.fleets import server_spec
 
 _serial = itertools.count(1)
@@ -42,3 +45,15 @@ def server(name, state="Ready", node="node-a", *, labels=None, metadata=None, sp
 
 def rooms(count, capacity=10):
     return {"rooms": {"count": count, "capacity": capacity}}
+
+
+def a_node(name="node-a", *, ready="True", **spec):
+    return {"metadata": {"name": name}, "spec": spec, "status": {"conditions": [{"type": "Ready", "status": ready}]}}
+
+
+def healthy_nodes(servers, *, cordoned=()):
+    """What a controller knows of the nodes that these servers are on."""
+    nodes = NodeFailures(NodeLoad())
+    for name in filter(None, set(map(node_of, servers))):
+        nodes.update(None, a_node(name, unschedulable=name in cordoned), 0)
+    return nodes

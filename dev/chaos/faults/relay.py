@@ -1,4 +1,4 @@
-"""A loopback relay for HTTP/1.1 that can lose replies and hold up watches. It changes no byte.
+"""A loopback relay for HTTP/1.1 that can be slow, go silent, lose replies and hold up watches. It changes no byte.
 
 It carries all of a run's traffic, so it parses nothing: without pipelining, a message starts where a read does.
 """
@@ -27,6 +27,7 @@ class _Link:
     client: asyncio.StreamWriter
     request: bytes = b""
     held: bool = False
+    silent: bool = False
 
 
 class Relay:
@@ -36,6 +37,8 @@ class Relay:
         """How many replies to successful writes were dropped."""
         self.expired = 0
         """How many watches of GameServers the API server ended with a 410."""
+        self.delay = 0.0
+        """The seconds for which each request is held back."""
         self._target = urlsplit(target)
         self._tls = tls
         self._links: set[_Link] = set()
@@ -53,6 +56,11 @@ class Relay:
             server.close()
             for link in self._links:
                 link.client.close()
+
+    def silence(self) -> None:
+        """The connections that are open now carry nothing more, and are not closed. New ones work."""
+        for link in self._links:
+            link.silent = True
 
     @contextmanager
     def dropping(self, at_most: int) -> Iterator[None]:
@@ -95,11 +103,16 @@ class Relay:
         while (data := await requests.read(_READ_BYTES)) and not target.is_closing():
             if line := _REQUEST_LINE.match(data):
                 link.request = line[0]
-            target.write(data)
+                if self.delay:
+                    await asyncio.sleep(self.delay)
+            if not link.silent:
+                target.write(data)
 
     async def _pass_replies(self, link: _Link, replies: asyncio.StreamReader) -> None:
         with suppress(OSError):
             while (data := await replies.read(_READ_BYTES)) and not link.client.is_closing():
+                if link.silent:
+                    continue
                 if _SERVER_WATCH.match(link.request):
                     link.held |= self._holding
                     if link.held:
@@ -108,7 +121,8 @@ class Relay:
                 elif self._drops(link.request, data):
                     break
                 link.client.write(data)
-        link.client.close()
+        if not link.silent:
+            link.client.close()
 
     def _drops(self, request: bytes, reply: bytes) -> bool:
         if self.dropped >= self._drop_until or not reply.startswith(b"HTTP/1.1 2") or not _WRITE.match(request):

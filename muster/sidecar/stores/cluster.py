@@ -4,7 +4,6 @@ import asyncio
 import logging
 import math
 import os
-import random
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -15,6 +14,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes i
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.syntax import check_name, check_namespace
 from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import changes
 from muster.kube import ApiError, Cache, Client, ConflictError, ForbiddenError, RejectedError
+from muster.kube.backoff import retry_pause
 from muster.service.runtime import running
 from muster.sidecar.stores.backlog import MERGE_SECONDS, Backlog
 from muster.sidecar.stores.store import Store
@@ -22,7 +22,6 @@ from muster.sidecar.stores.store import Store
 log = logging.getLogger(__name__)
 
 ANSWER_SECONDS = 2.0
-_MAX_RETRY_SECONDS = 2.0
 
 
 class ClusterStore(Store):
@@ -70,17 +69,16 @@ class ClusterStore(Store):
             await self._idle.wait()
 
     async def run(self) -> None:
-        delay = 0.0
+        failures = 0
         while True:
             await self._until_due()
             try:
                 await self._write()
-                delay = 0.0
+                failures = 0
             except ApiError as error:
                 log.warning("cannot write the GameServer yet: %s", error)
-                delay = min(2 * delay + 0.05, _MAX_RETRY_SECONDS)
-                # The jitter keeps all of a cluster's sidecars from retrying at once after an outage.
-                await asyncio.sleep(delay * random.uniform(0.5, 1))
+                failures += 1
+                await asyncio.sleep(retry_pause(failures, error))
 
     async def _until_due(self) -> None:
         while True:

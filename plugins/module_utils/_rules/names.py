@@ -25,6 +25,14 @@ LAST_ALLOCATED_ANNOTATION: Final = "agones.dev/last-allocated"
 DEV_ADDRESS_ANNOTATION: Final = "agones.dev/dev-address"
 # Why a server is Error or Unhealthy, for people.
 REASON_ANNOTATION: Final = "muster/reason"
+# Why the control plane cannot handle an object. A server that has it is not allocated.
+SET_ASIDE_ANNOTATION: Final = "muster/set-aside"
+# "true" on a server in use whose node no longer has the address that players were given.
+ADDRESS_CHANGED_LABEL: Final = "muster/address-changed"
+# The tolerations of a server's Pod, as JSON, where admission has added one that matters.
+TOLERATIONS_ANNOTATION: Final = "muster/tolerations"
+# How often a server got other host ports, and the uid of the Pod that had the old ones.
+PORT_CHANGES_ANNOTATION: Final = "muster/port-changes"
 # How many times a server has moved into Allocated, and the last allocation that this count includes.
 ALLOCATIONS_ANNOTATION: Final = "muster/allocations"
 COUNTED_ANNOTATION: Final = "muster/counted"

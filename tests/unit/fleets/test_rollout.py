@@ -16,7 +16,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.node_load import NodeLoad
 from tests.support.fleets import fleet
-from tests.support.objects import patched, stored
+from tests.support.objects import healthy_nodes, patched, stored
 
 UNSCHEDULABLE = {"status": {"conditions": [{"reason": "Unschedulable"}]}}
 
@@ -96,7 +96,7 @@ class World:
         members = self.of_set(server_set)
         if any(states.state_of(each) in ("Ready", *states.IN_USE) for each in members):
             server_set["status"] = {"hasStarted": True}
-        plan = plan_scale(server_set, members, NodeLoad(), (), Backoff(), 0)
+        plan = plan_scale(server_set, members, NodeLoad(), healthy_nodes(members), Backoff(), 0)
         assert not any(map(states.is_in_use, plan.retire)), "a match was ended"
         self.servers = [each for each in self.servers if not any(each is gone for gone in plan.retire)]
         self.servers += [stored(new_server(server_set)) for _ in range(plan.create)]

@@ -7,7 +7,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.status
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.node_load import NodeLoad
-from tests.support.objects import rooms, server
+from tests.support.objects import healthy_nodes, rooms, server
 
 NOW = 1000.0
 NO_BACKOFF = Backoff()
@@ -21,7 +21,7 @@ def plan(server_set, servers, backoff=NO_BACKOFF, closing=()):
     load = NodeLoad()
     for each in servers:
         load.update(None, each)
-    result = plan_scale(server_set, servers, load, closing, backoff, NOW)
+    result = plan_scale(server_set, servers, load, healthy_nodes(servers, cordoned=closing), backoff, NOW)
     return result.create, [name_of(each) for each in result.retire]
 
 
@@ -69,6 +69,11 @@ def test_distributed_goes_by_priorities_then_age():
     assert plan(by_room, servers)[1] == ["tight", "roomy", "old", "new"]
 
 
+def test_distributed_removes_a_starting_server_before_an_older_ready_one():
+    servers = [server("ready"), server("starting", "Scheduled", metadata={"creationTimestamp": "2026-02-02T00:00:00Z"})]
+    assert plan(a_set(1, scheduling="Distributed"), servers) == (0, ["starting"])
+
+
 def test_a_pass_is_bounded():
     assert plan(a_set(1000), [])[0] == 64
     assert len(plan(a_set(0), [server(f"s{n}") for n in range(100)])[1]) == 64
@@ -77,8 +82,9 @@ def test_a_pass_is_bounded():
 def test_idle_servers_leave_a_cordoned_node_unless_they_would_come_back():
     servers = [server("idle"), server("match", "Allocated")]
     assert plan(a_set(2), servers, closing={"node-a"}) == (1, ["idle"])
-    tolerant = {"spec": {"template": {"spec": {"tolerations": [{"operator": "Exists"}]}}}}
-    assert plan(a_set(2, template=tolerant), servers, closing={"node-a"}) == (0, [])
+    tolerant = {"template": {"spec": {"tolerations": [{"operator": "Exists"}]}}}
+    servers = [server("idle", spec=tolerant), server("match", "Allocated", spec=tolerant)]
+    assert plan(a_set(2, template={"spec": tolerant}), servers, closing={"node-a"}) == (0, [])
 
 
 def test_backoff_doubles_by_rounds_and_then_only_probes():

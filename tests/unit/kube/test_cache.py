@@ -5,7 +5,12 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import labels_of, name_of, version_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
+    labels_of,
+    name_of,
+    set_aside_reason,
+    version_of,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
 from muster.kube import Cache, GoneError, NotFoundError, UnavailableError
 from muster.service.runtime import running
@@ -76,12 +81,15 @@ async def test_a_watch_that_ends_resumes_from_its_last_bookmark_without_a_list(e
 
 
 async def test_an_outage_keeps_the_objects_and_retries_slow_down_until_it_ends():
-    async with following(page(5, server("a", 1)), *[[DOWN]] * 8, [], [DOWN]) as (cache, client):
+    async with following(page(5, server("a", 1)), *[[DOWN]] * 2, *[DOWN] * 7, page(5, server("a", 1)), [], [DOWN]) as (
+        cache,
+        client,
+    ):
         await sleep_until(60)
         assert held(cache) == {"a": 1}
         times = [call.at for call in client.calls[1:]]
         pauses = [later - earlier for earlier, later in itertools.pairwise(times)]
-        assert pauses == pytest.approx([0.05, 0.15, 0.35, 0.75, 1.55, 2, 2, 2, 0.01, 0.07])
+        assert pauses == pytest.approx([0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 5, 5, 0, 0.01, 0.05])
 
 
 async def test_an_expired_watch_is_followed_by_a_list_and_only_the_differences_are_announced():
@@ -159,3 +167,23 @@ async def test_an_index_follows_objects_into_groups_between_them_and_out_of_them
         assert members() == [["a", "b"], [], []]
         await sleep_until(2)
         assert members() == [[], ["a"], []]
+
+
+@pytest.mark.parametrize("version", [10, 70])
+async def test_after_an_outage_the_stored_state_wins_even_where_versions_went_back(version):
+    before = page(50, server("older", 40), server("lost", 45), server("reused", 7, labels={"life": "first"}))
+    restored = page(version, server("older", 4), server("reused", 7, labels={"life": "second"}))
+    async with following(before, [Late(5, DOWN)], restored) as (cache, _):
+        await sleep_until(10)
+        assert (held(cache), cache.position) == ({"older": 4, "reused": 7}, version)
+        assert labels_of(cache.get(("games", "reused"))) == {"life": "second"}
+
+
+async def test_an_object_that_crashes_a_listener_is_set_aside_and_the_watch_goes_on():
+    events = [Late(1, ("ADDED", server("odd", 6))), ("ADDED", server("b", 7)), HANG]
+    async with following(page(5), events) as (cache, _):
+        cache.listen(lambda _, new: 1 / (name_of(new) != "odd"))
+        changes = changes_of(cache)
+        await sleep_until(2)
+        assert changes == [("odd", None, 6), ("b", None, 7)]
+        assert [set_aside_reason(each) for each in cache] == ["it cannot be read: ZeroDivisionError", None]

@@ -1,5 +1,7 @@
+import orjson
 import pytest
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import set_aside_reason
 from muster.kube.decoding import decode
 
 
@@ -14,3 +16,13 @@ def test_an_absurdly_nested_item_does_not_hide_its_neighbours():
     assert (items[0], items[1]["after"], items[2]) == ({"a": ']}"['}, 1, {"b": 2})
     with pytest.raises(ValueError, match="not JSON"):
         decode(b'{"cut": [')
+
+
+@pytest.mark.parametrize("depth", [300, 1000, 5000])
+@pytest.mark.parametrize("wrapper", [b"%s", b'{"type": "ADDED", "object": %s}', b'{"items": [{"metadata": {}}, %s]}'])
+def test_a_deep_object_is_marked_and_can_be_written_again(depth, wrapper):
+    document = decode(wrapper % (b'{"metadata": {}, "status": ' + b'{"a":' * depth + b"1" + b"}" * depth + b"}"))
+    *neighbours, deep = document.get("items") or [document.get("object", document)]
+    assert set_aside_reason(deep) == "one of its fields is nested more than 128 levels deep"
+    assert not any(map(set_aside_reason, neighbours))
+    assert orjson.loads(orjson.dumps(document)) == document

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ThrottledError
 from muster.kube import ConflictError, Election, NotFoundError, UnavailableError
 from muster.service.runtime import running
 from tests.unit.kube.scripted import ACCEPT, HANG, Late, ScriptedClient, now, sleep_until
@@ -92,8 +93,8 @@ async def test_the_loser_of_a_race_does_not_lead_and_learns_who_does():
         assert (job, election.holder) == ([], "rival")
 
 
-async def test_an_error_is_not_taken_for_an_absent_lease_and_a_call_that_hangs_is_given_up():
-    async with campaign(DOWN, HANG, *WINS) as (election, client, _):
+async def test_an_error_is_not_taken_for_an_absent_lease_and_a_call_that_timed_out_is_made_again():
+    async with campaign(DOWN, Late(9, DOWN), *WINS) as (election, client, _):
         await sleep_until(11.5)
         assert not election.contacted.is_set()
         await sleep_until(12.5)
@@ -112,18 +113,17 @@ async def test_a_slow_reply_does_not_lengthen_the_lead():
 
 
 async def test_the_same_term_goes_on_after_an_outage():
-    async with campaign(*WINS, *[DOWN] * 28, lease(US), ACCEPT) as (election, client, job):
-        assert await leading_at(election, 8.5, 29.5, 30.5) == [True, False, True]
-        assert [call.at for call in client.calls[2:5]] == [2, 3, 4]
+    async with campaign(*WINS, *[DOWN] * 8, ACCEPT) as (election, client, job):
+        assert await leading_at(election, 8.5, 33.5, 34.5) == [True, False, True]
+        assert [call.at for call in client.calls[2:]] == [2, 3, 5, 9, 14, 19, 24, 29, 34]
         assert job == [(0, "start")]
 
 
 async def test_the_job_starts_afresh_if_another_led_during_the_outage():
     handed_back = lease("", leaseTransitions=2)
-    ours = lease(US, leaseTransitions=3)
-    async with campaign(*WINS, *[DOWN] * 28, handed_back, ACCEPT, ours, ACCEPT) as (_, _, job):
-        await sleep_until(30.5)
-        assert job == [(0, "start"), (30, "stop"), (30, "start")]
+    async with campaign(*WINS, *[DOWN] * 8, CONFLICT, handed_back, handed_back, ACCEPT) as (_, _, job):
+        await sleep_until(34.5)
+        assert job == [(0, "start"), (34, "stop"), (34, "start")]
 
 
 async def test_a_leader_stops_as_soon_as_it_sees_another_holder():
@@ -154,3 +154,18 @@ async def test_a_leader_that_stops_writes_nothing_unless_the_lease_is_still_its_
     async with campaign(*WINS, reply) as (election, client, _):
         await sleep_until(1)
     assert (client.timeline()[2:], now(), election.leading) == ([(1, "GET")], ended, False)
+
+
+async def test_a_leader_keeps_leading_when_each_call_takes_longer_than_its_lease():
+    slow = [Late(13, ACCEPT)] * 10
+    async with campaign(*WINS, *slow, *[ACCEPT] * 30) as (election, client, job):
+        assert all(await leading_at(election, *range(31, 200)))
+        assert job == [(0, "start")]
+        durations = [call.sent["spec"]["leaseDurationSeconds"] for call in client.calls[1:]]
+        assert (durations[1], durations[5], durations[-1]) == (10, 54, 10)
+
+
+async def test_retry_after_is_honoured():
+    async with campaign(ThrottledError(429, "", {"details": {"retryAfterSeconds": 8}}), *WINS) as (_, _, job):
+        await sleep_until(20)
+        assert job == [(12, "start")]

@@ -148,7 +148,7 @@ async def test_reconciles_that_never_wait_still_let_other_tasks_run():
         queue.add(("games", str(number)))
     async with running(queue.run()):
         await started.wait()
-        assert queue.depth == 99
+        assert queue.depth == 98
 
 
 @pytest.mark.looptime(False)
@@ -160,3 +160,41 @@ def test_delays_below_one_step_of_uvloops_clock_can_be_merged():
         return queue.depth
 
     assert uvloop.run(add_twice()) == 1
+
+
+async def test_a_stuck_namespace_delays_no_other_and_a_lone_one_gets_every_worker():
+    async with working(workers=4, seconds=50) as (queue, began):
+        for number in range(100):
+            queue.add(("stuck", str(number)))
+        await sleep_until(0.5)
+        assert len(began) == 4
+        for key in (A, B, C):
+            queue.add(key)
+        await sleep_until(1)
+        assert began[4:] == [(0.5, A), (0.5, B)]
+
+
+async def test_many_namespaces_start_a_bounded_number_of_passes_at_once_and_all_get_a_turn():
+    async with working(workers=4, seconds=50) as (queue, began):
+        for number in range(20):
+            queue.add((str(number), "a"))
+        await sleep_until(10)
+        assert [moment for moment, _ in began] == [0] * 8 + [1] * 8 + [2] * 4
+
+
+async def test_a_pass_that_hangs_is_ended_and_tried_again():
+    async with working(seconds=1000) as (queue, began):
+        queue.add(A)
+        await sleep_until(100)
+        assert (began, queue.set_aside) == ([(0, A), (60.05, A)], {})
+
+
+async def test_a_key_that_keeps_crashing_is_set_aside_until_it_changes(caplog):
+    async with working({A: [TypeError("odd")] * 3}) as (queue, began):
+        queue.add(A)
+        await sleep_until(100)
+        assert (len(began), len(caplog.records)) == (3, 1)
+        assert queue.set_aside == {A: "the controller cannot handle it: TypeError: odd"}
+        queue.add(A)
+        await sleep_until(101)
+        assert (len(began), queue.set_aside) == (4, {})

@@ -3,9 +3,20 @@
 from __future__ import annotations
 
 from .. import names
-from ..kube.objects import Json, Key, annotations_of, controller_of, finalizers_of, is_deleting, labels_of
+from ..kube.objects import (
+    Json,
+    Key,
+    annotations_of,
+    controller_of,
+    finalizers_of,
+    is_deleting,
+    key_of,
+    labels_of,
+    owner_reference,
+)
 from ..kube.patches import conditional
-from ..kube.shapes import Fleet, GameServer, GameServerSet, Object
+from ..kube.shapes import Fleet, GameServer, GameServerSet, Object, Pod
+from ..servers import states
 
 
 def fleet_key(server: GameServer) -> Key:
@@ -17,6 +28,23 @@ def membership(obj: Object, label: str) -> tuple[str, str | None] | None:
     """The owner's uid and the name in `label`. Both must match, so changing the label takes a server out of its set."""
     owner = controller_of(obj)
     return (owner["uid"], labels_of(obj).get(label)) if owner else None
+
+
+def unowned_under(obj: Object, label: str) -> Key | None:
+    """The Fleet, set or server that `label` names, if the object has no owner. A backup tool restores objects so."""
+    name = labels_of(obj).get(label)
+    return (obj["metadata"]["namespace"], name) if name and not controller_of(obj) and not is_deleting(obj) else None
+
+
+def is_restored_pod(pod: Pod, server: GameServer) -> bool:
+    """Whether this is the server's Pod without its owner. A new server, which has had no Pod yet, takes no other's."""
+    has_had_pod = states.state_of(server) not in ("", states.PORT_ALLOCATION, states.CREATING)
+    return has_had_pod and unowned_under(pod, names.GAMESERVER_LABEL) == key_of(server)
+
+
+def ownership_patch(obj: Object, owner: Object) -> Json:
+    references = [*(obj["metadata"].get("ownerReferences") or ()), owner_reference(owner)]
+    return conditional(obj, {"metadata": {"ownerReferences": references}})
 
 
 def may_finish_deleting(owner: Fleet | GameServerSet, *, has_members: bool) -> bool:

@@ -13,7 +13,10 @@ from ..servers.node_load import NodeLoad
 
 
 def removal_order(owner: Object, servers: Iterable[GameServer], load: NodeLoad) -> list[GameServer]:
-    """The order in which to remove servers. Packed starts on the emptiest node, and Distributed with the oldest."""
+    """The order in which to remove servers.
+
+    Packed starts on the emptiest node. Distributed takes the servers that are still starting, and then the oldest.
+    """
     rank = _removal_rank(owner, load)
     # A broken server always goes first. A rollout must keep enough servers Ready, so it takes the Ready ones last.
     spare_ready = names.ROLLOUT_ANNOTATION in annotations_of(owner)
@@ -38,6 +41,7 @@ def _removal_rank(owner: Object, load: NodeLoad) -> Callable[[GameServer], tuple
         return bool(node), crowd, node, ready, priority_rank(server, priorities), name_of(server)
 
     def distributed(server: GameServer) -> tuple[object, ...]:
-        return priority_rank(server, priorities), server["metadata"]["creationTimestamp"], name_of(server)
+        started = states.state_of(server) not in states.PENDING
+        return started, priority_rank(server, priorities), server["metadata"]["creationTimestamp"], name_of(server)
 
     return distributed if dig(owner, "spec", "scheduling") == names.DISTRIBUTED else packed

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from .. import names
-from ..kube.objects import Json, annotations_of, dig, is_deleting, labels_of
+from ..kube.objects import Json, annotations_of, dig, is_deleting, labels_of, name_of
 from ..kube.patches import conditional
 from ..kube.shapes import GameServer, GameServerSet, Object
 from ..kube.timestamps import parse_timestamp
+from ..nodes.failures import NodeFailures
 from ..servers import states
 from ..servers.node_load import NodeLoad
 from .rollout import RETIRING
@@ -33,7 +34,7 @@ def plan_scale(
     server_set: GameServerSet,
     servers: Sequence[GameServer],
     load: NodeLoad,
-    closing_nodes: Container[str],
+    nodes: NodeFailures,
     backoff: Backoff,
     now: float,
 ) -> ScalePlan:
@@ -43,8 +44,8 @@ def plan_scale(
         return ScalePlan(0, present[:MAX_CHANGES_PER_PASS], None)
 
     unusable: list[GameServer] = []
+    stranded: set[str] = set()
     idle, waits, matches = [], [], 0
-    can_move = not _ignores_cordons(server_set)
     for server in present:
         state = states.state_of(server)
         if state in states.IN_USE:
@@ -52,13 +53,21 @@ def plan_scale(
         elif state == states.ERROR and (wait := _error_wait(server, now)) > 0:
             idle.append(server)
             waits.append(wait)
-        elif state in states.BROKEN or (can_move and states.node_of(server) in closing_nodes):
+        elif state in states.BROKEN or (left := nodes.seconds_until_replacement(server, now)) == 0:
             unusable.append(server)
         else:
             idle.append(server)
+            if left is not None:
+                stranded.add(name_of(server))
+                waits.append(left)
 
     missing = max(desired_replicas(server_set) - matches, 0) - len(idle)
-    surplus = removal_order(server_set, idle, load)[:-missing] if missing < 0 else []
+    surplus = []
+    if missing < 0:
+        # A server on a failing node cannot be allocated, so it goes before any that can.
+        surplus = sorted(removal_order(server_set, idle, load), key=lambda each: name_of(each) not in stranded)[
+            :-missing
+        ]
     create = 0
     if missing > 0 and annotations_of(server_set).get(names.ROLLOUT_ANNOTATION) != RETIRING:
         pending = sum(states.state_of(server) != states.READY for server in idle)
@@ -91,17 +100,6 @@ def overflow_patches(
         return []
     patch = {"metadata": {"labels": labels, "annotations": annotations}}
     return [(server, conditional(server, patch)) for server in removal_order(server_set, unmarked, load)[:to_mark]]
-
-
-def _ignores_cordons(server_set: GameServerSet) -> bool:
-    """Whether the set's Pods may start on a cordoned node. Replacing its servers there would then never end."""
-    pod = dig(server_set, "spec", "template", "spec", "template", "spec") or {}
-    return bool(pod.get("nodeName")) or any(
-        isinstance(each, dict)
-        and each.get("key") in (None, "", "node.kubernetes.io/unschedulable")
-        and each.get("effect") in (None, "", "NoSchedule")
-        for each in pod.get("tolerations") or ()
-    )
 
 
 def _error_wait(server: GameServer, now: float) -> float:

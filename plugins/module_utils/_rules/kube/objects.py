@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, TypeAlias
 
+from ..names import SET_ASIDE_ANNOTATION
 from .shapes import Json as Json
 from .shapes import Object, OwnerReference
 
@@ -47,6 +48,11 @@ def finalizers_of(obj: Object) -> list[str]:
 
 def is_deleting(obj: Object) -> bool:
     return bool(obj["metadata"].get("deletionTimestamp"))
+
+
+def set_aside_reason(obj: Object) -> str | None:
+    """Why this object cannot be trusted with players, or None."""
+    return obj["metadata"].get("musterUnreadable") or annotations_of(obj).get(SET_ASIDE_ANNOTATION)
 
 
 def controller_of(obj: Object) -> OwnerReference | None:

@@ -8,14 +8,19 @@ from typing import cast
 
 from .. import names
 from ..kube.nodes import addresses_of, public_address
-from ..kube.objects import Json, annotations_of, dig, finalizers_of, is_deleting, owner_key
+from ..kube.objects import Json, annotations_of, dig, finalizers_of, is_deleting, labels_of, owner_key
 from ..kube.patches import conditional, difference, merged
 from ..kube.shapes import Address, GameServer, GameServerStatus, Node, Pod
 from . import states
 from .allocation_count import count_repairs
 from .defaults import dev_address, first_status, with_defaults
 from .pod_metadata import pod_metadata_patch
+from .port_conflicts import has_old_ports
 from .ports import PortPool, status_ports
+from .tolerations import missing_tolerations
+
+POD_GONE = "its Pod is gone"
+POD_DELETED = "its Pod was deleted"
 
 
 class Action(Enum):
@@ -50,7 +55,9 @@ def next_step(server: GameServer, pod: Pod | None, node: Node | None) -> Step | 
     if address := dev_address(server):
         return _for_development(server, address)
     if pod is None:
-        return Step(Action.CREATE_POD) if state == states.CREATING else _unhealthy(server, "its Pod is gone")
+        return Step(Action.CREATE_POD) if state == states.CREATING else _unhealthy(server, POD_GONE)
+    if has_old_ports(server, pod):
+        return None if is_deleting(pod) else Step(Action.DELETE_POD)
     return _pod_outcome(server, pod) or _follow_pod(server, pod, node)
 
 
@@ -102,6 +109,9 @@ def _unhealthy(server: GameServer, reason: str) -> Step:
 
 def _pod_outcome(server: GameServer, pod: Pod) -> Step | None:
     status = pod.get("status") or {}
+    # A match may go on until the Pod's grace period has run out. Whatever exit follows is not the game's fault.
+    if is_deleting(pod) and not states.is_in_use(server):
+        return _unhealthy(server, POD_DELETED)
     game = next(
         (each for each in status.get("containerStatuses") or () if each["name"] == server["spec"].get("container")),
         None,
@@ -118,16 +128,20 @@ def _pod_outcome(server: GameServer, pod: Pod) -> Step | None:
             exited and f"the game exited with code {exited['exitCode']}",
         ]
         return _unhealthy(server, ": ".join(filter(None, ["its Pod failed", *details])))
-    # A match may go on until the Pod's grace period has run out.
-    if is_deleting(pod) and not states.is_in_use(server):
-        return _unhealthy(server, "its Pod was deleted")
     return None
 
 
 def _follow_pod(server: GameServer, pod: Pod, node: Node | None) -> Step | None:
     state = states.state_of(server)
-    if state not in states.PENDING and _has_moved(server, pod, node):
+    moved = state not in states.PENDING and _has_moved(server, pod, node)
+    if moved and not states.is_in_use(server):
         return _unhealthy(server, "its node or address has changed, so players cannot reach it")
+    # The game may still be running, and the address may come back, so a match is only marked.
+    if moved != (names.ADDRESS_CHANGED_LABEL in labels_of(server)) and node is not None:
+        labels = {names.ADDRESS_CHANGED_LABEL: "true" if moved else None}
+        return Step(Action.UPDATE, conditional(server, {"metadata": {"labels": labels}}))
+    if annotations := missing_tolerations(server, pod, node):
+        return Step(Action.UPDATE, conditional(server, {"metadata": {"annotations": annotations}}))
     location = _location(server, pod, node)
     next_state = states.STARTING if state == states.CREATING else None
     if location and state in (states.CREATING, states.STARTING):

@@ -78,6 +78,25 @@ class PortPool:
             ports.append(port)
         return spec | {"ports": ports + udp_halves}
 
+    def reassign(self, spec: GameServerSpec) -> GameServerSpec | None:
+        """The spec with other numbers for the ports that we chose, or None if there are no unused ones."""
+        taken, renumbered, ports = host_ports(spec), dict[int, int](), []
+        for port in spec.get("ports") or ():
+            if port["portPolicy"] not in ASSIGNED_POLICIES:
+                ports.append(port)
+                continue
+            # The two halves of a TCPUDP port share their number.
+            if (number := renumbered.get(port["hostPort"])) is None:
+                unused = self._tiers.get(port["range"], {}).get(0, {})
+                if (number := next((each for each in unused if each not in taken), None)) is None:
+                    return None
+                renumbered[port["hostPort"]] = number
+                taken.add(number)
+            ports.append(port | {"hostPort": number})
+            if port["portPolicy"] == "Passthrough":
+                ports[-1]["containerPort"] = number
+        return spec | {"ports": ports} if renumbered else None
+
     def _least_used(self, name: str, taken: set[int], field: str) -> int:
         if name not in self._tiers:
             raise InvalidError(field, f"no port range is named {name!r}; use one of {', '.join(self._tiers)}")

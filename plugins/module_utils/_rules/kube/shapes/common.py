@@ -30,6 +30,8 @@ class Metadata(TypedDict, total=False):
     finalizers: list[str]
     ownerReferences: list[OwnerReference]
     managedFields: list[Json]
+    musterUnreadable: str
+    """Why our copy is not the whole object. It is set when a reply is read, and never stored."""
 
 
 class Object(TypedDict, total=False):

@@ -1,0 +1,14 @@
+---
+minor_changes:
+  - controller - idle servers are replaced when their node has been not Ready, gone or tainted for 10 seconds.
+  - controller - sets, servers and Pods that a backup tool restored without owners are adopted.
+  - controller - an object that cannot be read or handled gets the annotation ``muster/set-aside``, an Event and the metric
+    ``muster_set_aside_objects``. The controller now also needs the right to patch FleetAutoscalers, which the role grants.
+  - services - retries have jitter and honour ``Retry-After``. Connections that go silent are replaced.
+bugfixes:
+  - controller - a change of a node's address no longer ends its matches. They get the label ``muster/address-changed``.
+  - controller - a namespace or fleet whose writes hang no longer holds up the others.
+  - controller - an eviction, a drain or an API outage is no longer reported as a failure of the build.
+  - controller - a ``Distributed`` scale-down removes servers that are still starting before Ready ones.
+  - controller - a server whose host port another Pod holds gets another port.
+  - services - a slow API server no longer costs the leader its Lease, and a restore of etcd is noticed.

@@ -1,0 +1,86 @@
+"""Stored state that moves under the controller: a backup tool's restore, and an etcd snapshot's."""
+
+import shutil
+
+import pytest
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig, is_controlled_by, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
+    FLEETS,
+    GAMESERVER_SETS,
+    GAMESERVERS,
+    PODS,
+)
+from tests.support.fleets import servers_of, wait_ready
+from tests.support.servers import allocate, scale, sdk_allocate, state_now
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.exclusive
+
+OWNERS_FIRST = (FLEETS, GAMESERVER_SETS, GAMESERVERS, PODS)
+
+
+def as_backed_up(obj):
+    kept = ("name", "labels", "annotations", "finalizers")
+    return obj | {"metadata": {key: value for key, value in obj["metadata"].items() if key in kept}}
+
+
+@pytest.mark.parametrize("controller_runs", [True, False])
+def test_restored_objects_without_owners_are_adopted(api, namespace, make_fleet, faults, controller_runs):
+    match, *_ = map(name_of, make_fleet(replicas=3))
+    sdk_allocate(api, namespace, match)
+    faults.stop("controller")
+    backup = {resource: api.list(resource, namespace) for resource in OWNERS_FIRST}
+    for resource in reversed(OWNERS_FIRST):
+        for obj in backup[resource]:
+            api.patch(resource, namespace, name_of(obj), {"metadata": {"finalizers": None}})
+        api.request("DELETE", resource.path(namespace), {"gracePeriodSeconds": 0})
+    if controller_runs:
+        faults.start("controller")
+    # Velero restores Pods first, and custom resources in alphabetical order.
+    for resource in (PODS, FLEETS, GAMESERVERS, GAMESERVER_SETS):
+        for obj in backup[resource]:
+            api.create(resource, namespace, as_backed_up(obj))
+    faults.start("controller")
+
+    def is_whole():
+        owner, servers = api.get(FLEETS, namespace, "arena"), servers_of(api, namespace, "arena")
+        sets = api.list(GAMESERVER_SETS, namespace)
+        assert all(is_controlled_by(each, owner) for each in sets)
+        assert all(any(is_controlled_by(server, each) for each in sets) for server in servers)
+        assert is_controlled_by(api.get(PODS, namespace, match), api.get(GAMESERVERS, namespace, match))
+        assert (len(servers), dig(owner, "status", "allocatedReplicas")) == (3, 1)
+        return True
+
+    eventually(is_whole, 60)
+    wait_ready(api, namespace, "arena", 2)
+    assert state_now(api, namespace, match) == "Allocated"
+
+
+def test_after_an_etcd_restore_the_services_serve_what_is_stored(
+    api, sandbox, namespace, make_fleet, faults, allocator_url, tmp_path
+):
+    def restart_kubernetes(meanwhile):
+        # Kubernetes' own programs must be restarted after a restore. Muster's keep running.
+        for name in ("nodes", "kube-scheduler", "kube-controller-manager", "kube-apiserver"):
+            faults.kill(name)
+        faults.stop("etcd")
+        meanwhile()
+        faults.restore()
+
+    def restore():
+        shutil.rmtree(data)
+        shutil.copytree(tmp_path / "snapshot", data)
+
+    data = sandbox.path / "cluster/etcd"
+    stored = set(map(name_of, make_fleet()))
+    restart_kubernetes(lambda: shutil.copytree(data, tmp_path / "snapshot"))
+    assert {allocate(allocator_url, namespace) for _ in stored} == stored
+    scale(api, namespace, 12)
+    wait_ready(api, namespace, "arena", 10)
+
+    restart_kubernetes(restore)
+    assert {eventually(lambda: allocate(allocator_url, namespace), 60) for _ in stored} == stored
+    scale(api, namespace, 3)
+    wait_ready(api, namespace, "arena", 1)
+    assert len(servers_of(api, namespace, "arena")) == 3
