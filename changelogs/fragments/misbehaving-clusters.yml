@@ -12,3 +12,4 @@ bugfixes:
   - controller - a ``Distributed`` scale-down removes servers that are still starting before Ready ones.
   - controller - a server whose host port another Pod holds gets another port.
   - services - a slow API server no longer costs the leader its Lease, and a restore of etcd is noticed.
+  - ping - players behind one NAT address no longer share one limit of UDP echoes.

@@ -19,7 +19,7 @@ def ping(
     udp_port: Annotated[int, Option(min=1, max=65535)] = 8081,
     health_port: flags.HealthPort = 8080,
     http_response: Annotated[str, Option(help="The body of every HTTP reply.")] = "ok",
-    udp_rate_limit: Annotated[int, Option(min=1, help="Packets echoed per second to one address.")] = 20,
+    udp_rate_limit: Annotated[int, Option(min=1, help="Packets echoed per second to one address and port.")] = 20,
 ) -> None:
     """Answer HTTP requests and echo UDP packets."""
 

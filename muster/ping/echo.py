@@ -4,10 +4,12 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, cast
+from typing import cast
 
 MAX_PACKET_BYTES = 1024
-MAX_SENDERS_PER_SECOND = 50_000
+# Players behind one NAT share an address. But a flooder can vary its port at will, so an address has a limit too.
+PLAYERS_PER_ADDRESS = 100
+MAX_PER_SECOND = 50_000
 
 
 class Echo(asyncio.DatagramProtocol):
@@ -15,17 +17,16 @@ class Echo(asyncio.DatagramProtocol):
         self._per_second = per_second
         self._clock = clock
         self._second = 0
-        self._answered: Counter[str] = Counter()
+        self._answered: Counter[tuple[object, ...]] = Counter()
+        """This second's echoes by address and port, by address, and in all."""
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.DatagramTransport, transport)
 
-    def datagram_received(self, data: bytes, sender: tuple[Any, ...]) -> None:
+    def datagram_received(self, data: bytes, sender: tuple[object, ...]) -> None:
         if (second := int(self._clock())) != self._second:
             self._second, self._answered = second, Counter()
-        # By host, as a sender can vary its port at will.
-        host = sender[0]
-        has_room = host in self._answered or len(self._answered) < MAX_SENDERS_PER_SECOND
-        if has_room and len(data) <= MAX_PACKET_BYTES and self._answered[host] < self._per_second:
-            self._answered[host] += 1
+        limits = {sender[:2]: self._per_second, sender[:1]: PLAYERS_PER_ADDRESS * self._per_second, (): MAX_PER_SECOND}
+        if len(data) <= MAX_PACKET_BYTES and all(self._answered[key] < limit for key, limit in limits.items()):
+            self._answered.update(limits.keys())
             self._transport.sendto(data, sender)
