@@ -12,7 +12,7 @@ description:
   - Finds GameServers that match your request, marks them Allocated, and returns their addresses.
   - By default the module writes to the GameServers itself, so it needs no allocator service. Each write succeeds only
     if the server has not changed since it was read, so no server is given out twice.
-  - The module skips servers on cordoned nodes, and on nodes that the cluster autoscaler is removing. It can do that
+  - The module skips servers on nodes that are cordoned, not Ready, gone or tainted against them. It can do that
     only if your credentials may list Nodes.
 author: The Muster authors (!UNKNOWN)
 extends_documentation_fragment:

@@ -15,7 +15,6 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.re
     AllocationResult,
     allocation_result,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes import is_closing
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, NODES
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, Node
@@ -45,7 +44,7 @@ class Decider:
         self._random = random.Random()
         self._servers = Cache(client, GAMESERVERS, trim=server_without_spec)
         self._nodes = Cache(client, NODES, trim=node_essentials)
-        self._candidates = Candidates()
+        self._candidates = Candidates(nodes={})
         self._writer = Writer(self._servers, self._candidates, tasks, is_leader, max_writes)
         self._freshness = Freshness(client, self._servers, tasks)
         self._places = asyncio.Semaphore(MAX_IN_PROGRESS)
@@ -86,7 +85,7 @@ class Decider:
 
     def _on_node(self, old: Node | None, new: Node | None) -> None:
         if node := new or old:
-            self._candidates.set_node_closed(name_of(node), new is not None and is_closing(new))
+            self._candidates.update_node(name_of(node), new)
 
     async def _outcome(self, request: Request, mode: Mode) -> AllocationResult | Exception:
         """An error is returned and not raised, because it would end the task group and every other request."""

@@ -15,10 +15,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_erro
     error_for_reply,
     error_for_status,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes import is_closing
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS, NODES
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServer
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServer, Node
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
 
 _PAGE_SIZE = 500
@@ -64,12 +63,12 @@ class FleetReader(ClusterClient):
             if not query["continue"]:
                 return int(page["metadata"]["resourceVersion"]), servers
 
-    def closing_nodes(self) -> frozenset[str]:
-        """The nodes that are cordoned or being removed. The set is empty if we may not list nodes."""
+    def nodes(self) -> dict[str, Node] | None:
+        """Every node by name, or None if we may not list nodes."""
         try:
-            return frozenset(name_of(node) for page in self.pages(NODES, None) for node in page if is_closing(node))
+            return {name_of(node): node for page in self.pages(NODES, None) for node in page}
         except ForbiddenError:
-            return frozenset()
+            return None
 
     def current_version(self) -> int:
         return int(self.request("GET", self._path, query={"limit": "1"})["metadata"]["resourceVersion"])

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.offers import is_unsound
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     annotations_of,
     labels_of,
@@ -80,6 +81,8 @@ class Sighting:
     node: str = ""
     server_set: str = ""
     seats: Occupancy = Occupancy()
+    unsound: bool = False
+    """It is set aside or its address has changed, so no caller may get it."""
 
     @classmethod
     def of(cls, server: GameServer, seen: float, *, deleted: bool = False) -> "Sighting":
@@ -91,6 +94,7 @@ class Sighting:
             leaving=deleted or is_leaving(server),
             node=node_of(server),
             server_set=labels_of(server).get(SET_LABEL, ""),
+            unsound=is_unsound(server),
         )
 
 
@@ -139,8 +143,8 @@ class Evidence:
     """Why `calls` may be incomplete."""
     missing_changes: Sequence[str] = ()
     """Why `windows` may be incomplete."""
-    closing_nodes: frozenset[str] = frozenset()
-    """The nodes that are cordoned or being removed. An allocator may skip their servers."""
+    unfit_nodes: frozenset[str] = frozenset()
+    """The nodes that could not get a new match at some point. An allocator may skip their servers."""
     ended: frozenset[str] = frozenset()
     """The tickets of the matches that the test itself ended, or may have."""
     total: FleetTotal | None = None

@@ -9,9 +9,10 @@ from dataclasses import replace
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import MusterError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ApiError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of, version_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, Node
 from muster.loadtest.recording.cluster import FleetReader
 from muster.loadtest.recording.evidence import DELETED, Checkpoint, History, Occupancy, Seats, Sighting, Window
+from muster.loadtest.recording.tenants import Tenants
 
 _CHECKPOINT_SECONDS = 0.5
 _RETRY_SECONDS = 0.2
@@ -79,7 +80,8 @@ def _identity(server: GameServer) -> tuple[str, str]:
 
 
 def _meaning(sighting: Sighting) -> tuple[object, ...]:
-    return sighting.state, sighting.ticket, sighting.leaving, sighting.seats.taken, sighting.seats.capacity
+    seats = sighting.seats
+    return sighting.state, sighting.ticket, sighting.leaving, sighting.unsound, seats.taken, seats.capacity
 
 
 class Recorder:
@@ -89,11 +91,13 @@ class Recorder:
         self, reader: FleetReader, seats: Seats | None = None, listeners: Sequence[Callable[[GameServer], None]] = ()
     ) -> None:
         """The listeners are given each server that is listed or changes, and must not block."""
-        self.closing_nodes: frozenset[str] = frozenset()
-        """The nodes that were cordoned or being removed at the start or at the finish."""
+        self.unfit_nodes: frozenset[str] = frozenset()
+        """The nodes that could not get a new match at the start or at the finish. `finish` sets it."""
+        self._tenants = Tenants()
+        self._first_nodes: dict[str, Node] | None = None
         self._reader = reader
         self._seats = seats
-        self._listeners = listeners
+        self._listeners = [self._tenants.note, *listeners]
         self._tracks: list[Track] = []
         self._checkpoints: list[Checkpoint] = []
         self._gaps: list[str] = []
@@ -102,7 +106,7 @@ class Recorder:
         self._stopped = threading.Event()
 
     def start(self) -> None:
-        self.closing_nodes = self._reader.closing_nodes()
+        self._first_nodes = self._reader.nodes()
         self._list()
         for work in (self._follow, self._take_checkpoints):
             threading.Thread(target=work, daemon=True).start()
@@ -119,7 +123,7 @@ class Recorder:
         """Catch up with the cluster and stop. Returns what was seen, and the reasons for any gaps."""
         try:
             self._catch_up(time.monotonic() + patience)
-            self.closing_nodes |= self._reader.closing_nodes()
+            self.unfit_nodes = self._tenants.unfit_nodes(self._first_nodes, self._reader.nodes())
         except MusterError as error:
             self._gaps.append(f"the cluster could not be read to the end of the run: {error}")
         with self._lock:

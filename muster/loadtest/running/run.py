@@ -95,7 +95,7 @@ class Run:
             windows=windows,
             missing_calls=self.collector.missing(),
             missing_changes=gaps,
-            closing_nodes=self._recorder.closing_nodes,
+            unfit_nodes=self._recorder.unfit_nodes,
             ended=frozenset(self._games.ended),
             total=total,
             mishaps=mishaps + self._total.mishaps,

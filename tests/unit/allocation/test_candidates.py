@@ -1,4 +1,5 @@
 import random
+import sys
 
 import pytest
 
@@ -6,14 +7,20 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.ca
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import parse_request
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.write import allocated, fits
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import key_of, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.counters_and_lists import priority_rank
-from tests.support.objects import rooms, server
+from tests.support.objects import a_node, rooms, server
 
 
 def order(servers, closed=(), **request):
-    ranked = Candidates(servers, closed).ranked(parse_request(request, "games"), random.Random(0))
+    nodes = {name: a_node(name, unschedulable=name in closed) for name in map(states.node_of, servers)}
+    ranked = Candidates(servers, nodes).ranked(parse_request(request, "games"), random.Random(0))
     return [name_of(each) for each in ranked]
+
+
+def expression(key, operator, *values):
+    return {"matchExpressions": [{"key": key, "operator": operator, "values": list(values)}]}
 
 
 def test_packed_prefers_the_node_with_most_allocated_then_most_ready():
@@ -125,10 +132,12 @@ def test_the_index_agrees_with_a_scan_through_any_changes(seed):
             {},
             {"selectors": [{"matchLabels": {"tier": "x"}}]},
             {"scheduling": "Distributed", "priorities": by_room},
+            {"selectors": [expression("tier", "In", "x", "z")], "priorities": by_room},
+            {"selectors": [expression("tier", "NotIn", "y")], "scheduling": "Distributed", "priorities": by_room},
             join | {"counters": {"rooms": {"action": "Increment", "amount": 3}}},
         )
     ]
-    servers, closed, candidates = {}, set(), Candidates()
+    servers, closed, candidates = {}, set(), Candidates(nodes={name: a_node(name) for name in nodes})
     for _ in range(500):
         name, node, request = f"s{rng.randrange(70)}", rng.choice(nodes), rng.choice(requests)
         if (dice := rng.random()) < 0.6:
@@ -142,10 +151,97 @@ def test_the_index_agrees_with_a_scan_through_any_changes(seed):
             candidates.update(("games", name), None)
         elif dice < 0.68:
             closed ^= {node}
-            candidates.set_node_closed(node, node in closed)
+            candidates.update_node(node, a_node(node, unschedulable=node in closed))
         else:
             chosen = candidates.choose(request, rng)
             assert chosen is by_scanning(list(servers.values()), closed, request)
             if chosen:
                 servers[name_of(chosen)] = allocated(chosen, request, 0)
                 candidates.update(key_of(chosen), servers[name_of(chosen)])
+
+
+DISRUPTED = {"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}
+
+
+def offered(candidates, **request):
+    return [name_of(each) for each in candidates.ranked(parse_request(request, "games"), random.Random(0))]
+
+
+@pytest.mark.parametrize("failed", [None, a_node(ready="False"), a_node(ready="Unknown"), a_node(taints=[DISRUPTED])])
+def test_a_failing_nodes_servers_are_withheld_until_it_recovers(failed):
+    servers = [*(server(f"s{n}") for n in range(20)), server("safe", node="b")]
+    candidates = Candidates(servers, {"node-a": a_node(), "b": a_node("b")})
+    before = offered(candidates)
+    candidates.update_node("node-a", failed)
+    assert offered(candidates) == ["safe"]
+    candidates.update_node("node-a", a_node())
+    assert offered(candidates) == before
+    assert len(before) == 21
+
+
+def test_a_change_of_annotations_alone_changes_the_offer():
+    servers = [server(f"s{n}") for n in range(20)]
+    candidates = Candidates(servers, {"node-a": a_node(taints=[DISRUPTED])})
+    tolerating = {"muster/tolerations": '[{"operator": "Exists"}]'}
+    for annotations, expected in (({}, []), (tolerating, ["s0"]), (tolerating | {"muster/set-aside": "odd"}, [])):
+        candidates.update(("games", "s0"), server("s0", metadata={"annotations": annotations}))
+        assert offered(candidates) == expected
+
+
+@pytest.mark.parametrize("mark", [{"labels": {"muster/address-changed": "true"}}, {"musterUnreadable": "too deep"}])
+def test_an_unsound_match_is_not_joined_but_still_answers_its_request_id(mark):
+    request = parse_request({"requestId": "one"}, "games")
+    match = merged(allocated(server("match"), request, 0), {"metadata": mark})
+    candidates = Candidates([match])
+    assert offered(candidates, selectors=[{"gameServerState": "Allocated"}]) == []
+    assert candidates.answer_to(request) is match
+
+
+@pytest.mark.parametrize("scheduling", ["Packed", "Distributed"])
+@pytest.mark.parametrize(
+    "selector",
+    [("tier", "In", "0", "1"), ("tier", "NotIn", "0"), ("rare", "Exists"), ("rare", "DoesNotExist")],
+)
+def test_expressions_give_the_order_of_a_label_that_selects_the_same_servers(selector, scheduling):
+    request = {"scheduling": scheduling, "priorities": [{"type": "Counter", "key": "rooms"}]}
+    wanted = parse_request({"selectors": [expression(*selector)]}, "games")
+    servers = []
+    for n in range(300):
+        labels = {"tier": str(n % 3)} | ({} if n % 11 else {"rare": ""})
+        one = server(f"s{n}", node=f"n{n % 7}", labels=labels, counters=rooms(n * 7 % 10))
+        servers.append(merged(one, {"metadata": {"labels": {"wanted": str(wanted.selects(one))}}}))
+    by_label = order(servers, selectors=[{"matchLabels": {"wanted": "True"}}], **request)
+    assert order(servers, selectors=[expression(*selector)], **request) == by_label
+    assert len(by_label) > 20
+
+
+def test_requests_with_expressions_of_their_own_do_not_look_at_every_server():
+    def labels(n):
+        return {"id": str(n), "shard": str(n % 100), "all": ""}
+
+    model = server("model")
+    candidates = Candidates(
+        merged(model, {"metadata": {"name": f"s{n}", "labels": labels(n)}, "status": {"nodeName": f"n{n % 101}"}})
+        for n in range(10_000)
+    )
+    rng, calls = random.Random(0), []
+    for scheduling in ("Packed", "Distributed"):
+        candidates.choose(parse_request({"scheduling": scheduling}, "games"), rng)
+        for selector, found in [
+            (("id", "NotIn", "7"), True),
+            (("id", "In", "7", "8"), True),
+            (("id", "In", "none"), False),
+            (("shard", "In", "7", "mine"), True),
+            (("mine", "DoesNotExist"), True),
+            (("all", "DoesNotExist"), False),
+            (("all", "Exists"), True),
+        ]:
+            request = parse_request({"scheduling": scheduling, "selectors": [expression(*selector)]}, "games")
+            calls.clear()
+            sys.setprofile(lambda *_: calls.append(1))
+            try:
+                chosen = candidates.choose(request, rng)
+            finally:
+                sys.setprofile(None)
+            assert (chosen is not None and request.selects(chosen)) == found
+            assert len(calls) < 2000, selector

@@ -1,5 +1,7 @@
 """The audit, in both directions: each fault is found, and each innocent look-alike is not."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -7,6 +9,8 @@ from hypothesis import strategies as st
 from muster.loadtest.audit.findings import Check, Verdict
 from muster.loadtest.audit.verdict import audit
 from muster.loadtest.recording.evidence import Call, Expectations, FleetTotal, History, Outcome, Sighting
+from muster.loadtest.recording.tenants import Tenants
+from tests.support import objects
 from tests.unit.loadtest.histories import ended, evidence_of, given_to, refused, run, server, window
 
 TAKEN = [(0, "Ready"), (1.1, "Allocated", "a")]
@@ -103,8 +107,27 @@ def test_other_callers_excuse_only_allocations_that_were_not_ours():
 @pytest.mark.parametrize(("node", "checks"), [("cordoned", []), ("open", [Check.FALSE_REFUSAL])])
 def test_server_on_a_closing_node_may_be_passed_over(node, checks):
     history = History("s", [Sighting(0, 0, "Ready", node=node)])
-    evidence = evidence_of([refused(10)], [window(history)], closing_nodes={"cordoned"})
+    evidence = evidence_of([refused(10)], [window(history)], unfit_nodes={"cordoned"})
     assert [finding.check for finding in audit(evidence, Expectations()).findings] == checks
+
+
+@pytest.mark.parametrize(
+    "mark", [{"labels": {"muster/address-changed": "true"}}, {"annotations": {"muster/set-aside": "x"}}]
+)
+def test_an_unsound_server_may_be_passed_over(mark):
+    history = History("s", [replace(Sighting.of(objects.server("s", metadata=mark), 0), version=0)])
+    assert not audit(evidence_of([refused(10)], [window(history)]), Expectations()).findings
+
+
+def test_nodes_that_failed_or_left_are_unfit_and_one_that_joined_is_not():
+    tenants = Tenants()
+    for name in ("good", "recovered", "tainted", "left", "joined"):
+        tenants.note(objects.server(name, node=name))
+    first = {"good": objects.a_node(), "recovered": objects.a_node(ready="Unknown"), "left": objects.a_node()}
+    last = dict.fromkeys(("good", "recovered", "joined"), objects.a_node())
+    last["tainted"] = objects.a_node(taints=[{"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}])
+    assert tenants.unfit_nodes(first, last) == {"recovered", "tainted", "left"}
+    assert tenants.unfit_nodes(None, None) == set()
 
 
 def test_namesake_of_a_deleted_server_is_another_server():

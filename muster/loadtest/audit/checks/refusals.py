@@ -2,14 +2,14 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import accumulate
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import ALLOCATED
 from muster.loadtest.audit.findings import Check, Finding
 from muster.loadtest.audit.scene import Scene, tickets_of
-from muster.loadtest.audit.timeline import Spell, has_free_seat, spells_of, written_after
-from muster.loadtest.recording.evidence import Call, Outcome
+from muster.loadtest.audit.timeline import Spell, has_free_seat, is_ready, spells_of, written_after
+from muster.loadtest.recording.evidence import Call, Outcome, Sighting
 
 # Covers the error in mapping two workers' clocks onto ours.
 _CLOCK_SLACK = 0.25
@@ -17,11 +17,11 @@ _CLOCK_SLACK = 0.25
 
 def false_refusals(scene: Scene) -> Iterator[Finding]:
     grace = scene.expectations.ready_grace
-    spells, offer = scene.spells, "stayed Ready"
+    spells, offer = _spells(scene, is_ready), "stayed Ready"
     if scene.expectations.shared:
-        spells = [spell for history in scene.window.histories for spell in spells_of(history, has_free_seat)]
+        spells = _spells(scene, has_free_seat)
         offer = "had a free seat"
-    spells = [spell for spell in spells if spell.start.node not in scene.evidence.closing_nodes]
+    spells = [spell for spell in spells if spell.start.node not in scene.evidence.unfit_nodes]
     offers = sorted((spell.start.seen + grace, _free_until(spell, scene), spell.server) for spell in spells)
     # For each start, the server that stayed free the longest among those free by then.
     longest = list(accumulate(((until, server) for _, until, server in offers), max))
@@ -34,6 +34,13 @@ def false_refusals(scene: Scene) -> Iterator[Finding]:
     for server, calls in refused.items():
         message = f"{server} {offer} while {len(calls)} calls were refused for lack of capacity"
         yield Finding(Check.FALSE_REFUSAL, server, tickets_of(calls), message)
+
+
+def _spells(scene: Scene, is_free: Callable[[Sighting], bool]) -> list[Spell]:
+    def is_on_offer(sighting: Sighting) -> bool:
+        return is_free(sighting) and not sighting.unsound
+
+    return [spell for history in scene.window.histories for spell in spells_of(history, is_on_offer)]
 
 
 def _free_until(spell: Spell, scene: Scene) -> float:

@@ -1,26 +1,29 @@
 """Which server a request gets.
 
 Servers are indexed by label and list value, and each query in recent use keeps its matches in order as they change.
-Choosing therefore costs the same however many servers there are.
+Choosing therefore costs the same however many servers there are. Queries that differ only in their matchExpressions
+share one order, because callers may send new expressions with every request.
 """
 
 from __future__ import annotations
 
 import random
-from bisect import bisect_left, insort
 from collections import OrderedDict
-from collections.abc import Container, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from .. import names
-from ..kube.objects import Key, dig, is_deleting, key_of, labels_of, name_of
-from ..kube.shapes import GameServer
+from ..kube.objects import Key, dig, is_deleting, key_of, labels_of, name_of, set_aside_reason
+from ..kube.selectors import Expression, LabelSelector
+from ..kube.shapes import GameServer, Node
+from ..nodes.fitness import NodeProblem, fitness_of, node_problem
 from ..servers import states
-from ..servers.counters_and_lists import LIST, CounterAction, Filter, ListAction, Priority, priority_rank
 from ..servers.node_load import NodeLoad
-from .request import Request, Selector
+from .offers import is_unsound
+from .ranking import Query, Ranking, query_for
+from .request import Request
 from .request_ids import is_answer_to, request_label, request_labels_of
 from .write import fits
 
@@ -29,123 +32,62 @@ MAX_KEPT_QUERIES = 128
 _NARROW = 16
 
 _Term: TypeAlias = tuple[str, ...]
-_Rank: TypeAlias = tuple[Any, ...]
 
 
-@dataclass(frozen=True)
-class _Query:
-    namespace: str
-    selector: Selector
-    packed: bool
-    priorities: tuple[Priority, ...]
-    must_fit: tuple[CounterAction, ...]
-    must_have_room: tuple[Filter, ...]
-
-    def matches(self, server: GameServer) -> bool:
-        return (
-            server["metadata"]["namespace"] == self.namespace
-            and self.selector.matches(server)
-            and fits(server, self.must_fit)
-            and all(room.matches(server) for room in self.must_have_room)
-        )
-
-    def terms(self) -> Iterator[_Term]:
-        scope = (self.namespace, self.selector.state)
-        yield scope
-        for key, value in self.selector.labels.labels:
-            if not key.startswith(names.REQUEST_LABEL_PREFIX):
-                yield (*scope, "label", key, value)
-        for condition in self.selector.filters:
-            if condition.contains:
-                yield (*scope, "list", condition.key, condition.contains)
+def _query_terms(query: Query) -> Iterator[_Term]:
+    scope = (query.namespace, query.selector.state)
+    yield scope
+    for key, value in query.selector.labels.labels:
+        if not key.startswith(names.REQUEST_LABEL_PREFIX):
+            yield (*scope, "label", key, value)
+    for condition in query.selector.filters:
+        if condition.contains:
+            yield (*scope, "list", condition.key, condition.contains)
 
 
-def _query(request: Request, selector: Selector) -> _Query:
-    actions = request.actions if request.strict else ()
-    rejoining = {condition.key for condition in selector.filters if condition.contains}
-    # Values differ from one request to the next, so for lists the query holds only the room that they need.
-    room = tuple(
-        Filter(LIST, action.key, min_available=max(len(action.add) - len(action.delete), 0))
-        for action in actions
-        if isinstance(action, ListAction) and action.capacity is None and action.key not in rejoining
-    )
-    counters = tuple(action for action in actions if isinstance(action, CounterAction))
-    return _Query(request.namespace, selector, request.scheduling == names.PACKED, request.priorities, counters, room)
+def _node_term(node: str) -> _Term:
+    return (node,)
+
+
+def _has_same_place(old: GameServer, new: GameServer) -> bool:
+    return old["status"] == new["status"] and labels_of(old) == labels_of(new)
 
 
 def _terms(server: GameServer | None) -> set[_Term]:
     if server is None:
         return set()
     scope = (server["metadata"]["namespace"], states.state_of(server))
-    terms: set[_Term] = {scope}
+    terms: set[_Term] = {scope, _node_term(states.node_of(server))}
     terms.update((*scope, label) for label in request_labels_of(server))
     for key, value in labels_of(server).items():
         if not key.startswith(names.REQUEST_LABEL_PREFIX):
             terms.add((*scope, "label", key, value))
+            terms.add((*scope, "label", key))
     for key, entry in (dig(server, "status", "lists") or {}).items():
         terms.update((*scope, "list", key, value) for value in entry.get("values") or ())
     return terms
 
 
-class _Ranking:
-    """One query's matches in order: by node when packing, then by priorities, then by name."""
-
-    def __init__(self, query: _Query, load: NodeLoad) -> None:
-        self._query = query
-        self._load = load
-        self._places: dict[Key, tuple[str, _Rank]] = {}
-        self._members: dict[str, list[_Rank]] = {}
-        self._node_ranks: dict[str, _Rank] = {}
-        self._node_order: list[_Rank] = []
-        self._stale_nodes: set[str] = set()
-
-    def place(self, key: Key, server: GameServer | None) -> None:
-        if place := self._places.pop(key, None):
-            node, rank = place
-            members = self._members[node]
-            del members[bisect_left(members, rank)]
-            self._stale_nodes.add(node)
-        if server is not None and self._query.matches(server):
-            node = states.node_of(server) if self._query.packed else ""
-            rank = (priority_rank(server, self._query.priorities), name_of(server))
-            self._places[key] = node, rank
-            insort(self._members.setdefault(node, []), rank)
-            self._stale_nodes.add(node)
-
-    def load_changed(self, node: str) -> None:
-        if node in self._members:
-            self._stale_nodes.add(node)
-
-    def names(self, rng: random.Random) -> Iterator[str]:
-        self._reorder_nodes()
-        shuffled = not self._query.packed and not self._query.priorities
-        for *_, node in self._node_order:
-            members = self._members[node]
-            start = rng.randrange(len(members)) if shuffled else 0
-            for position in range(start - len(members), start):
-                yield members[position][-1]
-
-    def _reorder_nodes(self) -> None:
-        while self._stale_nodes:
-            node = self._stale_nodes.pop()
-            if rank := self._node_ranks.pop(node, None):
-                del self._node_order[bisect_left(self._node_order, rank)]
-            if members := self._members[node]:
-                rank = self._node_ranks[node] = (-self._load.allocated(node), -self._load.ready(node), members[0], node)
-                insort(self._node_order, rank)
-            else:
-                del self._members[node]
-
-
 class Candidates:
     """The Ready and Allocated servers. Give it every one, whatever its fleet: packing counts them all."""
 
-    def __init__(self, servers: Iterable[GameServer] = (), closed_nodes: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        servers: Iterable[GameServer] = (),
+        nodes: Mapping[str, Node] | None = None,
+        tolerant: Container[Key] = (),
+    ) -> None:
+        """`nodes` are all that exist, by name. If it is None, they are unknown and count against no server.
+
+        `tolerant` are the servers whose Pods are known to tolerate their node's taints.
+        """
         self._servers: dict[Key, GameServer] = {}
         self._by_term: dict[_Term, set[Key]] = {}
-        self._closed_nodes = set(closed_nodes)
+        self._nodes = None if nodes is None else dict(nodes)
+        self._tolerant = tolerant
+        self._withheld: set[Key] = set()
         self._load = NodeLoad()
-        self._rankings: OrderedDict[_Query, _Ranking] = OrderedDict()
+        self._rankings: OrderedDict[Query, Ranking] = OrderedDict()
         for server in servers:
             self.update(key_of(server), server)
 
@@ -158,24 +100,35 @@ class Candidates:
             self._servers[key] = server
         elif old is None:
             return
+        offer_changed = self._judge(key, server)
         # Only status and labels affect the order. This skips the reply to our own write, which was indexed in advance.
-        if old and server and old["status"] == server["status"] and labels_of(old) == labels_of(server):
+        if old and server and not offer_changed and _has_same_place(old, server):
             return
         self._load.update(old, server)
         self._reindex(key, _terms(old), _terms(server))
         nodes = {states.node_of(each) for each in (old, server) if each is not None}
-        offered = self._if_open(server)
+        offered = self._if_offered(key)
         for ranking in self._rankings.values():
             ranking.place(key, offered)
             for node in nodes:
                 ranking.load_changed(node)
 
-    def set_node_closed(self, node: str, closed: bool) -> None:
-        if closed != (node in self._closed_nodes):
-            self._closed_nodes ^= {node}
-            for key, server in [item for item in self._servers.items() if states.node_of(item[1]) == node]:
-                for ranking in self._rankings.values():
-                    ranking.place(key, self._if_open(server))
+    def update_node(self, name: str, node: Node | None) -> None:
+        """Take in a node's latest version, or None if it was deleted."""
+        if self._nodes is None:
+            return
+        old = self._nodes.pop(name, None)
+        if node is not None:
+            self._nodes[name] = node
+        if fitness_of(old) != fitness_of(node):
+            for key in self._by_term.get(_node_term(name), ()):
+                if self._judge(key, self._servers[key]):
+                    for ranking in self._rankings.values():
+                        ranking.place(key, self._if_offered(key))
+
+    def is_withheld(self, key: Key) -> bool:
+        """Whether no new request may have this server, because of its node or its own condition."""
+        return key in self._withheld
 
     def holder_of(self, request: Request) -> GameServer | None:
         """The server that carries this request's id, if any."""
@@ -206,27 +159,71 @@ class Candidates:
     def ranked(self, request: Request, rng: random.Random) -> Iterator[GameServer]:
         """Every server that would do, best first. It is valid until the next update."""
         for selector in request.selectors:
-            for name in self._ranking(_query(request, selector)).names(rng):
+            for name in self._names(query_for(request, selector), rng):
                 server = self._servers[request.namespace, name]
-                if not request.strict or fits(server, request.actions):
+                # A cache sets a server aside without an update if taking it in has failed.
+                if not set_aside_reason(server) and (not request.strict or fits(server, request.actions)):
                     yield server
 
-    def _ranking(self, query: _Query) -> _Ranking:
+    def _names(self, query: Query, rng: random.Random) -> Iterator[str]:
+        labels = query.selector.labels
+        if not labels.expressions:
+            return self._ranking(query).names(rng)
+        keys = self._narrowest(query)
+        for expression in labels.expressions:
+            keys = self._meeting(expression, keys, (query.namespace, query.selector.state))
+        if len(keys) <= _NARROW:
+            return self._rank(query, keys).names(rng)
+        shared = replace(query, selector=replace(query.selector, labels=LabelSelector(labels.labels)))
+        return self._ranking(shared).names_among(keys, rng)
+
+    def _meeting(self, expression: Expression, keys: set[Key], scope: _Term) -> set[Key]:
+        """Those of `keys` that meet the expression, found from the index without looking at each server."""
+        if len(keys) <= _NARROW or expression.key.startswith(names.REQUEST_LABEL_PREFIX):
+            return {key for key in keys if expression.matches(labels_of(self._servers[key]))}
+        label = (*scope, "label", expression.key)
+        terms = [(*label, value) for value in expression.values] or [label]
+        groups = [self._by_term[term] for term in terms if term in self._by_term]
+        if expression.operator in ("In", "Exists"):
+            return set().union(*(keys & group for group in groups))
+        return keys.difference(*groups) if groups else keys
+
+    def _narrowest(self, query: Query) -> set[Key]:
+        return min((self._by_term.get(term, set()) for term in _query_terms(query)), key=len)
+
+    def _ranking(self, query: Query) -> Ranking:
         if ranking := self._rankings.get(query):
             self._rankings.move_to_end(query)
             return ranking
-        keys = min((self._by_term.get(term, set()) for term in query.terms()), key=len)
-        ranking = _Ranking(query, self._load)
-        for key in keys:
-            ranking.place(key, self._if_open(self._servers[key]))
+        keys = self._narrowest(query)
+        ranking = self._rank(query, keys)
         if len(keys) > _NARROW:
             self._rankings[query] = ranking
             if len(self._rankings) > MAX_KEPT_QUERIES:
                 self._rankings.popitem(last=False)
         return ranking
 
-    def _if_open(self, server: GameServer | None) -> GameServer | None:
-        return None if server is None or states.node_of(server) in self._closed_nodes else server
+    def _rank(self, query: Query, keys: Iterable[Key]) -> Ranking:
+        ranking = Ranking(query, self._load)
+        for key in keys:
+            ranking.place(key, self._if_offered(key))
+        return ranking
+
+    def _if_offered(self, key: Key) -> GameServer | None:
+        return None if key in self._withheld else self._servers.get(key)
+
+    def _judge(self, key: Key, server: GameServer | None) -> bool:
+        """Note whether the server is withheld, and return whether that has changed."""
+        withheld = server is not None and (is_unsound(server) or self._is_on_unfit_node(key, server))
+        if changed := withheld != (key in self._withheld):
+            self._withheld ^= {key}
+        return changed
+
+    def _is_on_unfit_node(self, key: Key, server: GameServer) -> bool:
+        if self._nodes is None:
+            return False
+        problem = node_problem(server, self._nodes.get(states.node_of(server)))
+        return problem is not None and not (problem is NodeProblem.TAINTED and key in self._tolerant)
 
     def _reindex(self, key: Key, before: set[_Term], after: set[_Term]) -> None:
         for term in before - after:

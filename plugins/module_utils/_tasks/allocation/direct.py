@@ -14,11 +14,11 @@ from ..._rules.allocation.request_ids import fingerprint, is_answer_to, numbered
 from ..._rules.allocation.write import allocated, allocating_patch
 from ..._rules.errors import InvalidError, MusterError
 from ..._rules.kube.api_errors import ApiError, ConflictError, ForbiddenError, NotFoundError
-from ..._rules.kube.nodes import is_closing
 from ..._rules.kube.objects import key_of, name_of
-from ..._rules.kube.resources import GAMESERVERS, NODES, PODS
+from ..._rules.kube.resources import GAMESERVERS, PODS
 from ..._rules.kube.shapes import GameServer
 from ..._rules.servers.pod_metadata import pod_metadata_patch
+from .candidates import read_candidates
 from .claims import move_claim, read_claim
 
 _CONTENTION_SECONDS = 60
@@ -53,7 +53,6 @@ class DirectAllocator:
         self._claiming = shared_id and not client.dry_run
         self._random = random.Random()
         self._candidates = Candidates()
-        self._closed_nodes: list[str] = []
         # Rivals that pack all want the same server, so each lost race widens the choice to more of the best.
         self._spread = 1
         self._held: set[str] = set()
@@ -62,7 +61,6 @@ class DirectAllocator:
     def allocate(self, count: int) -> None:
         """If this fails partway, `grants` still lists the servers that were taken."""
         requests = numbered(self._request, count)
-        self._closed_nodes = self._read_closed_nodes()
         self._read_servers()
         held = self._held = {name_of(server) for request in requests if (server := self._candidates.answer_to(request))}
         on_offer = {name_of(server) for server in self._candidates.ranked(self._request, self._random)}
@@ -157,14 +155,7 @@ class DirectAllocator:
         return server
 
     def _read_servers(self) -> None:
-        pages = self._client.pages(GAMESERVERS, self._request.namespace)
-        self._candidates = Candidates((server for page in pages for server in page), self._closed_nodes)
-
-    def _read_closed_nodes(self) -> list[str]:
-        try:
-            return [name_of(node) for page in self._client.pages(NODES, None) for node in page if is_closing(node)]
-        except ForbiddenError:
-            return []
+        self._candidates = read_candidates(self._client, self._request)
 
 
 def apply_pod_metadata(client: Client, server: GameServer) -> bool:
