@@ -8,8 +8,12 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.re
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import AllocationResult
 
 MAX_BODY_BYTES = 128 * 1024
-REQUEST_SECONDS = 10
-MULTI_CLUSTER_SECONDS = 30
+# When every API call takes 4 s, a request may have to wait for a new leader, and then make several calls.
+REQUEST_SECONDS = 30
+# The Kubernetes API gives a call up after 60 s.
+MULTI_CLUSTER_SECONDS = 55
+ONE_CLUSTER_SECONDS = 25
+"""What a request across clusters gives each of them to allocate, which leaves time for the next."""
 
 
 class Mode(StrEnum):

@@ -37,6 +37,10 @@ HTTP_STATUS = {
 }
 
 
+NOTHING_ALLOCATED = "; nothing was allocated"
+"""Ends the message of a failure that certainly took no server. Other clusters read it, so it must not change."""
+
+
 class AllocationError(Exception):
     def __init__(self, code: Code, message: str) -> None:
         super().__init__(message)
@@ -56,6 +60,10 @@ class OutOfTimeError(AllocationError):
 
 class NotDecidingError(Exception):
     """The replica is not the leader, or was lost in a way that makes it safe to send the request again."""
+
+
+class LeaderLostError(NotDecidingError):
+    """The leader may have acted on the request, which is safe to send again only because of its id or its mode."""
 
 
 class UnsentError(AllocationError):

@@ -27,6 +27,8 @@ from muster.allocator.tls import Material, server_context
 # The annotations on the leader's Lease.
 URL, FINGERPRINT, TOKEN = "muster/peer-url", "muster/peer-fingerprint", "muster/peer-token"
 ROUTE = "/v1/decide"
+CALL_HEADER = "Muster-Call"
+"""Names one forwarded request without an id. A follower that drops the reply sends it again, with the method DELETE."""
 NOT_DECIDING = 421
 """The HTTP status by which a replica says that it is not the leader and has done nothing."""
 

@@ -16,6 +16,7 @@ from muster.allocator.doors.peers import peer_app
 from muster.allocator.doors.rest import rest_app
 from muster.allocator.metrics import AllocationMetrics
 from muster.allocator.peer_protocol import new_credentials
+from muster.allocator.reports import Reports
 from muster.allocator.routing.forwarder import Forwarder
 from muster.allocator.routing.leader import Leader
 from muster.allocator.routing.multicluster import MultiCluster
@@ -24,6 +25,7 @@ from muster.allocator.routing.router import Router
 from muster.allocator.settings import Certificate, Settings
 from muster.allocator.tls import Material, ReloadingTls, read_trusted
 from muster.kube import Client, Election, load_config
+from muster.kube.link import replace_silent_connections
 from muster.service.http import health_app, serving
 from muster.service.measured_client import MeasuredClient
 from muster.service.metrics import Metrics
@@ -40,7 +42,7 @@ async def serve(settings: Settings, stopping: asyncio.Event) -> None:
         client = MeasuredClient(load_config(settings.kubeconfig), "muster-allocator", metrics.registry)
         await stack.enter_async_context(client)
         allocations = AllocationMetrics(client, metrics.registry)
-        await stack.enter_async_context(running(allocations.fleets.run()))
+        await stack.enter_async_context(running(allocations.fleets.run(), replace_silent_connections(client)))
         router, leader = await _start_routing(stack, client, settings, metrics, allocations)
         allocate = allocations.measuring(router.allocate)
         await _open_doors(stack, allocate, settings, stopping)
@@ -65,19 +67,20 @@ async def _start_routing(
     connector, timeout = aiohttp.TCPConnector(limit=0), aiohttp.ClientTimeout(sock_connect=2)
     http = await stack.enter_async_context(aiohttp.ClientSession(connector=connector, timeout=timeout))
     remotes = stack.enter_context(closing(Remotes(client)))
+    reports = Reports(client, metrics.registry)
     credentials = new_credentials()
     # The Lease must name the peer port, so that port opens before the router exists. Nobody has its token until then.
     for_peer = allocations.measuring(lambda request, mode: router.allocate_for_peer(request, mode), timed=False)
-    peers = peer_app(credentials.token, for_peer)
+    peers = peer_app(credentials.token, for_peer, reports.undelivered)
     port = await stack.enter_async_context(serving(peers, settings.address, settings.peer_port, credentials.tls))
     notice = credentials.notice(settings.peer_address, port)
     election = Election(client, settings.system_namespace, _LEASE, seconds=settings.lease_seconds, notice=notice)
-    leadership = Leadership(client, election, settings.max_writes)
+    leadership = Leadership(client, election, settings.max_writes, reports)
     leader = Leader(election, leadership, Forwarder(http, election))
     clusters = MultiCluster(client, leader, remotes)
     router: Router = Router(leader, leadership, clusters, settings.max_waiting)
     stack.push_async_callback(farewell)
-    await stack.enter_async_context(running(election.run(lead), clusters.policies.run()))
+    await stack.enter_async_context(running(election.run(lead), clusters.policies.run(), reports.run()))
     stack.push_async_callback(leadership.stop_deciding)
     return router, leader
 

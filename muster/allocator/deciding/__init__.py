@@ -2,5 +2,5 @@
 
 `leadership.py` keeps a decider running for as long as this replica holds the Lease. `decider.py` chooses a server,
 and `writer.py` stores the allocation. Before a request is refused, `freshness.py` checks with the API server that the
-cache has missed no server.
+cache has missed no server. `refusals.py` remembers the servers that a policy protects.
 """

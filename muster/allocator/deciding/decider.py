@@ -4,8 +4,15 @@ import asyncio
 import random
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.candidates import Candidates
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.delivery import (
+    delivered_patch,
+    is_undelivered,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_ids import (
     RequestIdReusedError,
@@ -15,30 +22,46 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.re
     AllocationResult,
     allocation_result,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import key_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, NODES
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, Node
 from muster.allocator.calls import Mode
 from muster.allocator.deciding.freshness import Freshness
+from muster.allocator.deciding.refusals import Refusals, is_refusal
 from muster.allocator.deciding.writer import Writer
-from muster.allocator.errors import AllocationError, Code, NotDecidingError, UnknownIdError
+from muster.allocator.errors import NOTHING_ALLOCATED, AllocationError, Code, NotDecidingError, UnknownIdError
+from muster.allocator.reports import Reports
+from muster.allocator.shares import Shares
 from muster.allocator.turns import Turns
 from muster.kube import ApiError, Cache, Client
 from muster.kube.trim import node_essentials, server_without_spec
 
 MAX_IN_PROGRESS = 128
 
-_CHOOSING_SECONDS = 8
-# The cause of a refused write may be one server, such as one whose annotations are full. So we try a few others
+_CHOOSING_SECONDS = 20
+# A request may be refused on one server alone, such as one whose annotations it would overfill. So we try a few others
 # before we blame the request.
 _MAX_REFUSED_WRITES = 3
-_REFUSALS = (400, 413, 422)
+
+
+@dataclass(slots=True)
+class _Call:
+    request: Request
+    mode: Mode
+    has_caller: bool = True
+    taken: AllocationResult | None = None
+    """What this call has allocated, until that is reported as undelivered."""
+
+    def is_wanted(self) -> bool:
+        return self.has_caller
 
 
 class Decider:
     def __init__(
-        self, client: Client, tasks: asyncio.TaskGroup, is_leader: Callable[[], bool], max_writes: int
+        self, client: Client, tasks: asyncio.TaskGroup, is_leader: Callable[[], bool], max_writes: int, reports: Reports
     ) -> None:
+        self._reports = reports
+        self._refusals = Refusals(client, reports)
         self._tasks = tasks
         self._is_leader = is_leader
         self._random = random.Random()
@@ -47,8 +70,8 @@ class Decider:
         self._candidates = Candidates(nodes={})
         self._writer = Writer(self._servers, self._candidates, tasks, is_leader, max_writes)
         self._freshness = Freshness(client, self._servers, tasks)
-        self._places = asyncio.Semaphore(MAX_IN_PROGRESS)
-        self._in_progress: set[asyncio.Task[AllocationResult | Exception]] = set()
+        self._places = Shares(MAX_IN_PROGRESS)
+        self._in_progress: set[asyncio.Task[object]] = set()
         self._turns = Turns()
         self._nodes.listen(self._on_node)
 
@@ -64,43 +87,69 @@ class Decider:
             await asyncio.wait(self._in_progress)
 
     async def allocate(self, request: Request, mode: Mode) -> AllocationResult:
-        """A request that is cancelled while it waits takes no server. Once it has started, it runs to the end."""
-        await self._places.acquire()
+        """A request that is cancelled before its write is sent takes no server. A sent write is seen through."""
+        await self._places.take(request.namespace)
         if not self._is_leader():
-            self._places.release()
+            self._places.give_back(request.namespace)
             raise NotDecidingError
-        task = self._tasks.create_task(self._outcome(request, mode))
+        call = _Call(request, mode)
+        task = self._tasks.create_task(self._outcome(call))
         self._in_progress.add(task)
-        task.add_done_callback(self._on_done)
-        await asyncio.wait([task])
+        task.add_done_callback(partial(self._on_done, request.namespace))
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError:
+            call.has_caller = False
+            # The task has just ended, and so cannot report this itself.
+            if call.taken:
+                late = asyncio.create_task(self._report_in_turn(call))
+                self._in_progress.add(late)
+                late.add_done_callback(self._in_progress.discard)
+            raise
         if task.cancelled():
             raise AllocationError(Code.UNAVAILABLE, "the allocator lost its lead; retry with the same requestId")
         if isinstance(outcome := task.result(), Exception):
             raise outcome
         return outcome
 
-    def _on_done(self, task: asyncio.Task[AllocationResult | Exception]) -> None:
+    def _on_done(self, namespace: str, task: asyncio.Task[object]) -> None:
         self._in_progress.discard(task)
-        self._places.release()
+        self._places.give_back(namespace)
 
     def _on_node(self, old: Node | None, new: Node | None) -> None:
         if node := new or old:
             self._candidates.update_node(name_of(node), new)
 
-    async def _outcome(self, request: Request, mode: Mode) -> AllocationResult | Exception:
+    async def _outcome(self, call: _Call) -> AllocationResult | Exception:
         """An error is returned and not raised, because it would end the task group and every other request."""
         try:
-            async with self._turns.taken_by(request):
-                return allocation_result(await self._earlier_answer(request) or await self._take(request, mode))
+            async with self._turns.taken_by(call.request):
+                server = await self._earlier_answer(call.request) or await self._take(call)
+                if not call.has_caller:
+                    # A retry waits for its turn, so it finds the mark and removes it.
+                    await self._report(call)
+                elif call.mode is not Mode.DRY_RUN and is_undelivered(server):
+                    with suppress(ApiError):  # The caller needs its server more than we need the mark gone.
+                        server = await self._servers.patch(server, delivered_patch())
+                return call.taken or allocation_result(server)
         except RequestIdReusedError as error:
             return AllocationError(Code.ALREADY_EXISTS, str(error))
         except ApiError as error:
-            if error.status in _REFUSALS:
+            if is_refusal(error):
                 return AllocationError(Code.INVALID_ARGUMENT, f"the write was refused: {error}")
             code = Code.UNAVAILABLE if error.status in (0, 429) or error.status >= 500 else Code.INTERNAL
-            return AllocationError(code, f"the Kubernetes API failed: {error}")
+            return AllocationError(code, f"the Kubernetes API failed: {error}{NOTHING_ALLOCATED}")
         except Exception as error:  # noqa: BLE001 - raised again in the caller's task
             return error
+
+    async def _report(self, call: _Call) -> None:
+        result, call.taken = call.taken, None
+        if result:
+            await self._reports.undelivered(call.request.namespace, result)
+
+    async def _report_in_turn(self, call: _Call) -> None:
+        async with self._turns.taken_by(call.request):
+            await self._report(call)
 
     async def _earlier_answer(self, request: Request) -> GameServer | None:
         if not request.request_id or not (holder := self._candidates.holder_of(request)):
@@ -109,17 +158,21 @@ class Decider:
         current = await self._servers.refresh(holder)
         return current if current and is_answer_to(current, request) else None
 
-    async def _take(self, request: Request, mode: Mode) -> GameServer:
+    async def _take(self, call: _Call) -> GameServer:
+        request, mode = call.request, call.mode
         if mode is Mode.FIND:
             raise UnknownIdError
         give_up_at = time.monotonic() + _CHOOSING_SECONDS
         refused: dict[str, ApiError] = {}
         caught_up = False
-        while time.monotonic() < give_up_at:
+        while call.has_caller and time.monotonic() < give_up_at:
             if not self._is_leader():
                 raise NotDecidingError
             ranked = self._candidates.ranked(request, self._random)
-            server = next((each for each in ranked if name_of(each) not in refused), None)
+            passed_over = self._refusals.passed_over
+            server = next(
+                (each for each in ranked if name_of(each) not in refused and key_of(each) not in passed_over), None
+            )
             if refused and (server is None or len(refused) >= _MAX_REFUSED_WRITES):
                 raise refused.popitem()[1]
             if server is None and caught_up:
@@ -130,20 +183,22 @@ class Decider:
                 caught_up = True
             elif mode is Mode.DRY_RUN:
                 return server
-            elif taken := await self._claim(server, request, refused):
+            elif taken := await self._claim(server, call, refused):
+                call.taken = allocation_result(taken)
                 return taken
             else:
                 caught_up = False
             # A module or another leader may have served this same request id in the meantime.
             if earlier := await self._earlier_answer(request):
                 return earlier
-        raise AllocationError(Code.ABORTED, "other writers kept changing the chosen servers; nothing was allocated")
+        raise AllocationError(Code.ABORTED, f"other writers kept changing the chosen servers{NOTHING_ALLOCATED}")
 
-    async def _claim(self, server: GameServer, request: Request, refused: dict[str, ApiError]) -> GameServer | None:
+    async def _claim(self, server: GameServer, call: _Call, refused: dict[str, ApiError]) -> GameServer | None:
         try:
-            return await self._writer.claim(server, request)
+            return await self._writer.claim(server, call.request, call.is_wanted)
         except ApiError as error:
-            if error.status not in _REFUSALS:
+            if not is_refusal(error):
                 raise
-            refused[name_of(server)] = error
+            if not await self._refusals.blame(self._servers.get(key_of(server)) or server):
+                refused[name_of(server)] = error
             return None

@@ -3,14 +3,18 @@
 import asyncio
 import contextlib
 
-from muster.allocator.calls import REQUEST_SECONDS
 from muster.allocator.deciding.decider import Decider
 from muster.allocator.errors import NotDecidingError
+from muster.allocator.reports import Reports
 from muster.kube import Client, Election
+
+# Nobody decides meanwhile, so a write that hangs must not be waited for long.
+_FINISH_SECONDS = 10
 
 
 class Leadership:
-    def __init__(self, client: Client, election: Election, max_writes: int) -> None:
+    def __init__(self, client: Client, election: Election, max_writes: int, reports: Reports) -> None:
+        self._reports = reports
         self._client = client
         self._election = election
         self._max_writes = max_writes
@@ -31,7 +35,9 @@ class Leadership:
         """Run one term of office. The election cancels it when the Lease is lost."""
         async with asyncio.TaskGroup() as tasks:
             term_over = False
-            decider = Decider(self._client, tasks, lambda: self._election.leading and not term_over, self._max_writes)
+            decider = Decider(
+                self._client, tasks, lambda: self._election.leading and not term_over, self._max_writes, self._reports
+            )
             try:
                 await decider.start()
                 self._decider = decider
@@ -46,4 +52,4 @@ class Leadership:
         decider, self._decider = self._decider, None
         if decider:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(decider.finish(), REQUEST_SECONDS)
+                await asyncio.wait_for(decider.finish(), _FINISH_SECONDS)

@@ -26,12 +26,14 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes i
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.syntax import (
     MAX_ANNOTATION_BYTES,
 )
+from muster.allocator.shares import Shares
 from muster.kube import ApiError, Cache, ConflictError, NotFoundError, UnavailableError
+from muster.kube.backoff import retry_pause
 
 log = logging.getLogger(__name__)
 
-_THROTTLED_SECONDS = 5
-_PAUSE_SECONDS = 0.1
+_THROTTLED_SECONDS = 15
+_FIRST_PAUSE_SECONDS = 0.1
 
 
 @dataclass
@@ -40,6 +42,8 @@ class _Claims:
 
     stored: GameServer
     queue: list[tuple[GameServer, asyncio.Future[GameServer | None]]] = field(default_factory=list)
+    callers: list[Callable[[], bool]] = field(default_factory=list)
+    """For each request in the queue, whether its caller still waits."""
 
 
 class Writer:
@@ -58,12 +62,14 @@ class Writer:
         self._tasks = tasks
         self._may_write = may_write
         # More writes at once would only queue in the API server, and each needs a TLS connection of its own.
-        self._lanes = asyncio.Semaphore(max_writes)
+        self._lanes = Shares(max_writes)
         self._claims: dict[Key, _Claims] = {}
         self._writes: dict[Key, asyncio.Task[None]] = {}
         servers.listen(self._on_server)
 
-    def claim(self, server: GameServer, request: Request) -> asyncio.Future[GameServer | None]:
+    def claim(
+        self, server: GameServer, request: Request, is_wanted: Callable[[], bool]
+    ) -> asyncio.Future[GameServer | None]:
         """The future gives the server once it is stored, or None if the request must choose again."""
         key = key_of(server)
         wanted = allocated(server, request, time.time())
@@ -75,6 +81,7 @@ class Writer:
             self._writes[key] = self._tasks.create_task(self._write(key))
         answer: asyncio.Future[GameServer | None] = asyncio.get_running_loop().create_future()
         self._claims[key].queue.append((wanted, answer))
+        self._claims[key].callers.append(is_wanted)
         self._candidates.update(key, wanted)
         return answer
 
@@ -94,7 +101,7 @@ class Writer:
         sent = len(claims.queue)
         stored, refusal = False, None
         try:
-            stored = await self._store(claims.stored, claims.queue[-1][0])
+            stored = await self._store(claims.stored, claims.queue[-1][0], claims.callers[:sent])
         except Exception as error:  # noqa: BLE001 - it goes to the callers, and must not end the term
             refusal = error
         finally:
@@ -108,45 +115,57 @@ class Writer:
             else:
                 answer.set_result(wanted if stored and position < sent else None)
 
-    async def _store(self, server: GameServer, wanted: GameServer) -> bool:
-        wanted = signed(wanted, secrets.token_hex(4))
+    async def _store(self, server: GameServer, wanted: GameServer, callers: list[Callable[[], bool]]) -> bool:
+        wanted, key, failures = signed(wanted, secrets.token_hex(4)), key_of(server), 0
         patch, give_up_at = allocating_patch(server, wanted), time.monotonic() + _THROTTLED_SECONDS
         while True:
             try:
-                async with self._lanes:
-                    if not self._may_write():
+                await self._lanes.take(key[0])
+                try:
+                    # While the write waited for its lane, a caller may have left or the server's node may have failed.
+                    if (
+                        not self._may_write()
+                        or self._candidates.is_withheld(key)
+                        or not all(waits() for waits in callers)
+                    ):
                         return False
-                    # Its callers may have given up by now, and it would take the server for nobody.
                     if time.monotonic() > give_up_at:
                         raise ApiError(429, f"it took no further write for {_THROTTLED_SECONDS} s")
                     await self._servers.patch(server, patch)
+                finally:
+                    self._lanes.give_back(key[0])
             except (ConflictError, NotFoundError):
                 await self._read_back(server)
                 return False
             except UnavailableError as error:
                 return await self._settle(server, wanted, error)
             except ApiError as error:
-                if error.status != 429 or time.monotonic() > give_up_at:
+                failures += 1
+                pause = retry_pause(failures, error, first=_FIRST_PAUSE_SECONDS)
+                if error.status != 429 or time.monotonic() + pause > give_up_at:
                     raise
-                await asyncio.sleep(_PAUSE_SECONDS)
+                await asyncio.sleep(pause)
             else:
                 return True
 
     async def _settle(self, server: GameServer, wanted: GameServer, error: UnavailableError) -> bool:
         """Find out whether a write without a reply was stored. If it may still arrive, first make it fail."""
         log.warning("no answer to the allocation of %s/%s: %s", *key_of(server), error)
-        fence = fencing_patch(server, secrets.token_hex(4))
+        fence, failures = fencing_patch(server, secrets.token_hex(4)), 0
         while (current := await self._read_back(server)) and version_of(current) == version_of(server):
             try:
                 await self._servers.patch(server, fence)
-            except ApiError:
-                await asyncio.sleep(5 * _PAUSE_SECONDS)
+            except ApiError as failure:
+                failures += 1
+                await asyncio.sleep(retry_pause(failures, failure, first=_FIRST_PAUSE_SECONDS))
         return bool(current and has_landed(wanted, current))
 
     async def _read_back(self, server: GameServer) -> GameServer | None:
         """Keep trying. Until the outcome is known, a retry with the same id must not be given another server."""
+        failures = 0
         while True:
             try:
                 return await self._servers.refresh(server)
-            except ApiError:
-                await asyncio.sleep(5 * _PAUSE_SECONDS)
+            except ApiError as error:
+                failures += 1
+                await asyncio.sleep(retry_pause(failures, error, first=_FIRST_PAUSE_SECONDS))

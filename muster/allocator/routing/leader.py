@@ -7,11 +7,14 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.re
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import AllocationResult
 from muster.allocator.calls import Mode
 from muster.allocator.deciding.leadership import Leadership
-from muster.allocator.errors import Code, NotDecidingError, UnsentError
+from muster.allocator.errors import NOTHING_ALLOCATED, Code, LeaderLostError, NotDecidingError, UnsentError
 from muster.allocator.routing.forwarder import Forwarder
 from muster.kube import Election
 
-_LEADERLESS_SECONDS = 8
+# When the API server turns slow, the Lease runs out once, and the next leader needs several slow calls to start.
+_LEADERLESS_SECONDS = 20
+BRIEF_PATIENCE_SECONDS = 8
+"""How long to wait for a leader if other clusters can serve the request."""
 _LOOK_AGAIN_SECONDS = 0.05
 
 
@@ -27,16 +30,19 @@ class Leader:
         """Whether this replica decides, or knows which one does."""
         return self._leadership.has_decider or self._election.holder not in ("", self._election.identity)
 
-    async def allocate(self, request: Request, mode: Mode) -> AllocationResult:
+    async def allocate(self, request: Request, mode: Mode, patience: float = _LEADERLESS_SECONDS) -> AllocationResult:
         """Have the leader decide a request for this cluster."""
+        assurance = NOTHING_ALLOCATED
         while True:
             try:
                 if self._election.holder == self._election.identity:
                     return await self._leadership.require_lead().allocate(request, mode)
                 return await self._forwarder.forward(request, mode)
-            except NotDecidingError:
-                if not await self._wait_for_failover():
-                    message = "no allocator holds the lead; is the Kubernetes API reachable?"
+            except NotDecidingError as error:
+                if isinstance(error, LeaderLostError):
+                    assurance = ""
+                if not await self._wait_for_failover(patience):
+                    message = f"no allocator holds the lead (is the Kubernetes API reachable?){assurance}"
                     raise UnsentError(Code.UNAVAILABLE, message) from None
 
     async def hand_over(self, request: Request, mode: Mode) -> AllocationResult | None:
@@ -48,16 +54,16 @@ class Leader:
                 self._leadership.require_lead()
                 return None
             except NotDecidingError:
-                if not await self._wait_for_failover():
+                if not await self._wait_for_failover(BRIEF_PATIENCE_SECONDS):
                     return None
 
-    async def _wait_for_failover(self) -> bool:
+    async def _wait_for_failover(self, patience: float) -> bool:
         """Pause, or return False if the failover has taken too long. All requests share one clock for that."""
         now = time.monotonic()
         if now - self._last_missed >= 1:
             self._missing_since = now
         self._last_missed = now
-        if now - self._missing_since > _LEADERLESS_SECONDS:
+        if now - self._missing_since > patience:
             return False
         await asyncio.sleep(_LOOK_AGAIN_SECONDS)
         return True

@@ -14,15 +14,23 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.re
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_ids import request_label
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import AllocationResult
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import ALLOCATION_POLICIES
-from muster.allocator.calls import REQUEST_SECONDS, Mode
-from muster.allocator.errors import AllocationError, Code, OutOfTimeError, UnknownIdError, UnsentError
-from muster.allocator.routing.leader import Leader
+from muster.allocator.calls import ONE_CLUSTER_SECONDS, Mode
+from muster.allocator.errors import (
+    NOTHING_ALLOCATED,
+    AllocationError,
+    Code,
+    OutOfTimeError,
+    UnknownIdError,
+    UnsentError,
+)
+from muster.allocator.routing.leader import BRIEF_PATIENCE_SECONDS, Leader
 from muster.allocator.routing.remotes import Remotes
 from muster.allocator.turns import Turns
 from muster.kube import Cache, Client
 
 MAX_REMEMBERED_IDS = 50_000
 
+_FIND_SECONDS = 10
 # After one of these errors, the cluster may have allocated a server anyway.
 _IN_DOUBT = (Code.UNKNOWN, Code.DEADLINE_EXCEEDED, Code.UNAVAILABLE, Code.INTERNAL)
 
@@ -78,7 +86,9 @@ class MultiCluster:
             found = await self._ask(named, destination, Mode.FIND, insist=True) if named.request_id else outcome
             if not isinstance(found, AllocationError):
                 return found
-            if found.code != Code.NOT_FOUND and request.request_id:
+            # The next cluster would give a second server, unless this one certainly has none for the request.
+            is_assured = not request.request_id and str(outcome).endswith(NOTHING_ALLOCATED)
+            if found.code != Code.NOT_FOUND and not is_assured:
                 raise outcome
         if isinstance(outcome, AllocationError):
             self._note(request, None)
@@ -111,12 +121,12 @@ class MultiCluster:
             return error
 
     async def _ask_this_cluster(self, request: Request, mode: Mode) -> AllocationResult:
-        """This cluster gets the time of a plain request, which leaves some for the clusters after it."""
+        seconds = ONE_CLUSTER_SECONDS if mode is Mode.ALLOCATE else _FIND_SECONDS
         try:
-            async with asyncio.timeout(REQUEST_SECONDS):
-                return await self._leader.allocate(request, mode)
+            async with asyncio.timeout(seconds):
+                return await self._leader.allocate(request, mode, BRIEF_PATIENCE_SECONDS)
         except TimeoutError:
-            raise OutOfTimeError(REQUEST_SECONDS) from None
+            raise OutOfTimeError(seconds) from None
 
     def _note(self, request: Request, cluster: str | None) -> None:
         if request.request_id:

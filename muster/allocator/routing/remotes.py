@@ -14,14 +14,14 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.cl
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import AllocationResult
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import SECRETS
-from muster.allocator.calls import Mode
+from muster.allocator.calls import ONE_CLUSTER_SECONDS, Mode
 from muster.allocator.errors import AllocationError, Code, UnsentError
 from muster.allocator.messages import read_response, request_message
 from muster.allocator.proto.allocation_grpc import AllocationServiceStub, RequestServiceStub
 from muster.kube import ApiError, Client, UnavailableError
 
 _CONNECT_SECONDS = 2
-_CALL_SECONDS = {Mode.ALLOCATE: 10, Mode.FIND: 3}
+_CALL_SECONDS = {Mode.ALLOCATE: ONE_CLUSTER_SECONDS, Mode.FIND: 3}
 # An endpoint that cannot be reached is skipped this long, so that it does not delay every request.
 _DOWN_SECONDS = 3
 _SECRET_SECONDS = 10

@@ -6,9 +6,10 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.re
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import AllocationResult
 from muster.allocator.calls import MULTI_CLUSTER_SECONDS, REQUEST_SECONDS, Allocate, Mode
 from muster.allocator.deciding.leadership import Leadership
-from muster.allocator.errors import Code, OutOfTimeError, UnsentError
+from muster.allocator.errors import NOTHING_ALLOCATED, Code, OutOfTimeError, UnsentError
 from muster.allocator.routing.leader import Leader
 from muster.allocator.routing.multicluster import MultiCluster
+from muster.allocator.shares import Shares
 
 
 class Router:
@@ -18,7 +19,7 @@ class Router:
         self._leadership = leadership
         self._clusters = clusters
         self._max_waiting = max_waiting
-        self._waiting = 0
+        self._waiting = Shares(max_waiting)
 
     async def allocate(self, request: Request, mode: Mode) -> AllocationResult:
         """Serve a client's request."""
@@ -42,15 +43,14 @@ class Router:
         return await (self._clusters if request.policy_selector else decider).allocate(request, mode)
 
     async def _within_limits(self, route: Allocate, request: Request, mode: Mode) -> AllocationResult:
-        if self._waiting >= self._max_waiting:
-            message = f"overloaded: the limit of {self._max_waiting} waiting requests is reached; nothing was allocated"
+        if not self._waiting.try_take(request.namespace):
+            message = f"overloaded: the limit of {self._max_waiting} waiting requests is reached{NOTHING_ALLOCATED}"
             raise UnsentError(Code.UNAVAILABLE, message)
         seconds = MULTI_CLUSTER_SECONDS if request.policy_selector else REQUEST_SECONDS
-        self._waiting += 1
         try:
             async with asyncio.timeout(seconds):
                 return await route(request, mode)
         except TimeoutError:
             raise OutOfTimeError(seconds) from None
         finally:
-            self._waiting -= 1
+            self._waiting.give_back(request.namespace)

@@ -29,6 +29,8 @@ REASON_ANNOTATION: Final = "muster/reason"
 SET_ASIDE_ANNOTATION: Final = "muster/set-aside"
 # "true" on a server in use whose node no longer has the address that players were given.
 ADDRESS_CHANGED_LABEL: Final = "muster/address-changed"
+# "true" on an Allocated server whose caller never got the reply.
+UNDELIVERED_LABEL: Final = "muster/undelivered"
 # The tolerations of a server's Pod, as JSON, where admission has added one that matters.
 TOLERATIONS_ANNOTATION: Final = "muster/tolerations"
 # How often a server got other host ports, and the uid of the Pod that had the old ones.

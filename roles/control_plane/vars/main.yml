@@ -50,6 +50,10 @@ __control_plane_services:
       - apiGroups: [""]
         resources: [nodes]
         verbs: [list, watch]
+      # The allocator reports a server that a policy does not let it allocate.
+      - apiGroups: [""]
+        resources: [events]
+        verbs: [create]
     system:
       - apiGroups: [coordination.k8s.io]
         resources: [leases]

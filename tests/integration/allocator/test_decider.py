@@ -4,17 +4,23 @@ import asyncio
 from contextlib import asynccontextmanager
 
 import pytest
+from prometheus_client import CollectorRegistry
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import parse_request
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import error_for_reply
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import labels_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import UNDELIVERED_LABEL
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import ready_patch
 from muster.allocator.calls import Mode
 from muster.allocator.deciding.decider import Decider
 from muster.allocator.errors import AllocationError, Code
+from muster.allocator.reports import Reports
 from muster.kube import Client, ConflictError, UnavailableError, load_config
 from muster.service.runtime import running
 from tests.support.fleets import servers_of, wait_ready
-from tests.support.servers import scale, sdk_allocate, set_state
+from tests.support.servers import change, scale, sdk_allocate, set_state
+from tests.support.waiting import eventually_async
 
 LOST = UnavailableError(0, "lost")
 
@@ -24,6 +30,10 @@ class Unreliable(Client):
 
     faults = ()
     is_cut_off = False
+
+    def __init__(self, config):
+        super().__init__(config)
+        self.registry = CollectorRegistry()
 
     async def watch(self, *_, **__):
         await asyncio.Event().wait()
@@ -45,7 +55,7 @@ async def deciding(sandbox, namespace, max_writes=16):
 
     async def term():
         async with asyncio.TaskGroup() as tasks:
-            decider = Decider(client, tasks, lambda: True, max_writes)
+            decider = Decider(client, tasks, lambda: True, max_writes, Reports(client, client.registry))
             await decider.start()
             started.set_result(decider)
 
@@ -116,3 +126,44 @@ async def test_a_stale_cache_neither_gives_a_taken_server_nor_refuses_a_ready_on
             with pytest.raises(AllocationError) as caught:
                 await allocate(requestId="one")
             assert caught.value.code == code
+
+
+@pytest.mark.parametrize("request_id", ["", "one"])
+async def test_a_server_whose_caller_left_is_marked_until_it_is_received_or_ready(
+    api, sandbox, namespace, make_fleet, request_id
+):
+    make_fleet(replicas=2)
+
+    def marked():
+        return [name_of(each) for each in api.list(GAMESERVERS, namespace) if UNDELIVERED_LABEL in labels_of(each)]
+
+    async def both_callers_leave(send):
+        for call in calls:
+            call.cancel()
+        return await send()
+
+    async with deciding(sandbox, namespace, max_writes=1) as (client, allocate):
+        client.faults = [both_callers_leave]
+        calls = [asyncio.create_task(allocate(requestId=request_id)), asyncio.create_task(allocate())]
+        (name,) = await eventually_async(marked)
+        # The second write was still waiting for its lane, and so was never sent.
+        assert list(map(name_of, servers_of(api, namespace, "arena", "Allocated"))) == [name]
+        assert client.registry.get_sample_value("muster_allocator_undelivered_total") == 1
+        if request_id:
+            assert await allocate(requestId=request_id) == name
+        else:
+            change(api, namespace, name, ready_patch)
+        assert marked() == []
+
+
+async def test_a_throttled_write_is_not_repeated_before_the_time_asked_for(sandbox, namespace, make_fleet):
+    make_fleet(replicas=1)
+
+    async def come_back_in_a_minute(_send):
+        raise error_for_reply(429, b"", "60")
+
+    async with deciding(sandbox, namespace) as (client, allocate):
+        client.faults = [come_back_in_a_minute]
+        with pytest.raises(AllocationError) as caught:
+            await allocate()
+        assert caught.value.code == Code.UNAVAILABLE

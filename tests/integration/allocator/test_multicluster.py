@@ -95,7 +95,7 @@ def test_priority_failover_and_request_ids_between_two_clusters(api, namespace, 
 
 
 @contextmanager
-def full_cluster(pki):
+def full_cluster(pki, find=grpc.StatusCode.NOT_FOUND, allocate=grpc.StatusCode.RESOURCE_EXHAUSTED):
     """Another cluster's allocator, which has no server. Yields its endpoint, and a list of the calls that it gets."""
     calls = []
 
@@ -107,8 +107,8 @@ def full_cluster(pki):
         return grpc.method_handlers_generic_handler(service, {method: grpc.unary_unary_rpc_method_handler(refuse)})
 
     handlers = [
-        refusing("allocation.RequestService", "Find", grpc.StatusCode.NOT_FOUND),
-        refusing("allocation.AllocationService", "Allocate", grpc.StatusCode.RESOURCE_EXHAUSTED),
+        refusing("allocation.RequestService", "Find", find),
+        refusing("allocation.AllocationService", "Allocate", allocate),
     ]
     identity = tuple((pki.folder / name).read_bytes() for name in ("server.key", "server.crt"))
     with ThreadPoolExecutor(1) as pool:
@@ -158,3 +158,17 @@ def test_without_a_leader_the_other_clusters_are_still_tried_once(api, sandbox, 
             request = from_fleet(namespace, requestId="match-1", multiClusterSetting={"enabled": True})
             assert post(alone.url, request)[0] == 429
     assert calls == ["Find", "Allocate"]
+
+
+def test_a_request_without_an_id_stops_at_a_cluster_that_may_have_served_it(
+    api, sandbox, namespace, make_fleet, tmp_path
+):
+    make_fleet(replicas=1)
+    pki = Pki(tmp_path / "pki")
+    with full_cluster(pki, grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED) as (endpoint, _):
+        issuer = base64.b64encode((pki.folder / "ca.crt").read_bytes()).decode()
+        add_policy(api, namespace, "unsure", 1, allocationEndpoints=[endpoint], serverCa=issuer)
+        add_policy(api, namespace, "near", 2)
+        with allocator(sandbox, group=namespace) as only:
+            assert post(only.url, from_fleet(namespace, multiClusterSetting={"enabled": True}))[0] == 504
+    assert not servers_of(api, namespace, "arena", "Allocated")

@@ -13,6 +13,7 @@ from ..servers import states
 from ..servers.allocation_count import allocation_count
 from ..servers.counters_and_lists import SECTIONS, CounterAction, ListAction, entry_of
 from ..servers.pod_metadata import with_pod_metadata
+from .delivery import is_undelivered
 from .request import Request
 from .request_ids import remember_request
 
@@ -36,6 +37,8 @@ def allocated(server: GameServer, request: Request, now: float) -> GameServer:
     if request.request_id:
         metadata["labels"] = remember_request(server, request)
         metadata["annotations"][names.REQUESTED_AT_ANNOTATION] = annotations_of(server)[names.LAST_ALLOCATED_ANNOTATION]
+    if is_undelivered(server):
+        metadata.setdefault("labels", {})[names.UNDELIVERED_LABEL] = None
     if wanted := request.pod_metadata.as_json():
         metadata["annotations"][names.POD_METADATA_ANNOTATION] = with_pod_metadata(server, wanted)
     status: Json = {}

@@ -121,4 +121,8 @@ def _forget_pod_metadata(server: GameServer) -> dict[str, None]:
 
 
 def _forget_requests(server: GameServer) -> dict[str, None]:
-    return {key: None for key in labels_of(server) if key.startswith(names.REQUEST_LABEL_PREFIX)}
+    return {
+        key: None
+        for key in labels_of(server)
+        if key.startswith(names.REQUEST_LABEL_PREFIX) or key == names.UNDELIVERED_LABEL
+    }

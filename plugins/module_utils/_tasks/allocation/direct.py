@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from ..._kube.client import Client, retry_conflicts
 from ..._rules.allocation.candidates import Candidates
+from ..._rules.allocation.delivery import delivered_patch, is_undelivered
 from ..._rules.allocation.request import Request
 from ..._rules.allocation.request_ids import fingerprint, is_answer_to, numbered, request_label
 from ..._rules.allocation.write import allocated, allocating_patch
@@ -75,7 +76,7 @@ class DirectAllocator:
         just_listed = False
         while time.monotonic() < deadline:
             if holder := self._candidates.answer_to(request):
-                return Grant(holder)
+                return self._deliver(holder)
             choice = self._choose(request)
             if choice is None and just_listed:
                 raise ShortageError(f"Others came first: only {len(self.grants)} of {count} servers could be had.")
@@ -85,6 +86,12 @@ class DirectAllocator:
                 self._spread = max(1, self._spread // 2)
                 return grant
         raise ContentionError(f"Other writers came first for {_CONTENTION_SECONDS} seconds. Try again.")
+
+    def _deliver(self, server: GameServer) -> Grant:
+        """An allocator may have taken this server for the same id, and marked it when its reply got lost."""
+        if not is_undelivered(server):
+            return Grant(server)
+        return Grant(self._client.patch(GAMESERVERS, *key_of(server), delivered_patch()), server)
 
     def _choose(self, request: Request) -> GameServer | None:
         taken = self._held | {name_of(grant.server) for grant in self.grants}
