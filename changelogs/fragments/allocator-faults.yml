@@ -6,3 +6,5 @@ bugfixes:
   - allocator - a server whose allocation a policy refuses is passed over for 30 seconds and reported. The allocator gets the right to create Events for that.
   - allocator - a request without an id no longer goes on to the next cluster when the last one may have taken a server.
   - allocator - a server whose reply was not delivered gets the label ``muster/undelivered`` and is counted in a metric.
+  - allocator - on SIGTERM, gRPC clients get GOAWAY, so no call fails and the exit is prompt.
+  - services - connections that send nothing or half a request are closed within 15 seconds, and their number is capped.

@@ -26,6 +26,7 @@ from muster.allocator.settings import Certificate, Settings
 from muster.allocator.tls import Material, ReloadingTls, read_trusted
 from muster.kube import Client, Election, load_config
 from muster.kube.link import replace_silent_connections
+from muster.service.connections import raise_file_limit
 from muster.service.http import health_app, serving
 from muster.service.measured_client import MeasuredClient
 from muster.service.metrics import Metrics
@@ -37,6 +38,7 @@ _FAREWELL_SECONDS = 1
 
 
 async def serve(settings: Settings, stopping: asyncio.Event) -> None:
+    raise_file_limit()
     async with AsyncExitStack() as stack:
         metrics = Metrics("allocator")
         client = MeasuredClient(load_config(settings.kubeconfig), "muster-allocator", metrics.registry)

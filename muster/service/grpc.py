@@ -1,22 +1,25 @@
 """What our gRPC servers add to grpclib.
 
-grpclib has no public way to limit a request's size, to answer an unknown method, or to serve a connection that was
-accepted elsewhere. This file uses the private `_stream`, `_mapping` and `_protocol_factory` for those, so
-pyproject.toml pins grpclib. Before raising the pin, check them, and also the undocumented `Channel.__connect__`,
-by which the allocator connects to another cluster before it sends a request.
+grpclib has no public way to limit a request's size, to answer an unknown method, to send GOAWAY, or to serve a
+connection that was accepted elsewhere. This file uses the private `_stream`, `_mapping`, `_connection` and
+`_protocol_factory` for those, so pyproject.toml pins grpclib. Before raising the pin, check them, and also the
+undocumented `Channel.__connect__`, by which the allocator connects to another cluster before it sends a request.
 """
 
-import asyncio
 import struct
+from asyncio import WriteTransport
 from collections.abc import Collection, Mapping
 from typing import Any, Protocol, TypeVar
 
 from google.protobuf.message import DecodeError, Message
 from grpclib.const import Cardinality, Handler, Status
 from grpclib.exceptions import GRPCError
+from grpclib.protocol import H2Protocol
 from grpclib.server import Server, Stream
 
 _FRAME_HEADER = struct.Struct(">?I")
+# A GOAWAY frame with no error, which names the highest possible stream. So it refuses no call that is on its way.
+_GO_AWAY = bytes.fromhex("000008 07 00 00000000 7fffffff 00000000")
 
 _Message = TypeVar("_Message", bound=Message)
 
@@ -30,9 +33,23 @@ class GrpcServer(Server):
         super().__init__(services)
         self._mapping = _Routes(self._mapping)
 
-    def new_protocol(self) -> asyncio.Protocol:
+    def new_protocol(self) -> H2Protocol:
         """The protocol for one connection that the caller has accepted itself."""
         return self._protocol_factory()
+
+
+def ask_to_leave(protocol: H2Protocol, transport: WriteTransport) -> None:
+    """Tell the client to send new calls elsewhere. h2's own way to send GOAWAY would end the calls in progress."""
+    if not transport.is_closing():
+        protocol.connection.flush()
+        transport.write(_GO_AWAY)
+
+
+def say_last_call(protocol: H2Protocol) -> None:
+    """Before a connection is closed, name the last call that we read. The client then repeats later ones elsewhere."""
+    if not protocol.connection.is_closing():
+        protocol.connection._connection.close_connection()
+        protocol.connection.flush()
 
 
 class _Routes(dict[str, Handler]):

@@ -1,11 +1,13 @@
 """Serving an aiohttp application, and the health routes that every service has."""
 
+import asyncio
 import ssl
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 from aiohttp import web
 
+from muster.service.connections import REQUEST_SECONDS, Connections, Limited, report_requests
 from muster.service.runtime import StartError
 
 _FINISH_SECONDS = 15
@@ -18,12 +20,23 @@ async def serving(
     """Yields the port bound. On leaving, requests in progress may finish."""
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=_FINISH_SECONDS)
     await runner.setup()
+    handlers, connections = runner.server, Connections()
+    assert handlers is not None
+    report_requests(handlers)
     try:
         try:
-            await web.TCPSite(runner, address, port, ssl_context=tls, backlog=1024).start()
+            server = await asyncio.get_running_loop().create_server(
+                lambda: Limited(connections, handlers()),
+                address,
+                port,
+                ssl=tls,
+                ssl_handshake_timeout=REQUEST_SECONDS if tls else None,
+                backlog=1024,
+            )
         except OSError as error:
             raise StartError(f"cannot listen on {address}:{port}: {error.strerror or error}") from error
-        yield runner.addresses[0][1]
+        with closing(server):
+            yield server.sockets[0].getsockname()[1]
     finally:
         await runner.cleanup()
 

@@ -14,6 +14,7 @@ from muster.allocator.errors import AllocationError, Code
 from muster.allocator.messages import read_request, response_message
 from muster.allocator.proto.allocation_grpc import AllocationServiceBase, RequestServiceBase
 from muster.allocator.proto.allocation_pb2 import AllocationRequest, AllocationResponse
+from muster.service import connections
 from muster.service.grpc import receive
 
 _Call: TypeAlias = Stream[AllocationRequest, AllocationResponse]
@@ -42,7 +43,11 @@ class GrpcDoor(AllocationServiceBase, RequestServiceBase):
     async def _answer(self, call: _Call, mode: calls.Mode) -> None:
         if task := asyncio.current_task():
             self._calls.add(task)
-        message = await receive(call, AllocationRequest, calls.MAX_BODY_BYTES) or AllocationRequest()
+        try:
+            async with asyncio.timeout(connections.REQUEST_SECONDS):
+                message = await receive(call, AllocationRequest, calls.MAX_BODY_BYTES) or AllocationRequest()
+        except TimeoutError:
+            raise GRPCError(Status.DEADLINE_EXCEEDED, "the request did not arrive in time") from None
         try:
             result = await self._allocate(read_request(message), mode)
         except InvalidError as error:

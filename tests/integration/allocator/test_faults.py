@@ -80,7 +80,8 @@ def test_no_match_starts_on_a_node_that_is_being_disrupted(api, sandbox, namespa
         assert node_of(api.get(GAMESERVERS, namespace, name)) == staying
 
 
-def test_a_status_nested_a_thousand_deep_crashes_no_allocator(api, sandbox, namespace, make_fleet):
+@pytest.mark.parametrize("depth", [240, 1000])
+def test_a_deeply_nested_status_crashes_no_allocator(api, sandbox, namespace, make_fleet, depth):
     odd, *others = sorted(map(name_of, make_fleet(replicas=3)))
     config = load_config(sandbox.kubeconfig)
     http = urllib3.PoolManager(ssl_context=config.tls)
@@ -90,7 +91,7 @@ def test_a_status_nested_a_thousand_deep_crashes_no_allocator(api, sandbox, name
         url, body = config.server + GAMESERVERS.path(namespace, odd), f'{{"status":{{"deep":{value}}}}}'
         assert http.request("PATCH", url, body=body, headers=headers).status == 200
 
-    set_field('{"a":' * 1000 + "1" + "}" * 1000)
+    set_field('{"a":' * depth + "1" + "}" * depth)
     try:
         with allocator(sandbox, group=namespace) as leader:
             replies = [post(leader.url, from_fleet(namespace)) for _ in range(3)]
@@ -100,7 +101,8 @@ def test_a_status_nested_a_thousand_deep_crashes_no_allocator(api, sandbox, name
     given = {reply["gameServerName"] for status, reply in replies if status == 200}
     assert {status for status, _ in replies} <= {200, 429}
     assert len(given) >= len(others)
-    assert odd not in given
+    # The services read up to 255 levels as they are.
+    assert odd not in given or depth < 255
 
 
 @pytest.mark.parametrize("reason", ["Forbidden", "Invalid"])

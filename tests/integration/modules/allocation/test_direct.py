@@ -198,3 +198,11 @@ def test_a_server_on_a_cordoned_node_is_not_handed_out(run, api, make_fleet):
     finally:
         api.patch(NODES, None, node_of(server), {"spec": {"unschedulable": None}})
     eventually(lambda: run("allocation", fleet="arena")["changed"])
+
+
+def test_a_repeat_removes_the_mark_of_an_undelivered_server(run, api, namespace, make_fleet):
+    make_fleet(replicas=1)
+    (name,) = names(run("allocation", fleet="arena", request_id="one"))
+    api.patch(GAMESERVERS, namespace, name, {"metadata": {"labels": {"muster/undelivered": "true"}}})
+    assert [run("allocation", fleet="arena", request_id="one")["changed"] for _ in range(2)] == [True, False]
+    assert "muster/undelivered" not in labels_of(api.get(GAMESERVERS, namespace, name))
