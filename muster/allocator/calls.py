@@ -9,7 +9,8 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.re
 
 MAX_BODY_BYTES = 128 * 1024
 # When every API call takes 4 s, a request may have to wait for a new leader, and then make several calls.
-REQUEST_SECONDS = 30
+# Many callers give up after 30 s, and should hear from us first.
+REQUEST_SECONDS = 28
 # The Kubernetes API gives a call up after 60 s.
 MULTI_CLUSTER_SECONDS = 55
 ONE_CLUSTER_SECONDS = 25

@@ -80,6 +80,8 @@ def test_no_match_starts_on_a_node_that_is_being_disrupted(api, sandbox, namespa
         assert node_of(api.get(GAMESERVERS, namespace, name)) == staying
 
 
+# Other tests list the servers of every namespace, and must not meet this one.
+@pytest.mark.exclusive
 @pytest.mark.parametrize("depth", [240, 1000])
 def test_a_deeply_nested_status_crashes_no_allocator(api, sandbox, namespace, make_fleet, depth):
     odd, *others = sorted(map(name_of, make_fleet(replicas=3)))
