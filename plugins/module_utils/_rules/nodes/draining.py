@@ -11,10 +11,10 @@ from .. import names
 from ..errors import InvalidError
 from ..fields import shown
 from ..kube.objects import Key, controller_of, dig, key_of, labels_of
-from ..kube.shapes import GameServer, PodSpec
+from ..kube.shapes import GameServer
 from ..servers import states
+from ..servers.tolerations import lasting_tolerations, tolerates
 from .cordons import TAINT
-from .placement import tolerates
 
 _FLOOR = re.compile(r"(?P<count>[0-9]{1,9})|(?P<percent>[0-9]{1,2})%")
 
@@ -68,8 +68,8 @@ def is_ready(server: GameServer) -> bool:
 
 def comes_back(server: GameServer) -> bool:
     """Whether its replacement could land on the closed node again, so that the drain would never end."""
-    pod: PodSpec = dig(server, "spec", "template", "spec") or PodSpec()
-    return controller_of(server) is not None and (bool(pod.get("nodeName")) or tolerates(pod, TAINT))
+    pinned = bool(dig(server, "spec", "template", "spec", "nodeName"))
+    return controller_of(server) is not None and (pinned or tolerates(lasting_tolerations(server), TAINT))
 
 
 def plan_step(servers: Sequence[GameServer], fleets: Mapping[Key, FleetView], floor: Floor) -> Step:

@@ -9,7 +9,8 @@ from ..kube.nodes import taints_of
 from ..kube.objects import Json, dig, labels_of, name_of
 from ..kube.quantities import quantity
 from ..kube.selectors import Expression
-from ..kube.shapes import Container, Node, PodSpec, Taint
+from ..kube.shapes import Container, Node, PodSpec
+from ..servers.tolerations import tolerates
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
@@ -40,21 +41,13 @@ def host_ports_of(spec: PodSpec) -> set[int]:
     return {port["hostPort"] for each in containers for port in each.get("ports") or () if port.get("hostPort")}
 
 
-def tolerates(spec: PodSpec, taint: Taint) -> bool:
-    return any(
-        each.get("effect") in (None, "", taint["effect"])
-        and each.get("key") in (None, "", taint["key"])
-        and (each.get("operator") == "Exists" or (each.get("value") or "") == (taint.get("value") or ""))
-        for each in spec.get("tolerations") or ()
-    )
-
-
 def admits(node: Node, spec: PodSpec) -> bool:
     """Whether the node's taints and the Pod's node selector and node affinity allow the Pod there."""
+    tolerations = spec.get("tolerations") or ()
     terms = dig(spec, "affinity", "nodeAffinity", _REQUIRED, "nodeSelectorTerms")
     return (
         (spec.get("nodeSelector") or {}).items() <= labels_of(node).items()
-        and all(taint["effect"] == "PreferNoSchedule" or tolerates(spec, taint) for taint in taints_of(node))
+        and all(taint["effect"] == "PreferNoSchedule" or tolerates(tolerations, taint) for taint in taints_of(node))
         and (not terms or any(_meets(node, term) for term in terms))
     )
 
