@@ -7,6 +7,8 @@ control_plane_port_ranges:
   default: [7000, 8000]
 control_plane_player_tracking: false
 control_plane_wait_timeout: 120
+control_plane_controller_lease_seconds: 10
+control_plane_allocator_lease_seconds: 3
 
 control_plane_allocator_security: mtls
 control_plane_allocator_names: []

@@ -115,6 +115,18 @@ argument_specs:
             - The API server must be able to reach the allocator's Pods on port 8444.
           type: bool
           default: true
+        control_plane_controller_lease_seconds:
+          description: >-
+            How many seconds a standby controller waits for a silent leader, from 2 to 300. While the API server is
+            slow, the leader asks for more by itself.
+          type: int
+          default: 10
+        control_plane_allocator_lease_seconds:
+          description: >-
+            How many seconds the other allocators wait for a silent leader, from 2 to 300. If the leader is killed,
+            allocation pauses for about this long. While the API server is slow, the leader asks for more by itself.
+          type: int
+          default: 3
         control_plane_allocator_max_writes:
           description: How many allocating writes go to the API server at once, from 1 to 128.
           type: int

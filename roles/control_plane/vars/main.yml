@@ -141,6 +141,8 @@ __control_plane_settings:
     controller_replicas: "{{ control_plane_controller_replicas | int }}"
     allocator_replicas: "{{ control_plane_allocator_replicas | int }}"
     allocator_max_writes: "{{ control_plane_allocator_max_writes | int }}"
+    controller_lease_seconds: "{{ control_plane_controller_lease_seconds | int }}"
+    allocator_lease_seconds: "{{ control_plane_allocator_lease_seconds | int }}"
     ping_replicas: "{{ control_plane_ping_replicas | int }}"
     certificate_renew_days: "{{ control_plane_certificate_renew_days | int }}"
     certificate_overlap_days: "{{ control_plane_certificate_overlap_days | int }}"

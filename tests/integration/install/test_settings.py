@@ -28,6 +28,8 @@ MISTAKES = {
     "allocator_names": (["a b"], '"a b" is neither a DNS name nor an IP address'),
     "image_pull_secrets": ("registry", "must be a list"),
     "allocator_max_writes": ("129", "must be from 1 to 128"),
+    "controller_lease_seconds": (1, "must be from 2 to 300"),
+    "allocator_lease_seconds": ("301", "must be from 2 to 300"),
     "wait_timeout": (0, "must be 1 or more"),
     "host_address": ("", "must be an address"),
 }

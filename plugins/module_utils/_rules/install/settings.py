@@ -19,6 +19,8 @@ _LIMITS = {
     "controller_replicas": (1, 100),
     "allocator_replicas": (1, 100),
     "allocator_max_writes": (1, 128),
+    "controller_lease_seconds": (2, 300),
+    "allocator_lease_seconds": (2, 300),
     "ping_replicas": (0, 100),
     "certificate_renew_days": (1, 364),
     "certificate_overlap_days": (0, 365),
