@@ -39,7 +39,8 @@ options:
       - The module uses every document of its own kind, and skips other kinds with a warning.
       - If a manifest has C(generateName), the name gets the same suffix every time, so that a second run finds the same
         object.
-      - A file may have at most 3 MiB, 64 levels of nesting, 200,000 values and 100 objects.
+      - A file may have at most 3 MiB, 64 levels of nesting, 200,000 values and 100 objects. Each alias counts as all
+        that it stands for, and one mapping may merge at most 1,000 others.
     type: path
   labels:
     description:

@@ -13,6 +13,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes i
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import changes
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
+from ansible_collections.muster.agones.plugins.module_utils._yaml_limits import check_yaml
 from muster.sidecar.messages import gameserver_message
 from muster.sidecar.stores.store import Store
 
@@ -95,8 +96,10 @@ def _load(file: Path) -> GameServer:
     import yaml  # Imported here so that a sidecar in a cluster does not pay for its memory.
 
     try:
+        content = file.read_bytes()
+        check_yaml(content, "")
         # Through JSON, which turns YAML's dates back into text.
-        documents = [orjson.loads(orjson.dumps(each)) for each in yaml.safe_load_all(file.read_bytes()) if each]
+        documents = [orjson.loads(orjson.dumps(each)) for each in yaml.safe_load_all(content) if each]
     except (OSError, yaml.YAMLError, TypeError, ValueError, RecursionError) as error:
         raise InvalidError("--file", f"cannot read {file}: {error}") from error
     if (

@@ -11,6 +11,7 @@ from pathlib import Path
 from .._rules.errors import InvalidError
 from .._rules.fields import as_flag
 from .._rules.kube.objects import Json
+from .._yaml_limits import check_yaml
 from .settings import Connection, basic_login, read_file, token_login
 
 _FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
@@ -76,7 +77,9 @@ def _parse(file: Path) -> Json:
     import yaml  # A sidecar in a Pod reads no kubeconfig, and should not pay for the import.
 
     try:
-        documents = yaml.load_all(read_file(file, "kubeconfig"), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        content = read_file(file, "kubeconfig")
+        check_yaml(content, f"kubeconfig {file}", only_first=True)
+        documents = yaml.load_all(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         document = next(documents, None) or {}  # kubectl also reads only the first
     except yaml.YAMLError as error:
         # The parser's whole message quotes the line, which may hold a credential.

@@ -21,6 +21,7 @@ from .._rules.kube.resources import SECRETS, Resource
 from .._rules.kube.shapes import Object, Unstructured
 from .._tasks.results import Result, titled_diff
 from .._tasks.runner import reporting
+from .._yaml_limits import check_yaml
 from . import deployments
 from .objects import marked
 
@@ -114,7 +115,8 @@ class Installer:
         except ApiError as error:
             # A dry run did not create the namespace or the CRD that this object needs.
             if not (self._client.dry_run and isinstance(error, NotFoundError | NotInstalledError)):
-                raise MusterError(f"{title(obj)}: {error}") from None
+                unsure = {"changed": True} if error.maybe_written else {}
+                raise MusterError(f"{title(obj)}: {error}", **unsure) from None
             after = obj
         if settings_of(before) != settings_of(after):
             self.changes[title(obj)] = settings_of(before), settings_of(after)
@@ -168,6 +170,8 @@ def _parse(manifests: list[str]) -> list[Unstructured]:
 
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
+        for text in manifests:
+            check_yaml(text, "manifests")
         return [document for text in manifests for document in yaml.load_all(text, loader) if document]
     except yaml.YAMLError as error:
         raise InvalidError("manifests", f"not valid YAML: {error}") from None

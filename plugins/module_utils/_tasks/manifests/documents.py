@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 from ..._rules.errors import InvalidError
 from ..._rules.kube.objects import Json
 from ..._rules.manifests.schema import Unquoted
+from ..._yaml_limits import MAX_DEPTH, MAX_VALUES, check_yaml, too_deep, too_many_values
 
 if TYPE_CHECKING:
     from yaml import Node
 
 MAX_BYTES = 3 * 1024 * 1024
-MAX_DEPTH = 64
-MAX_VALUES = 200_000
+MAX_MERGES = 1000
 
 _TAG = "tag:yaml.org,2002:"
 _USUAL_SLIPS = (
@@ -58,7 +58,7 @@ def parse(text: str, field: str) -> list[object]:
         try:
             return [bounded(json.loads(text, object_pairs_hook=lambda pairs: _unique(pairs, field)), field)]
         except RecursionError:
-            raise _too_deep(field) from None
+            raise too_deep(field) from None
         except InvalidError:
             raise
         except ValueError:
@@ -94,9 +94,9 @@ class _Budget:
         self._characters += characters
         _require_small(self._characters, self.field)
         if depth > MAX_DEPTH:
-            raise _too_deep(self.field)
+            raise too_deep(self.field)
         if self._values > MAX_VALUES:
-            raise InvalidError(self.field, f"has more than {MAX_VALUES:,} values, anchors expanded; split it")
+            raise too_many_values(self.field)
 
 
 def _parse_yaml(text: str, field: str) -> list[object]:
@@ -104,12 +104,7 @@ def _parse_yaml(text: str, field: str) -> list[object]:
 
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
-        # The composer recurses without a limit, in C, so the depth is checked on the flat stream of events first.
-        budget, depth = _Budget(field), 0
-        for event in yaml.parse(text, loader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if isinstance(event, yaml.NodeEvent):
-                budget.spend(depth)
+        check_yaml(text, field)
         budget = _Budget(field)
         return [_construct(node, 0, budget) for node in yaml.compose_all(text, loader)]
     except yaml.MarkedYAMLError as error:
@@ -138,6 +133,7 @@ def _construct(node: Node, depth: int, budget: _Budget) -> object:
 def _mapping(node: Node, depth: int, budget: _Budget) -> dict[str, object]:
     inherited: Json = {}
     own: Json = {}
+    merges = 0
     for key, item in node.value:
         if key.id != "scalar":
             raise _at(key, budget, "a key must be text; if this is a template, render it first")
@@ -151,7 +147,10 @@ def _mapping(node: Node, depth: int, budget: _Budget) -> dict[str, object]:
         for source in value if isinstance(value, list) else [value]:
             if not isinstance(source, dict):
                 raise _at(key, budget, "<< must refer to a mapping")
-            inherited = source | inherited
+            if (merges := merges + 1) > MAX_MERGES:
+                raise _at(key, budget, f"<< merges more than {MAX_MERGES:,} mappings into one; write the keys out")
+            for name, inner in source.items():
+                inherited.setdefault(name, inner)
     return inherited | own
 
 
@@ -182,10 +181,6 @@ def _unique(pairs: list[tuple[str, object]], field: str) -> dict[str, object]:
 
 def _at(node: Node, budget: _Budget, problem: str) -> InvalidError:
     return InvalidError(budget.field, f"line {node.start_mark.line + 1}: {problem}")
-
-
-def _too_deep(field: str) -> InvalidError:
-    return InvalidError(field, f"is nested more than {MAX_DEPTH} levels deep, or has an anchor that contains itself")
 
 
 def _require_small(size: int, field: str) -> None:
