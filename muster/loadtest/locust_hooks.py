@@ -16,6 +16,7 @@ from locust.runners import MasterRunner, Runner, WorkerRunner
 from locust.web import WebUI
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError, MusterError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.printable import printable_lines
 from muster.loadtest.audit.findings import Verdict, worst
 from muster.loadtest.calls.caller import CALLS_MESSAGE, FINISH_MESSAGE, Caller, log
 from muster.loadtest.options import add_options
@@ -32,6 +33,15 @@ _BACK_OFF_SECONDS = 0.1
 
 _callers: WeakKeyDictionary[Environment, Caller] = WeakKeyDictionary()
 _scenarios: dict[str, Scenario] = {}
+
+
+def _as_text(record: logging.LogRecord) -> bool:
+    """Our messages quote the cluster and the allocator, and Locust prints them as they are."""
+    record.msg, record.args = printable_lines(record.getMessage()), None
+    return True
+
+
+logging.getLogger("muster.loadtest").addFilter(_as_text)
 
 
 class AuditedUser(User):

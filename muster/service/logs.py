@@ -4,6 +4,7 @@ import logging
 
 import orjson
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.printable import printable
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 
 
@@ -17,7 +18,7 @@ class _JsonFormatter(logging.Formatter):
         }
         if record.exc_info:
             entry["exception"] = self.formatException(record.exc_info)
-        return orjson.dumps(entry | getattr(record, "fields", {})).decode()
+        return printable(orjson.dumps(entry | getattr(record, "fields", {})).decode())
 
 
 def start_logging(level: int = logging.INFO) -> None:

@@ -16,12 +16,20 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
     is_deleting,
     key_of,
     labels_of,
+    set_aside_reason,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServer, GameServerSet
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.printable import printable
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import (
+    Fleet,
+    GameServer,
+    GameServerSet,
+    Object,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 
 _COLUMNS = ("Want", "Ready", "Alloc", "Rsvd", "Start", "Fail", "Stop", "Alloc/s")
+_SET_ASIDE_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -50,13 +58,28 @@ def board(
         rate = f"{(now.by_uid[uid] - before.by_uid[uid]) / (now.at - before.at):.1f}" if uid in before.by_uid else ""
         cause = _stall(fleet)
         table.add_row(
-            title, str(fleet["spec"].get("replicas") or 0), *_counts(own), rate, _progress(fleet, sets, own, cause)
+            _text(title),
+            str(fleet["spec"].get("replicas") or 0),
+            *_counts(own),
+            rate,
+            _progress(fleet, sets, own, cause),
         )
         if cause:
-            notes.append(Text(f"{title}: {cause}", "red"))
+            notes.append(_text(f"{title}: {cause}", "red"))
     for (namespace, fleet_name), own in sorted(members.items()):
-        table.add_row(Text(f"{namespace}/{fleet_name or '-'}", "dim"), "", *_counts(own))
+        table.add_row(_text(f"{namespace}/{fleet_name or '-'}", "dim"), "", *_counts(own))
+    everything: list[Object] = [*fleets, *sets, *servers]
+    aside = [(obj, reason) for obj in everything if (reason := set_aside_reason(obj))]
+    for obj, reason in aside[:_SET_ASIDE_SHOWN]:
+        notes.append(_text(f"{obj['kind']} {'/'.join(key_of(obj))} is set aside: {reason}", "red"))
+    if len(aside) > _SET_ASIDE_SHOWN:
+        notes.append(_text(f"{len(aside) - _SET_ASIDE_SHOWN} more objects are set aside.", "red"))
     return Group(table, *notes) if table.row_count else Group("There are no fleets or game servers.")
+
+
+def _text(content: str, style: str = "") -> Text:
+    """Rich would read a plain string as markup, and would pass escape codes on to the terminal."""
+    return Text(printable(content), style)
 
 
 def _counts(servers: list[GameServer]) -> list[str]:

@@ -14,6 +14,7 @@ from typer import Option
 from ansible_collections.muster.agones.plugins.module_utils._kube.client import Client
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError, MusterError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import TemporaryError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.printable import printable
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
     FLEETS,
     GAMESERVER_SETS,
@@ -37,7 +38,7 @@ def _boards(client: Client, namespace: str | None, interval: float, *, watch: bo
         except TemporaryError as error:
             if not watch:
                 raise
-            yield Text(str(error), "red")
+            yield Text(printable(str(error)), "red")
         else:
             yield board(fleets, sets, servers, earlier[0], now)
             earlier.append(now)
@@ -64,7 +65,7 @@ def status(
             if not watch:
                 return
     except (InvalidError, MusterError) as error:
-        sys.exit(f"muster status: {error}")
+        sys.exit(printable(f"muster status: {error}"))
     except KeyboardInterrupt:
         return
 

@@ -67,6 +67,7 @@ from ..module_utils._kube.client import Client
 from ..module_utils._rules.errors import InvalidError, MusterError
 from ..module_utils._rules.fields import as_choice
 from ..module_utils._rules.kube.objects import annotations_of, dig, labels_of
+from ..module_utils._rules.kube.printable import printable_lines
 from ..module_utils._rules.kube.resources import GAMESERVERS
 from ..module_utils._rules.kube.shapes import GameServer
 from ..module_utils._rules.kube.syntax import check_namespace
@@ -92,7 +93,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable):
             # Nothing is added until all is read, so that a failure never leaves half an inventory.
             hosts = [_variables(server) for server in self._servers(self._shared_options(config))]
         except (InvalidError, MusterError) as error:
-            raise AnsibleParserError(str(error)) from None
+            raise AnsibleParserError(printable_lines(str(error))) from None
         for variables in hosts:
             self._add_host(inventory, variables)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.printable import printable
 from muster.loadtest.audit.findings import Check, Verdict
 from muster.loadtest.reports.format import Report
 from muster.loadtest.thresholds import THRESHOLDS
@@ -86,4 +87,4 @@ def describe(report: Report) -> str:
             lines += [f"{'':<13}{detail}" for detail in line.first(_PRINTED)]
     lines += [f"  error    {error['count']} times: {error['message']}" for error in report["errors"][:_PRINTED]]
     lines += [f"  doubt    {doubt}" for doubt in report["doubts"]]
-    return "\n".join(lines)
+    return "\n".join(map(printable, lines))
