@@ -81,7 +81,7 @@ class FleetController:
             return None
         if not is_deleting(fleet) and (patch := adoption_patch(fleet)):
             fleet = await cluster.fleets.patch(fleet, patch)
-        retry_in = None
+        retry_in, refusal = None, ""
         try:
             await (self._delete_sets if is_deleting(fleet) else self._size_sets)(fleet)
         except (ConflictError, NotFoundError):
@@ -92,14 +92,14 @@ class FleetController:
         except ApiError as error:
             # The status is still written: deleted servers wait for it.
             cluster.events.record(fleet, "SetRefused", f"Cannot write a GameServerSet: {error}", warning=True)
-            retry_in = _RETRY_SECONDS
-        return earliest(retry_in, await self._write_status(fleet))
+            retry_in, refusal = _RETRY_SECONDS, str(error)
+        return earliest(retry_in, await self._write_status(fleet, refusal))
 
-    async def _write_status(self, fleet: Fleet) -> float | None:
+    async def _write_status(self, fleet: Fleet, set_refusal: str = "") -> float | None:
         if wait := self._status.wait_for(fleet):
             return wait
         cluster = self._cluster
-        status, changes_in = fleet_status(self._view(fleet), time.time())
+        status, changes_in = fleet_status(self._view(fleet), time.time(), set_refusal)
         servers = cluster.servers_labelled(key_of(fleet))
         counts = totals(fleet, servers, cluster.servers.position, lambda server: cluster.pod_of(server) is not None)
         await self._status.write(fleet, status | (counts or {}))

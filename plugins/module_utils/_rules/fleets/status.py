@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import re
 from collections.abc import Sequence
 from typing import cast
 
@@ -41,8 +42,11 @@ def set_status(
     }
 
 
-def fleet_status(view: FleetView, now: float) -> tuple[FleetStatus, float | None]:
-    """The status, and the seconds after which it will change by time alone."""
+def fleet_status(view: FleetView, now: float, set_refusal: str = "") -> tuple[FleetStatus, float | None]:
+    """The status, and the seconds after which it will change by time alone.
+
+    `set_refusal` is the API server's message, if it has just refused to write one of the Fleet's sets.
+    """
     fleet = view.fleet
     status = cast("FleetStatus", tally(fleet, view.servers))
     updated = [server for server in view.servers_of(view.active) if not states.is_leaving(server)]
@@ -50,7 +54,7 @@ def fleet_status(view: FleetView, now: float) -> tuple[FleetStatus, float | None
     waiting = heapq.nsmallest(_SAMPLE, not_started, key=age_rank)
     idle_target = max(desired_replicas(fleet) - status["allocatedReplicas"] - status["reservedReplicas"], 0)
 
-    failure = _replica_failure(view.active)
+    failure = _set_refused(set_refusal) if set_refusal and not view.active else _replica_failure(view.active)
     progressing = _progressing(view, idle_target)
     stalled, deadline_in = _stalled(view, waiting, now)
     if progressing.holds and failure.holds:
@@ -95,6 +99,12 @@ def _stalled(view: FleetView, waiting: list[GameServer], now: float) -> tuple[Co
     return Condition(
         "Stalled", True, "ProgressDeadlineExceeded", f"not Ready after {seconds} s: {'; '.join(causes)}"
     ), None
+
+
+def _set_refused(message: str) -> Condition:
+    # Each attempt has a new random name. With that in it, the status would change and cause the next attempt at once.
+    cause = re.sub(r'"[^"]*" is (forbidden|invalid)', r"is \1", message, count=1)
+    return Condition(REPLICA_FAILURE, True, "SetRefused", f"its GameServerSet was refused: {cause}")
 
 
 def _replica_failure(server_set: GameServerSet | None) -> Condition:

@@ -12,6 +12,8 @@ from ..kube.shapes import Fleet, GameServer, GameServerSet, GameServerSetSpec, G
 from ..servers.defaults import first_status, with_defaults
 
 _INHERITED_FIELDS = ("scheduling", "priorities", "allocationOverflow")
+# A template that was copied from a used server must not add that server's matches to the total for each new one.
+_COUNTS = (names.ALLOCATIONS_ANNOTATION, names.COUNTED_ANNOTATION, names.LAST_ALLOCATED_ANNOTATION)
 
 
 def same_template(first: Fleet | GameServerSet, second: Fleet | GameServerSet) -> bool:
@@ -68,11 +70,12 @@ def new_server(server_set: GameServerSet) -> GameServer:
 
 def _child_metadata(parent: Object, labels: dict[str, str], annotations: dict[str, str], finalizer: str) -> Metadata:
     template = dig(parent, "spec", "template", "metadata") or {}
+    inherited = {key: value for key, value in (template.get("annotations") or {}).items() if key not in _COUNTS}
     return {
         "generateName": f"{name_of(parent)}-",
         "namespace": parent["metadata"]["namespace"],
         "labels": (template.get("labels") or {}) | labels,
-        "annotations": (template.get("annotations") or {}) | annotations,
+        "annotations": inherited | annotations,
         "ownerReferences": [owner_reference(parent)],
         "finalizers": [finalizer],
     }

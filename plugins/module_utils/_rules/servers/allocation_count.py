@@ -16,7 +16,7 @@ _CURRENT = "current"
 def allocation_count(server: GameServer) -> int:
     annotations = annotations_of(server)
     text = annotations.get(names.ALLOCATIONS_ANNOTATION, "")
-    stored = int(text) if text.isdecimal() and len(text) < 13 else 0
+    stored = int(text) if text.isascii() and text.isdecimal() and len(text) < 13 else 0
     covered = annotations.get(names.COUNTED_ANNOTATION, "")
     missed = covered != _CURRENT and (covered != _last_allocated(server) or _is_allocated(server))
     return stored + missed
