@@ -12,6 +12,8 @@ description:
   - Says whether Muster or Agones runs the cluster, and at which version.
   - Finds stuck servers, stalled rollouts, exhausted ports, nodes and quotas, autoscalers that name no fleet, and
     certificates near expiry. Each finding says what to do.
+  - Also finds objects that are set aside, matches whose address has changed or whose caller got no reply, and Ready
+    servers on nodes that may not get a match.
   - Findings do not fail the task. If your credentials may not read something, a finding says that it was not checked.
   - The certificate check needs the Python package C(cryptography) on the host that runs the task. Without it, a finding
     says that this check was skipped.
@@ -86,7 +88,8 @@ findings:
     check:
       description:
         - One of V(control_plane), V(stuck_servers), V(stalled_rollouts), V(ports), V(nodes), V(quotas),
-          V(autoscalers), V(certificates) and V(rights).
+          V(autoscalers), V(set_aside), V(changed_addresses), V(undelivered), V(unfit_nodes), V(certificates) and
+          V(rights).
       type: str
     severity: {description: "V(error) or V(warning).", type: str}
     subject: {description: The object concerned., type: str, sample: Fleet default/arena}

@@ -22,12 +22,12 @@ from .._rules.kube.api_errors import (
     ThrottledError,
     UnavailableError,
     error_for_reply,
-    json_object,
 )
 from .._rules.kube.objects import Json, dig
 from .._rules.kube.resources import Resource
 from .._rules.kube.shapes import Object
 from .connect import resolve
+from .decoding import decode
 from .transport import PARALLEL_REQUESTS, open_pool
 
 _PAGE_SIZE = 500
@@ -134,6 +134,10 @@ class Client:
             self.request("DELETE", resource.path(namespace, name), body)
         except NotFoundError as error:
             return error.maybe_written
+        except ConflictError as error:
+            # With a uid as the only condition, a conflict means that the object is gone and another has its name.
+            if not (error.maybe_written and set(preconditions or ()) == {"uid"}):
+                raise
         return True
 
     def request(
@@ -188,7 +192,7 @@ class Client:
             error = UnavailableError(0, f"Cannot reach the API server at {self.host}: {cause.__cause__ or cause}")
             error.maybe_written = not isinstance(cause, exceptions.ConnectTimeoutError)
             raise error from None
-        if 200 <= reply.status < 300 and (body := json_object(reply.data)) is not None:
+        if 200 <= reply.status < 300 and (body := decode(reply.data)) is not None:
             return body
         refusal = error_for_reply(reply.status, reply.data, reply.headers.get("Retry-After", ""))
         if isinstance(refusal, NotInstalledError):

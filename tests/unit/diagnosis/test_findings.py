@@ -20,7 +20,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import parse_timestamp, timestamp
 from ansible_collections.muster.agones.plugins.module_utils._tasks.diagnosis.certificates import expiries
 from tests.support.fleets import fleet
-from tests.support.objects import server, stored
+from tests.support.objects import a_node, server, stored
 
 CREATED = parse_timestamp("2026-01-01T00:00:00Z")
 DAY = 86400
@@ -103,3 +103,35 @@ def test_which_control_plane():
     assert identify(theirs, [], [deployment], CREATED) == ControlPlane("agones", "1.60.0", "games", True)
     assert identify(ours, [], [deployment], CREATED).name == "agones"
     assert identify(theirs, None, None, CREATED) == ControlPlane("agones", "1.59.0")
+
+
+@pytest.mark.parametrize(
+    ("subject", "found"),
+    [
+        (server("a", metadata={"musterUnreadable": "too deep"}), ["set_aside"]),
+        (server("a", metadata={"annotations": {"muster/set-aside": "it crashed"}}), ["set_aside"]),
+        (server("a", "Allocated", labels={"muster/address-changed": "true"}), ["changed_addresses"]),
+        (server("a", "Allocated", labels={"muster/undelivered": "true"}), ["undelivered"]),
+        (server("a", "Ready", labels={"muster/undelivered": "true"}), []),
+    ],
+)
+def test_marked_servers_are_found(subject, found):
+    assert checks(0, servers=[subject]) == found
+
+
+@pytest.mark.parametrize(
+    ("nodes", "severities"),
+    [
+        (None, []),
+        ({"node-a": a_node()}, []),
+        ({}, ["error"]),
+        ({"node-a": a_node(ready="Unknown")}, ["error"]),
+        ({"node-a": a_node(taints=[{"key": "gpu", "effect": "NoSchedule"}])}, ["error"]),
+        ({"node-a": a_node(unschedulable=True)}, ["warning"]),
+    ],
+)
+def test_ready_servers_on_a_node_that_may_get_no_match_are_found(nodes, severities):
+    survey = Survey("games", servers=[server("a"), server("b"), server("match", "Allocated")], nodes=nodes)
+    findings = list(diagnose_namespace(survey, CREATED, 300))
+    assert [each.severity for each in findings] == severities
+    assert all((each.subject, each.problem[-6:]) == ("Node node-a", ": a, b") for each in findings)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from .. import names
 from ..fleets.readiness import assess, fleet_blockers, sets_of
-from ..kube.objects import annotations_of, controller_of, dig, is_deleting, key_of, labels_of
+from ..kube.objects import annotations_of, controller_of, dig, is_deleting, key_of, labels_of, set_aside_reason
 from ..kube.quantities import quantity
-from ..kube.shapes import Event, Fleet, FleetAutoscaler, GameServer, GameServerSet, Object, Pod, Unstructured
+from ..kube.shapes import Event, Fleet, FleetAutoscaler, GameServer, GameServerSet, Node, Object, Pod, Unstructured
 from ..kube.timestamps import parse_timestamp
+from ..nodes.fitness import NodeProblem, node_problem
 from ..servers import states
 from ..servers.blockers import server_blockers
 from ..servers.summaries import listed
@@ -46,6 +47,8 @@ class Survey:
     pods: list[Pod] | None = None
     events: list[Event] = field(default_factory=list)
     quotas: list[Unstructured] = field(default_factory=list)
+    nodes: Mapping[str, Node] | None = None
+    """The cluster's nodes by name, or None if they were not read."""
 
 
 NOT_INSTALLED = Finding(
@@ -78,6 +81,9 @@ def diagnose_namespace(survey: Survey, now: float, stuck_after: float) -> Iterat
     yield from _unschedulable(survey)
     yield from _quotas(survey)
     yield from _autoscalers(survey)
+    yield from _set_aside(survey)
+    yield from _marked_matches(survey)
+    yield from _unfit_nodes(survey)
 
 
 def _title(kind: str, obj: Object) -> str:
@@ -109,8 +115,9 @@ def _stuck_servers(survey: Survey, long_ago: float) -> Iterator[Finding]:
 def _is_stuck(server: GameServer, long_ago: float) -> bool:
     state = states.state_of(server)
     if is_deleting(server):
-        grace = dig(server, "spec", "template", "spec", "terminationGracePeriodSeconds") or 30
-        return _time(server, "deletionTimestamp") + int(grace) < long_ago
+        grace = dig(server, "spec", "template", "spec", "terminationGracePeriodSeconds")
+        grace = grace if isinstance(grace, int) and grace else 30
+        return _time(server, "deletionTimestamp") + grace < long_ago
     if state in states.BROKEN:
         # A set replaces an Unhealthy server at once. The replacement of an Error server fails in the same way.
         return state == states.ERROR or controller_of(server) is None
@@ -173,3 +180,49 @@ def _autoscalers(survey: Survey) -> Iterator[Finding]:
             problem = f"it names the Fleet {fleet}, which does not exist"
             advice = "Correct spec.fleetName, create that Fleet, or remove the autoscaler."
             yield Finding("autoscalers", WARNING, _title("FleetAutoscaler", autoscaler), problem, advice)
+
+
+def _set_aside(survey: Survey) -> Iterator[Finding]:
+    kinds: dict[str, Collection[Object]] = {
+        "Fleet": survey.fleets,
+        "GameServerSet": survey.sets,
+        "GameServer": survey.servers,
+        "FleetAutoscaler": survey.autoscalers,
+        "Pod": survey.pods or (),
+    }
+    for kind, objects in kinds.items():
+        for obj in objects:
+            if reason := set_aside_reason(obj):
+                advice = "Mend the object with kubectl, or remove it. Other objects are not affected."
+                yield Finding("set_aside", ERROR, _title(kind, obj), f"it is set aside: {reason}", advice)
+
+
+def _marked_matches(survey: Survey) -> Iterator[Finding]:
+    subject = f"Namespace {survey.namespace}"
+    staying = [server for server in survey.servers if not states.is_leaving(server)]
+    if moved := [server for server in staying if names.ADDRESS_CHANGED_LABEL in labels_of(server)]:
+        problem = f"{listed(moved)}: the node no longer has the address that players were given"
+        advice = "The matches go on. If players cannot reach them, give the node its address back, or end them."
+        yield Finding("changed_addresses", WARNING, subject, problem, advice)
+    allocated = (server for server in staying if states.state_of(server) == states.ALLOCATED)
+    if unclaimed := [server for server in allocated if names.UNDELIVERED_LABEL in labels_of(server)]:
+        problem = f"{listed(unclaimed)}: Allocated, but the reply did not reach the caller"
+        advice = "If nobody plays there, end them with state=absent and force=true. Give each request an id."
+        yield Finding("undelivered", WARNING, subject, problem, advice)
+
+
+def _unfit_nodes(survey: Survey) -> Iterator[Finding]:
+    if survey.nodes is None:
+        return
+    groups: dict[tuple[str, NodeProblem], list[GameServer]] = defaultdict(list)
+    for server in survey.servers:
+        if states.state_of(server) == states.READY and not states.is_leaving(server):
+            name = states.node_of(server)
+            if cause := node_problem(server, survey.nodes.get(name)):
+                groups[name, cause].append(server)
+    for (name, cause), servers in sorted(groups.items()):
+        problem = f"it {cause}, and has Ready servers of namespace {survey.namespace}: {listed(servers)}"
+        advice = "Mend or open the node, or remove the servers with state=absent. A fleet then replaces its own."
+        # Closing a node is routine maintenance.
+        severity = WARNING if cause is NodeProblem.CLOSING else ERROR
+        yield Finding("unfit_nodes", severity, f"Node {name}", problem, advice)

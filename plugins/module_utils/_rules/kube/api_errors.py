@@ -106,6 +106,6 @@ def error_for_status(status: int, body: Json) -> ApiError:
 def json_object(content: bytes) -> Json | None:
     try:
         value = json.loads(content)
-    except ValueError:
+    except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None

@@ -19,7 +19,7 @@ _TOP_FIELDS = ("apiVersion", "kind", "metadata", "spec", "status")
 _USER_METADATA = ("name", "namespace", "labels", "annotations", "finalizers", "ownerReferences")
 _SERVER_METADATA = (
     *("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink", "generateName"),
-    *("deletionTimestamp", "deletionGracePeriodSeconds"),
+    *("deletionTimestamp", "deletionGracePeriodSeconds", "musterUnreadable"),
 )
 # kubectl, a control plane, a game or an allocation writes these. A copy of the object must not inherit them.
 _RUNTIME_KEYS = (

@@ -12,11 +12,13 @@ from ..._rules.diagnosis.certificates import SKIPPED, diagnose_secret
 from ..._rules.diagnosis.findings import (
     ERROR,
     NOT_INSTALLED,
+    Finding,
     diagnose_control_plane,
     diagnose_namespace,
     diagnose_rights,
 )
 from ..._rules.kube.api_errors import NotInstalledError
+from ..._rules.kube.printable import printable
 from ..._rules.kube.syntax import check_namespace
 from ..._rules.servers.states import state_of
 from ..results import Result
@@ -68,5 +70,10 @@ def examine_cluster(module: Module[ExamineOptions], client: Client) -> ClusterRe
         "fleets": sum(len(survey.fleets) for survey in surveys),
         "states": dict(Counter(state_of(server) for survey in surveys for server in survey.servers)),
         "healthy": all(finding.severity != ERROR for finding in findings),
-        "findings": [asdict(finding) for finding in sorted(findings, key=lambda each: each.severity != ERROR)],
+        "findings": [_shown(finding) for finding in sorted(findings, key=lambda each: each.severity != ERROR)],
     }
+
+
+def _shown(finding: Finding) -> dict[str, str]:
+    """A finding quotes the cluster, and is meant to be printed."""
+    return {name: printable(text) for name, text in asdict(finding).items()}

@@ -12,7 +12,7 @@ from ..._rules.diagnosis.control_planes import ControlPlane, identify
 from ..._rules.diagnosis.findings import Survey
 from ..._rules.install.objects import CLIENT_PAIR_SECRET, CRDS, DEPLOYMENTS
 from ..._rules.kube.api_errors import ForbiddenError, NotInstalledError
-from ..._rules.kube.objects import key_of
+from ..._rules.kube.objects import key_of, name_of
 from ..._rules.kube.resources import (
     EVENTS,
     FLEET_AUTOSCALERS,
@@ -20,6 +20,7 @@ from ..._rules.kube.resources import (
     GAMESERVER_SETS,
     GAMESERVERS,
     LEASES,
+    NODES,
     PODS,
     SECRETS,
     Resource,
@@ -48,6 +49,9 @@ class Surveyor:
         sets = _by_namespace(self._client.list(GAMESERVER_SETS, only))
         servers = _by_namespace(self._client.list(GAMESERVERS, only))
         autoscalers = _by_namespace(self._optional(FLEET_AUTOSCALERS, only) or [])
+        # Nodes are read after the servers, so that a new node is never taken for one that is gone.
+        nodes = self._optional(NODES, None) if servers else None
+        by_name = None if nodes is None else {name_of(node): node for node in nodes}
         return [
             Survey(
                 namespace,
@@ -58,6 +62,7 @@ class Surveyor:
                 pods=self._optional(PODS, namespace, labels=f"{names.ROLE_LABEL}=gameserver"),
                 events=self._optional(EVENTS, namespace, fields="type=Warning,involvedObject.kind=GameServer") or [],
                 quotas=self._optional(_QUOTAS, namespace) or [],
+                nodes=by_name,
             )
             for namespace in sorted({*fleets, *sets, *servers, *autoscalers})
         ]
