@@ -4,8 +4,10 @@ import base64
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -39,14 +41,15 @@ CASES = {
     "leaving": {"control_plane_port_ranges": RANGES["inside"][0], "__control_plane_purpose": "uninstall"},
     "port_twice": {"control_plane_host_pings": [{"http_port": 8110, "udp_port": 8120, "health_port": 8130}]},
 }
+LEASES = {"control_plane_controller_lease_seconds": 20, "control_plane_allocator_lease_seconds": "7"}
+# A public import makes the role's variables visible. The condition keeps its tasks from running.
+ROLE = {"name": "muster.agones.control_plane", "public": True, "rolespec_validate": False}
+LOAD_VARIABLES = {"ansible.builtin.import_role": ROLE | {"tasks_from": "steps/check.yml"}, "when": False}
 
 
 @pytest.fixture(scope="module")
 def problems(tmp_path_factory):
     """By case, the lines with which the role would refuse its variables."""
-    # A public import makes the role's variables visible. The condition keeps its tasks from running.
-    role = {"name": "muster.agones.control_plane", "public": True, "rolespec_validate": False}
-    load = {"ansible.builtin.import_role": role | {"tasks_from": "steps/check.yml"}, "when": False}
     tasks = [
         {
             "ansible.builtin.debug": {"msg": name + "={{ __control_plane_problems | to_json | b64encode }}"},
@@ -55,7 +58,7 @@ def problems(tmp_path_factory):
         for name, variables in CASES.items()
     ]
     book = tmp_path_factory.mktemp("settings") / "play.json"
-    book.write_text(json.dumps([{"hosts": "localhost", "gather_facts": False, "tasks": [load, *tasks]}]))
+    book.write_text(json.dumps([{"hosts": "localhost", "gather_facts": False, "tasks": [LOAD_VARIABLES, *tasks]}]))
     found = re.findall(r'"msg": "(\w+)=([\w+/=]+)"', ansible_playbook(os.devnull, book))
     return {name: json.loads(base64.b64decode(text)) for name, text in found}
 
@@ -81,6 +84,18 @@ def test_overlapping_ranges_do_not_stand_in_the_way_of_an_uninstall(problems):
 def test_a_mistake_names_its_variable(problems, variable):
     (line,) = problems[variable]
     assert line.startswith(f"control_plane_{variable}: {MISTAKES[variable][1]}")
+
+
+@pytest.mark.parametrize(("variables", "seconds"), [({}, ["10", "3"]), (LEASES, ["20", "7"])])
+def test_the_lease_times_reach_the_services(tmp_path, variables, seconds):
+    flags = "{% import 'arguments.j2' as flags with context %}{{ flags.controller() }}{{ flags.allocator('a', 1, 2) }}"
+    shutil.copy(Path(__file__).parents[3] / "roles/control_plane/templates/arguments.j2", tmp_path)
+    (tmp_path / "flags.j2").write_text(flags)
+    show = {"ansible.builtin.debug": {"msg": "{{ lookup('ansible.builtin.template', 'flags.j2') }}"}}
+    show["vars"] = variables | {"control_plane_image": "a"}
+    book = tmp_path / "play.json"
+    book.write_text(json.dumps([{"hosts": "localhost", "gather_facts": False, "tasks": [LOAD_VARIABLES, show]}]))
+    assert re.findall(r"--lease-seconds=(\d+)", ansible_playbook(os.devnull, book)) == seconds
 
 
 def test_only_tcp_ports_of_a_host_can_clash(problems):
