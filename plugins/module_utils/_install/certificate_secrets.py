@@ -6,7 +6,8 @@ import base64
 from datetime import UTC, datetime, timedelta
 from typing import TypedDict
 
-from .._kube.client import Client, retry_conflicts
+from .._kube.client import Client
+from .._kube.writes import write_conditionally
 from .._rules.install.objects import CLIENT_CA_SECRET, PART_LABEL, secret_data
 from .._rules.kube.objects import Key, labels_of
 from .._rules.kube.patches import conditional
@@ -57,17 +58,24 @@ def keep_certificates(module: Module[CertificateOptions], client: Client) -> Cer
     )
     certificates.check(wishes, now)
     written: dict[str, list[str]] = {}
+    sent: dict[Key, dict[str, bytes]] = {}
 
-    def converge() -> None:
-        secrets = {key: found for key in wishes.keys if (found := client.get(SECRETS, *key))}
+    def read() -> dict[Key, Secret]:
+        return {key: found for key in wishes.keys if (found := client.get(SECRETS, *key))}
+
+    def converge(found: dict[Key, Secret] | None, maybe_written: bool) -> None:
+        secrets = found or {}
+        for key, entries in sent.items() if maybe_written else ():
+            if not _differing(secrets.get(key), entries):
+                written[f"Secret {'/'.join(key)}"] = list(entries)
         stored = {
             key: certificates.Stored(secret_data(secret), PART_LABEL in labels_of(secret))
             for key, secret in secrets.items()
         }
         wanted = certificates.plan(stored, wishes, now)
         for key, entries in wanted.items():
-            held = secret_data(secrets.get(key))
-            if differing := [name for name, content in entries.items() if held.get(name, b"") != content]:
+            if differing := _differing(secrets.get(key), entries):
+                sent[key] = {name: entries[name] for name in differing}
                 if not client.dry_run:
                     _store(client, key, secrets.get(key), entries)
                 written[f"Secret {'/'.join(key)}"] = differing
@@ -76,9 +84,14 @@ def keep_certificates(module: Module[CertificateOptions], client: Client) -> Cer
                 module.warn(f"The certificate in Secret {'/'.join(key)} ends on {ends:%F}, and is yours to renew.")
 
     if not params["validate_only"]:
-        retry_conflicts(converge)
+        write_conditionally(read(), read, converge)
     diff = [titled_diff(name, {}, dict.fromkeys(entries, "(new, hidden)")) for name, entries in written.items()]
     return {"changed": bool(written), "written": list(written), "diff": diff}
+
+
+def _differing(secret: Secret | None, entries: dict[str, bytes]) -> list[str]:
+    held = secret_data(secret)
+    return [name for name, content in entries.items() if held.get(name, b"") != content]
 
 
 def _store(client: Client, key: Key, secret: Secret | None, entries: dict[str, bytes]) -> None:

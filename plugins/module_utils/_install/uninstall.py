@@ -5,8 +5,9 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import TypedDict
 
-from .._kube.client import Client, in_parallel, retry_conflicts
+from .._kube.client import Client, in_parallel
 from .._kube.polling import wait_until_clear
+from .._kube.writes import read_and_write
 from .._rules import names
 from .._rules.errors import MusterError
 from .._rules.install import objects as installed
@@ -152,15 +153,15 @@ class Uninstaller:
             self._done[title(obj)] = None
 
     def _release(self, obj: Object, ours: frozenset[str]) -> None:
-        def attempt() -> None:
-            current = self._client.get(*locate(obj))
+        def attempt(current: Object | None, maybe_written: bool) -> None:
             if current and ours.intersection(finalizers_of(current)):
                 others = [each for each in finalizers_of(current) if each not in ours]
-                with suppress(NotFoundError):
-                    self._client.patch(*locate(obj), conditional(current, {"metadata": {"finalizers": others}}))
-                self._done[f"{title(obj)} (finalizer)"] = None
+                self._client.patch(*locate(obj), conditional(current, {"metadata": {"finalizers": others}}))
+            elif not maybe_written:
+                return
+            self._done[f"{title(obj)} (finalizer)"] = None
 
-        retry_conflicts(attempt)
+        read_and_write(lambda: self._client.get(*locate(obj)), attempt)
 
     def _distrust(self) -> None:
         """Takes our entries out of a list of issuers that someone else keeps."""

@@ -9,11 +9,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeVar
 
-from .._rules.kube.api_errors import ApiError, ConflictError
+from .._rules.kube.api_errors import ApiError, ConflictError, NotFoundError, TemporaryError
 from .client import retry_conflicts
 
 _Stored = TypeVar("_Stored")
 _Result = TypeVar("_Result")
+
+
+def read_and_write(
+    read: Callable[[], _Stored | None], decide_and_write: Callable[[_Stored | None, bool], _Result]
+) -> _Result:
+    """Works like `write_conditionally`, from a first reading of its own, for an object that may go at any moment."""
+    return write_conditionally(read(), read, decide_and_write, stale_on=(ConflictError, NotFoundError))
 
 
 def write_conditionally(
@@ -34,7 +41,11 @@ def write_conditionally(
         current = read_again() if stale else seen
         try:
             return decide_and_write(current, maybe_written)
-        except stale_on as error:
+        except ApiError as error:
+            # The first write may be what refuses the second, for example by using up a quota.
+            refused_repeat = error.maybe_written and not isinstance(error, TemporaryError)
+            if not (isinstance(error, stale_on) or refused_repeat):
+                raise
             stale = True
             maybe_written |= error.maybe_written
             raise ConflictError(error.status, str(error)) from None

@@ -10,6 +10,8 @@ from ansible.module_utils.basic import AnsibleModule, missing_required_lib
 
 from .._kube.client import Client
 from .._rules.errors import InvalidError, MusterError
+from .._rules.kube.api_errors import ApiError
+from .._rules.kube.printable import printable_lines
 from .connection_options import CONNECTION_OPTIONS
 
 _KUBECONFIG_SECRETS = frozenset(
@@ -43,6 +45,10 @@ class _Module(AnsibleModule):
         self.hide_secrets()
         super().fail_json(*args, **kwargs)
 
+    def warn(self, warning: str, **options: Any) -> None:
+        # Ansible prints a warning as it is, and a warning may quote the cluster.
+        super().warn(printable_lines(warning), **options)
+
     def hide_secrets(self) -> None:
         self.no_log_values.update(_secrets(getattr(self, "params", {}).get("kubeconfig")))
 
@@ -71,9 +77,11 @@ def run_module(
         check_request_options(module.params)
         result = action(module, Client(module.params, dry_run=module.check_mode))
     except InvalidError as error:
-        failure: dict[str, object] = {"msg": str(error)}
+        failure: dict[str, object] = {"msg": printable_lines(str(error))}
     except MusterError as error:
-        failure = error.result | {"msg": str(error)}
+        failure = error.result | {"msg": printable_lines(str(error))}
+        if isinstance(error, ApiError) and error.maybe_written:
+            failure["changed"] = True
     except ModuleNotFoundError as error:
         failure = {"msg": missing_required_lib(_PACKAGES.get(error.name or "", error.name))}
     else:

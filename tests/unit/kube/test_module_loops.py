@@ -7,7 +7,11 @@ import pytest
 from ansible_collections.muster.agones.plugins.module_utils._kube import polling
 from ansible_collections.muster.agones.plugins.module_utils._kube.writes import write_conditionally
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import MusterError
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ConflictError, NotFoundError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import (
+    ConflictError,
+    ForbiddenError,
+    NotFoundError,
+)
 
 
 @pytest.fixture
@@ -61,3 +65,16 @@ def test_a_missing_object_is_read_again_only_if_the_caller_asks():
     assert write_conditionally(1, lambda: None, decide_and_write, stale_on=(NotFoundError,)) == "nothing to do"
     with pytest.raises(NotFoundError):
         write_conditionally(1, lambda: None, decide_and_write)
+
+
+def test_a_repeat_that_is_refused_because_of_the_lost_write_leads_to_a_read_back():
+    def decide_and_write(current, maybe_written):
+        if current is None:
+            full = ForbiddenError(403, "exceeded quota")
+            full.maybe_written = not maybe_written
+            raise full
+        return maybe_written
+
+    assert write_conditionally(None, lambda: "stored", decide_and_write) is True
+    with pytest.raises(ForbiddenError):
+        write_conditionally(None, lambda: None, decide_and_write)

@@ -11,10 +11,11 @@ from typing import TypeVar
 
 from ..._kube.client import retry_conflicts
 from ..._kube.polling import polls, polls_for
+from ..._kube.writes import read_and_write
 from ..._rules.errors import MusterError
 from ..._rules.fleets import readiness
 from ..._rules.fleets.removal import drains_itself, is_empty
-from ..._rules.kube.api_errors import ForbiddenError, NotFoundError, NotInstalledError
+from ..._rules.kube.api_errors import ForbiddenError, NotInstalledError
 from ..._rules.kube.objects import Key, is_deleting, key_of
 from ..._rules.kube.patches import conditional, merged
 from ..._rules.kube.resources import FLEET_AUTOSCALERS, FLEETS, GAMESERVER_SETS, GAMESERVERS, Resource
@@ -140,18 +141,19 @@ class FleetRemoval:
 
     def _scale_to_zero(self, resource: Resource[_Owner], key: Key) -> _Owner | None:
         """Returns the object as it was."""
+        before: _Owner | None = None
 
-        def attempt() -> _Owner | None:
-            obj = self._client.get(resource, *key)
+        def attempt(obj: _Owner | None, maybe_written: bool) -> _Owner | None:
+            nonlocal before
             if obj and obj["spec"].get("replicas") and not is_deleting(obj):
-                try:
-                    self._client.patch(resource, *key, conditional(obj, _EMPTY))
-                except NotFoundError:
-                    return None
-                self.wrote = True
-            return obj
+                before = obj
+                self._client.patch(resource, *key, conditional(obj, _EMPTY))
+            elif not maybe_written:
+                return obj
+            self.wrote = True
+            return obj and before
 
-        return retry_conflicts(attempt)
+        return read_and_write(lambda: self._client.get(resource, *key), attempt)
 
     def _read(self) -> Fleet | None:
         fleet = self._client.get(FLEETS, *self._key)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from ..._kube.client import Client, retry_conflicts
+from ..._kube.client import Client
+from ..._kube.decoding import reaches_a_cut
+from ..._kube.writes import read_and_write
 from ..._rules import names
+from ..._rules.errors import MusterError
 from ..._rules.fleets import readiness
 from ..._rules.fleets.templates import same_template
-from ..._rules.kube.api_errors import ApiError
 from ..._rules.kube.objects import is_deleting, key_of, name_of
 from ..._rules.kube.resources import FLEETS, GAMESERVER_SETS, GAMESERVERS
 from ..._rules.kube.shapes import Fleet
@@ -23,7 +25,7 @@ def roll_back_all(client: Client, applied: Applied[Fleet]) -> tuple[list[str], s
             if fleet := _roll_back(client, change):
                 applied.objects[at] = fleet
                 restored.append(name_of(fleet))
-    except ApiError as failure:
+    except MusterError as failure:
         return restored, f"The rollback failed too: {failure}"
     return restored, f"Rolled back: {', '.join(restored)}." if restored else "Nothing was this task's to roll back."
 
@@ -35,10 +37,11 @@ def _roll_back(client: Client, change: Change[Fleet]) -> Fleet | None:
         return None
     namespace, name = key_of(before)
 
-    def attempt() -> Fleet | None:
-        fleet = client.get(FLEETS, namespace, name)
+    def attempt(fleet: Fleet | None, maybe_written: bool) -> Fleet | None:
         if fleet is None or is_deleting(fleet) or fleet["metadata"]["uid"] != before["metadata"]["uid"]:
             return None
+        if maybe_written and same_template(fleet, before):
+            return fleet
         # A template that someone else has applied since is not this task's to undo.
         if not same_template(fleet, change.after):
             return None
@@ -47,6 +50,9 @@ def _roll_back(client: Client, change: Change[Fleet]) -> Fleet | None:
         servers = client.list(GAMESERVERS, namespace, labels=members)
         if readiness.assess(fleet, sets, servers).reached:
             return None
-        return client.patch(FLEETS, namespace, name, rollback_patch(fleet, before))
+        patch = rollback_patch(fleet, before)
+        if reaches_a_cut(patch):
+            raise MusterError(f"the earlier template of {name} was nested too deeply to be read, so apply it yourself.")
+        return client.patch(FLEETS, namespace, name, patch)
 
-    return retry_conflicts(attempt)
+    return read_and_write(lambda: client.get(FLEETS, namespace, name), attempt)
