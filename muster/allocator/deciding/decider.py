@@ -38,7 +38,9 @@ from muster.kube.trim import node_essentials, server_without_spec
 
 MAX_IN_PROGRESS = 128
 
-_CHOOSING_SECONDS = 20
+_CHOOSING_SECONDS = 8
+# A slow API server can use up that time in one attempt, which is no sign that other writers keep winning.
+_MIN_ATTEMPTS = 8
 # A request may be refused on one server alone, such as one whose annotations it would overfill. So we try a few others
 # before we blame the request.
 _MAX_REFUSED_WRITES = 3
@@ -164,8 +166,9 @@ class Decider:
             raise UnknownIdError
         give_up_at = time.monotonic() + _CHOOSING_SECONDS
         refused: dict[str, ApiError] = {}
-        caught_up = False
-        while call.has_caller and time.monotonic() < give_up_at:
+        caught_up, attempts = False, 0
+        while call.has_caller and (attempts < _MIN_ATTEMPTS or time.monotonic() < give_up_at):
+            attempts += 1
             if not self._is_leader():
                 raise NotDecidingError
             ranked = self._candidates.ranked(request, self._random)
