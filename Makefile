@@ -48,7 +48,7 @@ chaos: setup
 	@python -m chaos $(CHAOS)
 
 chaos-short: setup
-	@python -m chaos --allocations 2000 --rounds 1 --max-seconds 300 $(CHAOS)
+	@python -m chaos --allocations 2000 --rounds 1 --max-seconds 480 $(CHAOS)
 
 test: lint pytest molecule
 

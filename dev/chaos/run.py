@@ -43,10 +43,12 @@ class Run:
         self._client = client
         self._wiring = wiring
         self._fleet = Fleet(client)
-        self._injector = Injector(client, wiring)
+        self._history = History(evidence, 0)
+        self._injector = Injector(client, wiring, self._history, evidence)
 
     async def perform(self) -> None:
-        history = History(self._evidence, await self._fleet.create())
+        history = self._history
+        history.revision = await self._fleet.create()
         try:
             async with running(history.follow(self._sandbox)):
                 await self._disturb(history)

@@ -34,6 +34,7 @@ def judge(evidence: Evidence, allocations: int) -> Judgement:
         "no_double_allocation": list(_double_allocations(evidence)),
         "no_match_ended": list(_ended_matches(evidence)),
         "no_leaked_server": list(_leaks(evidence)),
+        "no_match_on_a_bad_node": list(_matches_on_bad_nodes(evidence)),
         "no_port_given_twice": list(_shared_ports(evidence)),
         "exact_totals": [*_wrong_totals(evidence), *_wrong_final_counts(evidence)],
         "fleet_recovered": list(_unrecovered(evidence)),
@@ -111,6 +112,13 @@ def _leaks(evidence: Evidence) -> Iterator[str]:
             )
         elif start.match not in evidence.answers and start.match not in evidence.unanswered:
             yield f"revision {start.revision}: {start.name} was allocated for no caller"
+
+
+def _matches_on_bad_nodes(evidence: Evidence) -> Iterator[str]:
+    for start in _starts(evidence):
+        for node in evidence.bad_nodes:
+            if start.node == node.name and node.first_revision < start.revision <= node.last_revision:
+                yield f"revision {start.revision}: {start.match} started on {node.name}, which had failed"
 
 
 def _ports_of(write: ServerWrite) -> set[tuple[str, int]]:

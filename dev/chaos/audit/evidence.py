@@ -59,6 +59,15 @@ class Injection:
 
 
 @dataclass(frozen=True)
+class BadNode:
+    """Between these revisions the node had failed, and the allocator had had time to hear of it."""
+
+    name: str
+    first_revision: int
+    last_revision: int
+
+
+@dataclass(frozen=True)
 class Ending:
     """The cluster after the load, with every fault healed and time to settle."""
 
@@ -81,6 +90,7 @@ class Evidence:
     attempts: dict[str, int] = field(default_factory=dict)
     """How many calls to an allocator had each outcome."""
     injections: list[Injection] = field(default_factory=list)
+    bad_nodes: list[BadNode] = field(default_factory=list)
     builds: set[str] = field(default_factory=set)
     """The images of the servers that were stored."""
     crashes: list[str] = field(default_factory=list)

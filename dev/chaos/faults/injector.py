@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
 from functools import partial
@@ -11,6 +12,10 @@ import psutil
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import LEASES
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import SYSTEM_NAMESPACE
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import is_in_use, node_of
+from chaos.audit.evidence import BadNode, Evidence
+from chaos.audit.history import History
+from chaos.faults.nodes import NodeFaults
 from chaos.faults.relay import Relay
 from chaos.faults.schedule import Kind, Step
 from chaos.faults.wiring import LEASE_SECONDS, Wiring
@@ -20,16 +25,24 @@ from muster.kube import Client
 _CRD = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/gameservers.agones.dev"
 _EFFECT_SECONDS = 20
 _DROPS = 12
+_SLOW_SECONDS = 4
+# The allocator gets this long to hear of a failed node. Its watch may still be backing off from an earlier fault.
+_NOTICE_SECONDS = 7
+_FLAPS = 4
 # Before 3.4.21 a lone etcd can answer a write before its log has it, so SIGKILL alone could undo one.
 _ETCD_GRACE_SECONDS = 1
 
 
 class Injector:
-    def __init__(self, client: Client, wiring: Wiring) -> None:
-        self.frozen: set[str] = set()
+    def __init__(self, client: Client, wiring: Wiring, history: History, evidence: Evidence) -> None:
+        self.frozen: set[object] = set()
+        """The processes and links in which a request may be held up."""
         self.stopped: set[str] = set()
         self._client = client
         self._processes = wiring.processes
+        self._history = history
+        self._evidence = evidence
+        self._nodes = NodeFaults(client)
         controller, allocator = wiring.to_api["controller"], wiring.to_api["allocator"]
         self._faults: dict[Kind, Callable[[float], Awaitable[str]]] = {
             Kind.KILL_CONTROLLER: partial(self._depose, "controller", self._killed),
@@ -43,6 +56,16 @@ class Injector:
             Kind.DROP_REPLIES_TO_ALLOCATOR: partial(self._drop_replies, [allocator]),
             Kind.DROP_REPLIES_TO_CALLER: partial(self._drop_replies, wiring.doors),
             Kind.EXPIRE_ALLOCATOR_WATCH: partial(self._expire_watch, allocator),
+            Kind.SLOW_CONTROLLER_LINK: partial(self._slow, controller),
+            Kind.SLOW_ALLOCATOR_LINK: partial(self._slow, allocator),
+            Kind.SILENCE_CONTROLLER_LINK: partial(self._silence, controller),
+            Kind.SILENCE_ALLOCATOR_LINK: partial(self._silence, allocator),
+            Kind.THROTTLE_CONTROLLER: partial(self._throttle, controller),
+            Kind.THROTTLE_ALLOCATOR: partial(self._throttle, allocator),
+            Kind.NODE_DIES: partial(self._fail_node, self._nodes.unreachable),
+            Kind.NODE_VANISHES: partial(self._fail_node, self._nodes.deleted),
+            Kind.NODE_FLAPS: self._flap_node,
+            Kind.NODE_CHANGES_ADDRESS: self._move_node,
             Kind.RESTART_API_SERVER: partial(self._restart, "kube-apiserver", 0),
             Kind.RESTART_ETCD: partial(self._restart, "etcd", _ETCD_GRACE_SECONDS),
         }
@@ -139,3 +162,65 @@ class Injector:
             await asyncio.sleep(1)
             before = relay.expired
         return "the API server answered 410" if await until(lambda: relay.expired > before, _EFFECT_SECONDS) else ""
+
+    async def _slow(self, relay: Relay, linger: float) -> str:
+        before, relay.delay = relay.delayed, _SLOW_SECONDS
+        self.frozen.add(relay)
+        await asyncio.sleep(2 * _SLOW_SECONDS + linger)
+        relay.delay = 0
+        await asyncio.sleep(_SLOW_SECONDS)
+        self.frozen.discard(relay)
+        return f"{relay.delayed - before} calls took {_SLOW_SECONDS} s more" if relay.delayed > before else ""
+
+    async def _silence(self, relay: Relay, _linger: float) -> str:
+        relay.silence()
+        silenced = relay.silent_connections
+        self.frozen.add(relay)
+        await until(lambda: not relay.silent_connections, _EFFECT_SECONDS)
+        self.frozen.discard(relay)
+        given_up = silenced - relay.silent_connections
+        return f"{given_up} silent connections were given up" if given_up else ""
+
+    async def _throttle(self, relay: Relay, linger: float) -> str:
+        before, relay.is_throttling = relay.throttled, True
+        await until(lambda: relay.throttled > before, _EFFECT_SECONDS)
+        await asyncio.sleep(linger)
+        relay.is_throttling = False
+        return f"{relay.throttled - before} writes got a 429" if relay.throttled > before else ""
+
+    def _busiest_node(self) -> str:
+        """The node with the most matches, where Packed allocation would go first. It is empty if there is none."""
+        matches = Counter(node_of(server) for server in self._history.servers.values() if is_in_use(server))
+        return max(matches, key=matches.__getitem__, default="")
+
+    async def _fail_node(self, failed: Callable[[str], AbstractAsyncContextManager[None]], linger: float) -> str:
+        if not (node := self._busiest_node()):
+            return ""
+        async with failed(node):
+            await asyncio.sleep(_NOTICE_SECONDS)
+            # The history trails etcd, so its own revision could be from before the failure.
+            first = await self._current_revision()
+            await asyncio.sleep(_SLOW_SECONDS + linger)
+            last = await self._current_revision()
+        self._evidence.bad_nodes.append(BadNode(node, first, last))
+        return f"{node}, which had matches, was out from revision {first} to {last}"
+
+    async def _current_revision(self) -> int:
+        listed = await insisting(lambda: self._client.request("GET", LEASES.path(SYSTEM_NAMESPACE)))
+        return int(listed["metadata"]["resourceVersion"])
+
+    async def _flap_node(self, linger: float) -> str:
+        if not (node := self._busiest_node()):
+            return ""
+        for _ in range(_FLAPS):
+            async with self._nodes.unreachable(node):
+                await asyncio.sleep(linger / 2)
+            await asyncio.sleep(linger / 2)
+        return f"{node}, which had matches, failed and came back {_FLAPS} times"
+
+    async def _move_node(self, linger: float) -> str:
+        if not (node := self._busiest_node()):
+            return ""
+        async with self._nodes.at_another_address(node):
+            await asyncio.sleep(1 + linger)
+        return f"{node}, which had matches, lost its address for {1 + linger:.1f} s"

@@ -1,4 +1,4 @@
-"""A loopback relay for HTTP/1.1 that can be slow, go silent, lose replies and hold up watches. It changes no byte.
+"""A loopback relay for HTTP/1.1 that can be slow, go silent, answer 429, lose replies and hold up watches.
 
 It carries all of a run's traffic, so it parses nothing: without pipelining, a message starts where a read does.
 """
@@ -17,6 +17,7 @@ _REQUEST_LINE = re.compile(rb"[A-Z]{3,6} /\S* HTTP/1\.1")
 _WRITE = re.compile(rb"(POST|PATCH|DELETE) (?!\S*/(leases|events)\b)")
 _SERVER_WATCH = re.compile(rb"GET \S*/gameservers\?\S*watch=true")
 _EXPIRED = b'"reason":"Expired","code":410'
+_TOO_MANY = b"HTTP/1.1 429 Too Many Requests\r\nRetry-After: 1\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
 _READ_BYTES = 256 * 1024
 # The replies in between get through, so both first attempts and retries sometimes lose theirs.
 _DROP_EVERY = 3
@@ -39,6 +40,10 @@ class Relay:
         """How many watches of GameServers the API server ended with a 410."""
         self.delay = 0.0
         """The seconds for which each request is held back."""
+        self.delayed = self.throttled = 0
+        """How many requests were held back, and how many got a 429."""
+        self.is_throttling = False
+        """Whether writes get a 429. Leases are spared, as Kubernetes gives them a priority level of their own."""
         self._target = urlsplit(target)
         self._tls = tls
         self._links: set[_Link] = set()
@@ -56,6 +61,10 @@ class Relay:
             server.close()
             for link in self._links:
                 link.client.close()
+
+    @property
+    def silent_connections(self) -> int:
+        return sum(link.silent for link in self._links)
 
     def silence(self) -> None:
         """The connections that are open now carry nothing more, and are not closed. New ones work."""
@@ -103,7 +112,14 @@ class Relay:
         while (data := await requests.read(_READ_BYTES)) and not target.is_closing():
             if line := _REQUEST_LINE.match(data):
                 link.request = line[0]
+                if self.is_throttling and _WRITE.match(data):
+                    self.throttled += 1
+                    link.client.write(_TOO_MANY)
+                    # Closing with the request's body unread would reset the connection and lose the answer.
+                    await requests.read()
+                    return
                 if self.delay:
+                    self.delayed += 1
                     await asyncio.sleep(self.delay)
             if not link.silent:
                 target.write(data)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from chaos.audit.checks import Verdict, has_settled, judge
-from chaos.audit.evidence import GONE, Answer, Ending, Evidence, Injection, PodRemoval, ServerWrite, TotalWrite
+from chaos.audit.evidence import GONE, Answer, BadNode, Ending, Evidence, Injection, PodRemoval, ServerWrite, TotalWrite
 from chaos.faults.schedule import Kind
 
 
@@ -237,3 +237,11 @@ def test_the_run_s_own_trouble(story):
     story.evidence.doubts.append("kube-scheduler stopped by itself")
     story.end()
     story.is_inconclusive("kube-scheduler")
+
+
+def test_a_match_that_starts_on_a_failed_node_is_found_and_one_from_before_is_not():
+    story = Story()
+    story.evidence.bad_nodes.append(BadNode("node-1", len(story.evidence.changes), 1000))
+    assert not story.judged().violations["no_match_on_a_bad_node"]
+    story.allocate("idle", "doomed")
+    story.fails_only("no_match_on_a_bad_node", "doomed started on node-1")
