@@ -91,7 +91,8 @@ def start_sidecar(pod_kubeconfig, sandbox, tmp_path):
         kubeconfig = sandbox.kubeconfig if admin else pod_kubeconfig(server.name)
         if intercept:
             way = stack.enter_context(
-                relay(kubeconfig, lambda call: (503, b"") if "watch=" in call.path else intercept(call))
+                # After a 503 the sidecar would list again, and so see what the watch hides.
+                relay(kubeconfig, lambda call: (403, b"") if "watch=" in call.path else intercept(call))
             )
             kubeconfig = tmp_path / "relay.kubeconfig"
             kubeconfig.write_text(token_kubeconfig("relay", way["host"], None, way["api_key"]))
