@@ -18,6 +18,7 @@ _WRITE = re.compile(rb"(POST|PATCH|DELETE) (?!\S*/(leases|events)\b)")
 _SERVER_WATCH = re.compile(rb"GET \S*/gameservers\?\S*watch=true")
 _EXPIRED = b'"reason":"Expired","code":410'
 _TOO_MANY = b"HTTP/1.1 429 Too Many Requests\r\nRetry-After: 1\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
+_LAST_CHUNK = b"0\r\n\r\n"
 _READ_BYTES = 256 * 1024
 # The replies in between get through, so both first attempts and retries sometimes lose theirs.
 _DROP_EVERY = 3
@@ -29,6 +30,7 @@ class _Link:
     request: bytes = b""
     held: bool = False
     silent: bool = False
+    is_replying: bool = False
 
 
 class Relay:
@@ -82,7 +84,7 @@ class Relay:
 
     @contextmanager
     def holding_watches(self) -> Iterator[None]:
-        """Watches of GameServers stay open and hear nothing. Afterwards they are cut, and must resume."""
+        """Watches of GameServers stay open and hear nothing. Afterwards they end, and must resume."""
         self._holding = True
         try:
             yield
@@ -90,6 +92,9 @@ class Relay:
             self._holding = False
             for link in self._links:
                 if link.held:
+                    # After a broken watch a cache lists again. Only a clean end makes it ask for its old version.
+                    if link.is_replying:
+                        link.client.write(_LAST_CHUNK)
                     link.client.close()
 
     async def _serve(self, reader: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
@@ -111,7 +116,7 @@ class Relay:
     async def _pass_requests(self, link: _Link, requests: asyncio.StreamReader, target: asyncio.StreamWriter) -> None:
         while (data := await requests.read(_READ_BYTES)) and not target.is_closing():
             if line := _REQUEST_LINE.match(data):
-                link.request = line[0]
+                link.request, link.is_replying = line[0], False
                 if self.is_throttling and _WRITE.match(data):
                     self.throttled += 1
                     link.client.write(_TOO_MANY)
@@ -136,6 +141,7 @@ class Relay:
                     self.expired += _EXPIRED in data
                 elif self._drops(link.request, data):
                     break
+                link.is_replying = True
                 link.client.write(data)
         if not link.silent:
             link.client.close()

@@ -22,6 +22,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.re
     AllocationResult,
     allocation_result,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import TemporaryError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import key_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, NODES
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, Node
@@ -139,7 +140,7 @@ class Decider:
         except ApiError as error:
             if is_refusal(error):
                 return AllocationError(Code.INVALID_ARGUMENT, f"the write was refused: {error}")
-            code = Code.UNAVAILABLE if error.status in (0, 429) or error.status >= 500 else Code.INTERNAL
+            code = Code.UNAVAILABLE if isinstance(error, TemporaryError) else Code.INTERNAL
             return AllocationError(code, f"the Kubernetes API failed: {error}{NOTHING_ALLOCATED}")
         except Exception as error:  # noqa: BLE001 - raised again in the caller's task
             return error

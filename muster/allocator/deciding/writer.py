@@ -17,6 +17,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.wr
     has_room_to_sign,
     signed,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import RejectedError, ThrottledError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     Key,
     key_of,
@@ -75,7 +76,9 @@ class Writer:
         wanted = allocated(server, request, time.time())
         # Refuse it now, or it would fail the write that it shares with other requests.
         if not has_room_to_sign(wanted):
-            raise ApiError(422, f"metadata.annotations: {key[1]} would have more than {MAX_ANNOTATION_BYTES} bytes")
+            raise RejectedError(
+                422, f"metadata.annotations: {key[1]} would have more than {MAX_ANNOTATION_BYTES} bytes"
+            )
         if key not in self._claims:
             self._claims[key] = _Claims(server)
             self._writes[key] = self._tasks.create_task(self._write(key))
@@ -130,7 +133,7 @@ class Writer:
                     ):
                         return False
                     if time.monotonic() > give_up_at:
-                        raise ApiError(429, f"it took no further write for {_THROTTLED_SECONDS} s")
+                        raise ThrottledError(429, f"it took no further write for {_THROTTLED_SECONDS} s")
                     await self._servers.patch(server, patch)
                 finally:
                     self._lanes.give_back(key[0])
@@ -142,7 +145,7 @@ class Writer:
             except ApiError as error:
                 failures += 1
                 pause = retry_pause(failures, error, first=_FIRST_PAUSE_SECONDS)
-                if error.status != 429 or time.monotonic() + pause > give_up_at:
+                if not isinstance(error, ThrottledError) or time.monotonic() + pause > give_up_at:
                     raise
                 await asyncio.sleep(pause)
             else:
