@@ -15,18 +15,22 @@ _FINISH_SECONDS = 15
 
 @asynccontextmanager
 async def serving(
-    app: web.Application, address: str, port: int, tls: ssl.SSLContext | None = None
+    app: web.Application, address: str, port: int, tls: ssl.SSLContext | None = None, *, limited: bool = True
 ) -> AsyncIterator[int]:
-    """Yields the port bound. On leaving, requests in progress may finish."""
+    """Yields the port bound. On leaving, requests in progress may finish.
+
+    With `limited`, a connection is closed if it does not finish its request in time.
+    """
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=_FINISH_SECONDS)
     await runner.setup()
     handlers, connections = runner.server, Connections()
     assert handlers is not None
-    report_requests(handlers)
+    if limited:
+        report_requests(handlers)
     try:
         try:
             server = await asyncio.get_running_loop().create_server(
-                lambda: Limited(connections, handlers()),
+                lambda: Limited(connections, handlers()) if limited else handlers(),
                 address,
                 port,
                 ssl=tls,

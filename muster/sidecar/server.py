@@ -37,7 +37,8 @@ async def serve(settings: Settings, stopping: asyncio.Event) -> None:
         methods = unary_methods(store, settings.feature_gates)
         async with (
             serving_grpc(GrpcService(methods, store, health), settings.address, settings.grpc_port),
-            serving(rest_app(methods, store, health), settings.address, settings.http_port),
+            # A game may send all its health pings in one endless request. Cutting that would end its match.
+            serving(rest_app(methods, store, health), settings.address, settings.http_port, limited=False),
         ):
             log.info("serving gRPC on port %d and REST on port %d", settings.grpc_port, settings.http_port)
             await stopping.wait()

@@ -140,8 +140,10 @@ class Decider:
         except ApiError as error:
             if is_refusal(error):
                 return AllocationError(Code.INVALID_ARGUMENT, f"the write was refused: {error}")
+            has_server = call.request.request_id and self._candidates.holder_of(call.request)
+            assurance = "" if has_server else NOTHING_ALLOCATED
             code = Code.UNAVAILABLE if isinstance(error, TemporaryError) else Code.INTERNAL
-            return AllocationError(code, f"the Kubernetes API failed: {error}{NOTHING_ALLOCATED}")
+            return AllocationError(code, f"the Kubernetes API failed: {error}{assurance}")
         except Exception as error:  # noqa: BLE001 - raised again in the caller's task
             return error
 

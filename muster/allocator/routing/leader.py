@@ -7,7 +7,14 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.re
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import AllocationResult
 from muster.allocator.calls import Mode
 from muster.allocator.deciding.leadership import Leadership
-from muster.allocator.errors import NOTHING_ALLOCATED, Code, LeaderLostError, NotDecidingError, UnsentError
+from muster.allocator.errors import (
+    NOTHING_ALLOCATED,
+    AllocationError,
+    Code,
+    LeaderLostError,
+    NotDecidingError,
+    UnsentError,
+)
 from muster.allocator.routing.forwarder import Forwarder
 from muster.kube import Election
 
@@ -38,6 +45,11 @@ class Leader:
                 if self._election.holder == self._election.identity:
                     return await self._leadership.require_lead().allocate(request, mode)
                 return await self._forwarder.forward(request, mode)
+            except AllocationError as error:
+                if assurance:
+                    raise
+                # The leader that was lost may have allocated, whatever this one says of itself.
+                raise AllocationError(error.code, str(error).removesuffix(NOTHING_ALLOCATED)) from None
             except NotDecidingError as error:
                 if isinstance(error, LeaderLostError):
                     assurance = ""

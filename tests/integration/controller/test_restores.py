@@ -57,6 +57,20 @@ def test_restored_objects_without_owners_are_adopted(api, namespace, make_fleet,
     assert state_now(api, namespace, match) == "Allocated"
 
 
+def test_a_server_that_is_restored_without_its_status_keeps_its_pod(api, namespace, make_fleet, faults):
+    (server,) = make_fleet(replicas=1)
+    faults.stop("controller")
+    pod = api.get(PODS, namespace, name_of(server))
+    api.patch(PODS, namespace, name_of(pod), {"metadata": {"ownerReferences": None}})
+    api.patch(GAMESERVERS, namespace, name_of(server), {"metadata": {"finalizers": None}})
+    api.delete(GAMESERVERS, namespace, name_of(server))
+    api.create(GAMESERVERS, namespace, as_backed_up(server) | {"status": {}})
+    faults.start("controller")
+    (restored,) = wait_ready(api, namespace, "arena", 1)
+    assert (name_of(restored), restored["status"]["ports"]) == (name_of(server), server["status"]["ports"])
+    assert api.get(PODS, namespace, name_of(pod))["metadata"]["uid"] == pod["metadata"]["uid"]
+
+
 def test_after_an_etcd_restore_the_services_serve_what_is_stored(
     api, sandbox, namespace, make_fleet, faults, allocator_url, tmp_path
 ):

@@ -4,6 +4,9 @@ import json
 import socket
 import subprocess
 import sys
+import time
+from contextlib import closing
+from http.client import HTTPConnection
 
 import aiohttp
 import pytest
@@ -13,6 +16,7 @@ from grpclib.encoding.base import CodecBase
 from grpclib.exceptions import GRPCError
 
 from muster.sandbox.ports import LOOPBACK
+from muster.service.connections import REQUEST_SECONDS
 from muster.sidecar.doors.errors import MAX_REQUEST_BYTES
 from muster.sidecar.proto import beta_grpc, beta_pb2, stable_grpc, stable_pb2
 from tests.support.games.sidecar import ALL_GATES, SIDECAR, running_sidecar
@@ -262,3 +266,14 @@ def test_a_pods_arguments_start_the_sidecar_and_load_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "aiohttp.web" in imported
     assert not imported & {"yaml", "typer", "rich", "cryptography", "kubernetes", "ansible", "grpc"}
+
+
+def test_one_request_of_health_pings_outlasts_the_limit_on_unfinished_requests(shared):
+    def pings():
+        for _ in range(int(1.5 * REQUEST_SECONDS) + 2):
+            yield b"{}"
+            time.sleep(1)
+
+    with closing(HTTPConnection("127.0.0.1", shared.http_port, timeout=60)) as connection:
+        connection.request("POST", "/health", pings())
+        assert connection.getresponse().status == 200

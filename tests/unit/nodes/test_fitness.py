@@ -119,7 +119,7 @@ def test_a_replacement_that_lands_on_the_failed_node_is_not_replaced_at_once():
     assert cluster.plan(101)[:2] == (0, [])
 
 
-@pytest.mark.parametrize("failure", FAILURES[:2])
+@pytest.mark.parametrize("failure", FAILURES)
 def test_nothing_is_retired_while_most_nodes_seem_to_have_failed(failure):
     cluster = Cluster(5)
     for name in ("n0", "n1", "n2"):

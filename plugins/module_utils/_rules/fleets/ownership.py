@@ -16,7 +16,9 @@ from ..kube.objects import (
 )
 from ..kube.patches import conditional
 from ..kube.shapes import Fleet, GameServer, GameServerSet, Object, Pod
+from ..nodes.placement import host_ports_of
 from ..servers import states
+from ..servers.ports import host_ports
 
 
 def fleet_key(server: GameServer) -> Key:
@@ -37,9 +39,14 @@ def unowned_under(obj: Object, label: str) -> Key | None:
 
 
 def is_restored_pod(pod: Pod, server: GameServer) -> bool:
-    """Whether this is the server's Pod without its owner. A new server, which has had no Pod yet, takes no other's."""
-    has_had_pod = states.state_of(server) not in ("", states.PORT_ALLOCATION, states.CREATING)
-    return has_had_pod and unowned_under(pod, names.GAMESERVER_LABEL) == key_of(server)
+    """Whether this is the server's Pod without its owner, and not that of an earlier server of the same name."""
+    if unowned_under(pod, names.GAMESERVER_LABEL) != key_of(server):
+        return False
+    if states.state_of(server) not in ("", states.PORT_ALLOCATION, states.CREATING):
+        return True
+    # A backup tool may drop the status. The server then looks new, but already has its Pod's host ports.
+    ports = host_ports(server["spec"])
+    return names.GAMESERVER_FINALIZER in finalizers_of(server) and ports <= host_ports_of(pod["spec"])
 
 
 def ownership_patch(obj: Object, owner: Object) -> Json:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from ..kube.nodes import is_healthy, taints_of
 from ..kube.objects import dig, name_of
 from ..kube.shapes import GameServer, Node, Taint
 from ..kube.timestamps import parse_timestamp
+from ..names import DRAINING_TAINT
 from ..servers import states
 from ..servers.node_load import NodeLoad
 from ..servers.tolerations import lasting_tolerations, tolerates
@@ -32,6 +35,8 @@ class NodeFailures:
         self._not_ready: set[str] = set()
         self._gone: set[str] = set()
         self._changed_at: dict[str, float] = {}
+        self._nodes_tainted: Counter[str] = Counter()
+        """How many nodes have a taint, by its key."""
 
     def update(self, old: Node | None, new: Node | None, now: float) -> None:
         if not (node := new or old):
@@ -40,6 +45,8 @@ class NodeFailures:
         if fitness_of(old) != fitness_of(new):
             self._changed_at[name] = now
         self._not_ready.discard(name)
+        self._nodes_tainted.subtract(_taint_keys(old))
+        self._nodes_tainted.update(_taint_keys(new))
         if new is None:
             del self._nodes[name]
             self._forget_empty_gone_nodes()
@@ -75,7 +82,13 @@ class NodeFailures:
         created_at = parse_timestamp(server["metadata"].get("creationTimestamp")) or 0
         if (left := max(self._changed_at.setdefault(name, now), created_at) + GRACE_SECONDS - now) > 0:
             return left
-        return GRACE_SECONDS if self.is_suspect() else 0
+        return GRACE_SECONDS if self.is_suspect() or (node and self._is_tainted_like_most(node, server)) else 0
+
+    def _is_tainted_like_most(self, node: Node, server: GameServer) -> bool:
+        """Whether a taint that keeps the server off its node is on most nodes, so that it is the cluster's fault."""
+        most = SUSPECT_SHARE * len(self._nodes)
+        common = [taint for taint in taints_of(node) if self._nodes_tainted[taint["key"]] >= most]
+        return keeps_off({"spec": {"taints": common}}, server, ignored=DRAINING_TAINT)
 
     def _has_servers(self, name: str) -> bool:
         return bool(self._load.ready(name) or self._load.allocated(name))
@@ -84,6 +97,10 @@ class NodeFailures:
         for name in [name for name in self._gone if not self._has_servers(name)]:
             self._gone.remove(name)
             self._changed_at.pop(name, None)
+
+
+def _taint_keys(node: Node | None) -> set[str]:
+    return {taint["key"] for taint in taints_of(node)} if node else set()
 
 
 def _could_land_there_again(server: GameServer, node: Node | None, problem: NodeProblem) -> bool:
