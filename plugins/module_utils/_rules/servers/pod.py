@@ -24,6 +24,7 @@ from .defaults import eviction_of
 
 HEALTH_PORT = 8080
 
+_SIDECAR_START_SECONDS = 120
 _TOKEN_PATH = "/var/run/secrets/kubernetes.io/serviceaccount"
 
 
@@ -168,10 +169,18 @@ def _sidecar_container(server: GameServer, sidecar: Sidecar) -> Container:
         ],
         "resources": {"requests": {"cpu": "30m"}},
         "securityContext": {"runAsUser": 1000, "runAsNonRoot": True, "allowPrivilegeEscalation": False},
+        # On a busy node Python may take many seconds to start. The liveness probe, and the game, wait for this one.
+        "startupProbe": {
+            "httpGet": {"path": "/healthz", "port": HEALTH_PORT},
+            "periodSeconds": 1,
+            "timeoutSeconds": 3,
+            "failureThreshold": _SIDECAR_START_SECONDS,
+        },
         "livenessProbe": {
             "httpGet": {"path": "/healthz", "port": HEALTH_PORT},
             "initialDelaySeconds": 3,
             "periodSeconds": 3,
+            "timeoutSeconds": 3,
         },
     }
     return container | {"command": list(sidecar.command)} if sidecar.command else container
