@@ -13,4 +13,4 @@ bugfixes:
   - controller - a server whose host port another Pod holds gets another port.
   - services - a slow API server no longer costs the leader its Lease, and a restore of etcd is noticed.
   - ping - players behind one NAT address no longer share one limit of UDP echoes.
-  - sidecar - a slow start on a busy node is no longer taken for a failure. The game starts once the sidecar answers.
+  - sidecar - a slow start on a busy node is no longer taken for a failure. Its liveness probe allows a minute.

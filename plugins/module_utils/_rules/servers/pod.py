@@ -24,7 +24,6 @@ from .defaults import eviction_of
 
 HEALTH_PORT = 8080
 
-_SIDECAR_START_SECONDS = 120
 _TOKEN_PATH = "/var/run/secrets/kubernetes.io/serviceaccount"
 
 
@@ -169,18 +168,14 @@ def _sidecar_container(server: GameServer, sidecar: Sidecar) -> Container:
         ],
         "resources": {"requests": {"cpu": "30m"}},
         "securityContext": {"runAsUser": 1000, "runAsNonRoot": True, "allowPrivilegeEscalation": False},
-        # On a busy node Python may take many seconds to start. The liveness probe, and the game, wait for this one.
-        "startupProbe": {
-            "httpGet": {"path": "/healthz", "port": HEALTH_PORT},
-            "periodSeconds": 1,
-            "timeoutSeconds": 3,
-            "failureThreshold": _SIDECAR_START_SECONDS,
-        },
+        # On a busy node Python may take many seconds to start, so this allows a minute. A startup probe would not do:
+        # the game could then turn Ready before the kubelet reports its Pod as running, and a drain could evict it.
         "livenessProbe": {
             "httpGet": {"path": "/healthz", "port": HEALTH_PORT},
             "initialDelaySeconds": 3,
             "periodSeconds": 3,
             "timeoutSeconds": 3,
+            "failureThreshold": 20,
         },
     }
     return container | {"command": list(sidecar.command)} if sidecar.command else container
