@@ -18,8 +18,8 @@ pytestmark = pytest.mark.cluster
 SYSCTLS = ("vm/overcommit_memory", "kernel/panic", "kernel/panic_on_oops", "kernel/hostname", "net/ipv4/ip_forward")
 LOOK_AROUND = """
 import json, os, subprocess, sys
-from ansible_collections.muster.agones.plugins.module_utils._rules.resources import PODS
-from tests.support.api import Api
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import PODS
+from tests.support.clusters.api import Api
 
 pods = Api(os.environ["KUBECONFIG"]).list(PODS, None)
 routes = json.loads(subprocess.check_output(["ip", "--json", "route"]))
