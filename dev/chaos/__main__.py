@@ -14,9 +14,9 @@ import typer
 from chaos.audit import report
 from chaos.audit.checks import Verdict
 from chaos.audit.evidence import Evidence
-from chaos.faults.schedule import Options
+from chaos.faults.schedule import Kind, Options
 from chaos.faults.wiring import ALLOCATORS
-from chaos.fleet import NODES, PORTS
+from chaos.scene.fleets import NODES, PORT_RANGES
 
 _EXIT_CODES = {Verdict.PASSED: 0, Verdict.FAILED: 1, Verdict.INCONCLUSIVE: 3}
 
@@ -30,12 +30,17 @@ def main(
     rounds: Annotated[int, typer.Option(min=1, max=100, help="How often each kind of fault comes.")] = 4,
     max_seconds: Annotated[int, typer.Option(min=1, max=86_400, help="A longer load is inconclusive.")] = 1800,
     reports: Annotated[Path, typer.Option(file_okay=False, help="For the report and the logs.")] = Path("reports"),
+    only: Annotated[list[Kind] | None, typer.Option(metavar="KIND", help="Cause just this fault. Repeatable.")] = None,
+    python: Annotated[
+        Path, typer.Option(exists=True, dir_okay=False, help="Test the Muster that this Python has.")
+    ] = Path(sys.executable),
 ) -> None:
-    options, path, began = Options(seed, allocations, rounds, max_seconds), reports / report.REPORT, time.monotonic()
+    options = Options(seed, allocations, rounds, max_seconds, only or ())
+    path, began = reports / report.REPORT, time.monotonic()
     # An older run's verdict must not pass for this one's.
     path.unlink(missing_ok=True)
     shutil.rmtree(reports / report.LOGS, ignore_errors=True)
-    code = _run_in_sandbox(options, reports)
+    code = _run_in_sandbox(options, reports, python)
     if not path.exists():
         doubt = f"the run broke off with exit code {code}; see its output above"
         report.write(reports, options, Evidence(doubts=[doubt]), time.monotonic() - began)
@@ -44,11 +49,11 @@ def main(
     raise typer.Exit(_EXIT_CODES[outcome["verdict"]])
 
 
-def _run_in_sandbox(options: Options, reports: Path) -> int:
+def _run_in_sandbox(options: Options, reports: Path, python: Path) -> int:
     sandbox = [
-        *(sys.executable, "-m", "muster", "sandbox", "run"),
+        *(str(python), "-P", "-m", "muster", "sandbox", "run"),
         *(f"--allocators={ALLOCATORS}", f"--node-count={NODES}", f"--logs={reports / report.LOGS}"),
-        f"--extra-vars={json.dumps({'control_plane_port_ranges': {'default': PORTS}})}",
+        f"--extra-vars={json.dumps({'control_plane_port_ranges': PORT_RANGES})}",
     ]
     inside = [sys.executable, "-m", "chaos.run", json.dumps(asdict(options)), str(reports)]
     return subprocess.run([*sandbox, "--", *inside], check=False).returncode

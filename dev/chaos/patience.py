@@ -10,6 +10,9 @@ from muster.kube import ApiError
 
 _Result = TypeVar("_Result")
 
+# A fault that has shown no effect by then has none.
+EFFECT_SECONDS = 20
+
 _OUTAGE_SECONDS = 120
 
 
@@ -21,6 +24,14 @@ async def until(condition: Callable[[], object], seconds: float, interval: float
             return False
         await asyncio.sleep(interval)
     return True
+
+
+async def found(look: Callable[[], Awaitable[_Result]], seconds: float) -> _Result:
+    """Repeat `look` until it finds something or the time is up, and return its last result."""
+    deadline = time.monotonic() + seconds
+    while not (result := await look()) and time.monotonic() < deadline:  # noqa: ASYNC110 - there is no event
+        await asyncio.sleep(0.2)
+    return result
 
 
 async def insisting(call: Callable[[], Awaitable[_Result]]) -> _Result:

@@ -19,11 +19,12 @@ from chaos.audit.evidence import Evidence, Injection
 from chaos.audit.history import History
 from chaos.errors import RunError
 from chaos.faults.injector import Injector
-from chaos.faults.schedule import MAX_REPLICAS, Options, Step, lanes
+from chaos.faults.schedule import Options, Step, lanes
 from chaos.faults.wiring import Wiring, wired
-from chaos.fleet import Fleet
-from chaos.load import Load
+from chaos.load.load import Load
 from chaos.patience import until
+from chaos.scene.fleets import Fleets
+from chaos.scene.nodes import add_process_node
 from muster.kube import ApiError, Client, load_config
 from muster.sandbox.state import Folder
 from muster.service.runtime import running
@@ -42,13 +43,14 @@ class Run:
         self._sandbox = sandbox
         self._client = client
         self._wiring = wiring
-        self._fleet = Fleet(client)
+        self._fleets = Fleets(client)
         self._history = History(evidence, 0)
-        self._injector = Injector(client, wiring, self._history, evidence)
+        self._injector = Injector(client, sandbox, wiring, self._history, evidence)
 
     async def perform(self) -> None:
         history = self._history
-        history.revision = await self._fleet.create()
+        await add_process_node(self._client, self._sandbox)
+        history.revision = await self._fleets.create()
         try:
             async with running(history.follow(self._sandbox)):
                 await self._disturb(history)
@@ -58,15 +60,16 @@ class Run:
 
     async def _disturb(self, history: History) -> None:
         def is_ready() -> bool:
-            return sum(states.state_of(server) == states.READY for server in history.servers.values()) >= MAX_REPLICAS
+            ready = sum(states.state_of(server) == states.READY for server in history.servers.values())
+            return ready >= self._fleets.first_size
 
         def is_over() -> bool:
             return len(self._evidence.answers) >= self._options.allocations and all(lane.done() for lane in following)
 
         if not await until(is_ready, _STALL_SECONDS):
-            raise RunError(f"the fleet was not seen Ready within {_STALL_SECONDS} s")
-        doors, injector = [door.url for door in self._wiring.doors], self._injector
-        load = Load(self._client, doors, history, self._evidence, self._options.seed, lambda: bool(injector.frozen))
+            raise RunError(f"the fleets were not seen Ready within {_STALL_SECONDS} s")
+        urls, held_up = [door.url for door in self._wiring.doors], self._injector.held_up
+        load = Load(self._client, urls, history, self._evidence, self._options.seed, lambda: bool(held_up))
         async with running(self._require_progress()), asyncio.TaskGroup() as tasks:
             following = [tasks.create_task(self._follow(lane)) for lane in lanes(self._options)]
             tasks.create_task(load.run(is_over))
@@ -84,10 +87,10 @@ class Run:
 
     async def _follow(self, lane: list[Step]) -> None:
         for step in lane:
-            await self._allocations_reach(step.after_allocations)
-            await self._fleet.change(step.replicas, roll=step.rolls)
+            await self._allocations_reach(max(step.after_allocations, 1))
+            await self._fleets.change(step.replicas, roll=step.rolls)
             await asyncio.sleep(step.lead_seconds)
-            # A fault in the other lane can take away this one's target.
+            # A fault in another lane can take away this one's target.
             for _ in range(_TRIES):
                 injection = await self._inject(step)
                 await self._allocations_reach(len(self._evidence.answers) + _MIN_PROGRESS)
@@ -114,7 +117,7 @@ class Run:
 
     async def _look(self, history: History) -> None:
         self._evidence.ending = None
-        ending = await self._fleet.ending()
+        ending = await self._fleets.ending()
         if not await until(lambda: history.revision >= ending.revision, _STALL_SECONDS):
             raise RunError(f"etcd's history was read only up to revision {history.revision} of {ending.revision}")
         self._evidence.ending = ending

@@ -4,9 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import pairwise
 
-from chaos.audit.evidence import GONE, Answer, Evidence, PodRemoval, ServerWrite, TotalWrite
+from chaos.audit.evidence import CAPACITY, DOORS, GONE, SHARED, Answer, Evidence, PodRemoval, ServerWrite, TotalWrite
 from chaos.faults.schedule import Kind
+
+MAX_BYSTANDER_WAIT_SECONDS = 6
 
 
 class Verdict(StrEnum):
@@ -32,9 +35,10 @@ class Judgement:
 def judge(evidence: Evidence, allocations: int) -> Judgement:
     violations = {
         "no_double_allocation": list(_double_allocations(evidence)),
-        "no_match_ended": list(_ended_matches(evidence)),
+        "no_match_ended": [*_ended_matches(evidence), *_lost_seats(evidence)],
         "no_leaked_server": list(_leaks(evidence)),
         "no_match_on_a_bad_node": list(_matches_on_bad_nodes(evidence)),
+        "bystander_served": list(_bystander_waits(evidence)),
         "no_port_given_twice": list(_shared_ports(evidence)),
         "exact_totals": [*_wrong_totals(evidence), *_wrong_final_counts(evidence)],
         "fleet_recovered": list(_unrecovered(evidence)),
@@ -61,6 +65,15 @@ def _starts(evidence: Evidence) -> list[ServerWrite]:
     return [write for before, write in _steps(evidence) if write.in_match and not before.in_match]
 
 
+def _grants(evidence: Evidence) -> Iterator[tuple[str, ServerWrite]]:
+    """Each request id that got a server or a seat, with the write that gave it."""
+    for before, write in _steps(evidence):
+        if write.in_match and write.match == SHARED:
+            yield from ((ticket, write) for ticket in write.seats if ticket not in before.seats)
+        elif write.in_match and not before.in_match:
+            yield write.match, write
+
+
 def _final_servers(evidence: Evidence) -> dict[str, ServerWrite]:
     end = evidence.ending.revision if evidence.ending else 0
     latest = {write.name: write for _, write in _steps(evidence) if write.revision <= end}
@@ -78,7 +91,9 @@ def _double_allocations(evidence: Evidence) -> Iterator[str]:
     stored: set[tuple[str, Answer]] = set()
     for before, write in _steps(evidence):
         if write.in_match:
-            stored.add((write.match, Answer(write.name, write.node, write.ports)))
+            stored.update((each, Answer(write.name, write.node, write.ports)) for each in (write.match, *write.seats))
+            if len(write.seats) > CAPACITY:
+                yield f"revision {write.revision}: {write.name} gave {len(write.seats)} seats, and has {CAPACITY}"
             if before.in_match and before.match != write.match:
                 yield f"revision {write.revision}: {write.name} went to {write.match} during {before.match}"
     if _saw_everything(evidence):
@@ -101,24 +116,59 @@ def _ended_matches(evidence: Evidence) -> Iterator[str]:
                 yield f"revision {change.revision}: {change.name} {fate} during {match}, and not by its game"
 
 
+def _lost_seats(evidence: Evidence) -> Iterator[str]:
+    for before, write in _steps(evidence):
+        if before.in_match and write.in_match and (lost := set(before.seats) - set(write.seats)):
+            yield f"revision {write.revision}: {min(lost)} lost its seat on {write.name}"
+
+
+def _reported_late_writes(evidence: Evidence) -> set[tuple[str, int]]:
+    """The grants that a replaced leader's held writes made, that no caller was told, and that Muster then marked."""
+    late = [
+        (request, write)
+        for request, write in _grants(evidence)
+        if any(write.revision in span for span in evidence.late_revisions)
+        and request in evidence.answers
+        and evidence.answers[request].server != write.name
+    ]
+    marked = {
+        (request, write.name)
+        for _, write in _steps(evidence)
+        if write.in_match and write.undelivered
+        for request in (write.match, *write.seats)
+    }
+    return {(request, write.revision) for request, write in late if (request, write.name) in marked}
+
+
 def _leaks(evidence: Evidence) -> Iterator[str]:
     first: dict[str, ServerWrite] = {}
-    for start in _starts(evidence):
-        earlier = first.setdefault(start.match, start)
-        if earlier is not start:
+    reported = _reported_late_writes(evidence)
+    for request, write in _grants(evidence):
+        if (request, write.revision) in reported:
+            continue
+        earlier = first.setdefault(request, write)
+        if earlier is not write:
             yield (
-                f"revision {start.revision}: {start.match} took {start.name}, "
+                f"revision {write.revision}: {request} took {write.name}, "
                 f"and had taken {earlier.name} at revision {earlier.revision}"
             )
-        elif start.match not in evidence.answers and start.match not in evidence.unanswered:
-            yield f"revision {start.revision}: {start.name} was allocated for no caller"
+        elif request not in evidence.answers and request not in evidence.unanswered:
+            yield f"revision {write.revision}: {write.name} was allocated for no caller"
 
 
 def _matches_on_bad_nodes(evidence: Evidence) -> Iterator[str]:
-    for start in _starts(evidence):
+    for request, write in _grants(evidence):
         for node in evidence.bad_nodes:
-            if start.node == node.name and node.first_revision < start.revision <= node.last_revision:
-                yield f"revision {start.revision}: {start.match} started on {node.name}, which had failed"
+            if write.node == node.name and node.first_revision < write.revision <= node.last_revision:
+                yield f"revision {write.revision}: {request} started on {node.name}, which had failed"
+
+
+def _bystander_waits(evidence: Evidence) -> Iterator[str]:
+    for fault in evidence.broken_neighbours:
+        served = (moment for moment in evidence.bystander_served_at if fault.began < moment < fault.ended)
+        longest = max(later - earlier for earlier, later in pairwise((fault.began, *served, fault.ended)))
+        if longest > MAX_BYSTANDER_WAIT_SECONDS:
+            yield f"during {fault.kind}, the bystander got no server for {longest:.1f} s"
 
 
 def _ports_of(write: ServerWrite) -> set[tuple[str, int]]:
@@ -189,6 +239,8 @@ def _exercised(evidence: Evidence) -> dict[str, int]:
         "rollouts": max(len(evidence.builds) - 1, 0),
         "ports_given_again": places.total() - len(places),
         "retries": sum(count for outcome, count in evidence.attempts.items() if outcome not in ("200", "429")),
+        "seats_on_shared_servers": sum(write.match == SHARED for _, write in _grants(evidence)),
+        **{f"answers_through_{door}": evidence.answers_by_door[door] for door in DOORS},
     }
 
 

@@ -1,5 +1,6 @@
 """What a run saw. None of it comes from the services' own metrics, or from their bookkeeping on a server."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -7,7 +8,12 @@ from chaos.faults.schedule import Kind
 
 # A caller asks for the annotation MATCH with its allocation. The game sets ENDED in the write that ends the match.
 MATCH, ENDED = "chaos/match", "chaos/ended"
+# A real game can only mark its server through the SDK.
+ENDED_LABEL = "agones.dev/sdk-map"
 GONE = "Gone"
+# The match, and the list of tickets, of a server that callers share.
+SHARED, SEATS, CAPACITY = "shared", "players", 8
+DOORS = ("rest", "grpc", "kubernetes", "module")
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +26,8 @@ class ServerWrite:
     ended: str = ""
     node: str = ""
     ports: tuple[int, ...] = ()
+    seats: tuple[str, ...] = ()
+    undelivered: bool = False
 
     @property
     def in_match(self) -> bool:
@@ -36,6 +44,7 @@ class PodRemoval:
 class TotalWrite:
     revision: int
     total: int
+    """The sum over the fleets."""
 
 
 Change: TypeAlias = ServerWrite | PodRemoval | TotalWrite
@@ -68,12 +77,21 @@ class BadNode:
 
 
 @dataclass(frozen=True)
+class BrokenNeighbour:
+    """Between these times, in seconds, an object or namespace beside the bystander's was broken."""
+
+    kind: Kind
+    began: float
+    ended: float
+
+
+@dataclass(frozen=True)
 class Ending:
     """The cluster after the load, with every fault healed and time to settle."""
 
     replicas: int
     status: dict[str, int]
-    """The Fleet's counts."""
+    """The Fleets' counts. These and the replicas are sums over the fleets."""
     servers: dict[str, int]
     """Each server's resourceVersion, by name."""
     pods: frozenset[str]
@@ -91,8 +109,13 @@ class Evidence:
     """How many calls to an allocator had each outcome."""
     injections: list[Injection] = field(default_factory=list)
     bad_nodes: list[BadNode] = field(default_factory=list)
+    late_revisions: list[range] = field(default_factory=list)
+    """Where a replaced allocator's writes, held back until then, may have been stored."""
+    broken_neighbours: list[BrokenNeighbour] = field(default_factory=list)
+    bystander_served_at: list[float] = field(default_factory=list)
+    answers_by_door: Counter[str] = field(default_factory=Counter)
     builds: set[str] = field(default_factory=set)
-    """The images of the servers that were stored."""
+    """The images of the measured fleet's servers."""
     crashes: list[str] = field(default_factory=list)
     ending: Ending | None = None
     """This is set only if `changes` reaches the end of the run."""

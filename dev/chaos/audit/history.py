@@ -12,16 +12,22 @@ from pathlib import Path
 
 import orjson
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, annotations_of, dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.delivery import is_undelivered
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
+    Json,
+    annotations_of,
+    dig,
+    labels_of,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServer
-from chaos.audit.evidence import ENDED, GONE, MATCH, Evidence, PodRemoval, ServerWrite, TotalWrite
+from chaos.audit.evidence import ENDED, ENDED_LABEL, GONE, MATCH, SEATS, Evidence, PodRemoval, ServerWrite, TotalWrite
 from chaos.errors import RunError
-from chaos.fleet import NAMESPACE
+from chaos.scene.fleets import AUDITED_NAMESPACES, SIDE_IMAGE
 from muster.sandbox.state import Folder
 
-_SERVERS = f"/registry/agones.dev/gameservers/{NAMESPACE}"
-_FLEETS = f"/registry/agones.dev/fleets/{NAMESPACE}"
-_PODS = f"/registry/pods/{NAMESPACE}"
+_SERVERS = {f"/registry/agones.dev/gameservers/{namespace}" for namespace in AUDITED_NAMESPACES}
+_FLEETS = {f"/registry/agones.dev/fleets/{namespace}" for namespace in AUDITED_NAMESPACES}
+_PODS = {f"/registry/pods/{namespace}" for namespace in AUDITED_NAMESPACES}
 _DELETE = 1
 _MAX_LINE_BYTES = 256 * 2**20
 _RECONNECT_SECONDS = 0.2
@@ -33,6 +39,7 @@ class History:
         self.servers: dict[str, GameServer] = {}
         """Each server as it is stored now, keyed by name."""
         self._evidence = evidence
+        self._totals: dict[str, int] = {}
 
     async def follow(self, sandbox: Folder) -> None:
         """Record etcd's changes until cancelled."""
@@ -70,38 +77,41 @@ class History:
             folder, _, name = base64.b64decode(event["kv"]["key"]).decode().rpartition("/")
             if event.get("type") == _DELETE:
                 self._removed(folder, name)
-            elif folder in (_SERVERS, _FLEETS):
+            elif folder in _SERVERS or folder in _FLEETS:
                 stored = orjson.loads(base64.b64decode(event["kv"]["value"]))
-                if folder == _FLEETS:
-                    self._fleet_stored(stored)
+                if folder in _FLEETS:
+                    self._fleet_stored(name, stored)
                 else:
                     self._server_stored(name, stored)
 
     def _removed(self, folder: str, name: str) -> None:
-        if folder == _SERVERS:
+        if folder in _SERVERS:
             self.servers.pop(name, None)
             self._evidence.changes.append(ServerWrite(self.revision, name, GONE, deleting=True))
-        elif folder == _PODS:
+        elif folder in _PODS:
             self._evidence.changes.append(PodRemoval(self.revision, name))
 
-    def _fleet_stored(self, stored: Fleet) -> None:
-        status = stored.get("status") or {}
-        self._evidence.changes.append(TotalWrite(self.revision, status.get("totalAllocations", 0)))
+    def _fleet_stored(self, name: str, stored: Fleet) -> None:
+        self._totals[name] = dig(stored, "status", "totalAllocations") or 0
+        self._evidence.changes.append(TotalWrite(self.revision, sum(self._totals.values())))
 
     def _server_stored(self, name: str, stored: GameServer) -> None:
         status = stored.get("status") or {}
         stored["metadata"]["resourceVersion"] = str(self.revision)
         self.servers[name] = stored
-        self._evidence.builds.add(dig(stored, "spec", "template", "spec", "containers")[0]["image"])
+        if (image := dig(stored, "spec", "template", "spec", "containers")[0]["image"]) != SIDE_IMAGE:
+            self._evidence.builds.add(image)
         write = ServerWrite(
             self.revision,
             name,
             status.get("state", ""),
             deleting="deletionTimestamp" in stored["metadata"],
             match=annotations_of(stored).get(MATCH, ""),
-            ended=annotations_of(stored).get(ENDED, ""),
+            ended=annotations_of(stored).get(ENDED) or labels_of(stored).get(ENDED_LABEL, ""),
             node=status.get("nodeName", ""),
             ports=tuple(each["port"] for each in status.get("ports") or ()),
+            seats=tuple(dig(stored, "status", "lists", SEATS, "values") or ()),
+            undelivered=is_undelivered(stored),
         )
         self._evidence.changes.append(write)
 

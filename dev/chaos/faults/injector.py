@@ -1,11 +1,10 @@
-"""Each fault: how it is caused, what shows that it took effect, and how it heals."""
+"""Aims each kind of fault at its target in a run, and notes what the checks need to know of it."""
 
 import asyncio
-import secrets
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from functools import partial
 
 import psutil
@@ -13,185 +12,108 @@ import psutil
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import LEASES
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import SYSTEM_NAMESPACE
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import is_in_use, node_of
-from chaos.audit.evidence import BadNode, Evidence
+from chaos.audit.checks import MAX_BYSTANDER_WAIT_SECONDS
+from chaos.audit.evidence import BadNode, BrokenNeighbour, Evidence
 from chaos.audit.history import History
+from chaos.faults.links import SLOW_SECONDS, LinkFaults
 from chaos.faults.nodes import NodeFaults
-from chaos.faults.relay import Relay
 from chaos.faults.schedule import Kind, Step
-from chaos.faults.wiring import LEASE_SECONDS, Wiring
-from chaos.patience import insisting, until
+from chaos.faults.services import ServiceFaults
+from chaos.faults.sidecars import SidecarFaults
+from chaos.faults.wiring import Wiring
+from chaos.load.load import REAL_RESIDENT
+from chaos.load.neighbour import Neighbour
+from chaos.patience import insisting
+from chaos.scene.fleets import HEALTH_FAILURES, HEALTH_PERIOD_SECONDS, PROCESS_NODE, SPARED_NODE
 from muster.kube import Client
+from muster.sandbox.state import Folder
 
-_CRD = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/gameservers.agones.dev"
-_EFFECT_SECONDS = 20
-_DROPS = 12
-_SLOW_SECONDS = 4
 # The allocator gets this long to hear of a failed node. Its watch may still be backing off from an earlier fault.
 _NOTICE_SECONDS = 7
 _FLAPS = 4
 # Before 3.4.21 a lone etcd can answer a write before its log has it, so SIGKILL alone could undo one.
 _ETCD_GRACE_SECONDS = 1
+# Each of these keeps a sidecar away for longer than its game may go without a ping.
+_SIDECAR_KILLS, _SIDECAR_FREEZE_SECONDS = 4, 2 * HEALTH_PERIOD_SECONDS * HEALTH_FAILURES
 
 
 class Injector:
-    def __init__(self, client: Client, wiring: Wiring, history: History, evidence: Evidence) -> None:
-        self.frozen: set[object] = set()
+    def __init__(self, client: Client, sandbox: Folder, wiring: Wiring, history: History, evidence: Evidence) -> None:
+        self.held_up: set[object] = set()
         """The processes and links in which a request may be held up."""
-        self.stopped: set[str] = set()
         self._client = client
-        self._processes = wiring.processes
+        self._sandbox = sandbox
         self._history = history
         self._evidence = evidence
         self._nodes = NodeFaults(client)
-        controller, allocator = wiring.to_api["controller"], wiring.to_api["allocator"]
+        services = ServiceFaults(client, wiring.processes, self.held_up)
+        self.stopped = services.stopped
+        links = LinkFaults(client, wiring, services, self.held_up)
+        neighbour = Neighbour(client, [door.url for door in wiring.doors])
+        controller, allocator = wiring.links_of("controller"), wiring.links_of("allocator")
         self._faults: dict[Kind, Callable[[float], Awaitable[str]]] = {
-            Kind.KILL_CONTROLLER: partial(self._depose, "controller", self._killed),
-            Kind.FREEZE_CONTROLLER: partial(self._depose, "controller", self._paused),
-            Kind.DROP_REPLIES_TO_CONTROLLER: partial(self._drop_replies, [controller]),
-            Kind.EXPIRE_CONTROLLER_WATCH: partial(self._expire_watch, controller),
-            Kind.KILL_ALLOCATOR: partial(self._depose, "allocator", self._killed),
-            Kind.FREEZE_ALLOCATOR: partial(self._depose, "allocator", self._paused),
-            Kind.KILL_FOLLOWER: self._kill_follower,
-            Kind.FREEZE_FOLLOWER: self._freeze_follower,
-            Kind.DROP_REPLIES_TO_ALLOCATOR: partial(self._drop_replies, [allocator]),
-            Kind.DROP_REPLIES_TO_CALLER: partial(self._drop_replies, wiring.doors),
-            Kind.EXPIRE_ALLOCATOR_WATCH: partial(self._expire_watch, allocator),
-            Kind.SLOW_CONTROLLER_LINK: partial(self._slow, controller),
-            Kind.SLOW_ALLOCATOR_LINK: partial(self._slow, allocator),
-            Kind.SILENCE_CONTROLLER_LINK: partial(self._silence, controller),
-            Kind.SILENCE_ALLOCATOR_LINK: partial(self._silence, allocator),
-            Kind.THROTTLE_CONTROLLER: partial(self._throttle, controller),
-            Kind.THROTTLE_ALLOCATOR: partial(self._throttle, allocator),
+            Kind.KILL_CONTROLLER: partial(services.depose, "controller", services.killed),
+            Kind.FREEZE_CONTROLLER: partial(services.depose, "controller", services.paused),
+            Kind.DROP_REPLIES_TO_CONTROLLER: partial(links.drop_replies, controller),
+            Kind.EXPIRE_CONTROLLER_WATCH: partial(links.expire_watch, controller),
+            Kind.SLOW_CONTROLLER_LINK: partial(links.slow, controller),
+            Kind.SILENCE_CONTROLLER_LINK: partial(links.silence, controller),
+            Kind.THROTTLE_CONTROLLER: partial(links.throttle, controller),
+            Kind.DELAY_CONTROLLER_WRITES: partial(links.delay_writes, "controller"),
+            Kind.OUTLIVE_CONTROLLER: partial(links.outlive_leader, "controller"),
+            Kind.PARTITION_CONTROLLER: partial(links.partition_leader, "controller"),
+            Kind.KILL_ALLOCATOR: partial(services.depose, "allocator", services.killed),
+            Kind.FREEZE_ALLOCATOR: partial(services.depose, "allocator", services.paused),
+            Kind.KILL_FOLLOWER: services.kill_follower,
+            Kind.FREEZE_FOLLOWER: services.freeze_follower,
+            Kind.DROP_REPLIES_TO_ALLOCATOR: partial(links.drop_replies, allocator),
+            Kind.DROP_REPLIES_TO_CALLER: partial(links.drop_replies, wiring.doors),
+            Kind.EXPIRE_ALLOCATOR_WATCH: partial(links.expire_watch, allocator),
+            Kind.SLOW_ALLOCATOR_LINK: partial(links.slow, allocator),
+            Kind.SILENCE_ALLOCATOR_LINK: partial(links.silence, allocator),
+            Kind.THROTTLE_ALLOCATOR: partial(links.throttle, allocator),
+            Kind.DELAY_ALLOCATOR_WRITES: partial(links.delay_writes, "allocator"),
+            Kind.OUTLIVE_ALLOCATOR: partial(self._with_late_writes, partial(links.outlive_leader, "allocator")),
+            Kind.PARTITION_ALLOCATOR: partial(self._with_late_writes, partial(links.partition_leader, "allocator")),
+            Kind.POISON_OBJECT: partial(self._break_neighbour, Kind.POISON_OBJECT, neighbour.poisoned),
+            Kind.STICK_NAMESPACE: partial(self._break_neighbour, Kind.STICK_NAMESPACE, neighbour.stuck),
+            Kind.KILL_SIDECAR: lambda _: self._resident_sidecar().kill(_SIDECAR_KILLS),
+            Kind.FREEZE_SIDECAR: lambda linger: self._resident_sidecar().freeze(_SIDECAR_FREEZE_SECONDS + linger),
             Kind.NODE_DIES: partial(self._fail_node, self._nodes.unreachable),
             Kind.NODE_VANISHES: partial(self._fail_node, self._nodes.deleted),
             Kind.NODE_FLAPS: self._flap_node,
             Kind.NODE_CHANGES_ADDRESS: self._move_node,
-            Kind.RESTART_API_SERVER: partial(self._restart, "kube-apiserver", 0),
-            Kind.RESTART_ETCD: partial(self._restart, "etcd", _ETCD_GRACE_SECONDS),
+            Kind.RESTART_API_SERVER: partial(services.restart, "kube-apiserver", 0),
+            Kind.RESTART_ETCD: partial(services.restart, "etcd", _ETCD_GRACE_SECONDS),
         }
 
     async def inject(self, step: Step) -> str:
         """Cause a fault and heal it. Return the effect that was seen, or an empty string if there was none."""
         return await self._faults[step.kind](step.linger_seconds)
 
-    @asynccontextmanager
-    async def _killed(self, name: str, grace_seconds: float = 0) -> AsyncIterator[None]:
-        self.stopped.add(name)
-        await asyncio.to_thread(self._processes.stop, name, grace_seconds)
-        yield
-        await asyncio.to_thread(self._processes.start, name)
-        self.stopped.discard(name)
+    async def _with_late_writes(self, fault: Callable[[float], Awaitable[str]], linger: float) -> str:
+        first = await self._current_revision()
+        effect = await fault(linger)
+        self._evidence.late_revisions.append(range(first + 1, await self._current_revision() + 1))
+        return effect
 
-    @asynccontextmanager
-    async def _paused(self, name: str) -> AsyncIterator[None]:
-        self.frozen.add(name)
-        self._processes.pause(name)
-        try:
-            yield
-        finally:
-            self._processes.resume(name)
-            self.frozen.discard(name)
-
-    async def _leader(self, service: str, other_than: str = "") -> str:
-        """The running replica that holds the Lease, or an empty string if none does in time."""
-        deadline = time.monotonic() + _EFFECT_SECONDS
-        while time.monotonic() < deadline:
-            lease = await insisting(lambda: self._client.get(LEASES, SYSTEM_NAMESPACE, f"muster-{service}"))
-            for name, pid in self._processes.running(service).items():
-                if name != other_than and f"_{pid}_" in lease["spec"].get("holderIdentity", ""):
-                    return name
-            await asyncio.sleep(0.2)
-        return ""
-
-    async def _follower(self) -> str:
-        leader = await self._leader("allocator")
-        return next((name for name in self._processes.running("allocator") if name != leader), "")
-
-    async def _depose(
-        self, service: str, disabled: Callable[[str], AbstractAsyncContextManager[None]], linger: float
+    async def _break_neighbour(
+        self, kind: Kind, broken: Callable[[], AbstractAsyncContextManager[str]], linger: float
     ) -> str:
-        if not (leader := await self._leader(service)):
-            return ""
-        async with disabled(leader):
-            successor = await self._leader(service, other_than=leader)
-            await asyncio.sleep(linger)
-        return successor and f"{successor} took the Lease from {leader}"
+        async with broken() as effect:
+            began = time.monotonic()
+            await asyncio.sleep(MAX_BYSTANDER_WAIT_SECONDS + 2 + linger)
+            self._evidence.broken_neighbours.append(BrokenNeighbour(kind, began, time.monotonic()))
+        return effect
 
-    async def _kill_follower(self, linger: float) -> str:
-        follower = await self._follower()
-        return follower and await self._restart(follower, 0, linger)
-
-    async def _freeze_follower(self, linger: float) -> str:
-        if not (follower := await self._follower()):
-            return ""
-        process = psutil.Process(self._processes.running(follower)[follower])
-        async with self._paused(follower):
-            await asyncio.sleep(LEASE_SECONDS + linger)
-            return f"{follower} stood still" if process.status() == psutil.STATUS_STOPPED else ""
-
-    async def _restart(self, name: str, grace_seconds: float, linger: float) -> str:
-        before = self._processes.running(name)
-        async with self._killed(name, grace_seconds):
-            await asyncio.sleep(linger)
-        return f"{name} is a new process" if before and before != self._processes.running(name) else ""
-
-    async def _drop_replies(self, relays: list[Relay], linger: float) -> str:
-        def dropped() -> int:
-            return sum(relay.dropped for relay in relays)
-
-        before = dropped()
-        with ExitStack() as stack:
-            for relay in relays:
-                stack.enter_context(relay.dropping(_DROPS // len(relays)))
-            await until(lambda: dropped() > before, _EFFECT_SECONDS)
-            await asyncio.sleep(linger)
-        return f"{dropped() - before} replies to stored writes were lost" if dropped() > before else ""
-
-    async def _expire_watch(self, relay: Relay, linger: float) -> str:
-        """Watches are served from the API server's memory, which compacting etcd leaves alone.
-
-        A change to the CRD, as in an upgrade, does discard it. A watch that had fallen behind then cannot resume.
-        """
-        note = f"A game server ({secrets.token_hex(4)})."
-        patch = [{"op": "add", "path": "/spec/versions/0/schema/openAPIV3Schema/description", "value": note}]
-        with relay.holding_watches():
-            await asyncio.sleep(linger)
-            await insisting(
-                lambda: self._client.request("PATCH", _CRD, patch, content_type="application/json-patch+json")
-            )
-            await asyncio.sleep(1)
-            before = relay.expired
-        return "the API server answered 410" if await until(lambda: relay.expired > before, _EFFECT_SECONDS) else ""
-
-    async def _slow(self, relay: Relay, linger: float) -> str:
-        before, relay.delay = relay.delayed, _SLOW_SECONDS
-        self.frozen.add(relay)
-        await asyncio.sleep(2 * _SLOW_SECONDS + linger)
-        relay.delay = 0
-        await asyncio.sleep(_SLOW_SECONDS)
-        self.frozen.discard(relay)
-        return f"{relay.delayed - before} calls took {_SLOW_SECONDS} s more" if relay.delayed > before else ""
-
-    async def _silence(self, relay: Relay, _linger: float) -> str:
-        relay.silence()
-        silenced = relay.silent_connections
-        self.frozen.add(relay)
-        await until(lambda: not relay.silent_connections, _EFFECT_SECONDS)
-        self.frozen.discard(relay)
-        given_up = silenced - relay.silent_connections
-        return f"{given_up} silent connections were given up" if given_up else ""
-
-    async def _throttle(self, relay: Relay, linger: float) -> str:
-        before, relay.is_throttling = relay.throttled, True
-        await until(lambda: relay.throttled > before, _EFFECT_SECONDS)
-        await asyncio.sleep(linger)
-        relay.is_throttling = False
-        return f"{relay.throttled - before} writes got a 429" if relay.throttled > before else ""
+    def _resident_sidecar(self) -> SidecarFaults:
+        node = psutil.Process(self._sandbox.cluster.pid(PROCESS_NODE))
+        return SidecarFaults(node, self._evidence.answers[REAL_RESIDENT].server)
 
     def _busiest_node(self) -> str:
         """The node with the most matches, where Packed allocation would go first. It is empty if there is none."""
         matches = Counter(node_of(server) for server in self._history.servers.values() if is_in_use(server))
-        return max(matches, key=matches.__getitem__, default="")
+        return max(matches.keys() - {SPARED_NODE, PROCESS_NODE}, key=matches.__getitem__, default="")
 
     async def _fail_node(self, failed: Callable[[str], AbstractAsyncContextManager[None]], linger: float) -> str:
         if not (node := self._busiest_node()):
@@ -200,7 +122,7 @@ class Injector:
             await asyncio.sleep(_NOTICE_SECONDS)
             # The history trails etcd, so its own revision could be from before the failure.
             first = await self._current_revision()
-            await asyncio.sleep(_SLOW_SECONDS + linger)
+            await asyncio.sleep(SLOW_SECONDS + linger)
             last = await self._current_revision()
         self._evidence.bad_nodes.append(BadNode(node, first, last))
         return f"{node}, which had matches, was out from revision {first} to {last}"

@@ -1,4 +1,4 @@
-"""A loopback relay for HTTP/1.1 that can be slow, go silent, answer 429, lose replies and hold up watches.
+"""A loopback relay for HTTP/1.1 that can be slow, silent or cut, answer 429, lose replies, and hold writes or watches.
 
 It carries all of a run's traffic, so it parses nothing: without pipelining, a message starts where a read does.
 """
@@ -7,8 +7,8 @@ import asyncio
 import re
 import ssl
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from muster.sandbox.ports import LOOPBACK
@@ -18,10 +18,25 @@ _WRITE = re.compile(rb"(POST|PATCH|DELETE) (?!\S*/(leases|events)\b)")
 _SERVER_WATCH = re.compile(rb"GET \S*/gameservers\?\S*watch=true")
 _EXPIRED = b'"reason":"Expired","code":410'
 _TOO_MANY = b"HTTP/1.1 429 Too Many Requests\r\nRetry-After: 1\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
+_SUCCESS = b"HTTP/1.1 2"
 _LAST_CHUNK = b"0\r\n\r\n"
 _READ_BYTES = 256 * 1024
 # The replies in between get through, so both first attempts and retries sometimes lose theirs.
 _DROP_EVERY = 3
+_LATE_REPLY_SECONDS = 10
+
+
+@dataclass
+class Holdup:
+    """What was held back during one block, and what became of it."""
+
+    holds_everything: bool
+    writes: int = 0
+    """How many writes were held back."""
+    answered: int = 0
+    stored: int = 0
+    """How many of those the target answered after the block, and how many it accepted."""
+    is_over: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 @dataclass(eq=False)
@@ -31,6 +46,9 @@ class _Link:
     held: bool = False
     silent: bool = False
     is_replying: bool = False
+    late: Holdup | None = None
+    """Set from when a write is held back until its reply comes."""
+    has_late_reply: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Relay:
@@ -52,6 +70,7 @@ class Relay:
         self._drop_until = 0
         self._successes = 0
         self._holding = False
+        self._holdup: Holdup | None = None
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[None]:
@@ -82,6 +101,23 @@ class Relay:
         finally:
             self._drop_until = 0
 
+    def holding_writes(self) -> AbstractContextManager[Holdup]:
+        """Writes arrive only after the block, even if their sender is gone by then. Reads and Leases get through."""
+        return self._held_up(Holdup(holds_everything=False))
+
+    def partitioned(self) -> AbstractContextManager[Holdup]:
+        """Nothing passes either way, on old connections or new. It all arrives after the block, as TCP sends again."""
+        return self._held_up(Holdup(holds_everything=True))
+
+    @contextmanager
+    def _held_up(self, holdup: Holdup) -> Iterator[Holdup]:
+        self._holdup = holdup
+        try:
+            yield holdup
+        finally:
+            self._holdup = None
+            holdup.is_over.set()
+
     @contextmanager
     def holding_watches(self) -> Iterator[None]:
         """Watches of GameServers stay open and hear nothing. Afterwards they end, and must resume."""
@@ -107,6 +143,10 @@ class Relay:
                 try:
                     await self._pass_requests(link, reader, target)
                 finally:
+                    # The API server would abandon a late write whose connection closed behind it.
+                    if link.late:
+                        with suppress(TimeoutError):
+                            await asyncio.wait_for(link.has_late_reply.wait(), _LATE_REPLY_SECONDS)
                     back.cancel()
                     target.close()
         finally:
@@ -126,12 +166,29 @@ class Relay:
                 if self.delay:
                     self.delayed += 1
                     await asyncio.sleep(self.delay)
+            await self._wait_out_holdup(link, is_write=bool(line and _WRITE.match(data)))
             if not link.silent:
                 target.write(data)
 
+    async def _wait_out_holdup(self, link: _Link, *, is_write: bool) -> None:
+        if (holdup := self._holdup) and is_write:
+            holdup.writes += 1
+            link.late = holdup
+            link.has_late_reply.clear()
+        if holdup and (is_write or holdup.holds_everything):
+            await holdup.is_over.wait()
+
     async def _pass_replies(self, link: _Link, replies: asyncio.StreamReader) -> None:
         with suppress(OSError):
-            while (data := await replies.read(_READ_BYTES)) and not link.client.is_closing():
+            while data := await replies.read(_READ_BYTES):
+                await self._wait_out_holdup(link, is_write=False)
+                if late := link.late:
+                    late.answered += 1
+                    late.stored += data.startswith(_SUCCESS)
+                    link.late = None
+                    link.has_late_reply.set()
+                if link.client.is_closing():
+                    break
                 if link.silent:
                     continue
                 if _SERVER_WATCH.match(link.request):
@@ -147,7 +204,7 @@ class Relay:
             link.client.close()
 
     def _drops(self, request: bytes, reply: bytes) -> bool:
-        if self.dropped >= self._drop_until or not reply.startswith(b"HTTP/1.1 2") or not _WRITE.match(request):
+        if self.dropped >= self._drop_until or not reply.startswith(_SUCCESS) or not _WRITE.match(request):
             return False
         self._successes += 1
         if self._successes % _DROP_EVERY:

@@ -1,6 +1,7 @@
 """What goes wrong and when, from a seed. Time is counted in allocations, so a slow machine gets the same faults."""
 
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -15,6 +16,9 @@ class Kind(StrEnum):
     SLOW_CONTROLLER_LINK = "slow-controller-link"
     SILENCE_CONTROLLER_LINK = "silence-controller-link"
     THROTTLE_CONTROLLER = "throttle-controller"
+    DELAY_CONTROLLER_WRITES = "delay-controller-writes"
+    OUTLIVE_CONTROLLER = "writes-outlive-controller"
+    PARTITION_CONTROLLER = "partition-controller"
     KILL_ALLOCATOR = "kill-allocator"
     FREEZE_ALLOCATOR = "freeze-allocator"
     KILL_FOLLOWER = "kill-follower"
@@ -25,6 +29,13 @@ class Kind(StrEnum):
     SLOW_ALLOCATOR_LINK = "slow-allocator-link"
     SILENCE_ALLOCATOR_LINK = "silence-allocator-link"
     THROTTLE_ALLOCATOR = "throttle-allocator"
+    DELAY_ALLOCATOR_WRITES = "delay-allocator-writes"
+    OUTLIVE_ALLOCATOR = "writes-outlive-allocator"
+    PARTITION_ALLOCATOR = "partition-allocator"
+    POISON_OBJECT = "poison-object"
+    STICK_NAMESPACE = "stick-namespace"
+    KILL_SIDECAR = "kill-sidecar"
+    FREEZE_SIDECAR = "freeze-sidecar"
     NODE_DIES = "node-dies"
     NODE_VANISHES = "node-vanishes"
     NODE_FLAPS = "node-flaps"
@@ -39,6 +50,8 @@ class Options:
     allocations: int
     rounds: int
     max_seconds: int
+    only: Sequence[str] = ()
+    """The kinds of fault to cause. Empty means all."""
 
 
 @dataclass(frozen=True)
@@ -55,11 +68,15 @@ class Step:
 
 
 def lanes(options: Options) -> list[list[Step]]:
-    """A lane's faults come in turn. Lanes run side by side, so the controller's faults overlap the others."""
+    """A lane's faults come in turn. Lanes run side by side, so faults of different lanes overlap."""
     rng = random.Random(options.seed)
-    of_controller = [kind for kind in Kind if "controller" in kind]
-    others = [kind for kind in Kind if kind not in of_controller]
-    return [_lane(of_controller, options, rng, rolls=True), _lane(others, options, rng, rolls=False)]
+    kinds = [kind for kind in Kind if not options.only or kind in options.only]
+    of_controller = [kind for kind in kinds if "controller" in kind]
+    of_sidecar = [kind for kind in kinds if "sidecar" in kind]
+    others = [kind for kind in kinds if kind not in (*of_controller, *of_sidecar)]
+    return [
+        _lane(lane, options, rng, rolls=lane is of_controller) for lane in (of_controller, others, of_sidecar) if lane
+    ]
 
 
 def _lane(kinds: list[Kind], options: Options, rng: random.Random, *, rolls: bool) -> list[Step]:

@@ -18,20 +18,25 @@ ALLOCATORS = 3
 LEASE_SECONDS = 3
 SERVICES = ("controller", "allocator")
 
+_STANDBY = "controller-2"
+
 
 @dataclass(frozen=True)
 class Wiring:
     processes: Faults
     to_api: dict[str, Relay]
-    """The relay between each service and the API server, keyed by the service's name."""
+    """The relay between each replica and the API server, keyed by the replica's name."""
     doors: list[Relay]
+
+    def links_of(self, service: str) -> list[Relay]:
+        return [relay for name, relay in self.to_api.items() if name.startswith(service)]
 
 
 @asynccontextmanager
 async def wired(sandbox: Folder) -> AsyncIterator[Wiring]:
     state, config = sandbox.load(), load_config(sandbox.kubeconfig)
     assert state
-    to_api = {service: Relay(config.server, config.tls) for service in SERVICES}
+    to_api = {name: Relay(config.server, config.tls) for name in (*sandbox.services.names(), _STANDBY)}
     doors = [Relay(url) for url in state.allocator_urls]
     async with AsyncExitStack() as stack:
         for relay in (*to_api.values(), *doors):
@@ -44,12 +49,12 @@ def _restart_services(sandbox: Folder, to_api: dict[str, Relay]) -> Faults:
     services = sandbox.services
     programs = {name: program for name in services.names() if (program := services.program(name))}
     standby = programs["controller-1"]
-    programs["controller-2"] = replace(standby, argv=_with(standby.argv, "--health-port", str(claim_port())))
+    programs[_STANDBY] = replace(standby, argv=_with(standby.argv, "--health-port", str(claim_port())))
     for name in services.names():
         services.stop(name)
     for name, program in programs.items():
         kubeconfig = json.loads(Path(program.argv[program.argv.index("--kubeconfig") + 1]).read_text())
-        kubeconfig["clusters"][0]["cluster"]["server"] = to_api[name.partition("-")[0]].url
+        kubeconfig["clusters"][0]["cluster"]["server"] = to_api[name].url
         path = sandbox.credentials / f"relayed-{name}.kubeconfig"
         write_private(path, json.dumps(kubeconfig))
         argv = [*_with(program.argv, "--kubeconfig", str(path)), f"--lease-seconds={LEASE_SECONDS}"]

@@ -1,13 +1,13 @@
 """Nodes that run nothing. One process stands in for every kubelet, game and sidecar.
 
-Usage: python -m muster.sandbox.simulated KUBECONFIG NODE...
+Usage: python -m muster.sandbox.simulated KUBECONFIG NODE... [--leave NODE]
 """
 
+import argparse
 import asyncio
 import ipaddress
 import itertools
 import logging
-import sys
 import time
 from contextlib import suppress
 
@@ -52,8 +52,9 @@ def _essentials(pod: Pod) -> Pod:
 
 
 class Kubelets:
-    def __init__(self, client: Client, addresses: dict[str, str]) -> None:
-        self.pods = Cache(client, PODS, trim=_essentials, fieldSelector="spec.nodeName!=")
+    def __init__(self, client: Client, addresses: dict[str, str], other_nodes: list[str]) -> None:
+        is_ours = ",".join(f"spec.nodeName!={node}" for node in ("", *other_nodes))
+        self.pods = Cache(client, PODS, trim=_essentials, fieldSelector=is_ours)
         self.queue = WorkQueue("pod", self._reconcile, _WORKERS)
         self._client = client
         self._addresses = addresses
@@ -127,13 +128,13 @@ async def _established_crd(client: Client) -> Unstructured:
         await asyncio.sleep(0.25)
 
 
-async def _serve(kubeconfig: str, nodes: list[str]) -> None:
+async def _serve(kubeconfig: str, nodes: list[str], other_nodes: list[str]) -> None:
     addresses = {name: str(_FIRST_NODE_ADDRESS + index) for index, name in enumerate(nodes)}
     async with Client(load_config(kubeconfig), "simulated-nodes") as client, asyncio.TaskGroup() as tasks:
         for name, address in addresses.items():
             with suppress(ConflictError):  # The node exists from before a restart.
                 await client.create(NODES, reports.node(name, address))
-        kubelets = Kubelets(client, addresses)
+        kubelets = Kubelets(client, addresses, other_nodes)
         tasks.create_task(kubelets.pods.run())
         tasks.create_task(kubelets.queue.run())
 
@@ -145,4 +146,9 @@ async def _serve(kubeconfig: str, nodes: list[str]) -> None:
 
 if __name__ == "__main__":
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    uvloop.run(_serve(sys.argv[1], sys.argv[2:]))
+    parser = argparse.ArgumentParser()
+    parser.add_argument("kubeconfig")
+    parser.add_argument("nodes", nargs="*")
+    parser.add_argument("--leave", action="append", default=[], help="a node whose Pods something else runs")
+    options = parser.parse_args()
+    uvloop.run(_serve(options.kubeconfig, options.nodes, options.leave))

@@ -1,0 +1,1 @@
+"""The callers and games that keep the cluster busy."""

@@ -1,0 +1,1 @@
+"""The fleets and nodes that a run uses."""
