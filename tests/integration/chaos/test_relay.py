@@ -55,3 +55,26 @@ async def test_a_held_watch_hears_nothing_and_is_then_cut(relayed):
     # The client repeats a GET that was cut, as a cache resumes its watch.
     assert await watch
     assert relay.expired == 1
+
+
+async def test_a_held_write_arrives_after_the_block_though_its_sender_is_gone(relayed):
+    relay, is_answered, received = relayed
+    with relay.holding_writes() as holdup:
+        writes = [asyncio.create_task(is_answered("PATCH", path)) for path in ("/a", "/b?status=409")]
+        assert await until(lambda: holdup.writes == 2, 30)
+        for write in writes:
+            write.cancel()
+        assert await is_answered("GET", "/read")
+        assert await is_answered("PATCH", "/leases/leader")
+        assert received == ["/read", "/leases/leader"]
+    assert await until(lambda: holdup.answered == 2, 30)
+    assert (holdup.stored, sorted(received[2:])) == (1, ["/a", "/b"])
+
+
+async def test_a_partition_lets_nothing_through_until_it_heals(relayed):
+    relay, is_answered, received = relayed
+    with relay.partitioned() as holdup:
+        calls = asyncio.gather(is_answered("GET", "/a"), is_answered("PATCH", "/leases/b"), is_answered("PATCH", "/c"))
+        assert await until(lambda: holdup.writes, 30)
+        assert not await until(lambda: received, 0.2)
+    assert await calls == [True] * 3

@@ -5,7 +5,21 @@ from dataclasses import replace
 import pytest
 
 from chaos.audit.checks import Verdict, has_settled, judge
-from chaos.audit.evidence import GONE, Answer, BadNode, Ending, Evidence, Injection, PodRemoval, ServerWrite, TotalWrite
+from chaos.audit.evidence import (
+    CAPACITY,
+    DOORS,
+    GONE,
+    SHARED,
+    Answer,
+    BadNode,
+    BrokenNeighbour,
+    Ending,
+    Evidence,
+    Injection,
+    PodRemoval,
+    ServerWrite,
+    TotalWrite,
+)
 from chaos.faults.schedule import Kind
 
 
@@ -29,6 +43,9 @@ class Story:
         self.add("idle", "node-1", 7001)
         self.remove("old")
         self.allocate("a", "playing")
+        self.add("lobby", "node-3", 7100)
+        self.seat("lobby", "first")
+        self.evidence.answers_by_door.update(DOORS)
 
     def record(self, kind, *fields, **named):
         self.evidence.changes.append(kind(len(self.evidence.changes) + 1, *fields, **named))
@@ -51,6 +68,11 @@ class Story:
         self.write(name, state="Allocated", match=match)
         if answered:
             self.answer(name, match)
+
+    def seat(self, name, ticket):
+        self.matches += self.servers[name].state != "Allocated"
+        self.write(name, state="Allocated", match=SHARED, seats=(*self.servers[name].seats, ticket))
+        self.answer(name, ticket)
 
     def answer(self, name, match):
         self.evidence.answers[match] = Answer(name, self.servers[name].node, self.servers[name].ports)
@@ -87,7 +109,7 @@ def story():
 
 def test_reuse_of_servers_and_ports_and_a_lagging_total_pass(story):
     story.record(TotalWrite, 2)
-    story.record(TotalWrite, 3)
+    story.record(TotalWrite, 4)
     story.write("a")
     story.end()
     assert story.judged().verdict == Verdict.PASSED
@@ -145,15 +167,15 @@ def test_a_port_that_its_node_has_given_out(story):
     story.fails_only("no_port_given_twice", "c got port 7000 of node-1, which a has")
 
 
-@pytest.mark.parametrize("totals", [[4], [3, 2]])
+@pytest.mark.parametrize("totals", [[5], [3, 2]])
 def test_a_total_that_runs_ahead_or_falls(story, totals):
     for total in totals:
         story.record(TotalWrite, total)
-    story.fails_only("exact_totals", f"to {totals[-1]}, of 3 stored")
+    story.fails_only("exact_totals", f"to {totals[-1]}, of 4 stored")
 
 
 @pytest.mark.parametrize("count", ["totalAllocations", "replicas", "readyReplicas", "allocatedReplicas"])
-@pytest.mark.parametrize("value", [0, 4])
+@pytest.mark.parametrize("value", [0, 5])
 def test_a_final_count_that_is_off(story, count, value):
     story.end({count: value})
     story.fails_only("exact_totals", count)
@@ -163,9 +185,9 @@ def test_a_final_count_that_is_off(story, count, value):
 @pytest.mark.parametrize(
     ("fields", "words"),
     [
-        ({"replicas": 3}, "2 servers instead of 3"),
-        ({"pods": frozenset({"a", "idle", "b"})}, "b ended as a Pod without a server"),
-        ({"pods": frozenset({"a"})}, "idle ended as a server without a Pod"),
+        ({"replicas": 4}, "3 servers instead of 4"),
+        ({"pods": frozenset({"a", "idle", "lobby", "b"})}, "b ended as a Pod without a server"),
+        ({"pods": frozenset({"a", "lobby"})}, "idle ended as a server without a Pod"),
     ],
 )
 def test_a_fleet_that_does_not_recover(story, fields, words):
@@ -206,7 +228,7 @@ def test_a_write_that_the_history_lacks(story):
 
 def test_too_few_allocations(story):
     story.end()
-    story.is_inconclusive("only 3 of 4", allocations=4)
+    story.is_inconclusive("only 4 of 5", allocations=5)
 
 
 def test_a_request_that_is_still_open_is_no_leak(story):
@@ -245,3 +267,64 @@ def test_a_match_that_starts_on_a_failed_node_is_found_and_one_from_before_is_no
     assert not story.judged().violations["no_match_on_a_bad_node"]
     story.allocate("idle", "doomed")
     story.fails_only("no_match_on_a_bad_node", "doomed started on node-1")
+
+
+def test_a_seat_on_a_failed_node(story):
+    story.evidence.bad_nodes.append(BadNode("node-3", len(story.evidence.changes), 1000))
+    story.seat("lobby", "doomed")
+    story.fails_only("no_match_on_a_bad_node", "doomed started on node-3")
+
+
+def test_more_seats_than_a_server_has(story):
+    for number in range(CAPACITY):
+        story.seat("lobby", f"ticket-{number}")
+    story.fails_only("no_double_allocation", f"lobby gave {CAPACITY + 1} seats")
+
+
+def test_a_seat_that_a_later_write_drops(story):
+    story.write("lobby", seats=())
+    story.fails_only("no_match_ended", "first lost its seat on lobby")
+
+
+def test_two_seats_for_one_ticket(story):
+    story.seat("idle", "first")
+    story.fails_only("no_leaked_server", "first took idle, and had taken lobby")
+
+
+@pytest.mark.parametrize(
+    ("was_held", "marked", "verdict"),
+    [
+        (True, "idle", Verdict.PASSED),
+        (False, "idle", Verdict.FAILED),
+        (True, "a", Verdict.FAILED),
+        (True, "lobby", Verdict.FAILED),
+    ],
+)
+def test_a_second_server_is_excused_only_for_a_held_write_that_was_then_marked(story, was_held, marked, verdict):
+    story.allocate("idle", "playing", answered=False)
+    revision = story.servers["idle"].revision
+    story.evidence.late_revisions.append(range(revision if was_held else revision + 1, 1000))
+    story.write(marked, undelivered=True)
+    story.end()
+    assert story.judged().verdict == verdict
+
+
+@pytest.mark.parametrize(("served_at", "wait"), [([], 10), ([99, 101, 108.5, 111], 7.5), ([101, 103], 7)])
+def test_a_bystander_that_waits_beside_a_broken_neighbour(story, served_at, wait):
+    story.evidence.broken_neighbours.append(BrokenNeighbour(Kind.STICK_NAMESPACE, 100, 110))
+    story.evidence.bystander_served_at = served_at
+    story.fails_only("bystander_served", f"during stick-namespace, the bystander got no server for {wait:.1f} s")
+
+
+def test_a_bystander_may_wait_during_other_faults(story):
+    story.evidence.broken_neighbours.append(BrokenNeighbour(Kind.POISON_OBJECT, 100, 110))
+    story.evidence.bystander_served_at = [50, 103, 106, 200]
+    story.end()
+    assert story.judged().verdict == Verdict.PASSED
+
+
+@pytest.mark.parametrize("door", DOORS)
+def test_a_door_that_nobody_got_through(story, door):
+    del story.evidence.answers_by_door[door]
+    story.end()
+    story.is_inconclusive(f"no answers_through_{door}")

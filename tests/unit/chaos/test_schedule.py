@@ -13,3 +13,8 @@ def test_a_seed_gives_one_schedule_with_every_fault_in_each_round(seed):
     assert Counter(step.kind for step in steps) == dict.fromkeys(Kind, 3)
     assert sum(step.rolls for step in steps) == 3
     assert all(0 < step.after_allocations < 5000 for step in steps)
+
+
+def test_only_the_faults_that_are_asked_for_come():
+    schedule = lanes(Options(1, 5000, 2, 60, only=["node-dies", "kill-sidecar"]))
+    assert [[step.kind for step in lane] for lane in schedule] == [[Kind.NODE_DIES] * 2, [Kind.KILL_SIDECAR] * 2]
