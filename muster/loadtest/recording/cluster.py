@@ -1,7 +1,8 @@
 """The load test's Kubernetes client, which lists and watches one fleet's servers."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 from urllib.parse import urlencode
 
 import orjson
@@ -75,8 +76,14 @@ class FleetReader(ClusterClient):
 
     def changes(self, version: int) -> Iterator[tuple[str, GameServer]]:
         """Events after `version`, bookmarks included. The API server may end them at any time, without an error."""
-        query = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": _WATCH_SECONDS}
-        url = f"{self.host}{self._path}?{urlencode(self._selector | query | {'resourceVersion': version})}"
+        return self._watch(self._path, self._selector | {"allowWatchBookmarks": "true", "resourceVersion": version})
+
+    def node_changes(self) -> Iterator[tuple[str, Node]]:
+        """Every node as it is now, and then the events that follow, until the API server ends them."""
+        return self._watch(NODES.path(), {"resourceVersion": 0})
+
+    def _watch(self, path: str, query: Mapping[str, object]) -> Iterator[tuple[str, Any]]:
+        url = f"{self.host}{path}?{urlencode({**query, 'watch': 'true', 'timeoutSeconds': _WATCH_SECONDS})}"
         timeout = urllib3.Timeout(connect=10, read=_WATCH_SECONDS + 10)
         try:
             reply = self._pool.request(

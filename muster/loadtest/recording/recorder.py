@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import MusterError
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ApiError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ApiError, ForbiddenError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of, version_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, Node
 from muster.loadtest.recording.cluster import FleetReader
@@ -85,14 +85,14 @@ def _meaning(sighting: Sighting) -> tuple[object, ...]:
 
 
 class Recorder:
-    """It runs two threads, which Locust turns into greenlets."""
+    """It runs three threads, which Locust turns into greenlets."""
 
     def __init__(
         self, reader: FleetReader, seats: Seats | None = None, listeners: Sequence[Callable[[GameServer], None]] = ()
     ) -> None:
         """The listeners are given each server that is listed or changes, and must not block."""
         self.unfit_nodes: frozenset[str] = frozenset()
-        """The nodes that could not get a new match at the start or at the finish. `finish` sets it."""
+        """The nodes that could not get a new match at some point. `finish` sets it."""
         self._tenants = Tenants()
         self._first_nodes: dict[str, Node] | None = None
         self._reader = reader
@@ -108,7 +108,7 @@ class Recorder:
     def start(self) -> None:
         self._first_nodes = self._reader.nodes()
         self._list()
-        for work in (self._follow, self._take_checkpoints):
+        for work in (self._follow, self._follow_nodes, self._take_checkpoints):
             threading.Thread(target=work, daemon=True).start()
 
     def servers(self) -> list[Sighting]:
@@ -177,6 +177,16 @@ class Recorder:
                 track.follow(kind, obj, time.monotonic())
             for listener in self._listeners if kind != "BOOKMARK" else ():
                 listener(obj)
+
+    def _follow_nodes(self) -> None:
+        while not self._stopped.is_set():
+            try:
+                for kind, node in self._reader.node_changes():
+                    self._tenants.note_node(name_of(node), None if kind == "DELETED" else node)
+            except ForbiddenError:
+                return
+            except MusterError:
+                self._stopped.wait(_RETRY_SECONDS)
 
     def _take_checkpoints(self) -> None:
         while not self._stopped.is_set():

@@ -6,10 +6,11 @@ from itertools import islice
 
 from ansible_collections.muster.agones.plugins.module_utils._kube.client import retry_conflicts
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, NODES
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import allocated_patch, ready_patch
 from muster.loadtest.recording.cluster import FleetReader
 from muster.loadtest.recording.recorder import Recorder
+from tests.support.clusters.nodes import fleet_on, private_nodes
 from tests.support.waiting import eventually
 
 
@@ -79,3 +80,23 @@ def test_watch_that_hangs_vouches_for_nothing_after_it(api, sandbox, namespace, 
 
     assert "did not catch up" in gap
     assert window.closed < played
+
+
+def test_a_node_that_fails_and_recovers_during_the_run_excuses_its_servers(api, sandbox, namespace):
+    class Observed(FleetReader):
+        node_events = ()
+
+        def node_changes(self):
+            for kind, node in super().node_changes():
+                yield kind, node
+                self.node_events += ((name_of(node), bool(node["spec"].get("unschedulable"))),)
+
+    with private_nodes(api, namespace, 2) as nodes:
+        fleet_on(api, namespace, nodes, [1, 1])
+        reader, recorder = record(Observed, sandbox, namespace)
+        eventually(lambda: (nodes[0], False) in reader.node_events)
+        for is_cordoned in (True, False):
+            api.patch(NODES, None, nodes[0], {"spec": {"unschedulable": is_cordoned}})
+        eventually(lambda: (nodes[0], True) in reader.node_events)
+        recorder.finish()
+    assert recorder.unfit_nodes == {nodes[0]}
