@@ -1,22 +1,19 @@
 """A Scheduled server on a simulated node, whose game is the test, and a real sidecar with that Pod's rights."""
 
-import json
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.kubeconfig import token_kubeconfig
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, Resource
-from ansible_collections.muster.agones.plugins.module_utils._rules.names import SDK_SERVICE_ACCOUNT
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import SCHEDULED, state_of
 from tests.support.clusters.relay import relay
-from tests.support.clusters.rights import account_user, grant_sidecar_role
+from tests.support.clusters.rights import make_sidecar_account, sidecar_kubeconfig
 from tests.support.fleets import gameserver, has_pod_ip
 from tests.support.games.sidecar import running_sidecar
 from tests.support.servers import post
 from tests.support.waiting import eventually
-
-ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts")
 
 
 class Server:
@@ -69,18 +66,9 @@ def server(make_server):
 @pytest.fixture
 def pod_kubeconfig(api, sandbox, namespace, tmp_path):
     """The credentials that a kubelet would give the named Pod; without a name, a token that is bound to none."""
-    api.create(ACCOUNTS, namespace, {"metadata": {"name": SDK_SERVICE_ACCOUNT}})
-    grant_sidecar_role(api, namespace, account_user(namespace, SDK_SERVICE_ACCOUNT))
+    make_sidecar_account(api, namespace)
 
-    def write(pod=None):
-        spec = {"boundObjectRef": {"apiVersion": "v1", "kind": "Pod", "name": pod}} if pod else {}
-        reply = api.request("POST", ACCOUNTS.path(namespace, SDK_SERVICE_ACCOUNT, "token"), {"spec": spec})
-        document = json.loads(sandbox.kubeconfig.read_text())
-        document["users"][0]["user"] = {"token": reply["status"]["token"]}
-        (path := tmp_path / f"{pod}.kubeconfig").write_text(json.dumps(document))
-        return path
-
-    return write
+    return partial(sidecar_kubeconfig, api, sandbox, namespace, tmp_path)
 
 
 @pytest.fixture

@@ -173,3 +173,16 @@ def test_a_token_changes_only_the_server_of_its_pod(make_server, pod_kubeconfig,
             client.patch(GAMESERVERS, namespace, name, patch)
     as_pod.patch(GAMESERVERS, namespace, "own", patch)
     assert (own.state(), other.state()) == ("Ready", "Scheduled")
+
+
+def test_a_sidecar_without_its_pods_token_still_counts_every_match(start_sidecar, server):
+    reachable = threading.Event()
+    sidecar = start_sidecar(
+        server,
+        admin=True,
+        intercept=lambda call: call.forward() if reachable.is_set() or not call.is_write else HANG_UP,
+    )
+    for path in ("/ready", "/allocate") * 4:
+        sidecar.ok("POST", path, {})
+    reachable.set()
+    eventually(lambda: server.get()["metadata"]["annotations"].get(names.ALLOCATIONS_ANNOTATION) == "4")

@@ -204,3 +204,8 @@ def test_pod_metadata_comes_and_goes_and_the_template_value_returns():
     assert pod_metadata_patch(taken, marked) is None
     cleaned = patched(marked, pod_metadata_patch(patched(taken, states.ready_patch(taken)), marked))
     assert (cleaned["metadata"]["labels"], cleaned["metadata"]["annotations"]) == ({}, {evict: "false"})
+
+
+def test_a_requests_own_annotations_do_not_change_the_count():
+    request = parse_request({"metadata": {"annotations": {"agones.dev/last-allocated": "mine"}}}, "games")
+    assert allocated(server("a"), request, 0)["metadata"]["annotations"]["muster/allocations"] == "1"

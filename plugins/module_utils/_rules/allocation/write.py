@@ -31,8 +31,8 @@ def fits(server: GameServer, actions: Iterable[CounterAction | ListAction]) -> b
 
 def allocated(server: GameServer, request: Request, now: float) -> GameServer:
     """`server` as it will be once `request` has it."""
-    server = merged(server, {"metadata": request.metadata.as_json()})
-    server = merged(server, states.allocated_patch(server, now))
+    # The match is counted from the stored annotations, so that a request's own cannot change the count.
+    server = merged(merged(server, {"metadata": request.metadata.as_json()}), states.allocated_patch(server, now))
     metadata: Json = {"annotations": {}}
     if request.request_id:
         metadata["labels"] = remember_request(server, request)
