@@ -1,15 +1,18 @@
 import random
 import sys
+from functools import partial
 
 import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.candidates import Candidates
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.ranking import Ranking, query_for
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import parse_request
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.write import allocated, fits
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import key_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.counters_and_lists import priority_rank
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.node_load import NodeLoad
 from tests.support.objects import a_node, rooms, server
 
 
@@ -224,7 +227,7 @@ def test_requests_with_expressions_of_their_own_do_not_look_at_every_server():
         merged(model, {"metadata": {"name": f"s{n}", "labels": labels(n)}, "status": {"nodeName": f"n{n % 101}"}})
         for n in range(10_000)
     )
-    rng, calls = random.Random(0), []
+    rng = random.Random(0)
     for scheduling in ("Packed", "Distributed"):
         candidates.choose(parse_request({"scheduling": scheduling}, "games"), rng)
         for selector, found in [
@@ -237,11 +240,131 @@ def test_requests_with_expressions_of_their_own_do_not_look_at_every_server():
             (("all", "Exists"), True),
         ]:
             request = parse_request({"scheduling": scheduling, "selectors": [expression(*selector)]}, "games")
-            calls.clear()
-            sys.setprofile(lambda *_: calls.append(1))
-            try:
-                chosen = candidates.choose(request, rng)
-            finally:
-                sys.setprofile(None)
+            chosen, calls = counting_calls(partial(candidates.choose, request, rng))
             assert (chosen is not None and request.selects(chosen)) == found
-            assert len(calls) < 2000, selector
+            assert calls < 2000, selector
+
+
+def counting_calls(work):
+    calls = []
+    sys.setprofile(lambda *_: calls.append(1))
+    try:
+        return work(), len(calls)
+    finally:
+        sys.setprofile(None)
+
+
+@pytest.fixture(scope="module")
+def crowd():
+    def one(n):
+        labels = {"odd": str(n % 2), "third": str(n % 3), f"muster/request-{n}": "1.a"}
+        counters = rooms(n % 10) | {"rating": {"count": n, "capacity": 10_000}}
+        lists = {"players": {"capacity": 4, "values": ["a", "b", "c"][: n % 4]}}
+        return server(f"s{n}", node=f"n{n % 100}", labels=labels, counters=counters, lists=lists)
+
+    return [one(n) for n in range(10_000)]
+
+
+def test_no_request_of_its_own_kind_looks_at_every_server(crowd):
+    candidates, rng = Candidates(crowd), random.Random(0)
+    by_rating = {"type": "Counter", "key": "rating", "order": "Descending"}
+    for document, found in [
+        ({"selectors": [{"counters": {"rating": {"minCount": 1200, "maxCount": 8000}}}]}, True),
+        ({"selectors": [{"counters": {"rooms": {"minAvailable": 11}}}]}, False),
+        ({"selectors": [{"counters": {"mine": {}}}]}, False),
+        ({"selectors": [{"lists": {"players": {"minAvailable": 2}}}]}, True),
+        ({"selectors": [{"matchLabels": {"odd": "1", "third": "2"}}]}, True),
+        ({"selectors": [{"matchLabels": {"muster/request-7": "1.a"}}]}, True),
+        ({"selectors": [expression("muster/request-7", "Exists")]}, True),
+        ({"selectors": [expression("muster/request-7", "In", "other")]}, False),
+        ({"selectors": [expression("muster/request-7", "NotIn", "1.a")]}, True),
+        ({"priorities": [by_rating]}, True),
+        ({"priorities": [{"type": "List", "key": "mine"}, {"type": "List", "key": "players"}, by_rating]}, True),
+        ({"counters": {"rating": {"action": "Increment", "amount": 5000}}, "strict": True}, True),
+        ({"counters": {"rooms": {"action": "Decrement", "amount": 10}}, "strict": True}, False),
+        ({"lists": {"players": {"addValues": ["x", "y"]}}, "strict": True}, True),
+    ]:
+        for scheduling in ("Packed", "Distributed"):
+            request = parse_request(document | {"scheduling": scheduling}, "games")
+            chosen, calls = counting_calls(partial(candidates.choose, request, rng))
+            assert (chosen is not None and request.selects(chosen)) == found, document
+            assert calls < len(crowd), document
+
+
+def test_only_a_repeated_query_is_kept_in_order_and_no_request_pays_for_all_of_that(crowd):
+    candidates, rng = Candidates(crowd), random.Random(0)
+
+    def cost_of_choosing(least):
+        request = parse_request({"selectors": [{"counters": {"rating": {"minCount": least}}}]}, "games")
+        return counting_calls(partial(candidates.choose, request, rng))[1]
+
+    def cost_of_updating(count):
+        return counting_calls(partial(candidates.update, ("games", "s0"), server("s0", counters=rooms(count))))[1]
+
+    cost_of_updating(1)
+    before = cost_of_updating(2)
+    for least in range(1, 30):
+        cost_of_choosing(least)
+    assert cost_of_updating(3) < 1.2 * before
+    costs = [cost_of_choosing(0) for _ in range(60)]
+    assert max(costs) < 3 * len(crowd)
+    assert costs[-1] < 100
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_new_query_gets_the_order_of_one_that_is_kept(seed):
+    rng = random.Random(seed)
+
+    def some(**fields):
+        return {key: value for key, value in fields.items() if rng.random() < 0.5}
+
+    def one(n):
+        counters = some(**{key: {"count": rng.randrange(6), "capacity": rng.randrange(6)} for key in "xy"})
+        lists = some(x={"capacity": rng.randrange(4), "values": list("pq"[: rng.randrange(3)])})
+        labels = some(**{"muster/request-a": rng.choice("12")})
+        return server(f"s{n}", node=f"n{n % 9}", labels=labels, counters=counters, lists=lists)
+
+    servers = [one(n) for n in range(600)]
+    for _ in range(40):
+        bounds = some(minCount=rng.randrange(3), maxCount=4, minAvailable=rng.randrange(2), maxAvailable=3)
+        change = {"action": rng.choice(["Increment", "Decrement"]), "amount": rng.randint(1, 3)}
+        priorities = [
+            {"type": kind, "key": key, "order": rng.choice(["Ascending", "Descending"])}
+            for kind, key in rng.sample([("Counter", "x"), ("Counter", "y"), ("List", "x")], rng.randint(1, 3))
+        ]
+        selector = some(counters={"x": bounds}, **expression("muster/request-a", rng.choice(["In", "NotIn"]), "1"))
+        document = some(counters={"y": change | some(capacity=rng.randrange(4))}, scheduling="Distributed")
+        document |= {"selectors": [selector], "priorities": priorities, "strict": True}
+        request = parse_request(document, "games")
+        load = NodeLoad()
+        kept = Ranking(query_for(request, request.selectors[0]), load)
+        for each in servers:
+            load.update(None, each)
+            kept.place(key_of(each), each)
+        assert order(servers, **document) == list(kept.names(rng)), document
+
+
+def test_a_query_stays_right_while_servers_change_under_its_half_built_order():
+    rng, request = random.Random(0), parse_request({"priorities": [{"type": "Counter", "key": "rooms"}]}, "games")
+    servers = {n: server(f"s{n}", counters=rooms(n % 9)) for n in range(1000)}
+    candidates = Candidates(servers.values())
+    for _ in range(20):
+        best_first = sorted(servers.values(), key=lambda each: (priority_rank(each, request.priorities), name_of(each)))
+        assert list(candidates.ranked(request, rng)) == best_first
+        gone, changed = rng.sample(sorted(servers), 2)
+        candidates.update(key_of(servers.pop(gone)), None)
+        servers[changed] = server(f"s{changed}", counters=rooms(10))
+        candidates.update(key_of(servers[changed]), servers[changed])
+
+
+@pytest.mark.parametrize("wanted", [4, 50])
+def test_distributed_is_uniform_for_requests_that_are_all_different(wanted):
+    candidates, rng = Candidates([server(f"s{n}", counters=rooms(n, 1000)) for n in range(200)]), random.Random(0)
+    picks = []
+    for n in range(1000):
+        bounds = {"maxCount": wanted - 1, "minAvailable": n % 900}
+        request = parse_request({"scheduling": "Distributed", "selectors": [{"counters": {"rooms": bounds}}]}, "games")
+        picks.append(candidates.choose(request, rng)["status"]["counters"]["rooms"]["count"])
+    assert set(picks) == set(range(wanted))
+    assert 420 < sum(count < wanted / 2 for count in picks) < 580
+    assert sorted(map(name_of, candidates.ranked(request, rng))) == sorted(f"s{n}" for n in range(wanted))

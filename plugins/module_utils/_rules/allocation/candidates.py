@@ -1,14 +1,13 @@
 """Which server a request gets.
 
-Servers are indexed by label and list value, and each query in recent use keeps its matches in order as they change.
-Choosing therefore costs the same however many servers there are. Queries that differ only in their matchExpressions
-share one order, because callers may send new expressions with every request.
+Servers are indexed by label, list value, count and room, so even a request unlike any other is answered without a look
+at each server. A query that callers repeat keeps its matches in order as they change, and then costs the same however
+many servers there are.
 """
 
 from __future__ import annotations
 
 import random
-from collections import OrderedDict
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
@@ -16,30 +15,37 @@ from typing import TypeAlias
 
 from .. import names
 from ..kube.objects import Key, dig, is_deleting, key_of, labels_of, name_of, set_aside_reason
-from ..kube.selectors import Expression, LabelSelector
+from ..kube.selectors import Expression
 from ..kube.shapes import GameServer, Node
 from ..nodes.fitness import NodeProblem, fitness_of, node_problem
 from ..servers import states
 from ..servers.node_load import NodeLoad
+from .kept_rankings import KeptRankings
+from .lazy_order import LazyOrder
 from .offers import is_unsound
 from .ranking import Query, Ranking, query_for
 from .request import Request
 from .request_ids import is_answer_to, request_label, request_labels_of
+from .room_index import RoomIndex
 from .write import fits
 
-MAX_KEPT_QUERIES = 128
 # A query this narrow, such as one for a session's label, is cheaper to answer afresh than to keep current.
 _NARROW = 16
+_QUICK_TO_CHECK = 128
 
 _Term: TypeAlias = tuple[str, ...]
 
 
+def _has_indexed_values(label: str) -> bool:
+    """A request's label is on very few servers, so its key alone finds them."""
+    return not label.startswith(names.REQUEST_LABEL_PREFIX)
+
+
 def _query_terms(query: Query) -> Iterator[_Term]:
-    scope = (query.namespace, query.selector.state)
+    scope = query.scope
     yield scope
     for key, value in query.selector.labels.labels:
-        if not key.startswith(names.REQUEST_LABEL_PREFIX):
-            yield (*scope, "label", key, value)
+        yield (*scope, "label", key, value) if _has_indexed_values(key) else (*scope, "label", key)
     for condition in query.selector.filters:
         if condition.contains:
             yield (*scope, "list", condition.key, condition.contains)
@@ -60,9 +66,9 @@ def _terms(server: GameServer | None) -> set[_Term]:
     terms: set[_Term] = {scope, _node_term(states.node_of(server))}
     terms.update((*scope, label) for label in request_labels_of(server))
     for key, value in labels_of(server).items():
-        if not key.startswith(names.REQUEST_LABEL_PREFIX):
+        terms.add((*scope, "label", key))
+        if _has_indexed_values(key):
             terms.add((*scope, "label", key, value))
-            terms.add((*scope, "label", key))
     for key, entry in (dig(server, "status", "lists") or {}).items():
         terms.update((*scope, "list", key, value) for value in entry.get("values") or ())
     return terms
@@ -87,7 +93,9 @@ class Candidates:
         self._tolerant = tolerant
         self._withheld: set[Key] = set()
         self._load = NodeLoad()
-        self._rankings: OrderedDict[Query, Ranking] = OrderedDict()
+        self._rooms = RoomIndex()
+        self._rankings = KeptRankings(self._load, self._if_offered)
+        self._order = LazyOrder(self._servers, lambda node: self._having(_node_term(node)), self._load, self._rooms)
         for server in servers:
             self.update(key_of(server), server)
 
@@ -105,10 +113,11 @@ class Candidates:
         if old and server and not offer_changed and _has_same_place(old, server):
             return
         self._load.update(old, server)
+        self._rooms.update(key, old, server)
         self._reindex(key, _terms(old), _terms(server))
         nodes = {states.node_of(each) for each in (old, server) if each is not None}
         offered = self._if_offered(key)
-        for ranking in self._rankings.values():
+        for ranking in self._rankings:
             ranking.place(key, offered)
             for node in nodes:
                 ranking.load_changed(node)
@@ -123,7 +132,7 @@ class Candidates:
         if fitness_of(old) != fitness_of(node):
             for key in self._by_term.get(_node_term(name), ()):
                 if self._judge(key, self._servers[key]):
-                    for ranking in self._rankings.values():
+                    for ranking in self._rankings:
                         ranking.place(key, self._if_offered(key))
 
     def is_withheld(self, key: Key) -> bool:
@@ -166,42 +175,48 @@ class Candidates:
                     yield server
 
     def _names(self, query: Query, rng: random.Random) -> Iterator[str]:
-        labels = query.selector.labels
-        if not labels.expressions:
-            return self._ranking(query).names(rng)
-        keys = self._narrowest(query)
-        for expression in labels.expressions:
-            keys = self._meeting(expression, keys, (query.namespace, query.selector.state))
-        if len(keys) <= _NARROW:
-            return self._rank(query, keys).names(rng)
-        shared = replace(query, selector=replace(query.selector, labels=LabelSelector(labels.labels)))
-        return self._ranking(shared).names_among(keys, rng)
+        if ranking := self._rankings.use(query):
+            return ranking.names(rng)
+        groups = sorted(map(self._having, _query_terms(query)), key=len)
+        if len(groups[0]) <= _NARROW:
+            return self._rank(query, groups[0]).names(rng)
+        self._rankings.note_miss(query, groups[0])
+        ordered = self._order.of(query, groups[0], lambda keys: self._matching(query, keys.intersection(*groups)), rng)
+        return (name for _, name in ordered)
 
-    def _meeting(self, expression: Expression, keys: set[Key], scope: _Term) -> set[Key]:
-        """Those of `keys` that meet the expression, found from the index without looking at each server."""
-        if len(keys) <= _NARROW or expression.key.startswith(names.REQUEST_LABEL_PREFIX):
-            return {key for key in keys if expression.matches(labels_of(self._servers[key]))}
+    def _matching(self, query: Query, keys: set[Key]) -> set[Key]:
+        """Cuts down `keys`, which have all the query's terms, to the offered servers that match it."""
+        labels, scope = query.selector.labels, query.scope
+        keys -= keys & self._withheld
+        unindexed = [Expression(key, "In", (value,)) for key, value in labels.labels if not _has_indexed_values(key)]
+        for expression in {*labels.expressions, *unindexed}:
+            found = set().union(*map(keys.intersection, self._labelled(scope, expression)))
+            if expression.operator in ("In", "Exists"):
+                keys = found
+            else:
+                keys -= found
+        filters = (*query.selector.filters, *query.must_have_room)
+        if (filters or query.must_fit) and len(keys) <= _QUICK_TO_CHECK:
+            return {key for key in keys if query.matches(self._servers[key])}
+        for bounds in filters:
+            keys = keys and keys & self._rooms.within(scope, bounds)
+        for action in query.must_fit:
+            keys = keys and keys & self._rooms.fitting(scope, action)
+        return keys
+
+    def _labelled(self, scope: _Term, expression: Expression) -> list[set[Key]]:
+        """The servers that have the expression's label, with one of its values if it names any."""
         label = (*scope, "label", expression.key)
-        terms = [(*label, value) for value in expression.values] or [label]
-        groups = [self._by_term[term] for term in terms if term in self._by_term]
-        if expression.operator in ("In", "Exists"):
-            return set().union(*(keys & group for group in groups))
-        return keys.difference(*groups) if groups else keys
+        if not expression.values:
+            return [self._having(label)]
+        if _has_indexed_values(expression.key):
+            return [self._having((*label, value)) for value in expression.values]
+        return [
+            {key for key in self._having(label) if labels_of(self._servers[key])[expression.key] in expression.values}
+        ]
 
-    def _narrowest(self, query: Query) -> set[Key]:
-        return min((self._by_term.get(term, set()) for term in _query_terms(query)), key=len)
-
-    def _ranking(self, query: Query) -> Ranking:
-        if ranking := self._rankings.get(query):
-            self._rankings.move_to_end(query)
-            return ranking
-        keys = self._narrowest(query)
-        ranking = self._rank(query, keys)
-        if len(keys) > _NARROW:
-            self._rankings[query] = ranking
-            if len(self._rankings) > MAX_KEPT_QUERIES:
-                self._rankings.popitem(last=False)
-        return ranking
+    def _having(self, term: _Term) -> set[Key]:
+        return self._by_term.get(term) or set()
 
     def _rank(self, query: Query, keys: Iterable[Key]) -> Ranking:
         ranking = Ranking(query, self._load)

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import random
 from bisect import bisect_left, insort
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from heapq import heappop, heappush
 from typing import Any, TypeAlias
 
 from .. import names
@@ -17,8 +16,6 @@ from ..servers.counters_and_lists import LIST, CounterAction, Filter, ListAction
 from ..servers.node_load import NodeLoad
 from .request import Request, Selector
 from .write import fits
-
-_RANDOM_DRAWS = 32
 
 _Rank: TypeAlias = tuple[Any, ...]
 
@@ -31,6 +28,10 @@ class Query:
     priorities: tuple[Priority, ...]
     must_fit: tuple[CounterAction, ...]
     must_have_room: tuple[Filter, ...]
+
+    @property
+    def scope(self) -> tuple[str, str]:
+        return self.namespace, self.selector.state
 
     def matches(self, server: GameServer) -> bool:
         return (
@@ -91,40 +92,6 @@ class Ranking:
             start = rng.randrange(len(members)) if shuffled else 0
             for position in range(start - len(members), start):
                 yield members[position][-1]
-
-    def names_among(self, keys: Container[Key], rng: random.Random) -> Iterator[str]:
-        """The order that a ranking of only these servers would have. It looks no further than it must."""
-        self._reorder_nodes()
-        namespace = self._query.namespace
-        if not self._query.packed:
-            yield from self._spread_among(keys, rng)
-            return
-        # Leaving servers out can only move a node back. So a node is due once it beats the next one's full rank.
-        due: list[tuple[_Rank, list[_Rank]]] = []
-        for full_rank in self._node_order:
-            while due and due[0][0] < full_rank:
-                yield from (member[-1] for member in heappop(due)[1])
-            allocated, ready, _, node = full_rank
-            if members := [member for member in self._members[node] if (namespace, member[-1]) in keys]:
-                heappush(due, ((allocated, ready, members[0], node), members))
-        while due:
-            yield from (member[-1] for member in heappop(due)[1])
-
-    def _spread_among(self, keys: Container[Key], rng: random.Random) -> Iterator[str]:
-        namespace, members = self._query.namespace, self._members.get("", [])
-        start = 0
-        if members and not self._query.priorities:
-            # Drawing until one fits is fair to all of them, and is quick if many fit.
-            for _ in range(_RANDOM_DRAWS):
-                start = rng.randrange(len(members))
-                if (namespace, members[start][-1]) in keys:
-                    break
-            else:
-                members = [member for member in members if (namespace, member[-1]) in keys]
-                start = rng.randrange(len(members) or 1)
-        for position in range(start - len(members), start):
-            if (namespace, name := members[position][-1]) in keys:
-                yield name
 
     def _reorder_nodes(self) -> None:
         while self._stale_nodes:
