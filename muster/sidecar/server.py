@@ -4,7 +4,8 @@ import asyncio
 import logging
 from contextlib import AsyncExitStack, suppress
 
-from muster.kube import Client, load_config
+from muster.kube import load_config
+from muster.kube.link import RepeatingClient
 from muster.service.http import serving
 from muster.service.runtime import running
 from muster.sidecar.doors.grpc import GrpcService, serving_grpc
@@ -54,7 +55,7 @@ async def _open_store(settings: Settings, stack: AsyncExitStack, stopping: async
     """None if the sidecar is told to stop before it has seen its server."""
     if settings.local:
         return LocalStore(settings.file)
-    client = Client(load_config(settings.kubeconfig), "muster-sidecar", timeout=_REQUEST_SECONDS)
+    client = RepeatingClient(load_config(settings.kubeconfig), "muster-sidecar", timeout=_REQUEST_SECONDS)
     await stack.enter_async_context(client)
     key = settings.pod_namespace, settings.gameserver_name
     return await stack.enter_async_context(cluster_store(client, key, stopping))
