@@ -16,7 +16,7 @@ from muster.allocator.doors.rest import rest_app
 from muster.allocator.errors import Code
 from muster.allocator.proto.allocation_grpc import AllocationServiceStub
 from muster.allocator.proto.allocation_pb2 import AllocationRequest
-from muster.allocator.tls import Material, ReloadingTls
+from muster.allocator.tls import Material, ReloadingTls, server_context
 from muster.service.http import serving
 from tests.support.allocators import Pki
 from tests.support.objects import server
@@ -98,14 +98,20 @@ def test_connections_that_send_nothing_or_half_a_request_are_closed(monkeypatch,
     assert [reply[:12] for reply in run(main()) if reply] == [b"HTTP/1.1 200"] * 2
 
 
+def like_the_peer_port(pki):
+    files = [(pki.folder / name).read_bytes() for name in ("server.crt", "server.key")]
+    return serving(rest_app(answer, Code.RESOURCE_EXHAUSTED), "127.0.0.1", 0, server_context(Material(*files, None)))
+
+
+@pytest.mark.parametrize("opened", [doors, like_the_peer_port])
 @pytest.mark.parametrize("run", [asyncio.run, uvloop.run])
-def test_at_the_cap_the_oldest_silent_connections_make_room_for_a_real_caller(monkeypatch, tmp_path, run):
+def test_at_the_cap_the_oldest_silent_connections_make_room_for_a_real_caller(monkeypatch, tmp_path, run, opened):
     monkeypatch.setattr("muster.service.connections.MAX_UNFINISHED", 10)
     monkeypatch.setattr("muster.service.connections.REQUEST_SECONDS", 600)
     pki = Pki(tmp_path / "pki")
 
     async def main():
-        async with doors(pki=pki) as port, aiohttp.ClientSession() as http:
+        async with opened(pki=pki) as port, aiohttp.ClientSession() as http:
             silent = [asyncio.create_task(until_closed(port, b"")) for _ in range(50)]
             await eventually_async(lambda: sum(each.done() for each in silent) == 40)
             async with http.post(
