@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.printable import printable_lines
 from muster.image.build import build as build_image
 from muster.image.errors import ImageError
 from muster.image.oci import checked_name
@@ -47,5 +48,5 @@ def main(argv: list[str]) -> None:
     try:
         app(argv, prog_name="muster image")
     except (ImageError, OSError) as error:
-        print(f"muster image: {error}", file=sys.stderr)
+        print(printable_lines(f"muster image: {error}"), file=sys.stderr)
         sys.exit(1)

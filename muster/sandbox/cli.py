@@ -12,7 +12,8 @@ from typing import Annotated
 import typer
 
 from ansible_collections.muster.agones.plugins.module_utils._host.processes import ProcessError, end
-from muster.sandbox.errors import FAILED, SandboxError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.printable import printable
+from muster.sandbox.errors import FAILED, SandboxError, report
 from muster.sandbox.flags import Flags, with_flags
 from muster.sandbox.kubelet.nodes import RealNodes
 from muster.sandbox.startup import NodeKind, Options
@@ -42,7 +43,7 @@ Dir = Annotated[
 def run(command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")], *, flags: Flags) -> None:
     """Run COMMAND against a new sandbox, remove the sandbox, and exit with COMMAND's code."""
     if not shutil.which(command[0]):
-        print(f"muster sandbox: COMMAND: {command[0]!r} is not an executable file or on PATH.", file=sys.stderr)
+        report(f"COMMAND: {command[0]!r} is not an executable file or on PATH.")
         raise typer.Exit(_NOT_FOUND)
     options, logs = flags.checked(), _prepare(flags.logs)
     raise typer.Exit(_launch(Folder(Path(tempfile.mkdtemp(prefix="muster-sandbox-"))), options, command, logs))
@@ -78,7 +79,7 @@ def status(path: Dir = None) -> None:
     folder = _folder(path)
     state = folder.load()
     if state is None:
-        print(f"No sandbox in {folder.path}")
+        print(printable(f"No sandbox in {folder.path}"))
         raise typer.Exit(1)
     pids = {"supervisor": state.supervisor_pid if state.supervised else None}
     for processes in (folder.cluster, folder.services):
@@ -87,7 +88,7 @@ def status(path: Dir = None) -> None:
     rows = {"state": condition, "API server": state.server, "node count": f"{state.node_count} {state.nodes}"}
     rows |= folder.variables(state) | {name: f"pid {pid}" if pid else "stopped" for name, pid in pids.items()}
     for name, value in rows.items():
-        print(f"{name:<25}{value}")
+        print(printable(f"{name:<25}{value}"))
     raise typer.Exit(0 if condition == "ready" else 1)
 
 
@@ -97,13 +98,13 @@ def down(path: Dir = None) -> None:
     folder = _folder(path)
     state = folder.load()
     if state is None:
-        print(f"No sandbox in {folder.path}")
+        print(printable(f"No sandbox in {folder.path}"))
         return
     end(state.supervisor_pid, state.supervisor_identity, _DOWN_SECONDS)
     # Processes and files are left only if the supervisor was killed earlier.
     folder.kill_recorded()
     folder.remove()
-    print(f"Removed the sandbox in {folder.path}")
+    print(printable(f"Removed the sandbox in {folder.path}"))
 
 
 @app.command()
@@ -149,5 +150,5 @@ def main(argv: list[str]) -> None:
     try:
         app(argv, prog_name="muster sandbox")
     except (SandboxError, ProcessError, OSError) as error:
-        print(f"muster sandbox: {error}", file=sys.stderr)
+        report(error)
         sys.exit(FAILED)

@@ -1,4 +1,8 @@
-"""What stops a sandbox."""
+"""What stops a sandbox, and how the user hears of it."""
+
+import sys
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.printable import printable_lines
 
 FAILED = 125
 """The exit code when the sandbox itself fails, as with env(1) and timeout(1)."""
@@ -6,3 +10,8 @@ FAILED = 125
 
 class SandboxError(Exception):
     """The message is for the user, and says what to do."""
+
+
+def report(problem: object) -> None:
+    """A message may quote a log or the cluster, so the terminal must not obey it."""
+    print(printable_lines(f"muster sandbox: {problem}"), file=sys.stderr, flush=True)

@@ -7,7 +7,6 @@ the supervisor. Whichever of the two is killed, the other ends all descendants a
 import os
 import signal
 import subprocess
-import sys
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,7 +15,7 @@ from types import FrameType
 
 from ansible_collections.muster.agones.plugins.module_utils._host.processes import ProcessError
 from muster.sandbox import family, startup
-from muster.sandbox.errors import FAILED, SandboxError
+from muster.sandbox.errors import FAILED, SandboxError, report
 from muster.sandbox.state import Folder
 
 _COMMAND_GRACE_SECONDS = 10
@@ -88,7 +87,7 @@ class _Supervisor:
         except _Stop as stop:
             return _shell_code(-stop.number)
         except (SandboxError, ProcessError, OSError) as error:
-            print(f"muster sandbox: {error}", file=sys.stderr, flush=True)
+            report(error)
             return FAILED
         finally:
             _clean_up(self._folder, logs)

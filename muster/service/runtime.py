@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.printable import printable_lines
 from muster.kube import ConfigError
 from muster.service.logs import start_logging
 
@@ -48,7 +49,7 @@ def run_service(
         cause: BaseException = errors
         while isinstance(cause, BaseExceptionGroup):
             cause = cause.exceptions[0]
-        print(f"muster {name}: {cause}", file=sys.stderr)
+        print(printable_lines(f"muster {name}: {cause}"), file=sys.stderr)
         sys.exit(2)
 
 

@@ -1,6 +1,8 @@
 """What `muster sandbox` refuses before it starts anything."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -74,3 +76,19 @@ def test_a_folder_that_is_not_ours_is_left_alone(call, tmp_path, state, command,
     assert result == code
     assert words in output
     assert (tmp_path / "precious").exists()
+
+
+@pytest.mark.parametrize("command", [["status", "--dir"], ["down", "--dir"], ["up", "--binaries"]])
+def test_escape_codes_are_shown_as_text(call, command):
+    _, output = call(*command, "\x1b]0;title\x07\x9b2J")
+    assert r"\u001b]0;title\u0007\u009b2J" in output
+
+
+def test_escape_codes_in_a_failed_start_are_shown_as_text(tmp_path):
+    for name in ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"):
+        (tmp_path / name).write_text("#!/bin/sh\nprintf '\\033[2Jbroken\\n'\nexit 1\n")
+        (tmp_path / name).chmod(0o755)
+    command = [sys.executable, "-m", "muster", "sandbox", "run", "--binaries", tmp_path, "--", "true"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+    assert done.returncode == 125
+    assert r"\u001b[2Jbroken" in done.stderr
