@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, Counter
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.delivery import undelivered_patch
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import AllocationResult
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig, key_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig, key_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import EVENTS, GAMESERVERS
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Event, GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
@@ -71,6 +71,11 @@ class Reports:
         }
         with suppress(asyncio.QueueFull):
             self._events.put_nowait(event)
+
+    def surplus(self, server: GameServer, answer: GameServer) -> None:
+        """Count the allocation of `server`, whose request id has been answered with another."""
+        log.warning("%s/%s was allocated by a late write, but its caller has %s", *key_of(server), name_of(answer))
+        self._undelivered.inc()
 
     async def undelivered(self, namespace: str, result: AllocationResult) -> None:
         """Count an allocation whose reply reached nobody, and mark its server."""

@@ -29,6 +29,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes i
 from muster.allocator.calls import Mode
 from muster.allocator.deciding.freshness import Freshness
 from muster.allocator.deciding.refusals import Refusals, is_refusal
+from muster.allocator.deciding.surplus import Surplus
 from muster.allocator.deciding.writer import Writer
 from muster.allocator.errors import NOTHING_ALLOCATED, AllocationError, Code, NotDecidingError, UnknownIdError
 from muster.allocator.reports import Reports
@@ -72,6 +73,7 @@ class Decider:
         self._nodes = Cache(client, NODES, trim=node_essentials)
         self._candidates = Candidates(nodes={})
         self._writer = Writer(self._servers, self._candidates, tasks, is_leader, max_writes)
+        self._surplus = Surplus(self._servers, self._candidates.holders, tasks, is_leader, reports)
         self._freshness = Freshness(client, self._servers, tasks)
         self._places = Shares(MAX_IN_PROGRESS)
         self._in_progress: set[asyncio.Task[object]] = set()
@@ -84,6 +86,8 @@ class Decider:
             self._tasks.create_task(cache.run())
         for cache in (self._servers, self._nodes):
             await cache.synced.wait()
+        self._candidates.put_retries_first()
+        self._surplus.started.set()
 
     async def finish(self) -> None:
         while self._in_progress:
@@ -157,11 +161,14 @@ class Decider:
             await self._report(call)
 
     async def _earlier_answer(self, request: Request) -> GameServer | None:
-        if not request.request_id or not (holder := self._candidates.holder_of(request)):
-            return None
-        # The match may have ended since the cache heard of it, and the server gone to someone else.
-        current = await self._servers.refresh(holder)
-        return current if current and is_answer_to(current, request) else None
+        tried = set()
+        while request.request_id and (holder := self._candidates.holder_of(request)) and key_of(holder) not in tried:
+            tried.add(key_of(holder))
+            # The match may have ended since the cache heard of it, and the server gone to someone else.
+            current = await self._servers.refresh(holder)
+            if current and is_answer_to(current, request):
+                return current
+        return None
 
     async def _take(self, call: _Call) -> GameServer:
         request, mode = call.request, call.mode

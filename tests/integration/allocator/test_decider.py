@@ -1,12 +1,14 @@
 """The decider on the real API server, through a client that loses chosen messages."""
 
 import asyncio
+import time
 from contextlib import asynccontextmanager
 
 import pytest
 from prometheus_client import CollectorRegistry
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import parse_request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.write import allocated, allocating_patch
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import error_for_reply
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import labels_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
@@ -26,18 +28,21 @@ LOST = UnavailableError(0, "lost")
 
 
 class Unreliable(Client):
-    """It never hears of a change, and `faults` take over its next patches."""
+    """It hears of no change unless `hears` is set, and `faults` take over its next patches."""
 
     faults = ()
     is_cut_off = False
+    hears = False
 
     def __init__(self, config):
         super().__init__(config)
         self.registry = CollectorRegistry()
 
-    async def watch(self, *_, **__):
-        await asyncio.Event().wait()
-        yield
+    async def watch(self, *arguments, **options):
+        if not self.hears:
+            await asyncio.Event().wait()
+        async for event in super().watch(*arguments, **options):
+            yield event
 
     async def request(self, method, *arguments, **options):
         if self.is_cut_off:
@@ -50,10 +55,11 @@ class Unreliable(Client):
 
 
 @asynccontextmanager
-async def deciding(sandbox, namespace, max_writes=16):
+async def deciding(sandbox, namespace, max_writes=16, *, hears=False):
     started = asyncio.Future()
 
     async def term():
+        client.hears = hears
         async with asyncio.TaskGroup() as tasks:
             decider = Decider(client, tasks, lambda: True, max_writes, Reports(client, client.registry))
             await decider.start()
@@ -167,3 +173,64 @@ async def test_a_throttled_write_is_not_repeated_before_the_time_asked_for(sandb
         with pytest.raises(AllocationError) as caught:
             await allocate()
         assert caught.value.code == Code.UNAVAILABLE
+
+
+@pytest.mark.exclusive
+@pytest.mark.parametrize("late_one", [min, max])
+@pytest.mark.parametrize("lands", ["under the leader", "between leaders", "between leaders, and is joined"])
+async def test_a_write_that_outlives_its_leader_is_marked_and_never_answers_its_id(
+    api, sandbox, namespace, make_fleet, faults, late_one, lands
+):
+    late = late_one(make_fleet(replicas=2), key=name_of)
+    faults.pause("allocator")  # The sandbox's own leader would mark the server first.
+    late = api.patch(GAMESERVERS, namespace, name_of(late), {"metadata": {"labels": {"late": "yes"}}})
+    elsewhere = [{"matchExpressions": [{"key": "late", "operator": "DoesNotExist"}]}]
+    fields = {"requestId": "one", "selectors": elsewhere}
+    wanted = allocated(late, parse_request(fields, namespace), time.time())
+    if is_joined := lands.endswith("joined"):
+        wanted = allocated(wanted, parse_request({}, namespace), time.time() + 60)
+
+    def land():
+        api.patch(GAMESERVERS, namespace, name_of(late), allocating_patch(late, wanted))
+
+    async def lose_the_mark(_send):
+        raise LOST
+
+    async def is_settled_by(client, allocate):
+        assert await allocate(**fields) == told
+        await eventually_async(lambda: client.registry.get_sample_value("muster_allocator_undelivered_total") == 1)
+        assert await allocate(**fields) == told
+
+    async with deciding(sandbox, namespace, hears=True) as (client, allocate):
+        told = await allocate(**fields)
+        if lands == "under the leader":
+            land()
+            await is_settled_by(client, allocate)
+    if lands != "under the leader":
+        land()
+        async with deciding(sandbox, namespace) as (client, allocate):
+            client.faults = [lose_the_mark]
+            await is_settled_by(client, allocate)
+    async with deciding(sandbox, namespace) as (client, allocate):
+        assert await allocate(**fields) == told
+    marks = {
+        name_of(each): UNDELIVERED_LABEL in labels_of(each) for each in servers_of(api, namespace, "arena", "Allocated")
+    }
+    assert marks == {told: False, name_of(late): not is_joined}
+
+
+async def test_an_id_that_is_used_again_after_its_match_is_not_taken_for_a_late_write(
+    api, sandbox, namespace, make_fleet
+):
+    servers = {name_of(each) for each in make_fleet(replicas=2)}
+    request = parse_request({"requestId": "one"}, namespace)
+    async with deciding(sandbox, namespace) as (client, allocate):
+        (second,) = servers - {first := await allocate(requestId="one")}
+        change(api, namespace, first, ready_patch)
+        change(api, namespace, second, lambda now: allocating_patch(now, allocated(now, request, time.time())))
+        # This shows the decider the second match, while its cache still holds the first.
+        with pytest.raises(AllocationError):
+            await allocate(selectors=[{"gameServerState": "Allocated", "counters": {"none": {"minCount": 1}}}])
+        assert await allocate(requestId="one") == second
+        assert client.registry.get_sample_value("muster_allocator_undelivered_total") == 0
+    assert UNDELIVERED_LABEL not in labels_of(api.get(GAMESERVERS, namespace, second))

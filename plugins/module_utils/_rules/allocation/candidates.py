@@ -20,12 +20,13 @@ from ..kube.shapes import GameServer, Node
 from ..nodes.fitness import NodeProblem, fitness_of, node_problem
 from ..servers import states
 from ..servers.node_load import NodeLoad
+from .holders import Holders
 from .kept_rankings import KeptRankings
 from .lazy_order import LazyOrder
 from .offers import is_unsound
 from .ranking import Query, Ranking, query_for
 from .request import Request
-from .request_ids import is_answer_to, request_label, request_labels_of
+from .request_ids import is_answer_to, request_label
 from .room_index import RoomIndex
 from .write import fits
 
@@ -64,7 +65,6 @@ def _terms(server: GameServer | None) -> set[_Term]:
         return set()
     scope = (server["metadata"]["namespace"], states.state_of(server))
     terms: set[_Term] = {scope, _node_term(states.node_of(server))}
-    terms.update((*scope, label) for label in request_labels_of(server))
     for key, value in labels_of(server).items():
         terms.add((*scope, "label", key))
         if _has_indexed_values(key):
@@ -87,6 +87,7 @@ class Candidates:
 
         `tolerant` are the servers whose Pods are known to tolerate their node's taints.
         """
+        self.holders = Holders()
         self._servers: dict[Key, GameServer] = {}
         self._by_term: dict[_Term, set[Key]] = {}
         self._nodes = None if nodes is None else dict(nodes)
@@ -98,6 +99,11 @@ class Candidates:
         self._order = LazyOrder(self._servers, lambda node: self._having(_node_term(node)), self._load, self._rooms)
         for server in servers:
             self.update(key_of(server), server)
+        self.put_retries_first()
+
+    def put_retries_first(self) -> None:
+        """Call it after taking in a whole list, which does not show which of an id's servers came first."""
+        self.holders.put_retries_first(self._servers)
 
     def update(self, key: Key, server: GameServer | None) -> None:
         """Take in a server's latest version, or None if it was deleted."""
@@ -108,6 +114,7 @@ class Candidates:
             self._servers[key] = server
         elif old is None:
             return
+        self.holders.update(key, old, server)
         offer_changed = self._judge(key, server)
         # Only status and labels affect the order. This skips the reply to our own write, which was indexed in advance.
         if old and server and not offer_changed and _has_same_place(old, server):
@@ -140,9 +147,9 @@ class Candidates:
         return key in self._withheld
 
     def holder_of(self, request: Request) -> GameServer | None:
-        """The server that carries this request's id, if any."""
-        keys = self._by_term.get((request.namespace, states.ALLOCATED, request_label(request.request_id)))
-        return self._servers[min(keys)] if keys else None
+        """The server that answers this request's id, if any."""
+        keys = self.holders.of(request.namespace, request_label(request.request_id))
+        return self._servers[keys[0]] if keys else None
 
     def answer_to(self, request: Request) -> GameServer | None:
         """The server that this request was already given. The same id with another request is an error."""

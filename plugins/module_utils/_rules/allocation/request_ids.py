@@ -1,7 +1,8 @@
 """Request ids, which make a retry safe: the same id gives the same server.
 
 The allocating write stores the id on the server as the label `muster/request-<id hash>: <serial>.<fingerprint>`.
-The serial orders the ids of a shared server. The fingerprint shows when an id is reused for a different request.
+The serial is the time of the decision in milliseconds, raised if need be so that it orders the ids of a shared server.
+The fingerprint shows when an id is reused for a different request.
 """
 
 from __future__ import annotations
@@ -12,13 +13,16 @@ from dataclasses import replace
 
 from .. import names
 from ..errors import InvalidError
-from ..kube.objects import labels_of
+from ..kube.objects import annotations_of, labels_of
 from ..kube.shapes import GameServer
+from ..kube.timestamps import parse_timestamp
 from ..servers import states
 from .request import Request
 from .request_format import request_as_json
 
 MAX_IDS_PER_SERVER = 512
+# Serials below this are no times: they were stored by a Muster that counted from 1.
+_FIRST_TIME = 10**12
 
 
 class RequestIdReusedError(InvalidError):
@@ -57,12 +61,24 @@ def remember_request(server: GameServer, request: Request) -> dict[str, str | No
     """The label changes that record `request` on an Allocated server, dropping the oldest id past the limit."""
     labels = labels_of(server)
     serials = {label: _serial(labels[label]) for label in request_labels_of(server)}
-    changes: dict[str, str | None] = {
-        request_label(request.request_id): f"{max(serials.values(), default=0) + 1}.{fingerprint(request)}"
-    }
+    serial = max(max(serials.values(), default=0) + 1, _last_allocated(server))
+    changes: dict[str, str | None] = {request_label(request.request_id): f"{serial}.{fingerprint(request)}"}
     if len(serials) >= MAX_IDS_PER_SERVER:
         changes[min(serials, key=serials.__getitem__)] = None
     return changes
+
+
+def requested_at(server: GameServer, label: str) -> int:
+    """When the request with this label was given the server, in milliseconds. Later allocations do not change it."""
+    serial = _serial(labels_of(server)[label])
+    return serial if serial >= _FIRST_TIME else _last_allocated(server)
+
+
+def is_latest_request(server: GameServer, label: str) -> bool:
+    """Whether no allocation has followed that of the request with this label."""
+    labels = labels_of(server)
+    latest = max(request_labels_of(server), key=lambda each: _serial(labels[each]))
+    return label == latest and requested_at(server, label) >= _last_allocated(server)
 
 
 def fingerprint(request: Request) -> str:
@@ -75,6 +91,10 @@ def fingerprint(request: Request) -> str:
 
 def _digest(text: str, length: int) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:length]
+
+
+def _last_allocated(server: GameServer) -> int:
+    return int((parse_timestamp(annotations_of(server).get(names.LAST_ALLOCATED_ANNOTATION)) or 0) * 1000)
 
 
 def _serial(value: str) -> int:
