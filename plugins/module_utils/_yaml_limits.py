@@ -15,6 +15,8 @@ MAX_DEPTH = 64
 MAX_VALUES = 200_000
 
 _MAX_ALIASED_CHARACTERS = 3 * 1024 * 1024
+# Each tag that uses a %TAG prefix gets its own copy of it.
+_MAX_TAG_PREFIX = 256
 # The time for each of these grows with the square of its length.
 _MAX_TAG_DIRECTIVES = 100
 _LONG_BASE_60_NUMBER = re.compile(r"[-+]?[0-9_]+(?::[0-9_]+){1000}")
@@ -68,6 +70,9 @@ def check_yaml(text: str | bytes, field: str, *, only_first: bool = False) -> No
             size = anchors.get(event.anchor, _Size())
             values += size.values
             aliased += size.characters
+        elif isinstance(event, yaml.DocumentStartEvent):
+            _require_short_prefixes(field, event.tags or {})
+            continue
         elif only_first and isinstance(event, yaml.DocumentEndEvent):
             return
         else:
@@ -78,6 +83,11 @@ def check_yaml(text: str | bytes, field: str, *, only_first: bool = False) -> No
             parent.values += size.values
             parent.characters += size.characters
             parent.levels = max(parent.levels, size.levels + 1)
+
+
+def _require_short_prefixes(field: str, prefixes: dict[str, str]) -> None:
+    if any(len(prefix) > _MAX_TAG_PREFIX for prefix in prefixes.values()):
+        raise InvalidError(field, f"has a %TAG prefix of more than {_MAX_TAG_PREFIX} characters; remove it")
 
 
 def _require_within_limits(field: str, levels: int, values: int, aliased: int) -> None:

@@ -98,8 +98,9 @@ def _load(file: Path) -> GameServer:
     try:
         content = file.read_bytes()
         check_yaml(content, "")
+        loaded = yaml.load_all(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         # Through JSON, which turns YAML's dates back into text.
-        documents = [orjson.loads(orjson.dumps(each)) for each in yaml.safe_load_all(content) if each]
+        documents = [orjson.loads(orjson.dumps(each)) for each in loaded if each]
     except (OSError, yaml.YAMLError, TypeError, ValueError, RecursionError) as error:
         raise InvalidError("--file", f"cannot read {file}: {error}") from error
     if (

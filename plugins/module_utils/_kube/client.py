@@ -52,6 +52,8 @@ class Client:
         self._timeout: float = options.get("request_timeout") or 30
         self._retries: int = 4 if options.get("request_retries") is None else options["request_retries"]
         self.dry_run = dry_run
+        self.lost_a_reply = False
+        """Whether some write got no reply, and so may have been stored."""
         self.host = self._connection.host
         self.default_namespace = self._connection.namespace
 
@@ -166,6 +168,8 @@ class Client:
             except ApiError as error:
                 maybe_written |= error.maybe_written and method != "GET" and not dry_run
                 error.maybe_written = maybe_written
+                if maybe_written:
+                    self.lost_a_reply = True
                 if not isinstance(error, TemporaryError) or attempt >= self._retries:
                     raise
                 if maybe_written and not repeatable:

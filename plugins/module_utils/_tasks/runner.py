@@ -10,7 +10,6 @@ from ansible.module_utils.basic import AnsibleModule, missing_required_lib
 
 from .._kube.client import Client
 from .._rules.errors import InvalidError, MusterError
-from .._rules.kube.api_errors import ApiError
 from .._rules.kube.printable import printable_lines
 from .connection_options import CONNECTION_OPTIONS
 
@@ -73,19 +72,21 @@ def run_module(
     options = {**CONNECTION_OPTIONS, **argument_spec}
     module = _Module(options, supports_check_mode=True, **constraints)  # type: ignore[no-untyped-call]
     module.hide_secrets()
+    client = None
     try:
         check_request_options(module.params)
-        result = action(module, Client(module.params, dry_run=module.check_mode))
+        client = Client(module.params, dry_run=module.check_mode)
+        result = action(module, client)
     except InvalidError as error:
         failure: dict[str, object] = {"msg": printable_lines(str(error))}
     except MusterError as error:
         failure = error.result | {"msg": printable_lines(str(error))}
-        if isinstance(error, ApiError) and error.maybe_written:
-            failure["changed"] = True
     except ModuleNotFoundError as error:
         failure = {"msg": missing_required_lib(_PACKAGES.get(error.name or "", error.name))}
     else:
         module.exit_json(**_without_unwanted_diff(module, result))
+    if client and client.lost_a_reply:
+        failure["changed"] = True
     module.fail_json(**_without_unwanted_diff(module, failure))
 
 

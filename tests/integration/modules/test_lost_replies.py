@@ -7,11 +7,14 @@ import pytest
 from ansible_collections.muster.agones.plugins.module_utils._install.uninstall import Uninstaller
 from ansible_collections.muster.agones.plugins.module_utils._kube.client import Client
 from ansible_collections.muster.agones.plugins.module_utils._rules import names
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS, PODS
 from tests.support.clusters.nodes import fleet_on, private_nodes, selector_for
 from tests.support.clusters.relay import HANG_UP, at_write, lose_reply, relay
+from tests.support.clusters.rights import make_sidecar_account
 from tests.support.fleets import fleet, gameserver
 from tests.support.modules import run_module
+from tests.support.servers import wait_state
 
 pytestmark = pytest.mark.simulated
 
@@ -74,6 +77,40 @@ def test_a_rollback(run, make_fleet):
 def test_a_task_that_gives_up_on_a_write_says_that_it_may_have_changed_something(run):
     result = run("fleet", definition=fleet(replicas=0), intercept=at_write(FLEETS, lose_reply), request_retries=0)
     assert (result["failed"], result["changed"]) == (True, True)
+
+
+def failing_after_a_lost_reply():
+    """An `intercept` that drops the first write's reply, passes its repeat on, and refuses every later read."""
+    writes = []
+
+    def intercept(call):
+        if not call.is_write:
+            return (503, b"") if writes else call.forward()
+        writes.append(call)
+        return lose_reply(call) if len(writes) == 1 else call.forward()
+
+    return intercept
+
+
+def test_a_task_that_cannot_read_its_write_back_says_that_it_may_have_changed_something(run, api, namespace):
+    with private_nodes(api, namespace, 1) as nodes:
+        for module, args in [("fleet", {"definition": fleet(replicas=0)}), ("node_drain", {"name": nodes[0]})]:
+            result = run(module, intercept=failing_after_a_lost_reply(), request_retries=1, **args)
+            assert (result["failed"], result["changed"]) == (True, True), module
+
+
+def test_a_repeated_allocation_that_only_labels_the_pod(run, changed, api, namespace):
+    # The controller leaves a development server's Pod alone, as Agones' does with every Pod's labels.
+    ports = [{"portPolicy": "Static", "containerPort": 1, "hostPort": 6003}]
+    metadata = {"annotations": {"agones.dev/dev-address": "127.0.0.9"}, "labels": {names.FLEET_LABEL: "arena"}}
+    api.create(GAMESERVERS, namespace, merged(gameserver(ports=ports), {"metadata": metadata}))
+    wait_state(api, namespace, "solo", "Ready")
+    request = {"fleet": "arena", "request_id": "final", "pod_metadata": {"labels": {"map": "harbour"}}}
+    assert run("allocation", **request)["changed"]
+    make_sidecar_account(api, namespace)
+    spec = {"containers": [{"name": "game", "image": "game"}], "serviceAccountName": names.SDK_SERVICE_ACCOUNT}
+    api.create(PODS, namespace, {"metadata": {"name": "solo"}, "spec": spec | {"schedulerName": "nobody"}})
+    changed("allocation", **request)
 
 
 def test_nodes_are_drained_opened_and_compacted(changed, api, namespace):

@@ -35,6 +35,7 @@ COSTLY = {
     "nesting": ("a: " + "[" * 500 + "]" * 500, "64 levels"),
     "a number in base 60": ("a: 1" + ":1" * 2000, "1,000 colons"),
     "directives": ("".join(f"%TAG !t{n}! x\n" for n in range(200)) + "---\na: 1", "100 %TAG"),
+    "a long tag many times": (f"%TAG !t! {'x' * 10_000}\n---\n[{'!t!a 1,' * 100}]", "256 characters"),
 }
 
 

@@ -7,7 +7,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..._kube.client import Client, retry_conflicts
+from ..._kube.client import Client
+from ..._kube.writes import read_and_write
 from ..._rules.allocation.candidates import Candidates
 from ..._rules.allocation.delivery import delivered_patch, is_undelivered
 from ..._rules.allocation.request import Request
@@ -17,7 +18,7 @@ from ..._rules.errors import InvalidError, MusterError
 from ..._rules.kube.api_errors import ApiError, ConflictError, ForbiddenError, NotFoundError
 from ..._rules.kube.objects import key_of, name_of
 from ..._rules.kube.resources import GAMESERVERS, PODS
-from ..._rules.kube.shapes import GameServer
+from ..._rules.kube.shapes import GameServer, Pod
 from ..._rules.servers.pod_metadata import pod_metadata_patch
 from .candidates import read_candidates
 from .claims import move_claim, read_claim
@@ -168,13 +169,12 @@ class DirectAllocator:
 def apply_pod_metadata(client: Client, server: GameServer) -> bool:
     """Returns whether the Pod changed. Muster's controller makes the same change, but Agones' does not."""
 
-    def attempt() -> bool:
-        pod = client.get(PODS, *key_of(server))
+    def attempt(pod: Pod | None, maybe_written: bool) -> bool:
         # The server is read after the Pod, so that we never undo newer metadata on the Pod.
         current = client.get(GAMESERVERS, *key_of(server))
         patch = pod and current and pod_metadata_patch(current, pod)
         if patch:
             client.patch(PODS, *key_of(server), patch)
-        return bool(patch)
+        return bool(patch) or maybe_written
 
-    return retry_conflicts(attempt)
+    return read_and_write(lambda: client.get(PODS, *key_of(server)), attempt)

@@ -65,8 +65,8 @@ def examine_cluster(module: Module[ExamineOptions], client: Client) -> ClusterRe
     findings += diagnose_rights(surveyor.unread)
     return {
         "changed": False,
-        "kubernetes_version": client.request("GET", "/version")["gitVersion"],
-        "control_plane": asdict(plane),
+        "kubernetes_version": printable(client.request("GET", "/version")["gitVersion"]),
+        "control_plane": asdict(plane) | {"version": plane.version and printable(plane.version)},
         "fleets": sum(len(survey.fleets) for survey in surveys),
         "states": dict(Counter(state_of(server) for survey in surveys for server in survey.servers)),
         "healthy": all(finding.severity != ERROR for finding in findings),

@@ -13,9 +13,11 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
     FLEET_AUTOSCALERS,
     FLEETS,
     GAMESERVERS,
+    LEASES,
     PODS,
     SECRETS,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import CONTROLLER_LEASE, VERSION_ANNOTATION
 from tests.support.clusters.nodes import on_private_nodes, private_nodes
 from tests.support.clusters.relay import relay
 from tests.support.fleets import fleet, gameserver
@@ -125,3 +127,16 @@ def test_inventory_and_status(api, sandbox, namespace, make_fleet, tmp_path):
     shown = run(sandbox, "muster", "status", "--namespace", namespace, "--interval", "0.1")
     row = shown.stdout.splitlines()[-1].split()
     assert (row[:8], row[-1]) == ([f"{namespace}/my-arena", "2", "1", "1", "0", "0", "0", "0"], "done")
+
+
+@pytest.mark.exclusive
+@pytest.mark.needs_muster("only Muster's version comes from a Lease")
+def test_the_doctor_shows_escape_codes_in_a_version_as_text(api, sandbox, namespace):
+    metadata = {"name": CONTROLLER_LEASE, "annotations": {VERSION_ANNOTATION: "\x9b2J\u202e1.0"}}
+    lease = api.create(LEASES, namespace, {"metadata": metadata, "spec": {"renewTime": "2100-01-01T00:00:00.000000Z"}})
+    try:
+        shown = run(sandbox, "ansible-playbook", "muster.agones.doctor", "-e", f"doctor_namespace={namespace}").stdout
+    finally:
+        api.delete(LEASES, namespace, name_of(lease))
+    assert "u009b2J" in shown
+    assert not {"\x9b", "\u202e"} & set(shown)
