@@ -7,6 +7,7 @@ measured on its flat stream of events, before anything is built.
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ._rules.errors import InvalidError
@@ -85,7 +86,7 @@ def check_yaml(text: str | bytes, field: str, *, only_first: bool = False) -> No
             parent.levels = max(parent.levels, size.levels + 1)
 
 
-def _require_short_prefixes(field: str, prefixes: dict[str, str]) -> None:
+def _require_short_prefixes(field: str, prefixes: Mapping[str, str]) -> None:
     if any(len(prefix) > _MAX_TAG_PREFIX for prefix in prefixes.values()):
         raise InvalidError(field, f"has a %TAG prefix of more than {_MAX_TAG_PREFIX} characters; remove it")
 

@@ -120,7 +120,7 @@ class Candidates:
         if old and server and not offer_changed and _has_same_place(old, server):
             return
         self._load.update(old, server)
-        self._rooms.update(key, old, server)
+        self._rooms.update(key, server)
         self._reindex(key, _terms(old), _terms(server))
         nodes = {states.node_of(each) for each in (old, server) if each is not None}
         offered = self._if_offered(key)

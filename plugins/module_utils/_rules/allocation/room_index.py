@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import TypeAlias
 
-from ..kube.objects import Key, dig
+from ..kube.objects import Key
 from ..kube.shapes import GameServer
 from ..servers import states
 from ..servers.counters_and_lists import COUNTER, SECTIONS, CounterAction, Filter, Priority, count_of, room_of
@@ -17,29 +17,35 @@ _Measure: TypeAlias = tuple[Scope, str, str, str]
 """A scope, the kind and key of a counter or list, and "count" or "room"."""
 
 
-def _readings(server: GameServer | None) -> Iterator[tuple[_Measure, int]]:
-    if server is not None:
-        scope = server["metadata"]["namespace"], states.state_of(server)
-        for kind, section in SECTIONS.items():
-            for key, entry in (dig(server, "status", section) or {}).items():
-                yield (scope, kind, key, "count"), count_of(entry, kind)
-                yield (scope, kind, key, "room"), room_of(entry, kind)
+def _readings(server: GameServer) -> list[tuple[_Measure, int]]:
+    scope = server["metadata"]["namespace"], states.state_of(server)
+    readings = []
+    for kind, section in SECTIONS.items():
+        for key, entry in (server["status"].get(section) or {}).items():
+            readings += [
+                ((scope, kind, key, "count"), count_of(entry, kind)),
+                ((scope, kind, key, "room"), room_of(entry, kind)),
+            ]
+    return readings
 
 
 class RoomIndex:
     def __init__(self) -> None:
         self._groups: dict[_Measure, dict[int, set[Key]]] = {}
+        self._readings: dict[Key, list[tuple[_Measure, int]]] = {}
 
-    def update(self, key: Key, old: GameServer | None, new: GameServer | None) -> None:
-        for measure, value in _readings(old):
+    def update(self, key: Key, server: GameServer | None) -> None:
+        for measure, value in self._readings.pop(key, ()):
             groups = self._groups[measure]
             groups[value].discard(key)
             if not groups[value]:
                 del groups[value]
             if not groups:
                 del self._groups[measure]
-        for measure, value in _readings(new):
-            self._groups.setdefault(measure, {}).setdefault(value, set()).add(key)
+        if server is not None and (readings := _readings(server)):
+            self._readings[key] = readings
+            for measure, value in readings:
+                self._groups.setdefault(measure, {}).setdefault(value, set()).add(key)
 
     def by_room(self, scope: Scope, priority: Priority) -> Mapping[int, set[Key]]:
         return self._groups.get((scope, priority.kind, priority.key, "room"), {})
