@@ -14,3 +14,6 @@ bugfixes:
   - services - a slow API server no longer costs the leader its Lease, and a restore of etcd is noticed.
   - ping - players behind one NAT address no longer share one limit of UDP echoes.
   - sidecar - a slow start on a busy node is no longer taken for a failure. Its liveness probe allows a minute.
+  - controller - a policy that refuses writes to one server no longer stops its set. The Event ``WriteRefused`` and the doctor report it.
+  - controller - one namespace can no longer use up the Wasm processes or the backlog of Events.
+  - loadtest - a node that fails and recovers during a run no longer causes a ``false_refusal``.

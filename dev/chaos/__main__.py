@@ -32,15 +32,15 @@ def main(
     reports: Annotated[Path, typer.Option(file_okay=False, help="For the report and the logs.")] = Path("reports"),
     only: Annotated[list[Kind] | None, typer.Option(metavar="KIND", help="Cause just this fault. Repeatable.")] = None,
     python: Annotated[
-        Path, typer.Option(exists=True, dir_okay=False, help="Test the Muster that this Python has.")
-    ] = Path(sys.executable),
+        Path | None, typer.Option(exists=True, dir_okay=False, help="Test the Muster that this Python has.")
+    ] = None,
 ) -> None:
-    options = Options(seed, allocations, rounds, max_seconds, only or ())
+    options = Options(seed, allocations, rounds, max_seconds, only or (), str(python.absolute()) if python else "")
     path, began = reports / report.REPORT, time.monotonic()
     # An older run's verdict must not pass for this one's.
     path.unlink(missing_ok=True)
     shutil.rmtree(reports / report.LOGS, ignore_errors=True)
-    code = _run_in_sandbox(options, reports, python)
+    code = _run_in_sandbox(options, reports)
     if not path.exists():
         doubt = f"the run broke off with exit code {code}; see its output above"
         report.write(reports, options, Evidence(doubts=[doubt]), time.monotonic() - began)
@@ -49,9 +49,9 @@ def main(
     raise typer.Exit(_EXIT_CODES[outcome["verdict"]])
 
 
-def _run_in_sandbox(options: Options, reports: Path, python: Path) -> int:
+def _run_in_sandbox(options: Options, reports: Path) -> int:
     sandbox = [
-        *(str(python), "-P", "-m", "muster", "sandbox", "run"),
+        *(options.python or sys.executable, "-P", "-m", "muster", "sandbox", "run"),
         *(f"--allocators={ALLOCATORS}", f"--node-count={NODES}", f"--logs={reports / report.LOGS}"),
         f"--extra-vars={json.dumps({'control_plane_port_ranges': PORT_RANGES})}",
     ]

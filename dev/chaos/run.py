@@ -49,7 +49,7 @@ class Run:
 
     async def perform(self) -> None:
         history = self._history
-        await add_process_node(self._client, self._sandbox)
+        await add_process_node(self._client, self._sandbox, self._options.python or sys.executable)
         history.revision = await self._fleets.create()
         try:
             async with running(history.follow(self._sandbox)):
@@ -68,8 +68,8 @@ class Run:
 
         if not await until(is_ready, _STALL_SECONDS):
             raise RunError(f"the fleets were not seen Ready within {_STALL_SECONDS} s")
-        urls, held_up = [door.url for door in self._wiring.doors], self._injector.held_up
-        load = Load(self._client, urls, history, self._evidence, self._options.seed, lambda: bool(held_up))
+        urls = [door.url for door in self._wiring.doors]
+        load = Load(self._client, urls, history, self._evidence, self._options.seed, self._injector.conditions)
         async with running(self._require_progress()), asyncio.TaskGroup() as tasks:
             following = [tasks.create_task(self._follow(lane)) for lane in lanes(self._options)]
             tasks.create_task(load.run(is_over))

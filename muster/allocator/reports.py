@@ -13,7 +13,10 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import EVENTS, GAMESERVERS
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Event, GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
-from ansible_collections.muster.agones.plugins.module_utils._rules.names import LAST_ALLOCATED_ANNOTATION
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import (
+    ALLOCATION_REFUSED_EVENT,
+    LAST_ALLOCATED_ANNOTATION,
+)
 from muster.kube import ApiError, Client
 from muster.kube.backoff import retry_pause
 
@@ -62,7 +65,7 @@ class Reports:
                 "uid": server["metadata"]["uid"],
             },
             "type": "Warning",
-            "reason": "AllocationRefused",
+            "reason": ALLOCATION_REFUSED_EVENT,
             "message": f"The allocator passes this server over: {refusal}"[:1024],
             "source": {"component": "muster-allocator"},
             "firstTimestamp": now,

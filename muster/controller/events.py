@@ -4,12 +4,13 @@ import asyncio
 import contextlib
 import logging
 import time
+from collections import deque
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import key_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Key, key_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import EVENTS
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Event, Object
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
-from muster.kube import ApiError, Client
+from muster.kube import ApiError, Client, WorkQueue
 
 log = logging.getLogger(__name__)
 
@@ -18,9 +19,12 @@ _PER_SECOND = 10
 
 
 class Events:
+    """Each namespace has its own backlog, so one that is noisy or hangs loses only its own Events."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._backlog: asyncio.Queue[Event] = asyncio.Queue(_BACKLOG)
+        self._backlogs: dict[str, deque[Event]] = {}
+        self._queue = WorkQueue("event", self._write_next, workers=1)
 
     def record(self, obj: Object, reason: str, message: str, *, warning: bool = False) -> None:
         namespace, name = key_of(obj)
@@ -38,12 +42,18 @@ class Events:
             "lastTimestamp": now,
             "count": 1,
         }
-        with contextlib.suppress(asyncio.QueueFull):
-            self._backlog.put_nowait(event)
+        if len(backlog := self._backlogs.setdefault(namespace, deque())) < _BACKLOG:
+            backlog.append(event)
+            self._queue.add((namespace, ""))
 
     async def run(self) -> None:
-        while True:
-            event = await self._backlog.get()
-            with contextlib.suppress(ApiError):  # it is in the log
-                await self._client.create(EVENTS, event)
-            await asyncio.sleep(1 / _PER_SECOND)
+        await self._queue.run()
+
+    async def _write_next(self, key: Key) -> float | None:
+        if not (backlog := self._backlogs.get(key[0])):
+            self._backlogs.pop(key[0], None)
+            return None
+        with contextlib.suppress(ApiError):  # it is in the log
+            await self._client.create(EVENTS, backlog.popleft())
+        await asyncio.sleep(1 / _PER_SECOND)
+        return 0

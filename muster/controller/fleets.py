@@ -16,7 +16,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.sets i
     plan_sets,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.status import fleet_status
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import TemporaryError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import RefusedError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     Key,
     dig,
@@ -86,13 +86,13 @@ class FleetController:
             await (self._delete_sets if is_deleting(fleet) else self._size_sets)(fleet)
         except (ConflictError, NotFoundError):
             retry_in = _CACHE_LAG_SECONDS
-        except TemporaryError:
-            await self._write_status(fleet)
-            raise
-        except ApiError as error:
+        except RefusedError as error:
             # The status is still written: deleted servers wait for it.
             cluster.events.record(fleet, "SetRefused", f"Cannot write a GameServerSet: {error}", warning=True)
             retry_in, refusal = _RETRY_SECONDS, str(error)
+        except ApiError:
+            await self._write_status(fleet)
+            raise
         return earliest(retry_in, await self._write_status(fleet, refusal))
 
     async def _write_status(self, fleet: Fleet, set_refusal: str = "") -> float | None:

@@ -9,7 +9,6 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.owners
     unowned_under,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.scaling import (
-    ScalePlan,
     overflow_patches,
     plan_scale,
 )
@@ -21,7 +20,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.start_
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.status import set_status
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.templates import new_server
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import TemporaryError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import RefusedError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     Key,
     dig,
@@ -34,8 +33,8 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.fitness
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.controller.cluster import Cluster
 from muster.controller.status import StatusWriter
-from muster.controller.writes import adopt, earliest, finish_deleting, settle_seconds, write_all
-from muster.kube import ApiError, ConflictError, WorkQueue
+from muster.controller.writes import Refusals, adopt, earliest, finish_deleting, settle_seconds, write_all
+from muster.kube import ConflictError, WorkQueue
 
 _WORKERS = 8
 _SECONDS_BETWEEN_STATUS_WRITES = 0.5
@@ -85,8 +84,10 @@ class SetController:
         cluster = self._cluster
         if (server_set := cluster.sets.get(key)) is None:
             return None
+        refusals = Refusals()
         if not is_deleting(server_set):
-            await adopt(cluster.sets, server_set, cluster.servers, cluster.unowned_servers(key))
+            with refusals.put_off():
+                await adopt(cluster.sets, server_set, cluster.servers, cluster.unowned_servers(key))
         servers = cluster.servers_of(server_set)
         if may_finish_deleting(server_set, has_members=bool(servers)):
             await finish_deleting(cluster.sets, server_set)
@@ -95,17 +96,20 @@ class SetController:
             server_set, servers, cluster.load, cluster.node_failures, self._backoffs.get(key, Backoff()), time.time()
         )
         marks = overflow_patches(server_set, servers, cluster.load)
-        await self._apply(server_set, plan)
-        await write_all(cluster.servers.patch(server, patch) for server, patch in marks)
-        return earliest(plan.look_again_in, await self._write_status(key))
+        with refusals.put_off():
+            await write_all(self._retire(server) for server in plan.retire)
+        await self._grow(server_set, plan.create)
+        with refusals.put_off():
+            await write_all(cluster.servers.patch(server, patch) for server, patch in marks)
+        if (look_again_in := earliest(plan.look_again_in, await self._write_status(key))) is not None:
+            self.queue.add_after(key, look_again_in)
+        refusals.raise_first()
+        return None
 
-    async def _apply(self, server_set: GameServerSet, plan: ScalePlan) -> None:
-        await write_all(self._retire(server) for server in plan.retire)
+    async def _grow(self, server_set: GameServerSet, count: int) -> None:
         try:
-            await write_all(self._create(server_set) for _ in range(plan.create))
-        except TemporaryError:  # An outage is no fault of the build. The queue reports it and tries again.
-            raise
-        except (ApiError, InvalidError) as error:
+            await write_all(self._create(server_set) for _ in range(count))
+        except (RefusedError, InvalidError) as error:  # Anything else is an outage, and no fault of the build.
             self._back_off(key_of(server_set), f"a server could not be created: {error}")
             self.queue.add(key_of(server_set))
 

@@ -1,13 +1,15 @@
 """How the controllers send their writes, and how long they wait between passes."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Awaitable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.ownership import (
     finish_deleting_patch,
     ownership_patch,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import RefusedError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import is_deleting
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServerSet, Object
 from muster.kube import Cache, ConflictError, NotFoundError
@@ -18,24 +20,41 @@ _Owner = TypeVar("_Owner", bound=Object)
 _Member = TypeVar("_Member", bound=Object)
 
 
+class Refusals:
+    """Lets a pass go on after a refused write, since a policy that protects one object must not stop the others."""
+
+    def __init__(self) -> None:
+        self._first: RefusedError | None = None
+
+    @contextmanager
+    def put_off(self) -> Iterator[None]:
+        try:
+            yield
+        except RefusedError as error:
+            self._first = self._first or error
+
+    def raise_first(self) -> None:
+        if self._first:
+            raise self._first
+
+
 async def write_all(writes: Iterable[Awaitable[object]]) -> None:
     """Make the writes, a few at a time. Pass a generator, so that each is prepared only when its turn comes.
 
-    One that loses to another writer is dropped: that writer's change brings the next pass. Any other failure is
-    raised once the writes under way have ended.
+    One that loses to another writer is dropped: that writer's change brings the next pass. A refusal is raised once all
+    are made, and any other failure once those under way have ended.
     """
-    remaining = iter(writes)
+    remaining, refusals = iter(writes), Refusals()
 
     async def work() -> None:
         for write in remaining:
-            try:
+            with refusals.put_off(), suppress(ConflictError, NotFoundError):
                 await write
-            except (ConflictError, NotFoundError):
-                continue
 
     for outcome in await asyncio.gather(*(work() for _ in range(_AT_ONCE)), return_exceptions=True):
         if outcome is not None:
             raise outcome
+    refusals.raise_first()
 
 
 async def adopt(owners: Cache[_Owner], owner: _Owner, members: Cache[_Member], unowned: Sequence[_Member]) -> None:

@@ -88,8 +88,8 @@ findings:
     check:
       description:
         - One of V(control_plane), V(stuck_servers), V(stalled_rollouts), V(ports), V(nodes), V(quotas),
-          V(autoscalers), V(set_aside), V(changed_addresses), V(undelivered), V(unfit_nodes), V(certificates) and
-          V(rights).
+          V(autoscalers), V(set_aside), V(refused_writes), V(changed_addresses), V(undelivered), V(unfit_nodes),
+          V(certificates) and V(rights).
       type: str
     severity: {description: "V(error) or V(warning).", type: str}
     subject: {description: The object concerned., type: str, sample: Fleet default/arena}

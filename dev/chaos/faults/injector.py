@@ -4,14 +4,21 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 
 import psutil
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import labels_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import LEASES
-from ansible_collections.muster.agones.plugins.module_utils._rules.names import SYSTEM_NAMESPACE
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import is_in_use, node_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import ADDRESS_CHANGED_LABEL, SYSTEM_NAMESPACE
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import (
+    READY,
+    UNHEALTHY,
+    is_in_use,
+    node_of,
+    state_of,
+)
 from chaos.audit.checks import MAX_BYSTANDER_WAIT_SECONDS
 from chaos.audit.evidence import BadNode, BrokenNeighbour, Evidence
 from chaos.audit.history import History
@@ -21,9 +28,10 @@ from chaos.faults.schedule import Kind, Step
 from chaos.faults.services import ServiceFaults
 from chaos.faults.sidecars import SidecarFaults
 from chaos.faults.wiring import Wiring
+from chaos.load.conditions import Conditions
 from chaos.load.load import REAL_RESIDENT
 from chaos.load.neighbour import Neighbour
-from chaos.patience import insisting
+from chaos.patience import EFFECT_SECONDS, insisting, until
 from chaos.scene.fleets import HEALTH_FAILURES, HEALTH_PERIOD_SECONDS, PROCESS_NODE, SPARED_NODE
 from muster.kube import Client
 from muster.sandbox.state import Folder
@@ -39,16 +47,16 @@ _SIDECAR_KILLS, _SIDECAR_FREEZE_SECONDS = 4, 2 * HEALTH_PERIOD_SECONDS * HEALTH_
 
 class Injector:
     def __init__(self, client: Client, sandbox: Folder, wiring: Wiring, history: History, evidence: Evidence) -> None:
-        self.held_up: set[object] = set()
-        """The processes and links in which a request may be held up."""
+        self.conditions = Conditions()
+        self._controllers_turn = asyncio.Lock()
         self._client = client
         self._sandbox = sandbox
         self._history = history
         self._evidence = evidence
         self._nodes = NodeFaults(client)
-        services = ServiceFaults(client, wiring.processes, self.held_up)
+        services = ServiceFaults(client, wiring.processes, self.conditions.held_up)
         self.stopped = services.stopped
-        links = LinkFaults(client, wiring, services, self.held_up)
+        links = LinkFaults(client, wiring, services, self.conditions.held_up)
         neighbour = Neighbour(client, [door.url for door in wiring.doors])
         controller, allocator = wiring.links_of("controller"), wiring.links_of("allocator")
         self._faults: dict[Kind, Callable[[float], Awaitable[str]]] = {
@@ -89,7 +97,10 @@ class Injector:
 
     async def inject(self, step: Step) -> str:
         """Cause a fault and heal it. Return the effect that was seen, or an empty string if there was none."""
-        return await self._faults[step.kind](step.linger_seconds)
+        # The bystander needs a working controller, so its test does not overlap with the controller's faults.
+        takes_turns = "controller" in step.kind or step.kind in (Kind.POISON_OBJECT, Kind.STICK_NAMESPACE)
+        async with self._controllers_turn if takes_turns else nullcontext():
+            return await self._faults[step.kind](step.linger_seconds)
 
     async def _with_late_writes(self, fault: Callable[[float], Awaitable[str]], linger: float) -> str:
         first = await self._current_revision()
@@ -101,8 +112,9 @@ class Injector:
         self, kind: Kind, broken: Callable[[], AbstractAsyncContextManager[str]], linger: float
     ) -> str:
         async with broken() as effect:
-            began = time.monotonic()
-            await asyncio.sleep(MAX_BYSTANDER_WAIT_SECONDS + 2 + linger)
+            began, self.conditions.has_broken_neighbour = time.monotonic(), True
+            await asyncio.sleep(2 * MAX_BYSTANDER_WAIT_SECONDS + linger)
+            self.conditions.has_broken_neighbour = False
             self._evidence.broken_neighbours.append(BrokenNeighbour(kind, began, time.monotonic()))
         return effect
 
@@ -110,10 +122,16 @@ class Injector:
         node = psutil.Process(self._sandbox.cluster.pid(PROCESS_NODE))
         return SidecarFaults(node, self._evidence.answers[REAL_RESIDENT].server)
 
+    def _ready_on(self, node: str) -> set[str]:
+        servers = self._history.servers.values()
+        return {name_of(server) for server in servers if node_of(server) == node and state_of(server) == READY}
+
     def _busiest_node(self) -> str:
-        """The node with the most matches, where Packed allocation would go first. It is empty if there is none."""
+        """Of the nodes with Ready servers, the one with the most matches, where Packed allocation would go first."""
         matches = Counter(node_of(server) for server in self._history.servers.values() if is_in_use(server))
-        return max(matches.keys() - {SPARED_NODE, PROCESS_NODE}, key=matches.__getitem__, default="")
+        return max(
+            filter(self._ready_on, matches.keys() - {SPARED_NODE, PROCESS_NODE}), key=matches.__getitem__, default=""
+        )
 
     async def _fail_node(self, failed: Callable[[str], AbstractAsyncContextManager[None]], linger: float) -> str:
         if not (node := self._busiest_node()):
@@ -121,11 +139,11 @@ class Injector:
         async with failed(node):
             await asyncio.sleep(_NOTICE_SECONDS)
             # The history trails etcd, so its own revision could be from before the failure.
-            first = await self._current_revision()
+            first, lures = await self._current_revision(), len(self._ready_on(node))
             await asyncio.sleep(SLOW_SECONDS + linger)
             last = await self._current_revision()
         self._evidence.bad_nodes.append(BadNode(node, first, last))
-        return f"{node}, which had matches, was out from revision {first} to {last}"
+        return f"{node} was out from revision {first} to {last}, with {lures} Ready servers" if lures else ""
 
     async def _current_revision(self) -> int:
         listed = await insisting(lambda: self._client.request("GET", LEASES.path(SYSTEM_NAMESPACE)))
@@ -141,8 +159,13 @@ class Injector:
         return f"{node}, which had matches, failed and came back {_FLAPS} times"
 
     async def _move_node(self, linger: float) -> str:
+        def is_noticed() -> bool:
+            servers = (each for each in self._history.servers.values() if node_of(each) == node)
+            return any(ADDRESS_CHANGED_LABEL in labels_of(each) or state_of(each) == UNHEALTHY for each in servers)
+
         if not (node := self._busiest_node()):
             return ""
         async with self._nodes.at_another_address(node):
+            was_noticed = await until(is_noticed, EFFECT_SECONDS, interval=0.02)
             await asyncio.sleep(1 + linger)
-        return f"{node}, which had matches, lost its address for {1 + linger:.1f} s"
+        return f"the controller saw that {node} had lost its address" if was_noticed else ""

@@ -52,6 +52,8 @@ class Options:
     max_seconds: int
     only: Sequence[str] = ()
     """The kinds of fault to cause. Empty means all."""
+    python: str = ""
+    """The Python whose Muster is tested, if not the run's own."""
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes i
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from chaos.audit.evidence import CAPACITY, ENDED, MATCH, SEATS, SHARED, Evidence
 from chaos.audit.history import History
+from chaos.load.conditions import Conditions
 from chaos.load.doors import Door, grpc_door, kubernetes_door, module_door, rest_door
 from chaos.load.games import Games
 from chaos.load.matchmaker import Matchmaker
@@ -47,14 +48,15 @@ class Load:
         history: History,
         evidence: Evidence,
         seed: int,
-        is_held_up: Callable[[], bool],
+        conditions: Conditions,
     ) -> None:
         self._client = client
         self._urls = urls
         self._history = history
         self._evidence = evidence
         self._seed = seed
-        self._matchmaker = Matchmaker(evidence, is_held_up)
+        self._matchmaker = Matchmaker(evidence, lambda: bool(conditions.held_up))
+        self._conditions = conditions
         self._games = Games(client, history)
         self._numbers = itertools.count()
         self._tickets_in_doubt: set[str] = set()
@@ -98,7 +100,8 @@ class Load:
         match = f"bystander-{next(self._numbers)}"
         server, in_doubt = await self._allocate(door, BYSTANDER, match)
         self._evidence.bystander_served_at.append(time.monotonic())
-        await self._end(server, match, is_long=in_doubt, shuts_down=False)
+        # Beside a broken neighbour it uses its servers up, so that it needs the controller too.
+        await self._end(server, match, is_long=in_doubt, shuts_down=self._conditions.has_broken_neighbour)
 
     async def _play_real(self, door: Door) -> None:
         match = f"real-{next(self._numbers)}"

@@ -15,15 +15,18 @@ from muster.sandbox.startup import node_names
 from muster.sandbox.state import Folder
 
 
-async def add_process_node(client: Client, sandbox: Folder) -> None:
+async def add_process_node(client: Client, sandbox: Folder, python: str) -> None:
+    """The sidecars are those of the Muster that `python` has."""
     kubeconfig = str(sandbox.credentials / "nodes.kubeconfig")
     environment = python_environment() | {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.defpath])}
+    simulated = *node_names(SIMULATED_NODES), f"--leave={PROCESS_NODE}"
+    folders = str(sandbox.pod_logs), str(sandbox.path)
     programs = {
-        "nodes": ["muster.sandbox.simulated", kubeconfig, *node_names(SIMULATED_NODES), f"--leave={PROCESS_NODE}"],
-        PROCESS_NODE: ["muster.sandbox.process", kubeconfig, str(sandbox.pod_logs), str(sandbox.path), PROCESS_NODE],
+        "nodes": [sys.executable, "-m", "muster.sandbox.simulated", kubeconfig, *simulated],
+        PROCESS_NODE: [python, "-m", "muster.sandbox.process", kubeconfig, *folders, PROCESS_NODE],
     }
     sandbox.cluster.stop("nodes", grace_seconds=0)
-    for name, arguments in programs.items():
-        sandbox.cluster.start(name, Program([sys.executable, "-m", *arguments], environment))
+    for name, argv in programs.items():
+        sandbox.cluster.start(name, Program(argv, environment))
     taint = {"spec": {"taints": [{"key": PROCESS_TAINT, "effect": "NoSchedule"}]}}
     await insisting(lambda: client.patch(NODES, {"metadata": {"name": PROCESS_NODE}}, taint))

@@ -33,10 +33,10 @@ from muster.allocator.deciding.surplus import Surplus
 from muster.allocator.deciding.writer import Writer
 from muster.allocator.errors import NOTHING_ALLOCATED, AllocationError, Code, NotDecidingError, UnknownIdError
 from muster.allocator.reports import Reports
-from muster.allocator.shares import Shares
 from muster.allocator.turns import Turns
 from muster.kube import ApiError, Cache, Client
 from muster.kube.trim import node_essentials, server_without_spec
+from muster.service.shares import Shares
 
 MAX_IN_PROGRESS = 128
 

@@ -5,7 +5,7 @@ import time
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.write import allocated, allocating_patch
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ForbiddenError, RejectedError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import RefusedError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Key, key_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
@@ -18,7 +18,7 @@ PASS_OVER_SECONDS = 30
 
 def is_refusal(error: ApiError) -> bool:
     """Whether the write was refused for what it says. A lack of rights is no refusal, as it holds for every server."""
-    return isinstance(error, RejectedError | ForbiddenError) and "cannot patch resource" not in str(error)
+    return isinstance(error, RefusedError) and "cannot patch resource" not in str(error)
 
 
 class Refusals:

@@ -27,9 +27,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes i
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.syntax import (
     MAX_ANNOTATION_BYTES,
 )
-from muster.allocator.shares import Shares
 from muster.kube import ApiError, Cache, ConflictError, NotFoundError, UnavailableError
 from muster.kube.backoff import retry_pause
+from muster.service.shares import Shares
 
 log = logging.getLogger(__name__)
 

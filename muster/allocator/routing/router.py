@@ -9,7 +9,7 @@ from muster.allocator.deciding.leadership import Leadership
 from muster.allocator.errors import NOTHING_ALLOCATED, Code, OutOfTimeError, UnsentError
 from muster.allocator.routing.leader import Leader
 from muster.allocator.routing.multicluster import MultiCluster
-from muster.allocator.shares import Shares
+from muster.service.shares import Shares
 
 
 class Router:

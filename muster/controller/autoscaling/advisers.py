@@ -17,7 +17,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.w
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, Policy
 from muster.controller.autoscaling.endpoints import CallError, fetch
-from muster.controller.autoscaling.wasm import WasmModule
+from muster.controller.autoscaling.wasm import Places, WasmModule
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class PendingError(Exception):
 class Adviser:
     """One Webhook or Wasm policy. Its answer stands for one interval, however often it is wanted."""
 
-    def __init__(self, policy: Policy, interval: float, wake: Callable[[], None], places: asyncio.Semaphore) -> None:
+    def __init__(self, policy: Policy, interval: float, wake: Callable[[], None], places: Places) -> None:
         self.due_at: float | None = 0.0
         """When the answer runs out; None while a call is under way."""
         self._type = policy["type"]

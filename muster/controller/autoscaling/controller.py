@@ -17,6 +17,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.s
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.ownership import (
     fleet_key,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import RefusedError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     Key,
     dig,
@@ -34,11 +35,12 @@ from muster.controller.autoscaling.activity import Activity
 from muster.controller.autoscaling.advisers import PendingError
 from muster.controller.autoscaling.run import Run, identity_of
 from muster.controller.autoscaling.schedule import is_active
-from muster.controller.autoscaling.wasm import MAX_PROCESSES
+from muster.controller.autoscaling.wasm import MAX_PROCESSES, Places
 from muster.controller.cluster import Cluster
 from muster.controller.status import StatusWriter
 from muster.controller.writes import earliest, settle_seconds
-from muster.kube import ApiError, Cache, ConflictError, NotFoundError, UnavailableError, WorkQueue
+from muster.kube import Cache, WorkQueue
+from muster.service.shares import Shares
 
 _WORKERS = 4
 _SECONDS_BETWEEN_STATUS_WRITES = 1.0
@@ -55,7 +57,7 @@ class AutoscalerController:
         self._tasks = tasks
         self._status = StatusWriter(autoscalers, _SECONDS_BETWEEN_STATUS_WRITES)
         self._activity = Activity(cluster.fleets, cluster.servers)
-        self._wasm_places = asyncio.Semaphore(MAX_PROCESSES)
+        self._wasm_places = Shares(MAX_PROCESSES)
         self._runs: dict[Key, Run] = {}
         self._naming = autoscalers.index(fleet_key_of)
         autoscalers.listen(self._on_autoscaler)
@@ -106,7 +108,8 @@ class AutoscalerController:
         key = key_of(autoscaler)
         if key not in self._runs or self._runs[key].identity != identity_of(autoscaler, fleet):
             self._end_run(key)
-            self._runs[key] = Run(autoscaler, fleet, self._tasks, self._wasm_places, partial(self.queue.add, key))
+            places = Places(self._wasm_places, key[0])
+            self._runs[key] = Run(autoscaler, fleet, self._tasks, places, partial(self.queue.add, key))
         return self._runs[key]
 
     def _end_run(self, key: Key) -> None:
@@ -145,9 +148,7 @@ class AutoscalerController:
     async def _set_replicas(self, fleet: Fleet, replicas: int) -> None:
         try:
             await self._cluster.fleets.patch(fleet, conditional(fleet, {"spec": {"replicas": replicas}}))
-        except (ConflictError, NotFoundError, UnavailableError):
-            raise
-        except ApiError as error:
+        except RefusedError as error:
             raise PolicyError("FleetRefused", f"the API server refused the Fleet's new size: {error}") from None
 
     async def _report(

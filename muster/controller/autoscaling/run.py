@@ -13,6 +13,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes i
     Policy,
 )
 from muster.controller.autoscaling.advisers import Adviser
+from muster.controller.autoscaling.wasm import Places
 
 
 def identity_of(autoscaler: FleetAutoscaler, fleet: Fleet) -> tuple[str, int, str]:
@@ -25,7 +26,7 @@ class Run:
         autoscaler: FleetAutoscaler,
         fleet: Fleet,
         tasks: asyncio.TaskGroup,
-        places: asyncio.Semaphore,
+        places: Places,
         wake: Callable[[], None],
     ) -> None:
         self.identity = identity_of(autoscaler, fleet)

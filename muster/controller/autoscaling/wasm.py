@@ -13,6 +13,7 @@ import orjson
 from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.webhook_format import MAX_REPLY_BYTES
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import WasmPolicy
 from muster.controller.autoscaling.endpoints import CallError, fetch
+from muster.service.shares import Shares
 
 MAX_PROCESSES = 16
 MAX_MODULE_BYTES = 16 * 2**20
@@ -30,10 +31,18 @@ class Limits:
     reply_bytes: int = MAX_REPLY_BYTES
 
 
+@dataclass(frozen=True)
+class Places:
+    """One namespace's claim on the processes that all namespaces share."""
+
+    shares: Shares
+    namespace: str
+
+
 class WasmModule:
     """Its instance, and so its state, lasts until a call fails or it is closed."""
 
-    def __init__(self, settings: WasmPolicy, places: asyncio.Semaphore, limits: Limits | None = None) -> None:
+    def __init__(self, settings: WasmPolicy, places: Places, limits: Limits | None = None) -> None:
         self._settings = settings
         self._places = places
         self._limits = limits or Limits()
@@ -53,16 +62,16 @@ class WasmModule:
         process, self._process = self._process, None
         if self._has_place:
             self._has_place = False
-            self._places.release()
+            self._places.shares.give_back(self._places.namespace)
         if process:
             with contextlib.suppress(ProcessLookupError):
                 process.kill()
             await process.wait()
 
     async def _start(self) -> asyncio.subprocess.Process:
-        if self._places.locked():
+        self._has_place = self._places.shares.try_take(self._places.namespace)
+        if not self._has_place:
             raise CallError(f"the controller runs {MAX_PROCESSES} Wasm modules already, which is its limit")
-        self._has_place = await self._places.acquire()
         module = await fetch(self._settings["from"]["url"], MAX_MODULE_BYTES)
         digest, wanted = hashlib.sha256(module).hexdigest(), (self._settings.get("hash") or "").lower()
         if wanted and digest != wanted:

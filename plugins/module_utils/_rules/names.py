@@ -79,3 +79,7 @@ VERSION_ANNOTATION: Final = "muster/version"
 SIDECAR_CONTAINER: Final = "agones-gameserver-sidecar"
 SDK_SERVICE_ACCOUNT: Final = "agones-sdk"
 SYSTEM_NAMESPACE: Final = "muster-system"
+
+# The reasons of the Events that the doctor reads.
+WRITE_REFUSED_EVENT = "WriteRefused"
+ALLOCATION_REFUSED_EVENT = "AllocationRefused"

@@ -3,12 +3,11 @@
 import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import pytest
 import urllib3
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ApiError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import labels_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
     EVENTS,
@@ -17,7 +16,6 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
     LEASES,
     NAMESPACES,
     NODES,
-    Resource,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import UNDELIVERED_LABEL
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import node_of
@@ -25,46 +23,16 @@ from chaos.faults.relay import Relay
 from muster.kube import load_config
 from tests.support.allocators import allocator
 from tests.support.clusters.nodes import fleet_on, private_nodes
+from tests.support.clusters.policies import dry_write, policy
 from tests.support.clusters.webhooks import hanging_webhook
 from tests.support.fleets import fleet, servers_of, wait_ready
 from tests.support.metrics import Scrape
 from tests.support.servers import allocate, at_once, from_fleet, post
 from tests.support.waiting import eventually
 
-_ADMISSION = "admissionregistration.k8s.io/v1"
-_POLICIES = Resource(_ADMISSION, "ValidatingAdmissionPolicy", "validatingadmissionpolicies")
-_BINDINGS = Resource(_ADMISSION, "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings")
-
 
 def scrape(service):
     return Scrape(urllib3.request("GET", f"http://127.0.0.1:{service.health_port}/metrics").data.decode())
-
-
-def dry_write(api, namespace, name):
-    """Returns the API server's refusal, if any."""
-    path = GAMESERVERS.path(namespace, name)
-    try:
-        api.request("PUT", path, api.get(GAMESERVERS, namespace, name), query={"dryRun": "All"})
-    except ApiError as error:
-        return error
-    return None
-
-
-@contextmanager
-def policy(api, namespace, expression, reason):
-    rule = {"apiGroups": ["agones.dev"], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["gameservers"]}
-    scope = {"resourceRules": [rule], "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}}}
-    validations = [{"expression": expression, "reason": reason, "message": "not this one"}]
-    metadata = {"name": namespace}
-    api.create(_POLICIES, None, {"metadata": metadata, "spec": {"matchConstraints": scope, "validations": validations}})
-    api.create(
-        _BINDINGS, None, {"metadata": metadata, "spec": {"policyName": namespace, "validationActions": ["Deny"]}}
-    )
-    try:
-        yield
-    finally:
-        api.delete(_BINDINGS, None, namespace)
-        api.delete(_POLICIES, None, namespace)
 
 
 def test_no_match_starts_on_a_node_that_is_being_disrupted(api, sandbox, namespace):

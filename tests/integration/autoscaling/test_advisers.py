@@ -14,8 +14,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.w
 )
 from muster.controller.autoscaling.advisers import Adviser, PendingError
 from muster.controller.autoscaling.endpoints import CallError, fetch
-from muster.controller.autoscaling.wasm import Limits, WasmModule
+from muster.controller.autoscaling.wasm import Limits, Places, WasmModule
 from muster.service.runtime import running
+from muster.service.shares import Shares
 from tests.support.autoscalers import FLEET, REQUEST, WASM, bundle_of, endpoint, policy, wants
 
 
@@ -59,7 +60,7 @@ async def test_an_answer_stands_for_its_interval_and_a_failure_is_tried_again():
         return adviser.advice(FLEET)
 
     with endpoint(wants(-4)) as served:
-        adviser = Adviser(policy("Webhook", served.settings), 3600, answered.set, asyncio.Semaphore())
+        adviser = Adviser(policy("Webhook", served.settings), 3600, answered.set, one_place())
         async with running(adviser.run()):
             with pytest.raises(PendingError):
                 adviser.advice(FLEET)
@@ -74,11 +75,15 @@ async def test_an_answer_stands_for_its_interval_and_a_failure_is_tried_again():
         assert len(served.requests) == 2
 
 
+def one_place():
+    return Places(Shares(1), "games")
+
+
 @asynccontextmanager
 async def module(code=WASM, places=None, **settings):
     with endpoint(code) as served:
         limits = Limits(call_seconds=0.5 if settings.get("function") == "spin" else 20)
-        loaded = WasmModule({"from": {"url": served.settings}} | settings, places or asyncio.Semaphore(), limits)
+        loaded = WasmModule({"from": {"url": served.settings}} | settings, places or one_place(), limits)
         try:
             yield loaded
         finally:
@@ -92,13 +97,20 @@ async def test_a_module_reads_the_request_and_its_config():
 
 
 async def test_a_module_keeps_its_state_and_its_place_until_it_is_closed():
-    places = asyncio.Semaphore(1)
+    places = one_place()
     async with module(places=places, function="count") as first, module(places=places, function="variables") as second:
         assert [replicas_in(await first.call(REQUEST)) for _ in range(3)] == [1, 2, 3]
         with pytest.raises(CallError, match="its limit"):
             await second.call(REQUEST)
         await first.close()
         assert replicas_in(await second.call(REQUEST)) == 0
+
+
+async def test_a_namespace_that_holds_every_place_leaves_another_its_share():
+    shares = Shares(2)
+    assert [shares.try_take("greedy") for _ in range(3)] == [True, True, False]
+    async with module(places=Places(shares, "games"), function="count") as loaded:
+        assert replicas_in(await loaded.call(REQUEST)) == 1
 
 
 @pytest.mark.parametrize(
@@ -115,8 +127,8 @@ async def test_a_module_keeps_its_state_and_its_place_until_it_is_closed():
     ],
 )
 async def test_a_module_that_misbehaves_is_stopped_and_gives_up_its_place(settings, words):
-    places = asyncio.Semaphore(1)
+    places = one_place()
     async with module(places=places, **settings) as loaded:
         with pytest.raises(CallError, match=words):
             await loaded.call(REQUEST)
-        assert not places.locked()
+        assert places.shares.try_take(places.namespace)

@@ -1,5 +1,6 @@
 """One broken namespace or object leaves the controller working for all the others."""
 
+import asyncio
 import secrets
 
 import pytest
@@ -11,10 +12,16 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
     FLEETS,
     GAMESERVERS,
     NAMESPACES,
+    NODES,
     PODS,
 )
+from muster.controller.events import Events
+from muster.kube import Client, load_config
+from muster.service.runtime import running
+from tests.support.clusters.nodes import fleet_on, private_nodes
+from tests.support.clusters.policies import dry_write, policy
 from tests.support.clusters.webhooks import hanging_webhook
-from tests.support.fleets import fleet, gameserver, wait_ready
+from tests.support.fleets import fleet, gameserver, servers_of, wait_ready
 from tests.support.servers import condition, scale, state_now, wait_state
 from tests.support.waiting import eventually
 
@@ -67,3 +74,27 @@ def test_an_object_that_is_nested_too_deeply_is_set_aside_until_it_is_mended(api
     patch_status(b"null")
     eventually(lambda: names.SET_ASIDE_ANNOTATION not in annotations_of(api.get(GAMESERVERS, namespace, odd)))
     assert state_now(api, namespace, odd) == "Ready"
+
+
+def test_a_server_that_cannot_be_retired_is_reported_and_its_set_goes_on(api, namespace):
+    with private_nodes(api, namespace, 2) as (closing, staying):
+        protected = name_of(fleet_on(api, namespace, [closing, staying], [1, 1])[0])
+        with policy(api, namespace, f"object.metadata.name != '{protected}'", "Forbidden"):
+            eventually(lambda: dry_write(api, namespace, protected))
+            api.patch(NODES, None, closing, {"spec": {"unschedulable": True}})
+            scale(api, namespace, 3)
+            eventually(lambda: len(servers_of(api, namespace, "arena")) == 4)
+            eventually(lambda: "WriteRefused" in reasons(api, namespace))
+            eventually(lambda: condition(api, namespace, "ReplicaFailure", "False"))
+        eventually(lambda: protected not in map(name_of, servers_of(api, namespace, "arena")))
+
+
+async def test_a_namespace_with_a_flood_of_events_costs_no_other_its_own(api, sandbox, namespace, other_namespace):
+    noisy, quiet = (api.create(FLEETS, each, fleet(replicas=0)) for each in (other_namespace, namespace))
+    async with Client(load_config(sandbox.kubeconfig)) as client:
+        events = Events(client)
+        for _ in range(200):
+            events.record(noisy, "Noise", "again")
+        events.record(quiet, "Rare", "once")
+        async with running(events.run()):
+            await asyncio.to_thread(eventually, lambda: "Rare" in reasons(api, namespace))

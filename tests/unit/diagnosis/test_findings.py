@@ -135,3 +135,11 @@ def test_ready_servers_on_a_node_that_may_get_no_match_are_found(nodes, severiti
     findings = list(diagnose_namespace(survey, CREATED, 300))
     assert [each.severity for each in findings] == severities
     assert all((each.subject, each.problem[-6:]) == ("Node node-a", ": a, b") for each in findings)
+
+
+@pytest.mark.parametrize(("seconds_later", "is_there", "found"), [(60, True, 1), (400, True, 0), (60, False, 0)])
+def test_a_recent_refusal_is_found_once_while_its_object_exists(seconds_later, is_there, found):
+    refused = server("a")
+    subject = {"kind": "GameServer", "name": "a", "uid": refused["metadata"]["uid"]}
+    event = {"metadata": {"creationTimestamp": timestamp(CREATED)}, "involvedObject": subject, "message": "no"}
+    assert checks(seconds_later, servers=[refused] * is_there, refusals=[event, event]) == ["refused_writes"] * found

@@ -22,6 +22,8 @@ ERROR = "error"
 WARNING = "warning"
 
 _NEARLY_FULL = 0.9
+# The services repeat the Event of a refusal sooner than this, for as long as they meet it.
+_REFUSAL_SECONDS = 300
 # The parts of a quota that game servers use up.
 _QUOTA_ITEMS = ("pods", "count/pods", "count/gameservers.agones.dev", "cpu", "memory", "requests.", "limits.")
 
@@ -46,6 +48,9 @@ class Survey:
     autoscalers: list[FleetAutoscaler] = field(default_factory=list)
     pods: list[Pod] | None = None
     events: list[Event] = field(default_factory=list)
+    """The warnings about its servers."""
+    refusals: list[Event] = field(default_factory=list)
+    """The Events that tell of a refused write to an object of any kind."""
     quotas: list[Unstructured] = field(default_factory=list)
     nodes: Mapping[str, Node] | None = None
     """The cluster's nodes by name, or None if they were not read."""
@@ -82,6 +87,7 @@ def diagnose_namespace(survey: Survey, now: float, stuck_after: float) -> Iterat
     yield from _quotas(survey)
     yield from _autoscalers(survey)
     yield from _set_aside(survey)
+    yield from _refused_writes(survey, now)
     yield from _marked_matches(survey)
     yield from _unfit_nodes(survey)
 
@@ -195,6 +201,20 @@ def _set_aside(survey: Survey) -> Iterator[Finding]:
             if reason := set_aside_reason(obj):
                 advice = "Mend the object with kubectl, or remove it. Other objects are not affected."
                 yield Finding("set_aside", ERROR, _title(kind, obj), f"it is set aside: {reason}", advice)
+
+
+def _refused_writes(survey: Survey, now: float) -> Iterator[Finding]:
+    present = {
+        obj["metadata"].get("uid") for obj in (*survey.fleets, *survey.sets, *survey.servers, *survey.autoscalers)
+    }
+    latest = {
+        f"{subject['kind']} {survey.namespace}/{subject['name']}": event.get("message") or ""
+        for event in sorted(survey.refusals, key=_time)
+        if (subject := event["involvedObject"]).get("uid") in present and now - _time(event) < _REFUSAL_SECONDS
+    }
+    for title, message in sorted(latest.items()):
+        advice = "Mend the policy, webhook or rights that refuse the write. Other objects are not affected."
+        yield Finding("refused_writes", ERROR, title, message, advice)
 
 
 def _marked_matches(survey: Survey) -> Iterator[Finding]:

@@ -43,7 +43,11 @@ class ThrottledError(TemporaryError):
     """The API server is shedding load, and stored nothing."""
 
 
-class ForbiddenError(ApiError):
+class RefusedError(ApiError):
+    """The API server judged this very request, and would judge it the same way again."""
+
+
+class ForbiddenError(RefusedError):
     """Refused for lack of rights, by a quota or by an admission policy."""
 
 
@@ -63,7 +67,7 @@ class GoneError(ApiError):
     """The version that was asked for is too old. The caller must list again."""
 
 
-class RejectedError(ApiError):
+class RejectedError(RefusedError):
     """The request's content is invalid."""
 
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from ..kube.api_errors import ApiError, ForbiddenError, RejectedError
+from ..kube.api_errors import ApiError, RefusedError
 from ..kube.objects import is_deleting, owner_key
 from ..kube.shapes import Pod
 
 
 def is_final_refusal(error: ApiError) -> bool:
     # A new quota refuses everything for a moment, until its usage has been counted.
-    return isinstance(error, ForbiddenError | RejectedError) and "status unknown for quota" not in str(error)
+    return isinstance(error, RefusedError) and "status unknown for quota" not in str(error)
 
 
 def keeps_its_name(pod: Pod | None) -> bool:

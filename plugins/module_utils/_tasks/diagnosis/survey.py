@@ -61,6 +61,11 @@ class Surveyor:
                 autoscalers[namespace],
                 pods=self._optional(PODS, namespace, labels=f"{names.ROLE_LABEL}=gameserver"),
                 events=self._optional(EVENTS, namespace, fields="type=Warning,involvedObject.kind=GameServer") or [],
+                refusals=[
+                    event
+                    for reason in (names.WRITE_REFUSED_EVENT, names.ALLOCATION_REFUSED_EVENT)
+                    for event in self._optional(EVENTS, namespace, fields=f"reason={reason}") or ()
+                ],
                 quotas=self._optional(_QUOTAS, namespace) or [],
                 nodes=by_name,
             )

@@ -1,6 +1,6 @@
 import asyncio
 
-from muster.allocator.shares import Shares
+from muster.service.shares import Shares
 
 
 def test_a_lone_namespace_gets_every_place_and_a_second_still_gets_its_half():
