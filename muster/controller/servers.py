@@ -35,6 +35,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes i
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.defaults import with_defaults
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.health import sidecar_deadline
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.lifecycle import (
     Action,
     Step,
@@ -98,12 +99,14 @@ class GameServerController:
             with cluster.holding_ports(patch["spec"]):
                 await self._update(server, patch)
             return None
-        step = next_step(server, pod, cluster.node_of(pod))
+        now = time.time()
+        step = next_step(server, pod, cluster.node_of(pod), now)
         if step and step.action is Action.END:
             pod, node = await self._read_pod_and_node(server)
-            step = next_step(server, pod, node)
+            step = next_step(server, pod, node, now)
         if not step:
-            return None
+            deadline = sidecar_deadline(server, pod)
+            return deadline - now if deadline and deadline > now else None
         if dig(step.patch, "status", "state") == states.STARTING and (wait := starting_at - time.monotonic()) > 0:
             self._starting_at[key] = starting_at
             return wait

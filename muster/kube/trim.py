@@ -46,14 +46,15 @@ def pod_essentials(pod: Pod) -> Pod:
     metadata = _only(pod["metadata"], *_IDENTITY, "ownerReferences")
     if annotations := _only(annotations_of(pod), POD_METADATA_ANNOTATION):
         metadata["annotations"] = annotations
-    spec = _only(pod["spec"], "nodeName", "restartPolicy")
+    spec = _only(pod["spec"], "nodeName", "restartPolicy", "activeDeadlineSeconds")
     if tolerations := lasting(pod["spec"].get("tolerations")):
         spec["tolerations"] = tolerations
     return {"metadata": metadata, "spec": spec, "status": kept}
 
 
 def _not_running(containers: list[ContainerStatus] | None) -> list[ContainerStatus]:
-    return [_only(each, "name", "state") for each in containers or () if "running" not in each.get("state", {})]
+    stopped = (each for each in containers or () if "running" not in each.get("state", {}))
+    return [_only(each, "name", "state", "lastState") for each in stopped]
 
 
 def server_without_spec(server: GameServer) -> GameServer:

@@ -56,6 +56,7 @@ class Kubelets:
         if run := self._runs.get(uid):
             if is_deleting(pod):
                 run.stop(grace)
+            run.limit(pod["spec"].get("activeDeadlineSeconds"))
             status = run.status(pod["status"].get("conditions", []))
         else:
             status = _LOST if phase == "Running" else {}

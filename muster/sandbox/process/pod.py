@@ -69,6 +69,8 @@ class PodRun:
         """The init containers that keep running, as the sidecar does."""
         self._news = asyncio.Event()
         self._deadline: float | None = None
+        self._began = time.monotonic()
+        self._limit: asyncio.TimerHandle | None = None
 
     def status(self, conditions: list[StoredCondition]) -> PodStatus:
         ready = bool(self._mains) and all(each.is_ready for each in (*self._helpers, *self._mains))
@@ -93,6 +95,18 @@ class PodRun:
             container.stop(grace)
         self._news.set()
 
+    def limit(self, seconds: int | None) -> None:
+        """Apply activeDeadlineSeconds, which may be set or lowered while the Pod runs."""
+        if seconds:
+            if self._limit:
+                self._limit.cancel()
+            self._limit = asyncio.get_running_loop().call_later(self._began + seconds - time.monotonic(), self._expire)
+
+    def _expire(self) -> None:
+        if self._status["phase"] in ("Pending", "Running"):
+            self._status |= {"reason": "DeadlineExceeded", "message": "it ran for longer than activeDeadlineSeconds"}
+            self.stop(self._grace)
+
     async def run(self) -> None:
         failure = ""
         try:
@@ -103,7 +117,7 @@ class PodRun:
         except Exception as error:  # One odd Pod must not end the others.
             log.exception("Pod %s/%s failed", *key_of(self._pod))
             failure = f"its node could not run it: {error!r}"
-        succeeded = not failure and all(each.exit_code == 0 for each in self._mains)
+        succeeded = not failure and "reason" not in self._status and all(each.exit_code == 0 for each in self._mains)
         self._status["phase"] = "Succeeded" if succeeded else "Failed"
         if failure:
             self._status["message"] = failure

@@ -1,4 +1,5 @@
 import re
+import time
 
 import pytest
 
@@ -10,6 +11,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
     NODES,
     PODS,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import REASON_ANNOTATION, SIDECAR_CONTAINER
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.health import SIDECAR_DOWN_SECONDS
 from tests.support.clusters.nodes import on_private_nodes, private_nodes
 from tests.support.fleets import gameserver, wait_ready
 from tests.support.servers import allocate, set_state, state_now, wait_state
@@ -118,3 +122,18 @@ def test_pods_lost_while_the_controller_is_down_are_noticed_and_replaced(
         )
         api.patch(GAMESERVERS, namespace, name, {"metadata": {"finalizers": None}})
     assert not lost & {name_of(server) for server in wait_ready(api, namespace, "arena", 2)}
+
+
+def test_a_sidecar_that_stays_down_ends_an_idle_server_and_no_match(api, namespace):
+    ended = {"terminated": {"exitCode": 137, "finishedAt": timestamp(time.time() - SIDECAR_DOWN_SECONDS + 3)}}
+    down = {"name": SIDECAR_CONTAINER, "state": {"waiting": {"reason": "CrashLoopBackOff"}}, "lastState": ended}
+    down |= {"image": "sidecar", "imageID": "", "ready": False, "restartCount": 2}
+    for name, state in (("match", "Allocated"), ("idle", "Ready")):
+        api.create(GAMESERVERS, namespace, gameserver(name))
+        wait_state(api, namespace, name, "Ready")
+        set_state(api, namespace, name, state)
+        pod = api.get(PODS, namespace, name)
+        pod["status"]["initContainerStatuses"] = [down]
+        api.request("PUT", PODS.path(namespace, name, "status"), pod)
+    assert "sidecar" in wait_state(api, namespace, "idle", "Unhealthy")["metadata"]["annotations"][REASON_ANNOTATION]
+    assert state_now(api, namespace, "match") == "Allocated"

@@ -1,6 +1,8 @@
 """One test, since each worker would start its own sandbox. All Pods start together, and are then judged in turn."""
 
 import socket
+import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -14,7 +16,7 @@ from tests.support.clusters.api import Api
 from tests.support.clusters.sandbox import own_sandbox
 from tests.support.fleets import servers_of, wait_ready
 from tests.support.games.example_game import ROOT, arena_fleet, arena_server, game_of, say
-from tests.support.servers import allocate
+from tests.support.servers import allocate, sdk_allocate
 from tests.support.waiting import eventually
 
 SPACE = "default"
@@ -52,6 +54,14 @@ class Cluster:
     def processes(self):
         return psutil.Process(self.sandbox.cluster.pid("nodes")).children(recursive=True)
 
+    def process(self, pod, argument):
+        """The Pod's process that has this argument, if it runs."""
+        for process in self.processes():
+            with suppress(psutil.Error):
+                if argument in process.cmdline() and process.environ().get("HOSTNAME") == pod:
+                    return process
+        return None
+
 
 def test_process_nodes(tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
@@ -63,6 +73,7 @@ def test_process_nodes(tmp_path, monkeypatch):
         a_match_ends_with_the_game_stopped_before_its_sidecar(cluster)
         a_game_that_cannot_serve_says_why(cluster)
         probes_restarts_and_grace_follow_kubernetes(cluster)
+        a_match_outlives_its_sidecar_but_not_its_pings(cluster)
         processes = cluster.processes()
     assert [process for process in processes if process.is_running()] == []
     assert "exiting" in (tmp_path / f"{SPACE}_crash_game.log").read_text()
@@ -76,6 +87,7 @@ def start_everything(api):
     impatient = {"initialDelaySeconds": 1, "periodSeconds": 1, "failureThreshold": 2}
     for server in (
         passthrough,
+        arena_server("match", health=impatient | {"initialDelaySeconds": 5}),
         server_running("crash", "sh", "-c", "echo exiting; exit 3"),
         server_running("silent", "sleep", "300", health=impatient),
         server_running("missing", "./no-such-game"),
@@ -128,7 +140,8 @@ def a_match_ends_with_the_game_stopped_before_its_sidecar(cluster):
 
 def a_game_that_cannot_serve_says_why(cluster):
     assert "exited with code 3" in cluster.reason("crash")
-    assert "no health ping" in cluster.reason("silent") or "failed its livenessProbe" in cluster.reason("silent")
+    assert "no health ping" in cluster.reason("silent")
+    cluster.pod_status("silent", lambda status: status["phase"] == "Failed")
     assert "cannot run ./no-such-game" in cluster.reason("missing")
     assert "give it a command" in cluster.reason("image-only")
 
@@ -146,3 +159,27 @@ def probes_restarts_and_grace_follow_kubernetes(cluster):
     cluster.api.delete(PODS, SPACE, "stubborn")
     status = cluster.pod_status("stubborn", lambda status: status["phase"] == "Failed")
     assert dig(status["containerStatuses"][0], "state", "terminated", "exitCode") == 137
+
+
+def a_match_outlives_its_sidecar_but_not_its_pings(cluster):
+    server = cluster.server("match", "Ready")
+    sdk_allocate(cluster.api, SPACE, "match")
+    game = cluster.process("match", "--port=7654")
+    # Each absence is over twice the health window. The node waits 1, 2 and then 4 s before a restart.
+    for restarts in range(3):
+        cluster.pod_status("match", lambda status, n=restarts: status["initContainerStatuses"][0]["restartCount"] == n)
+        eventually(lambda: cluster.process("match", "sidecar")).kill()
+    eventually(lambda: say(server, "HELLO") == "match build 1 is Allocated")
+    time.sleep(1.5)  # So that it has been pinged and probed, and checks again.
+    sidecar = cluster.process("match", "sidecar")
+    sidecar.suspend()
+    time.sleep(5)
+    sidecar.resume()
+    time.sleep(1.5)
+    assert say(server, "HELLO") == "match build 1 is Allocated"
+
+    game.suspend()
+    assert "no health ping" in cluster.reason("match")
+    game.resume()
+    assert cluster.pod_status("match", lambda status: status["phase"] == "Failed")["reason"] == "DeadlineExceeded"
+    assert not game.is_running()

@@ -2,7 +2,11 @@ import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes import public_address
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import SIDECAR_CONTAINER
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.health import no_pings_reason
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.lifecycle import Action, next_step
+from muster.kube.trim import pod_essentials
 from tests.support.objects import patched, server, stored
 
 DELETED = {"deletionTimestamp": "2026-01-01T00:00:00Z"}
@@ -91,3 +95,33 @@ def test_address_preference():
     ]
     assert [public_address(node(*entries[:n])) for n in range(1, 5)] == [address for _, address in entries]
     assert public_address(node(("ExternalIP", "pending"), ("InternalIP", "10.0.0.1"))) == "10.0.0.1"
+
+
+ENDED = {"terminated": {"exitCode": 137, "finishedAt": timestamp(1000)}}
+
+
+@pytest.mark.parametrize("state", ["Scheduled", "Ready", "Reserved", "Allocated"])
+@pytest.mark.parametrize(
+    ("sidecar", "now", "stays_down"),
+    [
+        ({"state": ENDED}, 1015, True),
+        ({"state": {"waiting": {}}, "lastState": ENDED}, 1015, True),
+        ({"state": {"waiting": {}}, "lastState": ENDED}, 1014, False),
+        ({"state": {"running": {}}, "lastState": ENDED}, 9000, False),
+        ({"state": {"waiting": {}}}, 9000, False),
+        ({"name": "other", "state": ENDED}, 9000, False),
+    ],
+)
+def test_a_sidecar_that_stays_down_ends_only_an_idle_server(state, sidecar, now, stays_down):
+    its_pod = pod_essentials(pod(initContainerStatuses=[{"name": SIDECAR_CONTAINER} | sidecar]))
+    step = next_step(placed(state), its_pod, node(), now)
+    assert bool(step and step.action is Action.END) == (stays_down and state in ("Scheduled", "Ready"))
+
+
+def test_only_a_silent_game_is_stopped_and_only_once():
+    silent = placed("Unhealthy", annotations={"muster/reason": no_pings_reason(3, 5)})
+    running = pod()
+    stopping = patched(running, next_step(silent, pod_essentials(running), node()).patch)
+    assert stopping["spec"]["activeDeadlineSeconds"] == 1
+    for subject, its_pod in ((silent, stopping), (silent, pod("Failed")), (placed("Unhealthy"), running)):
+        assert next_step(subject, pod_essentials(its_pod), node()) is None

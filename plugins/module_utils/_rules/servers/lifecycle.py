@@ -14,6 +14,7 @@ from ..kube.shapes import Address, GameServer, GameServerStatus, Node, Pod
 from . import states
 from .allocation_count import count_repairs
 from .defaults import dev_address, first_status, with_defaults
+from .health import SIDECAR_DOWN, sidecar_deadline, silent_game_patch
 from .pod_metadata import pod_metadata_patch
 from .port_conflicts import has_old_ports
 from .ports import PortPool, status_ports
@@ -41,7 +42,7 @@ class Step:
     patch: Json = field(default_factory=dict)
 
 
-def next_step(server: GameServer, pod: Pod | None, node: Node | None) -> Step | None:
+def next_step(server: GameServer, pod: Pod | None, node: Node | None, now: float = 0) -> Step | None:
     """The controller's next write for a server, or None. `node` is the node that its Pod is bound to."""
     state = states.state_of(server)
     if is_deleting(server):
@@ -49,7 +50,8 @@ def next_step(server: GameServer, pod: Pod | None, node: Node | None) -> Step | 
     if state == states.SHUTDOWN:
         return Step(Action.DELETE)
     if state in states.BROKEN:
-        return None
+        patch = silent_game_patch(server, pod) if pod else None
+        return Step(Action.UPDATE_POD, patch) if patch else None
     if state in ("", states.PORT_ALLOCATION) or names.GAMESERVER_FINALIZER not in finalizers_of(server):
         return Step(Action.PREPARE)
     if address := dev_address(server):
@@ -58,7 +60,7 @@ def next_step(server: GameServer, pod: Pod | None, node: Node | None) -> Step | 
         return Step(Action.CREATE_POD) if state == states.CREATING else _unhealthy(server, POD_GONE)
     if has_old_ports(server, pod):
         return None if is_deleting(pod) else Step(Action.DELETE_POD)
-    return _pod_outcome(server, pod) or _follow_pod(server, pod, node)
+    return _pod_outcome(server, pod) or _without_sidecar(server, pod, now) or _follow_pod(server, pod, node)
 
 
 def prepared(server: GameServer, ports: PortPool) -> GameServer:
@@ -129,6 +131,11 @@ def _pod_outcome(server: GameServer, pod: Pod) -> Step | None:
         ]
         return _unhealthy(server, ": ".join(filter(None, ["its Pod failed", *details])))
     return None
+
+
+def _without_sidecar(server: GameServer, pod: Pod, now: float) -> Step | None:
+    deadline = sidecar_deadline(server, pod)
+    return _unhealthy(server, SIDECAR_DOWN) if deadline and deadline <= now else None
 
 
 def _follow_pod(server: GameServer, pod: Pod, node: Node | None) -> Step | None:

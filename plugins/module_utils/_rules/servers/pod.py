@@ -24,6 +24,7 @@ from .defaults import eviction_of
 
 HEALTH_PORT = 8080
 
+_NEVER = 2**31 - 1
 _TOKEN_PATH = "/var/run/secrets/kubernetes.io/serviceaccount"
 
 
@@ -125,11 +126,13 @@ def _add_sdk_ports(pod_spec: PodSpec, sdk: SdkServer) -> None:
 
 def _add_health_probe(game: Container, health: Health) -> None:
     if not health.get("disabled") and not game.get("livenessProbe"):
+        # This probe only tells the sidecar when to begin its checks. It must never kill the game, because it also fails
+        # while the sidecar is down. The controller stops a game that the sidecar has found silent.
         game["livenessProbe"] = {
             "httpGet": {"path": "/gshealthz", "port": HEALTH_PORT},
             "initialDelaySeconds": health["initialDelaySeconds"],
             "periodSeconds": health["periodSeconds"],
-            "failureThreshold": health["failureThreshold"],
+            "failureThreshold": _NEVER,
         }
 
 

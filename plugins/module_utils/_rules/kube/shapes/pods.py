@@ -70,6 +70,7 @@ class PodSpec(TypedDict, total=False):
     serviceAccount: str
     serviceAccountName: str
     terminationGracePeriodSeconds: int
+    activeDeadlineSeconds: int
 
 
 class PodTemplate(TypedDict, total=False):
