@@ -102,8 +102,8 @@ options:
   request_retries:
     description:
       - How many times to repeat a request after status 429, a 5xx status or a lost connection, from 0 to 100.
-      - The first pause is 0.2 seconds and each later one doubles, unless the API server asks for a longer one. No pause
-        is longer than 10 seconds.
+      - The first pause is 0.2 seconds and each later one doubles, up to 10 seconds. If the API server asks for a longer
+        pause with C(Retry-After), that is honoured up to 60 seconds. Each pause is up to a quarter longer, at random.
     type: int
     default: 4
 """

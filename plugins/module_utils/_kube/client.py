@@ -34,6 +34,7 @@ _PAGE_SIZE = 500
 _CONNECT_SECONDS = 10
 _FIRST_PAUSE_SECONDS = 0.2
 _LONGEST_PAUSE_SECONDS = 10
+_LONGEST_RETRY_AFTER_SECONDS = 60
 _CONFLICT_ATTEMPTS = 20
 # The API server adds this to a CRD's real complaint, as if it were a second one.
 _UNCHECKED_RULES = re.compile(r", <nil>: Invalid value: \S+ some validation rules were not checked[^\]]*")
@@ -174,8 +175,7 @@ class Client:
                     raise
                 if maybe_written and not repeatable:
                     raise
-                pause = max(error.retry_after, _FIRST_PAUSE_SECONDS * 2 ** min(attempt, 10)) * random.uniform(1, 1.25)
-                time.sleep(min(pause, _LONGEST_PAUSE_SECONDS))
+                time.sleep(_pause(attempt, error))
                 attempt += 1
 
     def _send(self, method: str, target: str, payload: bytes | None, content_type: str) -> Json:
@@ -209,6 +209,12 @@ class Client:
             return ApiError(404, f"{self.host} is not a Kubernetes API server. Check host and proxy.")
         advice = " Install Muster (role muster.agones.control_plane) or Agones." if "agones.dev/" in path else ""
         return NotInstalledError(404, f"The cluster does not serve {path}: its CRD is not installed.{advice}")
+
+
+def _pause(attempt: int, error: ApiError) -> float:
+    doubled: float = min(_FIRST_PAUSE_SECONDS * 2 ** min(attempt, 10), _LONGEST_PAUSE_SECONDS)
+    # The jitter comes last, or all clients that have reached a limit would retry in step.
+    return max(doubled, min(error.retry_after, _LONGEST_RETRY_AFTER_SECONDS)) * random.uniform(1, 1.25)
 
 
 def _with_advice(error: ApiError, host: str) -> ApiError:

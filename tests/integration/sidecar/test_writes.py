@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -186,3 +187,17 @@ def test_a_sidecar_without_its_pods_token_still_counts_every_match(start_sidecar
         sidecar.ok("POST", path, {})
     reachable.set()
     eventually(lambda: server.get()["metadata"]["annotations"].get(names.ALLOCATIONS_ANNOTATION) == "4")
+
+
+def test_a_throttled_write_is_not_repeated_before_retry_after(start_sidecar, server):
+    def throttle_once(call):
+        if call.is_write:
+            sent_at.append(time.monotonic())
+            if len(sent_at) == 1:
+                return 429, json.dumps({"kind": "Status", "details": {"retryAfterSeconds": 1}}).encode()
+        return call.forward()
+
+    sent_at = []
+    start_sidecar(server, intercept=throttle_once).label("map", "dunes")
+    eventually(lambda: server.label("map"))
+    assert sent_at[1] - sent_at[0] >= 1
