@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from urllib.request import urlopen
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -20,6 +21,12 @@ class Scrape:
         found = self.having(metric, **labels)
         assert len(found) == 1, f"{metric} {labels}: {found}"
         return found[0].value
+
+
+def scrape(sandbox, service):
+    argv = sandbox.services.program(service).argv
+    with urlopen(f"http://127.0.0.1:{argv[argv.index('--health-port') + 1]}/metrics", timeout=30) as reply:
+        return Scrape(reply.read().decode())
 
 
 def promtool(*arguments, text=None):

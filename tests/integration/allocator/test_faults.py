@@ -22,12 +22,12 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.servers.state
 from chaos.faults.relay import Relay
 from muster.kube import load_config
 from tests.support.allocators import allocator
-from tests.support.clusters.nodes import fleet_on, private_nodes
+from tests.support.clusters.nodes import fleet_on, on_private_nodes, private_nodes
 from tests.support.clusters.policies import dry_write, policy
 from tests.support.clusters.webhooks import hanging_webhook
-from tests.support.fleets import fleet, servers_of, wait_ready
+from tests.support.fleets import fleet, gameserver, servers_of, wait_ready
 from tests.support.metrics import Scrape
-from tests.support.servers import allocate, at_once, from_fleet, post
+from tests.support.servers import allocate, at_once, from_fleet, post, state_now, wait_state
 from tests.support.waiting import eventually
 
 
@@ -46,6 +46,24 @@ def test_no_match_starts_on_a_node_that_is_being_disrupted(api, sandbox, namespa
         with allocator(sandbox, group=namespace) as fresh:
             name = allocate(fresh.url, namespace)
         assert node_of(api.get(GAMESERVERS, namespace, name)) == staying
+
+
+def test_no_match_starts_on_a_node_that_is_not_ready_or_gone(api, sandbox, namespace):
+    with private_nodes(api, namespace, 3) as nodes:
+        # Servers of no fleet are not replaced, so only the allocator keeps callers from them.
+        for name, node in zip(("dead", "gone", "fit"), nodes, strict=True):
+            manifest = on_private_nodes(gameserver(name), namespace)
+            manifest["spec"]["template"]["spec"]["nodeName"] = node
+            api.create(GAMESERVERS, namespace, manifest)
+        for name in ("dead", "gone", "fit"):
+            wait_state(api, namespace, name, "Ready")
+        dead = {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}
+        api.patch(NODES, None, nodes[0], dead, subresource="status")
+        api.delete(NODES, None, nodes[1])
+        with allocator(sandbox, group=namespace) as fresh:
+            request = {"namespace": namespace, "gameServerSelectors": [{}]}
+            assert [post(fresh.url, request)[0] for _ in range(2)] == [200, 429]
+        assert [state_now(api, namespace, name) for name in ("dead", "fit")] == ["Ready", "Allocated"]
 
 
 # Other tests list the servers of every namespace, and must not meet this one.

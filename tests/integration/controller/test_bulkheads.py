@@ -10,6 +10,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
     EVENTS,
     FLEETS,
+    GAMESERVER_SETS,
     GAMESERVERS,
     NAMESPACES,
     NODES,
@@ -22,6 +23,7 @@ from tests.support.clusters.nodes import fleet_on, private_nodes
 from tests.support.clusters.policies import dry_write, policy
 from tests.support.clusters.webhooks import hanging_webhook
 from tests.support.fleets import fleet, gameserver, servers_of, wait_ready
+from tests.support.metrics import scrape
 from tests.support.servers import condition, scale, state_now, wait_state
 from tests.support.waiting import eventually
 
@@ -48,6 +50,20 @@ def test_a_namespace_whose_pods_hang_holds_up_no_other(api, namespace, other_nam
         assert not hook.some_call_was_given_up()
 
 
+@pytest.mark.parametrize("resource", [GAMESERVER_SETS, PODS], ids=["set", "pod"])
+def test_a_500_while_a_set_or_pod_is_created_is_no_refusal(api, namespace, resource):
+    template = fleet()["spec"]["template"]
+    spec = template["spec"]["template"]["spec"] if resource is PODS else {"replicas": 0, "template": template}
+    probe = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": {"name": "probe"}, "spec": spec}
+    with hanging_webhook(api, namespace, resource, "CREATE", seconds=1) as hook:
+        eventually(lambda: hook.is_in_force(lambda: api.create(resource, namespace, probe, dry_run=True)))
+        api.create(FLEETS, namespace, fleet(replicas=1))
+        eventually(lambda: "ApiUnavailable" in reasons(api, namespace))
+        assert condition(api, namespace, "ReplicaFailure", "False")
+    wait_ready(api, namespace, "arena", 1)
+    assert not {"SetRefused", "Error"} & set(reasons(api, namespace))
+
+
 def test_a_failing_api_server_is_an_outage_and_no_failure_of_the_build(api, namespace):
     with hanging_webhook(api, namespace, GAMESERVERS, "CREATE", seconds=1) as hook:
         eventually(lambda: hook.is_in_force(lambda: api.create(GAMESERVERS, namespace, gameserver(), dry_run=True)))
@@ -59,7 +75,7 @@ def test_a_failing_api_server_is_an_outage_and_no_failure_of_the_build(api, name
 
 
 @pytest.mark.exclusive
-def test_an_object_that_is_nested_too_deeply_is_set_aside_until_it_is_mended(api, namespace, make_fleet):
+def test_an_object_that_is_nested_too_deeply_is_set_aside_until_it_is_mended(api, sandbox, namespace, make_fleet):
     def patch_status(value):
         # Python's own JSON encoder could not write the deep value.
         body = b'{"status": {"deep": %s}}' % value
@@ -69,6 +85,7 @@ def test_an_object_that_is_nested_too_deeply_is_set_aside_until_it_is_mended(api
     patch_status(b"[" * 600 + b"]" * 600)
     eventually(lambda: "SetAside" in reasons(api, namespace))
     assert "nested more than" in annotations_of(api.get(GAMESERVERS, namespace, odd))[names.SET_ASIDE_ANNOTATION]
+    assert scrape(sandbox, "controller-1").value("muster_set_aside_objects", kind="GameServer") >= 1
     scale(api, namespace, 3)
     wait_ready(api, namespace, "arena", 3)
     patch_status(b"null")

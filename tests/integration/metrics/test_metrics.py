@@ -1,18 +1,10 @@
-from urllib.request import urlopen
-
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEET_AUTOSCALERS, FLEETS
 from tests.support.autoscalers import autoscaler, buffer
-from tests.support.metrics import Scrape, promtool
+from tests.support.metrics import promtool, scrape
 from tests.support.servers import allocate, from_fleet, post, set_state
 from tests.support.waiting import eventually
 
 REQUESTS = "agones_gameserver_allocations_duration_seconds_count"
-
-
-def scrape(sandbox, service):
-    argv = sandbox.services.program(service).argv
-    with urlopen(f"http://127.0.0.1:{argv[argv.index('--health-port') + 1]}/metrics", timeout=30) as reply:
-        return Scrape(reply.read().decode())
 
 
 def test_series_follow_a_fleet_and_end_with_it(sandbox, api, namespace, make_fleet, allocator_url):
