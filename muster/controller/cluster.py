@@ -33,6 +33,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes i
     Pod,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.failures import NodeFailures
+from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.moves import NodeMoves
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.node_load import NodeLoad
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.ports import PortPool, host_ports
 from muster.controller.events import Events
@@ -59,6 +60,9 @@ class Cluster:
         self.servers.listen(self.ports.update)
         self.node_failures = NodeFailures(self.load)
         self.nodes.listen(lambda old, new: self.node_failures.update(old, new, time.time()))
+        self.node_moves = NodeMoves()
+        self.nodes.listen(lambda old, new: self.node_moves.update_node(old, new, time.monotonic()))
+        self.servers.listen(lambda old, new: self.node_moves.update_server(old, new, time.monotonic()))
         self.servers_labelled = self.servers.index(fleet_key)
         self.pods_on = self.pods.index(lambda pod: dig(pod, "spec", "nodeName"))
         self.unowned_sets = self.sets.index(lambda each: unowned_under(each, names.FLEET_LABEL))

@@ -29,8 +29,10 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes i
     Fleet,
     GameServer,
     GameServerSet,
+    Node,
     Pod,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.fitness import fitness_of
 from muster.controller.cluster import Cluster
 from muster.controller.status import StatusWriter
 from muster.controller.writes import adopt, earliest, finish_deleting, settle_seconds
@@ -51,6 +53,12 @@ class FleetController:
         cluster.sets.listen(self._on_set)
         cluster.servers.listen(lambda old, new: self._on_server(new or old))
         cluster.pods.listen(self._on_pod)
+        cluster.nodes.listen(self._on_node)
+
+    def _on_node(self, old: Node | None, new: Node | None) -> None:
+        if (node := new or old) and fitness_of(old) != fitness_of(new):
+            for pod in self._cluster.pods_on(name_of(node)):
+                self._on_server(self._cluster.servers.get(key_of(pod)))
 
     def _on_set(self, old: GameServerSet | None, new: GameServerSet | None) -> None:
         self._wake(owner_key(new or old, "Fleet") or (unowned_under(new, names.FLEET_LABEL) if new else None))
@@ -69,8 +77,9 @@ class FleetController:
             self.queue.add_after(key, 2 * settle_seconds(dig(fleet, "status", "replicas") or 0))
 
     def _view(self, fleet: Fleet) -> FleetView:
-        sets = self._cluster.sets_of(fleet)
-        return FleetView(fleet, [(each, self._cluster.servers_of(each)) for each in sets], self._cluster.pod_of)
+        cluster = self._cluster
+        sets = [(each, cluster.servers_of(each)) for each in cluster.sets_of(fleet)]
+        return FleetView(fleet, sets, cluster.pod_of, cluster.node_failures.is_usable)
 
     async def _reconcile(self, key: Key) -> float | None:
         cluster = self._cluster

@@ -50,7 +50,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pod_f
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.port_conflicts import other_ports_patch
 from muster.controller.cluster import Cluster
-from muster.controller.writes import adopt
+from muster.controller.writes import adopt, earliest
 from muster.kube import ApiError, ConflictError, WorkQueue
 
 _WORKERS = 16
@@ -99,19 +99,23 @@ class GameServerController:
             with cluster.holding_ports(patch["spec"]):
                 await self._update(server, patch)
             return None
-        now = time.time()
-        step = next_step(server, pod, cluster.node_of(pod), now)
+        now, doubt = time.time(), self._seconds_of_doubt(server)
+        step = next_step(server, pod, cluster.node_of(pod), now, doubt_move=doubt > 0)
         if step and step.action is Action.END:
             pod, node = await self._read_pod_and_node(server)
-            step = next_step(server, pod, node, now)
+            doubt = self._seconds_of_doubt(server)
+            step = next_step(server, pod, node, now, doubt_move=doubt > 0)
         if not step:
             deadline = sidecar_deadline(server, pod)
-            return deadline - now if deadline and deadline > now else None
+            return earliest(deadline - now if deadline and deadline > now else None, doubt or None)
         if dig(step.patch, "status", "state") == states.STARTING and (wait := starting_at - time.monotonic()) > 0:
             self._starting_at[key] = starting_at
             return wait
         await self._take(step, server, pod)
         return None
+
+    def _seconds_of_doubt(self, server: GameServer) -> float:
+        return self._cluster.node_moves.seconds_of_doubt(states.node_of(server), time.monotonic())
 
     async def _adopt_pod(self, server: GameServer) -> None:
         pod = await self._cluster.client.find(PODS, *key_of(server))

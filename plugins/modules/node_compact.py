@@ -42,6 +42,7 @@ options:
       - Each fleet keeps at least this many Ready servers. The task waits for replacements before it shuts more down.
       - Give a number, or a percentage up to V(99%). A percentage applies to the fleet's replicas minus its Allocated
         and Reserved servers, and is rounded down.
+      - A Ready server that cannot be allocated, such as one on a failed node, counts neither as Ready nor as a replica.
     type: str
     default: 75%
   cordon:

@@ -47,6 +47,7 @@ options:
       - The drain never takes a fleet below this many Ready servers; it waits for replacements first.
       - Give a number, or a percentage up to V(99%). A percentage applies to the fleet's replicas minus its Allocated
         and Reserved servers, and is rounded down.
+      - A Ready server that cannot be allocated, such as one on a failed node, counts neither as Ready nor as a replica.
       - The drain starts no extra servers, so it can only go on while a fleet has more Ready servers than this.
     type: str
     default: 75%

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.offers import is_unsound
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     annotations_of,
     labels_of,
@@ -12,6 +11,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import SET_LABEL
+from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.fitness import is_unsound
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.counters_and_lists import count_of, entry_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import is_leaving, node_of, state_of
 

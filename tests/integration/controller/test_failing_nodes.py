@@ -66,6 +66,29 @@ def test_a_change_of_address_replaces_idle_servers_and_only_marks_a_match(api, n
         assert state_now(api, namespace, name_of(match)) == "Allocated"
 
 
+# The share of nodes that move is taken over the whole cluster.
+@pytest.mark.exclusive
+def test_idle_servers_outlast_a_wrong_address_on_most_nodes(api, namespace):
+    def marked():
+        ready = servers_of(api, namespace, "arena", "Ready")
+        return {name_of(each) for each in ready if names.ADDRESS_CHANGED_LABEL in labels_of(each)}
+
+    busy = set(map(node_of, api.list(GAMESERVERS, None))) & set(map(name_of, api.list(NODES, None)))
+    with private_nodes(api, namespace, 3 + 2 * len(busy)) as nodes:
+        servers = fleet_on(api, namespace, nodes, [1] * len(nodes))
+        # The first nodes to move are believed, so they get matches.
+        for each in servers[:-2]:
+            sdk_allocate(api, namespace, name_of(each))
+        idle = set(map(name_of, servers[-2:]))
+        for each in servers:
+            set_address(api, node_of(each), "127.0.9.99")
+        eventually(lambda: marked() == idle)
+        for each in servers:
+            set_address(api, node_of(each), each["status"]["address"])
+        eventually(lambda: not marked())
+        assert set(map(name_of, servers_of(api, namespace, "arena", "Ready"))) == idle
+
+
 def test_a_starting_server_that_is_evicted_is_no_failure_of_its_build(api, namespace):
     api.create(FLEETS, namespace, fleet(replicas=1, simulate="never"))
     (first,) = map(name_of, eventually(lambda: servers_of(api, namespace, "arena", "Scheduled")))

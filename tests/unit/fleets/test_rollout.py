@@ -13,6 +13,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.sets i
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.start_failures import Backoff
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.templates import new_server
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import is_controlled_by, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.fitness import is_unsound
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.node_load import NodeLoad
 from tests.support.fleets import fleet
@@ -64,7 +65,8 @@ class World:
         def pod_of(server):
             return UNSCHEDULABLE if states.state_of(server) == "Creating" and self.is_full() else None
 
-        plan = plan_sets(FleetView(self.fleet, [(each, self.of_set(each)) for each in self.sets.values()], pod_of))
+        sets = [(each, self.of_set(each)) for each in self.sets.values()]
+        plan = plan_sets(FleetView(self.fleet, sets, pod_of, healthy_nodes(self.servers).is_usable))
         for server_set, patch in plan.update:
             self.sets[name_of(server_set)] = patched(server_set, patch)
         if plan.create:
@@ -203,3 +205,44 @@ def test_a_fleet_whose_matches_keep_ending_is_ready_at_its_floor():
     for each in world.servers[:3]:
         each["status"]["state"] = "Scheduled"
     assert not reached()
+
+
+def set_aside(servers):
+    for each in servers:
+        each["metadata"]["annotations"] = each["metadata"].get("annotations", {}) | {"muster/set-aside": "x"}
+
+
+def usable_images(world):
+    return [image_of(each) for each in world.having("Ready") if not is_unsound(each)]
+
+
+@pytest.mark.parametrize("lost", [slice(4), slice(4, 8), slice(8)])
+def test_a_rollout_retires_unusable_old_servers_first_and_not_in_bulk(lost):
+    world = World(8)
+    set_aside(world.servers[lost])
+    usable = usable_images(world)
+    world.edit("bad")
+    world.settle()
+    assert (usable_images(world), len(world.having("Ready"))) == (usable, 6)
+    world.edit("good-1")
+    world.settle()
+    assert world.ready_images() == ["good-1"] * 8
+
+
+def test_unusable_new_servers_neither_hold_the_floor_nor_hold_up_the_rollout():
+    world = World(8)
+    world.note_bounds = lambda: None
+    world.floor = 0  # The world's own bounds count every Ready server.
+    world.edit("good-1")
+    to_lose = 4
+    for _ in range(20):
+        world.fleet_pass()
+        for name in list(world.sets):
+            world.set_pass(name)
+        assert len(usable_images(world)) >= 6
+        for each in world.having("Creating"):
+            world.start(each)
+            if to_lose:
+                set_aside([each])
+                to_lose -= 1
+    assert (world.ready_images(), len(world.sets)) == (["good-1"] * 8, 1)

@@ -3,6 +3,7 @@ import pytest
 from ansible_collections.muster.agones.plugins.module_utils._rules import names
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes import is_closing
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import key_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
 from ansible_collections.muster.agones.plugins.module_utils._rules.nodes import cordons
 from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.cordons import COMPACT, DRAIN, DrainRecord
@@ -133,3 +134,18 @@ def test_a_drain_that_never_reached_its_cordon_is_no_maintenance(cordon):
 )
 def test_a_damaged_record_is_none(text):
     assert cordons.drain_record_of({"metadata": {"annotations": {names.DRAIN_RECORD_ANNOTATION: text}}}) is None
+
+
+@pytest.mark.parametrize(("floor", "retired"), [(3, 0), (2, 1), ("99%", 1)])
+@pytest.mark.parametrize(
+    "mark",
+    [None, {"labels": {names.ADDRESS_CHANGED_LABEL: "true"}}, {"annotations": {names.SET_ASIDE_ANNOTATION: "x"}}],
+)
+def test_servers_that_nobody_can_be_given_hold_no_floor(mark, floor, retired):
+    here = members("here", ["Ready"] * 3)
+    lost = [merged(each, {"metadata": mark or {}}) for each in members("lost", ["Ready"] * 3)]
+    fleets, stranded = {ARENA: FleetView(6, here + lost)}, () if mark else set(map(key_of, lost))
+    step = plan_step(here, fleets, parse_floor(floor, ""), stranded)
+    assert step.retire == here[:retired]
+    assert "not counting 3 that cannot be allocated" in step.reasons[0]
+    assert plan_step(lost, fleets, parse_floor(floor, ""), stranded).retire == lost

@@ -127,3 +127,23 @@ def test_nothing_is_retired_while_most_nodes_seem_to_have_failed(failure):
     assert cluster.plan(1000) == (0, [], GRACE_SECONDS)
     cluster.change("n0", 1000)
     assert cluster.plan(1001) == (2, ["n1", "n2"], None)
+
+
+REMOVAL = {"taints": [{"key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule"}]}
+
+
+def test_the_cluster_autoscaler_is_believed_at_once_unless_it_takes_most_nodes():
+    cluster = Cluster(5)
+    for name in ("n0", "n1", "n2"):
+        cluster.change(name, 100, **REMOVAL)
+    assert cluster.plan(1000) == (0, [], GRACE_SECONDS)
+    cluster.change("n0", 1000)
+    assert cluster.plan(1000) == (2, ["n1", "n2"], None)
+
+
+@pytest.mark.parametrize("also", [{}, REMOVAL, {"ready": "False"}])
+def test_a_cordon_is_obeyed_on_every_node(also):
+    cluster = Cluster(2)
+    for name in ("n0", "n1"):
+        cluster.change(name, 100, unschedulable=True, **also)
+    assert cluster.plan(100) == (2, ["n0", "n1"], None)

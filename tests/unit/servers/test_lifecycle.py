@@ -125,3 +125,19 @@ def test_only_a_silent_game_is_stopped_and_only_once():
     assert stopping["spec"]["activeDeadlineSeconds"] == 1
     for subject, its_pod in ((silent, stopping), (silent, pod("Failed")), (placed("Unhealthy"), running)):
         assert next_step(subject, pod_essentials(its_pod), node()) is None
+
+
+@pytest.mark.parametrize("state", ["Ready", "Allocated"])
+@pytest.mark.parametrize("labels", [{}, {"muster/address-changed": "true"}])
+@pytest.mark.parametrize("blank", [{"metadata": {}, "status": {}}, node(("Hostname", "x"))])
+def test_a_node_without_an_address_changes_nothing(state, labels, blank):
+    assert next_step(placed(state, labels=labels), pod(), blank) is None
+
+
+def test_an_idle_server_is_only_marked_while_its_nodes_move_is_doubted():
+    idle = placed("Ready")
+    marked = patched(idle, next_step(idle, pod(), MOVED, doubt_move=True).patch)
+    assert (marked["status"]["state"], marked["metadata"]["labels"]) == ("Ready", {"muster/address-changed": "true"})
+    assert next_step(marked, pod(), MOVED, doubt_move=True) is None
+    assert next_step(marked, pod(), MOVED).action is Action.END
+    assert next_step(marked, pod(), node()).patch["metadata"]["labels"] == {"muster/address-changed": None}

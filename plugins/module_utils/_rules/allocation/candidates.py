@@ -17,13 +17,12 @@ from .. import names
 from ..kube.objects import Key, dig, is_deleting, key_of, labels_of, name_of, set_aside_reason
 from ..kube.selectors import Expression
 from ..kube.shapes import GameServer, Node
-from ..nodes.fitness import NodeProblem, fitness_of, node_problem
+from ..nodes.fitness import NodeProblem, fitness_of, is_unsound, node_problem
 from ..servers import states
 from ..servers.node_load import NodeLoad
 from .holders import Holders
 from .kept_rankings import KeptRankings
 from .lazy_order import LazyOrder
-from .offers import is_unsound
 from .ranking import Query, Ranking, query_for
 from .request import Request
 from .request_ids import is_answer_to, request_label

@@ -5,6 +5,8 @@ moves, so it never waits for a match. Each step keeps to two bounds:
 
 - surge: nothing is created that takes idle servers past the idle target plus maxSurge;
 - floor: no Ready server is retired that takes Ready servers below the idle target minus maxUnavailable.
+
+A Ready server that nobody can be given never takes the place of one that can, in either bound.
 """
 
 from __future__ import annotations
@@ -34,6 +36,12 @@ class Census:
     """Some server of this build has been Ready."""
     lacks_room: bool = False
     """Some server is held up by full nodes or a quota."""
+    unusable: int = 0
+    """How many of the Ready servers nobody can be given."""
+
+    @property
+    def usable(self) -> int:
+        return self.ready - self.unusable
 
     @property
     def idle(self) -> int:
@@ -58,11 +66,19 @@ def plan_rollout(spec: FleetSpec, active: Census, old: Sequence[Census]) -> tupl
     # With no room for a surge, an old server has to go before a new one can start.
     floor = min(ready_floor(spec, idle_target), idle_target - active.lacks_room)
 
-    needed = max(floor - active.ready, 0)
+    needed = max(floor - active.usable, 0)
     kept = []
     for census in old:
-        kept.append(min(census.ready, needed))
+        kept.append(min(census.usable, needed))
         needed -= kept[-1]
+    # The active set's unusable servers may stay for good, so it gets others beside them until the old ones can go.
+    extra = min(active.unusable, idle_target) if any(kept) else 0
+    # Unusable servers fill what is left of the floor. They may come back, as when most nodes only seem to have failed.
+    needed = max(needed - active.unusable, 0)
+    for at, census in enumerate(old):
+        spared = min(census.unusable, needed)
+        kept[at] += spared
+        needed -= spared
 
     standby = None if active.has_started else next((at for at, each in enumerate(old) if each.has_started), None)
     wanted = list(kept)
@@ -73,8 +89,8 @@ def plan_rollout(spec: FleetSpec, active: Census, old: Sequence[Census]) -> tupl
 
     old_idle = sum(max(census.idle, idle) for census, idle in zip(old, wanted, strict=True))
     # The active set keeps its Ready servers, because the floor above relies on them.
-    active_idle = max(ceiling - old_idle, active.ready)
-    return Target(min(active.matches + active_idle, final_size), GROWING if old_idle else None), [
+    active_idle = max(ceiling + extra - old_idle, active.ready)
+    return Target(min(active.matches + active_idle, final_size + extra), GROWING if old_idle else None), [
         Target(census.matches + idle if idle else 0, STANDBY if at == standby and idle else RETIRING)
         for at, (census, idle) in enumerate(zip(old, kept, strict=True))
     ]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from .. import names
-from ..kube.objects import Json, annotations_of, dig, is_deleting, labels_of, name_of
+from ..kube.objects import Json, annotations_of, dig, is_deleting, labels_of
 from ..kube.patches import conditional
 from ..kube.shapes import GameServer, GameServerSet, Object
 from ..kube.timestamps import parse_timestamp
@@ -44,7 +44,6 @@ def plan_scale(
         return ScalePlan(0, present[:MAX_CHANGES_PER_PASS], None)
 
     unusable: list[GameServer] = []
-    stranded: set[str] = set()
     idle, waits, matches = [], [], 0
     for server in present:
         state = states.state_of(server)
@@ -58,16 +57,13 @@ def plan_scale(
         else:
             idle.append(server)
             if left is not None:
-                stranded.add(name_of(server))
                 waits.append(left)
 
     missing = max(desired_replicas(server_set) - matches, 0) - len(idle)
     surplus = []
     if missing < 0:
-        # A server on a failing node cannot be allocated, so it goes before any that can.
-        surplus = sorted(removal_order(server_set, idle, load), key=lambda each: name_of(each) not in stranded)[
-            :-missing
-        ]
+        # A server that nobody can be given goes first. A rollout's floor relies on that.
+        surplus = sorted(removal_order(server_set, idle, load), key=nodes.is_usable)[:-missing]
     create = 0
     if missing > 0 and annotations_of(server_set).get(names.ROLLOUT_ANNOTATION) != RETIRING:
         pending = sum(states.state_of(server) != states.READY for server in idle)

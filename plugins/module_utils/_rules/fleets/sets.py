@@ -22,9 +22,11 @@ class FleetView:
         fleet: Fleet,
         sets: Sequence[tuple[GameServerSet, list[GameServer]]],
         pod_of: Callable[[GameServer], Pod | None],
+        is_usable: Callable[[GameServer], bool] = lambda _server: True,
     ) -> None:
         self.fleet = fleet
         self.pod_of = pod_of
+        self._is_usable = is_usable
         self.active = active_set(fleet, (each for each, _ in sets))
         self.old = sorted((each for each, _ in sets if each is not self.active), key=age_rank, reverse=True)
         self.servers = [server for _, servers in sets for server in servers]
@@ -34,7 +36,7 @@ class FleetView:
         return self._servers_by_set[name_of(server_set)] if server_set else []
 
     def census(self, server_set: GameServerSet | None) -> Census:
-        matches, ready, unready, lacks_room = 0, 0, 0, False
+        matches, ready, unready, unusable, lacks_room = 0, 0, 0, 0, False
         for server in self.servers_of(server_set):
             state = states.state_of(server)
             if states.is_leaving(server) or state == states.UNHEALTHY:
@@ -43,13 +45,15 @@ class FleetView:
                 matches += 1
             elif state == states.READY:
                 ready += 1
+                # Only a rollout needs to know, and asking is costly in a large Fleet.
+                unusable += bool(self.old) and not self._is_usable(server)
             else:
                 unready += 1
                 lacks_room = lacks_room or self._lacks_room(server)
         if server_set and is_deleting(server_set):
             return Census(matches, 0, ready + unready)  # its Ready servers are about to go
         has_started = bool(matches or ready or dig(server_set, "status", "hasStarted"))
-        return Census(matches, ready, unready, has_started, lacks_room)
+        return Census(matches, ready, unready, has_started, lacks_room, unusable)
 
     def _lacks_room(self, server: GameServer) -> bool:
         conditions = dig(self.pod_of(server), "status", "conditions") or ()

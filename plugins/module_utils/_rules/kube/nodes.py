@@ -25,14 +25,18 @@ def public_address(node: Node) -> str | None:
     return None
 
 
+def has_lost(node: Node, address: str) -> bool:
+    """Whether the node has moved away from `address`. A node that reports no usable address proves nothing."""
+    return all(entry["address"] != address for entry in addresses_of(node)) and public_address(node) is not None
+
+
 def is_closing(node: Node) -> bool:
     """Whether the node is cordoned or being removed, so that no match may start on it."""
-    taints = dig(node, "spec", "taints") or ()
-    return (
-        bool(dig(node, "spec", "unschedulable"))
-        or is_deleting(node)
-        or any(taint.get("key") == _REMOVAL_TAINT for taint in taints)
-    )
+    return is_cordoned(node) or is_being_removed(node)
+
+
+def is_being_removed(node: Node) -> bool:
+    return is_deleting(node) or any(taint.get("key") == _REMOVAL_TAINT for taint in taints_of(node))
 
 
 def _is_ip(text: str) -> bool:

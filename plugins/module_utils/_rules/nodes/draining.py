@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from .. import names
@@ -15,6 +15,7 @@ from ..kube.shapes import GameServer
 from ..servers import states
 from ..servers.tolerations import lasting_tolerations, tolerates
 from .cordons import TAINT
+from .fitness import is_unsound
 
 _FLOOR = re.compile(r"(?P<count>[0-9]{1,9})|(?P<percent>[0-9]{1,2})%")
 
@@ -26,9 +27,9 @@ class Floor:
     amount: int
     is_percentage: bool = False
 
-    def of(self, replicas: int, in_use: int) -> int:
-        """A percentage applies to the fleet's replicas less its matches. It is rounded down, so one can always go."""
-        return max(replicas - in_use, 0) * self.amount // 100 if self.is_percentage else self.amount
+    def of(self, replicas: int, taken: int) -> int:
+        """A percentage is of the replicas less the `taken`, which nobody can be given. One can always go."""
+        return max(replicas - taken, 0) * self.amount // 100 if self.is_percentage else self.amount
 
 
 @dataclass(frozen=True)
@@ -72,22 +73,32 @@ def comes_back(server: GameServer) -> bool:
     return controller_of(server) is not None and (pinned or tolerates(lasting_tolerations(server), TAINT))
 
 
-def plan_step(servers: Sequence[GameServer], fleets: Mapping[Key, FleetView], floor: Floor) -> Step:
-    """`servers` are those to remove, in the order to go. Only a Ready server of one of `fleets` is ever held."""
+def plan_step(
+    servers: Sequence[GameServer], fleets: Mapping[Key, FleetView], floor: Floor, stranded: Collection[Key] = ()
+) -> Step:
+    """`servers` are those to remove, in the order to go. Only a usable Ready server of one of `fleets` is ever held.
+
+    `stranded` are the servers whose nodes may get no new match.
+    """
+
+    def counts(server: GameServer) -> bool:
+        return is_ready(server) and key_of(server) not in stranded and not is_unsound(server)
+
     # `servers` and `fleets` were read at different times. A server in both is counted as `servers` shows it.
     meant = {key_of(server) for server in servers}
-    ready, least = {}, {}
+    ready, least, unusable = {}, {}, {}
     for key, fleet in fleets.items():
         members = [server for server in fleet.servers if key_of(server) not in meant]
         members += [server for server in servers if fleet_of(server) == key]
-        ready[key] = sum(map(is_ready, members))
-        least[key] = floor.of(fleet.replicas, sum(map(states.is_in_use, members)))
+        ready[key] = sum(map(counts, members))
+        unusable[key] = sum(map(is_ready, members)) - ready[key]
+        least[key] = floor.of(fleet.replicas, sum(map(states.is_in_use, members)) + unusable[key])
 
     retire, held = [], []
     waiting: Counter[Key] = Counter()
     for server in filter(is_idle, servers):
         owner = fleet_of(server)
-        if owner is None or owner not in fleets or not is_ready(server):
+        if owner is None or owner not in fleets or not counts(server):
             retire.append(server)
         elif ready[owner] > least[owner]:
             ready[owner] -= 1
@@ -95,7 +106,11 @@ def plan_step(servers: Sequence[GameServer], fleets: Mapping[Key, FleetView], fl
         else:
             waiting[owner] += 1
             held.append(server)
-    reasons = [f"fleet {'/'.join(key)} has {ready[key]} Ready and must keep {least[key]}" for key in sorted(waiting)]
+    reasons = [
+        f"fleet {'/'.join(key)} has {ready[key]} Ready and must keep {least[key]}"
+        + (f", not counting {unusable[key]} that cannot be allocated" if unusable[key] else "")
+        for key in sorted(waiting)
+    ]
     return Step(retire, held, reasons)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from ..kube.nodes import is_healthy, taints_of
+from ..kube.nodes import is_being_removed, is_cordoned, is_healthy, taints_of
 from ..kube.objects import dig, name_of
 from ..kube.shapes import GameServer, Node, Taint
 from ..kube.timestamps import parse_timestamp
@@ -12,7 +12,7 @@ from ..names import DRAINING_TAINT
 from ..servers import states
 from ..servers.node_load import NodeLoad
 from ..servers.tolerations import lasting_tolerations, tolerates
-from .fitness import NodeProblem, fitness_of, keeps_off, node_problem
+from .fitness import NodeProblem, fitness_of, is_unsound, keeps_off, node_problem
 
 # A failure must last this long before servers are replaced, so that a node that flaps causes no storm.
 GRACE_SECONDS = 10
@@ -33,6 +33,7 @@ class NodeFailures:
         self._load = load
         self._nodes: dict[str, Node] = {}
         self._not_ready: set[str] = set()
+        self._being_removed: set[str] = set()
         self._gone: set[str] = set()
         self._changed_at: dict[str, float] = {}
         self._nodes_tainted: Counter[str] = Counter()
@@ -45,6 +46,7 @@ class NodeFailures:
         if fitness_of(old) != fitness_of(new):
             self._changed_at[name] = now
         self._not_ready.discard(name)
+        self._being_removed.discard(name)
         self._nodes_tainted.subtract(_taint_keys(old))
         self._nodes_tainted.update(_taint_keys(new))
         if new is None:
@@ -56,12 +58,18 @@ class NodeFailures:
         self._gone.discard(name)
         if not is_healthy(new):
             self._not_ready.add(name)
+        if is_being_removed(new):
+            self._being_removed.add(name)
 
     def is_suspect(self) -> bool:
         """Whether so many nodes seem to have failed that nothing should be replaced because of it."""
         gone = sum(map(self._has_servers, self._gone))
         failed, total = len(self._not_ready) + gone, len(self._nodes) + gone
         return failed >= SUSPECT_SHARE * total
+
+    def is_usable(self, server: GameServer) -> bool:
+        """Whether a caller could be given this server, if it is Ready."""
+        return not is_unsound(server) and node_problem(server, self._nodes.get(states.node_of(server))) is None
 
     def is_being_emptied(self, server: GameServer) -> bool:
         """Whether the server's node has any problem, or is being drained."""
@@ -74,8 +82,10 @@ class NodeFailures:
         node = self._nodes.get(name)
         if (problem := node_problem(server, node)) is None or _could_land_there_again(server, node, problem):
             return None
-        if problem is NodeProblem.CLOSING:
-            return 0
+        if node and problem is NodeProblem.CLOSING:
+            # A cordon is a person's word, on however many nodes. A removal is a program's, which may be wrong.
+            is_believed = is_cordoned(node) or len(self._being_removed) < SUSPECT_SHARE * len(self._nodes)
+            return 0 if is_believed else GRACE_SECONDS
         if node is None:
             self._gone.add(name)
         # Counting from the server's creation too limits the rate, should replacements land on the same node.

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from .. import names
 from ..kube.nodes import is_closing, is_healthy, taints_of
-from ..kube.objects import dig
+from ..kube.objects import dig, labels_of, set_aside_reason
 from ..kube.shapes import GameServer, Node
 from ..servers.defaults import dev_address
 from ..servers.states import node_of
@@ -31,6 +31,11 @@ def node_problem(server: GameServer, node: Node | None) -> NodeProblem | None:
         return NodeProblem.NOT_READY
     # The servers of a draining node stay in service until the drain retires them, a few at a time.
     return NodeProblem.TAINTED if keeps_off(node, server, ignored=names.DRAINING_TAINT) else None
+
+
+def is_unsound(server: GameServer) -> bool:
+    """Whether the server is set aside, or has an address that may no longer reach it."""
+    return bool(set_aside_reason(server)) or names.ADDRESS_CHANGED_LABEL in labels_of(server)
 
 
 def keeps_off(node: Node, server: GameServer, *, ignored: str = "") -> bool:

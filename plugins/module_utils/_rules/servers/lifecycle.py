@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import cast
 
 from .. import names
-from ..kube.nodes import addresses_of, public_address
+from ..kube.nodes import addresses_of, has_lost, public_address
 from ..kube.objects import Json, annotations_of, dig, finalizers_of, is_deleting, labels_of, owner_key
 from ..kube.patches import conditional, difference, merged
 from ..kube.shapes import Address, GameServer, GameServerStatus, Node, Pod
@@ -42,8 +42,13 @@ class Step:
     patch: Json = field(default_factory=dict)
 
 
-def next_step(server: GameServer, pod: Pod | None, node: Node | None, now: float = 0) -> Step | None:
-    """The controller's next write for a server, or None. `node` is the node that its Pod is bound to."""
+def next_step(
+    server: GameServer, pod: Pod | None, node: Node | None, now: float = 0, *, doubt_move: bool = False
+) -> Step | None:
+    """The controller's next write for a server, or None. `node` is the node that its Pod is bound to.
+
+    With `doubt_move`, an idle server whose node has another address is only marked, as a match is.
+    """
     state = states.state_of(server)
     if is_deleting(server):
         return _while_deleting(server, pod)
@@ -60,7 +65,11 @@ def next_step(server: GameServer, pod: Pod | None, node: Node | None, now: float
         return Step(Action.CREATE_POD) if state == states.CREATING else _unhealthy(server, POD_GONE)
     if has_old_ports(server, pod):
         return None if is_deleting(pod) else Step(Action.DELETE_POD)
-    return _pod_outcome(server, pod) or _without_sidecar(server, pod, now) or _follow_pod(server, pod, node)
+    return (
+        _pod_outcome(server, pod)
+        or _without_sidecar(server, pod, now)
+        or _follow_pod(server, pod, node, doubt_move=doubt_move)
+    )
 
 
 def prepared(server: GameServer, ports: PortPool) -> GameServer:
@@ -138,13 +147,13 @@ def _without_sidecar(server: GameServer, pod: Pod, now: float) -> Step | None:
     return _unhealthy(server, SIDECAR_DOWN) if deadline and deadline <= now else None
 
 
-def _follow_pod(server: GameServer, pod: Pod, node: Node | None) -> Step | None:
+def _follow_pod(server: GameServer, pod: Pod, node: Node | None, *, doubt_move: bool) -> Step | None:
     state = states.state_of(server)
     moved = state not in states.PENDING and _has_moved(server, pod, node)
-    if moved and not states.is_in_use(server):
+    if moved and not states.is_in_use(server) and not doubt_move:
         return _unhealthy(server, "its node or address has changed, so players cannot reach it")
     # The game may still be running, and the address may come back, so a match is only marked.
-    if moved != (names.ADDRESS_CHANGED_LABEL in labels_of(server)) and node is not None:
+    if moved != (names.ADDRESS_CHANGED_LABEL in labels_of(server)) and node is not None and public_address(node):
         labels = {names.ADDRESS_CHANGED_LABEL: "true" if moved else None}
         return Step(Action.UPDATE, conditional(server, {"metadata": {"labels": labels}}))
     if annotations := missing_tolerations(server, pod, node):
@@ -167,8 +176,7 @@ def _has_moved(server: GameServer, pod: Pod, node: Node | None) -> bool:
     address = dig(server, "status", "address")
     if not address or node is None or is_deleting(node):
         return False
-    known = [entry["address"] for entry in addresses_of(node)]
-    return states.node_of(server) != pod["spec"].get("nodeName") or address not in known
+    return states.node_of(server) != pod["spec"].get("nodeName") or has_lost(node, address)
 
 
 def _location(server: GameServer, pod: Pod, node: Node | None) -> GameServerStatus:

@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ..._kube.client import Client, in_parallel, retry_conflicts
 from ..._rules import names
+from ..._rules.allocation.offers import pod_fits_node
 from ..._rules.errors import MusterError
-from ..._rules.kube.api_errors import NotInstalledError
+from ..._rules.kube.api_errors import ForbiddenError, NotInstalledError
+from ..._rules.kube.nodes import is_cordoned, is_healthy
 from ..._rules.kube.objects import Json, Key, dig, key_of, name_of
 from ..._rules.kube.resources import FLEETS, GAMESERVERS, NODES, PODS
 from ..._rules.kube.shapes import GameServer, Node, Pod
 from ..._rules.nodes.cordons import cordon_summary
 from ..._rules.nodes.draining import FleetView, Floor, Step, fleet_of, is_ready, plan_step
+from ..._rules.nodes.fitness import NodeProblem, node_problem
+from ..._rules.servers.states import node_of
 from ..results import Diff, titled_diff
 from ..servers.shutdown import Retirement
+
+_GAME_PODS = f"{names.ROLE_LABEL}=gameserver"
+_MAX_SINGLE_READS = 20
 
 EVACUATION_OPTIONS: Json = {
     "min_ready": {"type": "str", "default": "75%"},
@@ -67,8 +75,7 @@ def no_such_node(name: str) -> MusterError:
 
 
 def occupants(client: Client, node: Node) -> Occupants:
-    labels = f"{names.ROLE_LABEL}=gameserver"
-    pods = client.list(PODS, None, labels=labels, fields=f"spec.nodeName={name_of(node)}")
+    pods = client.list(PODS, None, labels=_GAME_PODS, fields=f"spec.nodeName={name_of(node)}")
     try:
         servers = in_parallel(lambda pod: client.get(GAMESERVERS, *key_of(pod)), pods)
     except NotInstalledError:
@@ -86,5 +93,41 @@ def fleet_views(client: Client, keys: Iterable[Key | None]) -> dict[Key, FleetVi
 
 def retire_step(retirement: Retirement, servers: list[GameServer], floor: Floor) -> tuple[Step, list[GameServer]]:
     """Shuts down as many idle servers as `min_ready` allows. Also returns those that an allocation took first."""
-    step = plan_step(servers, fleet_views(retirement.client, map(fleet_of, filter(is_ready, servers))), floor)
+    client = retirement.client
+    fleets = fleet_views(client, map(fleet_of, filter(is_ready, servers)))
+    members = [server for fleet in fleets.values() for server in fleet.servers] if floor.amount else []
+    stranded = _stranded(client, list(filter(is_ready, members)), set(map(node_of, servers)))
+    step = plan_step(servers, fleets, floor, stranded)
     return step, retirement.retire(step.retire)
+
+
+def _stranded(client: Client, servers: list[GameServer], emptied: set[str]) -> set[Key]:
+    """The servers whose nodes may get no new match. A node that the user may not read is taken to be fit."""
+    nodes = _readable_nodes(client, set(filter(None, map(node_of, servers))))
+    # Agones hands out the servers of a cordoned node, so a cordon must not let a drain retire them all at once.
+    for name in emptied:
+        if (node := nodes.get(name)) and is_cordoned(node) and is_healthy(node):
+            del nodes[name]
+    problems = {key_of(each): node_problem(each, nodes[node_of(each)]) for each in servers if node_of(each) in nodes}
+    tainted = {key_of(each): each for each in servers if problems.get(key_of(each)) is NodeProblem.TAINTED}
+    for namespace in {namespace for namespace, _ in tainted}:
+        for pod in client.list(PODS, namespace, labels=_GAME_PODS):
+            if (server := tainted.get(key_of(pod))) and pod_fits_node(server, pod, nodes[node_of(server)]):
+                del problems[key_of(pod)]
+    return {key for key, problem in problems.items() if problem}
+
+
+def _readable_nodes(client: Client, wanted: set[str]) -> dict[str, Node | None]:
+    """None stands for a node that is gone. A drain does not need the right to list nodes."""
+    if len(wanted) > _MAX_SINGLE_READS:
+        with suppress(ForbiddenError):
+            listed = {name_of(node): node for node in client.list(NODES, None)}
+            return {name: listed.get(name) for name in wanted}
+    nodes: dict[str, Node | None] = {}
+
+    def read(name: str) -> None:
+        with suppress(ForbiddenError):
+            nodes[name] = client.get(NODES, None, name)
+
+    in_parallel(read, wanted)
+    return nodes

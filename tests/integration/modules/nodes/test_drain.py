@@ -67,6 +67,24 @@ def test_idle_servers_move_without_breaking_the_floor(run, api, namespace, nodes
     assert api.get(NODES, None, nodes[0])["spec"] == {"taints": taints}
 
 
+def test_servers_on_a_dead_node_do_not_count_toward_the_floor(run, api, namespace, nodes):
+    def without_listing_nodes(call):
+        assert call.path.partition("?")[0] != NODES.path(None)
+        return call.forward()
+
+    def plan(node):
+        result = run("node_drain", name=node, min_ready=2, check=True, intercept=without_listing_nodes)
+        return len(result["retired"]), len(result["held"])
+
+    # The controller leaves servers that tolerate every failure where they are.
+    tolerations = [{"key": key, "operator": "Exists"} for key in ("example.com/test", "node.kubernetes.io/not-ready")]
+    fleet_on(api, namespace, nodes, [2, 2], pod={"tolerations": tolerations})
+    assert plan(nodes[0]) == (2, 0)
+    dead = {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}
+    api.patch(NODES, None, nodes[1], dead, subresource="status")
+    assert (plan(nodes[0]), plan(nodes[1])) == ((0, 2), (2, 0))
+
+
 def test_an_allocation_wins_and_its_match_is_told_named_and_ended_only_by_force(
     run, api, namespace, nodes, start_match
 ):
