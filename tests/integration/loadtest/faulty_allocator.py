@@ -10,7 +10,10 @@ from ansible_collections.muster.agones.plugins.module_utils._kube.client import 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
-from ansible_collections.muster.agones.plugins.module_utils._rules.names import ALLOCATIONS_ANNOTATION
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import (
+    ALLOCATIONS_ANNOTATION,
+    LAST_ALLOCATED_ANNOTATION,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import (
     READY,
     allocated_patch,
@@ -75,10 +78,16 @@ class Allocator:
         return _reply(self.culprit)
 
     def count_twice(self, request):
-        return self._miscount(request, "2")
+        # The policy refuses a wrong count. So this feigns a match that Agones started, which the next write counts too.
+        feigned = {"metadata": {"annotations": {LAST_ALLOCATED_ANNOTATION: "2026-01-01T00:00:00Z"}}}
+        self._write(name_of(self._ready()[0]), lambda _: feigned)
+        self.culprit = ""
+        return self.behave(request)
 
     def count_never(self, request):
-        return self._miscount(request, "0")
+        self.culprit = ""
+        request["metadata"]["annotations"][ALLOCATIONS_ANNOTATION] = "0"
+        return self.behave(request)
 
     def recycle_a_match(self, request):
         self.culprit = self._write(self._first, ready_patch)
@@ -90,11 +99,6 @@ class Allocator:
 
     def throttle(self, _):
         return 429, {"message": "slow down"}
-
-    def _miscount(self, request, count):
-        self.culprit = ""
-        request["metadata"]["annotations"][ALLOCATIONS_ANNOTATION] = count
-        return self.behave(request)
 
     def _ready(self):
         ready = servers_of(self._api, self._namespace, "arena", READY)
