@@ -25,6 +25,8 @@ LAST_ALLOCATED_ANNOTATION: Final = "agones.dev/last-allocated"
 DEV_ADDRESS_ANNOTATION: Final = "agones.dev/dev-address"
 # Why a server is Error or Unhealthy, for people.
 REASON_ANNOTATION: Final = "muster/reason"
+# "true" on a starting server whose Pod Kubernetes still shows as Pending. It does not turn Ready meanwhile.
+POD_PENDING_ANNOTATION: Final = "muster/pod-pending"
 # Why the control plane cannot handle an object. A server that has it is not allocated.
 SET_ASIDE_ANNOTATION: Final = "muster/set-aside"
 # "true" on a server in use whose node no longer has the address that players were given.

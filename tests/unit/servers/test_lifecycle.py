@@ -2,8 +2,10 @@ import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.nodes import public_address
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import SIDECAR_CONTAINER
+from ansible_collections.muster.agones.plugins.module_utils._rules.sdk.changes import Ready
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.health import no_pings_reason
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.lifecycle import Action, next_step
 from muster.kube.trim import pod_essentials
@@ -141,3 +143,23 @@ def test_an_idle_server_is_only_marked_while_its_nodes_move_is_doubted():
     assert next_step(marked, pod(), MOVED, doubt_move=True) is None
     assert next_step(marked, pod(), MOVED).action is Action.END
     assert next_step(marked, pod(), node()).patch["metadata"]["labels"] == {"muster/address-changed": None}
+
+
+def test_a_server_turns_ready_only_once_its_pod_is_past_pending():
+    starting = server("a", "Starting")
+    scheduled = patched(starting, next_step(starting, pod("Pending"), node()).patch)
+    asking = Ready().apply(scheduled)
+    assert (scheduled["status"]["state"], asking["status"]["state"]) == ("Scheduled", "RequestReady")
+    assert next_step(asking, pod("Pending"), node()) is None
+    ready = patched(asking, next_step(asking, pod(), node()).patch)
+    assert ready["status"]["state"] == "Ready"
+    assert next_step(ready, pod(), node()) is None
+    running = patched(scheduled, next_step(scheduled, pod(), node()).patch)
+    assert Ready().apply(running)["status"]["state"] == "Ready"
+
+
+@pytest.mark.parametrize(("policy", "state"), [({}, "Ready"), ({"restartPolicy": "Always"}, "RequestReady")])
+def test_an_init_container_that_may_wait_for_a_match_is_not_held_back(policy, state):
+    inits = {"template": {"spec": {"initContainers": [{"name": "setup"} | policy]}}}
+    asking = merged(server("a", "RequestReady"), {"spec": inits})
+    assert patched(asking, next_step(asking, pod("Pending"), node()).patch)["status"]["state"] == state

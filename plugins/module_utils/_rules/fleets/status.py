@@ -14,6 +14,7 @@ from ..kube.shapes import Fleet, FleetStatus, GameServer, GameServerSet, GameSer
 from ..kube.timestamps import parse_timestamp
 from ..servers import states
 from ..servers.blockers import server_blockers
+from ..servers.pending_pod import awaits_pod
 from .readiness import available_floor, ready_enough
 from .replica_counts import tally
 from .scaling import desired_replicas
@@ -91,7 +92,7 @@ def _stalled(view: FleetView, waiting: list[GameServer], now: float) -> tuple[Co
     seconds = int(text) if text.isdecimal() and len(text) < 10 else DEFAULT_DEADLINE_SECONDS
     starting = [server for server in waiting if states.state_of(server) in states.PENDING]
     # A reused server passes through RequestReady long after it was created.
-    starting = [server for server in starting if states.state_of(server) != states.REQUEST_READY]
+    starting = [server for server in starting if states.state_of(server) != states.REQUEST_READY or awaits_pod(server)]
     left = [(parse_timestamp(each["metadata"]["creationTimestamp"]) or now) + seconds - now for each in starting]
     if not (late := [server for server, wait in zip(starting, left, strict=True) if wait <= 0]):
         return Condition("Stalled", False, "NotStalled"), min(left, default=None)

@@ -20,6 +20,7 @@ from ..kube.shapes import GameServer
 from ..kube.timestamps import parse_timestamp, timestamp
 from ..servers import states
 from ..servers.allocation_count import counted_after_match
+from ..servers.pending_pod import awaits_pod
 
 KEY_PREFIX: Final = "agones.dev/sdk-"
 MAX_RESERVE_SECONDS: Final = 10 * 365 * 24 * 3600
@@ -92,14 +93,15 @@ class SetAnnotation:
 
 @dataclass(frozen=True)
 class Ready:
-    """Writes Ready if the server has its address. Otherwise it writes RequestReady, and the controller finishes."""
+    """Writes Ready if the server has its address and its Pod runs. Otherwise the controller finishes it."""
 
     def apply(self, server: GameServer) -> GameServer:
         _require_alive(server, states.READY)
         if states.state_of(server) == states.READY:
             return server
         ready = merged(server, states.ready_patch(server))
-        return ready if dig(server, "status", "address") else merged(ready, {"status": {"state": states.REQUEST_READY}})
+        is_up = dig(server, "status", "address") and not awaits_pod(server)
+        return ready if is_up else merged(ready, {"status": {"state": states.REQUEST_READY}})
 
 
 @dataclass(frozen=True)

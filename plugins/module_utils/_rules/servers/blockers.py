@@ -46,7 +46,8 @@ def _pod_problems(pod: Pod) -> Iterator[str]:
 
 
 def _usual_cause(state: str, pod: Pod | None, pods_are_known: bool) -> str:
-    if state in ("", states.PORT_ALLOCATION, states.CREATING, states.REQUEST_READY):
+    may_turn_ready = state == states.REQUEST_READY and dig(pod, "status", "phase") != "Pending"
+    if may_turn_ready or state in ("", states.PORT_ALLOCATION, states.CREATING):
         return "it waits for the controller; is that running?"
     if not pods_are_known:
         return "its Pod may say why, but these credentials cannot list Pods"

@@ -15,6 +15,7 @@ from . import states
 from .allocation_count import count_repairs
 from .defaults import dev_address, first_status, with_defaults
 from .health import SIDECAR_DOWN, sidecar_deadline, silent_game_patch
+from .pending_pod import awaits_pod, must_wait_for
 from .pod_metadata import pod_metadata_patch
 from .port_conflicts import has_old_ports
 from .ports import PortPool, status_ports
@@ -158,18 +159,30 @@ def _follow_pod(server: GameServer, pod: Pod, node: Node | None, *, doubt_move: 
         return Step(Action.UPDATE, conditional(server, {"metadata": {"labels": labels}}))
     if annotations := missing_tolerations(server, pod, node):
         return Step(Action.UPDATE, conditional(server, {"metadata": {"annotations": annotations}}))
-    location = _location(server, pod, node)
-    next_state = states.STARTING if state == states.CREATING else None
-    if location and state in (states.CREATING, states.STARTING):
-        next_state = states.SCHEDULED
-    elif location and state == states.REQUEST_READY:
-        next_state = states.READY
-    if step := _update(server, location, next_state):
+    if step := _advance(server, pod, node):
         return step
     if annotations := count_repairs(server):
         return Step(Action.UPDATE, conditional(server, {"metadata": {"annotations": annotations}}))
     patch = pod_metadata_patch(server, pod)
     return Step(Action.UPDATE_POD, patch) if patch else None
+
+
+def _advance(server: GameServer, pod: Pod, node: Node | None) -> Step | None:
+    state, location = states.state_of(server), _location(server, pod, node)
+    waits = bool(location) and must_wait_for(server, pod)
+    next_state = states.STARTING if state == states.CREATING else None
+    if location and state in (states.CREATING, states.STARTING):
+        next_state = states.SCHEDULED
+    elif location and state == states.REQUEST_READY and not waits:
+        next_state = states.READY
+    step = _update(server, location, next_state)
+    if waits == awaits_pod(server):
+        return step
+    patch = step.patch if step else conditional(server, {})
+    annotations = (patch["metadata"].get("annotations") or {}) | {
+        names.POD_PENDING_ANNOTATION: "true" if waits else None
+    }
+    return Step(Action.UPDATE, patch | {"metadata": patch["metadata"] | {"annotations": annotations}})
 
 
 def _has_moved(server: GameServer, pod: Pod, node: Node | None) -> bool:
