@@ -12,7 +12,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.names import 
     VERSION,
     VERSION_ANNOTATION,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pod import Sidecar
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pods.pod import Sidecar
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.ports import DEFAULT_RANGES, check_ranges
 from muster.controller.manager import Manager
 from muster.controller.settings import Settings

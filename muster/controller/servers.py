@@ -35,7 +35,6 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes i
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.defaults import with_defaults
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.health import sidecar_deadline
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.lifecycle import (
     Action,
     Step,
@@ -43,8 +42,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.servers.lifec
     prepared,
     without_field_tracking,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pod import build_pod
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pod_failures import (
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pods.health import sidecar_deadline
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pods.pod import build_pod
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pods.pod_failures import (
     is_final_refusal,
     keeps_its_name,
 )

@@ -11,8 +11,8 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes i
     Pod,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import POD_METADATA_ANNOTATION
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pod import pod_spec_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.tolerations import lasting
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pods.pod import pod_spec_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pods.tolerations import lasting
 
 _IDENTITY = ("name", "namespace", "uid", "resourceVersion", "deletionTimestamp", "musterUnreadable")
 

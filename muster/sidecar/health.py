@@ -9,7 +9,7 @@ from aiohttp import web
 from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import changes
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.defaults import with_defaults
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.health import no_pings_reason
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pods.health import no_pings_reason
 from muster.sidecar.stores.store import Store
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.candidates import Candidates
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.choosing.candidates import Candidates
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.delivery import (
     delivered_patch,
     is_undelivered,

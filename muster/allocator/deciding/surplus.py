@@ -4,8 +4,8 @@ import asyncio
 import logging
 from collections.abc import Callable
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.choosing.holders import Holders
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.delivery import surplus_patch
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.holders import Holders
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_ids import request_labels_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Key
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer

@@ -10,7 +10,7 @@ from typing import Literal
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Container, Pod, Probe
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import SIDECAR_CONTAINER
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pod import HEALTH_PORT
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pods.pod import HEALTH_PORT
 from muster.sandbox.ports import LOOPBACK
 
 ProbeKind = Literal["startupProbe", "livenessProbe", "readinessProbe"]

@@ -13,7 +13,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import REASON_ANNOTATION, SIDECAR_CONTAINER
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.health import SIDECAR_DOWN_SECONDS
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pods.health import SIDECAR_DOWN_SECONDS
 from tests.support.clusters.nodes import on_private_nodes, private_nodes
 from tests.support.fleets import gameserver, wait_ready
 from tests.support.servers import allocate, set_state, state_now, wait_state

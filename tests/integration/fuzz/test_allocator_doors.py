@@ -9,7 +9,7 @@ from grpclib.const import Status
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.candidates import Candidates
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.choosing.candidates import Candidates
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import (
     parse_request,
     request_as_json,

@@ -4,8 +4,8 @@ from functools import partial
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.candidates import Candidates
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.ranking import Ranking, query_for
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.choosing.candidates import Candidates
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.choosing.ranking import Ranking, query_for
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import parse_request
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.write import allocated, fits
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import key_of, name_of

@@ -1,6 +1,6 @@
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.candidates import Candidates
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.choosing.candidates import Candidates
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.delivery import (
     is_undelivered,
     surplus_patch,

@@ -1,7 +1,7 @@
 import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation import request_ids
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.candidates import Candidates
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.choosing.candidates import Candidates
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import (
     parse_request,
     request_as_json,
@@ -17,7 +17,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.wr
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pod_metadata import pod_metadata_patch
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pods.pod_metadata import pod_metadata_patch
 from tests.support.objects import patched, rooms, server, stored
 
 

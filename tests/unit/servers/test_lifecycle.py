@@ -6,8 +6,8 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import SIDECAR_CONTAINER
 from ansible_collections.muster.agones.plugins.module_utils._rules.sdk.changes import Ready
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.health import no_pings_reason
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.lifecycle import Action, next_step
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pods.health import no_pings_reason
 from muster.kube.trim import pod_essentials
 from tests.support.objects import patched, server, stored
 

@@ -5,7 +5,7 @@ import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.defaults import with_defaults
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pod import Sidecar, build_pod
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pods.pod import Sidecar, build_pod
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.ports import (
     PortPool,
     host_ports,

@@ -12,7 +12,7 @@ from ..kube.syntax import MAX_ANNOTATION_BYTES, annotation_bytes
 from ..servers import states
 from ..servers.allocation_count import allocation_count
 from ..servers.counters_and_lists import SECTIONS, CounterAction, ListAction, entry_of
-from ..servers.pod_metadata import with_pod_metadata
+from ..servers.pods.pod_metadata import with_pod_metadata
 from .delivery import is_undelivered
 from .request import Request
 from .request_ids import remember_request

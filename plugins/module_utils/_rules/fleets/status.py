@@ -14,7 +14,7 @@ from ..kube.shapes import Fleet, FleetStatus, GameServer, GameServerSet, GameSer
 from ..kube.timestamps import parse_timestamp
 from ..servers import states
 from ..servers.blockers import server_blockers
-from ..servers.pending_pod import awaits_pod
+from ..servers.pods.pending_pod import awaits_pod
 from .readiness import available_floor, ready_enough
 from .replica_counts import tally
 from .scaling import desired_replicas

@@ -13,7 +13,7 @@ from ..fields import shown
 from ..kube.objects import Key, controller_of, dig, key_of, labels_of
 from ..kube.shapes import GameServer
 from ..servers import states
-from ..servers.tolerations import lasting_tolerations, tolerates
+from ..servers.pods.tolerations import lasting_tolerations, tolerates
 from .cordons import TAINT
 from .fitness import is_unsound
 

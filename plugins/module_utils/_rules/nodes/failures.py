@@ -11,7 +11,7 @@ from ..kube.timestamps import parse_timestamp
 from ..names import DRAINING_TAINT
 from ..servers import states
 from ..servers.node_load import NodeLoad
-from ..servers.tolerations import lasting_tolerations, tolerates
+from ..servers.pods.tolerations import lasting_tolerations, tolerates
 from .fitness import NodeProblem, fitness_of, is_unsound, keeps_off, node_problem
 
 # A failure must last this long before servers are replaced, so that a node that flaps causes no storm.

@@ -9,8 +9,8 @@ from ..kube.nodes import is_closing, is_healthy, taints_of
 from ..kube.objects import dig, labels_of, set_aside_reason
 from ..kube.shapes import GameServer, Node
 from ..servers.defaults import dev_address
+from ..servers.pods.tolerations import lasting_tolerations, tolerates
 from ..servers.states import node_of
-from ..servers.tolerations import lasting_tolerations, tolerates
 
 
 class NodeProblem(StrEnum):

@@ -10,7 +10,7 @@ from ..kube.objects import Json, dig, labels_of, name_of
 from ..kube.quantities import quantity
 from ..kube.selectors import Expression
 from ..kube.shapes import Container, Node, PodSpec
-from ..servers.tolerations import tolerates
+from ..servers.pods.tolerations import tolerates
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 

@@ -20,7 +20,7 @@ from ..kube.shapes import GameServer
 from ..kube.timestamps import parse_timestamp, timestamp
 from ..servers import states
 from ..servers.allocation_count import counted_after_match
-from ..servers.pending_pod import awaits_pod
+from ..servers.pods.pending_pod import awaits_pod
 
 KEY_PREFIX: Final = "agones.dev/sdk-"
 MAX_RESERVE_SECONDS: Final = 10 * 365 * 24 * 3600

@@ -14,12 +14,12 @@ from ..kube.shapes import Address, GameServer, GameServerStatus, Node, Pod
 from . import states
 from .allocation_count import count_repairs
 from .defaults import dev_address, first_status, with_defaults
-from .health import SIDECAR_DOWN, sidecar_deadline, silent_game_patch
-from .pending_pod import awaits_pod, must_wait_for
-from .pod_metadata import pod_metadata_patch
+from .pods.health import SIDECAR_DOWN, sidecar_deadline, silent_game_patch
+from .pods.pending_pod import awaits_pod, must_wait_for
+from .pods.pod_metadata import pod_metadata_patch
+from .pods.tolerations import missing_tolerations
 from .port_conflicts import has_old_ports
 from .ports import PortPool, status_ports
-from .tolerations import missing_tolerations
 
 POD_GONE = "its Pod is gone"
 POD_DELETED = "its Pod was deleted"

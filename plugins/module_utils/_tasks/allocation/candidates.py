@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ..._kube.client import Client
-from ..._rules.allocation.candidates import Candidates
-from ..._rules.allocation.offers import pod_fits_node
+from ..._rules.allocation.choosing.candidates import Candidates
+from ..._rules.allocation.choosing.offers import pod_fits_node
 from ..._rules.allocation.request import Request
 from ..._rules.kube.api_errors import ForbiddenError
 from ..._rules.kube.objects import key_of, name_of

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from ..._kube.client import Client
 from ..._kube.writes import read_and_write
-from ..._rules.allocation.candidates import Candidates
+from ..._rules.allocation.choosing.candidates import Candidates
 from ..._rules.allocation.delivery import delivered_patch, is_undelivered
 from ..._rules.allocation.request import Request
 from ..._rules.allocation.request_ids import fingerprint, is_answer_to, numbered, request_label
@@ -19,7 +19,7 @@ from ..._rules.kube.api_errors import ApiError, ConflictError, ForbiddenError, N
 from ..._rules.kube.objects import key_of, name_of
 from ..._rules.kube.resources import GAMESERVERS, PODS
 from ..._rules.kube.shapes import GameServer, Pod
-from ..._rules.servers.pod_metadata import pod_metadata_patch
+from ..._rules.servers.pods.pod_metadata import pod_metadata_patch
 from .candidates import read_candidates
 from .claims import move_claim, read_claim
 

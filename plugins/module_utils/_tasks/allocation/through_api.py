@@ -21,7 +21,7 @@ from ..._rules.kube.patches import conditional
 from ..._rules.kube.resources import ALLOCATIONS, GAMESERVERS
 from ..._rules.kube.shapes import GameServer
 from ..._rules.servers import states
-from ..._rules.servers.pod_metadata import with_pod_metadata
+from ..._rules.servers.pods.pod_metadata import with_pod_metadata
 from .direct import ContentionError, DirectAllocator, ShortageError, apply_pod_metadata
 
 _DRY_RUN = {"dryRun": "All"}

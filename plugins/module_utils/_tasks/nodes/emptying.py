@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ..._kube.client import Client, in_parallel, retry_conflicts
 from ..._rules import names
-from ..._rules.allocation.offers import pod_fits_node
+from ..._rules.allocation.choosing.offers import pod_fits_node
 from ..._rules.errors import MusterError
 from ..._rules.kube.api_errors import ForbiddenError, NotInstalledError
 from ..._rules.kube.nodes import is_cordoned, is_healthy

@@ -6,10 +6,10 @@ import math
 from collections.abc import Mapping
 from typing import TypeAlias
 
-from ..kube.objects import Key
-from ..kube.shapes import GameServer
-from ..servers import states
-from ..servers.counters_and_lists import COUNTER, SECTIONS, CounterAction, Filter, Priority, count_of, room_of
+from ...kube.objects import Key
+from ...kube.shapes import GameServer
+from ...servers import states
+from ...servers.counters_and_lists import COUNTER, SECTIONS, CounterAction, Filter, Priority, count_of, room_of
 
 Scope: TypeAlias = tuple[str, str]
 """A namespace and a state."""

@@ -5,10 +5,10 @@ A kubelet reports a Pod as running a moment after its containers start, and a qu
 
 from __future__ import annotations
 
-from .. import names
-from ..kube.objects import annotations_of, dig
-from ..kube.shapes import GameServer, Pod
-from . import states
+from ... import names
+from ...kube.objects import annotations_of, dig
+from ...kube.shapes import GameServer, Pod
+from .. import states
 from .pod import pod_spec_of
 
 

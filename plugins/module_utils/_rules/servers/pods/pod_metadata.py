@@ -8,11 +8,11 @@ from __future__ import annotations
 import json
 from typing import Final, TypeAlias
 
-from .. import names
-from ..kube.objects import Json, annotations_of
-from ..kube.patches import conditional, merged
-from ..kube.shapes import GameServer, Object, Pod
-from . import states
+from ... import names
+from ...kube.objects import Json, annotations_of
+from ...kube.patches import conditional, merged
+from ...kube.shapes import GameServer, Object, Pod
+from .. import states
 from .pod import pod_metadata_of
 
 _SECTIONS: Final = ("labels", "annotations")

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 
-from ..kube.objects import Key
-from ..kube.shapes import GameServer
-from ..servers.node_load import NodeLoad
+from ...kube.objects import Key
+from ...kube.shapes import GameServer
+from ...servers.node_load import NodeLoad
 from .ranking import Query, Ranking
 
 MAX_KEPT_QUERIES = 128

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ..kube.patches import merged
-from ..kube.shapes import GameServer, Node, Pod
-from ..nodes.fitness import node_problem
-from ..servers.tolerations import missing_tolerations
+from ...kube.patches import merged
+from ...kube.shapes import GameServer, Node, Pod
+from ...nodes.fitness import node_problem
+from ...servers.pods.tolerations import missing_tolerations
 
 
 def pod_fits_node(server: GameServer, pod: Pod, node: Node | None) -> bool:

@@ -6,10 +6,10 @@ import copy
 import json
 from dataclasses import dataclass
 
-from .. import names
-from ..errors import InvalidError
-from ..kube.objects import dig, name_of, owner_reference
-from ..kube.shapes import (
+from ... import names
+from ...errors import InvalidError
+from ...kube.objects import dig, name_of, owner_reference
+from ...kube.shapes import (
     Container,
     ContainerPort,
     GameServer,
@@ -20,7 +20,7 @@ from ..kube.shapes import (
     PodSpec,
     SdkServer,
 )
-from .defaults import eviction_of
+from ..defaults import eviction_of
 
 HEALTH_PORT = 8080
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from heapq import heapify, heappop
 from typing import TypeAlias
 
-from ..kube.objects import Key
-from ..kube.shapes import GameServer
-from ..servers import states
-from ..servers.counters_and_lists import Priority, priority_rank
-from ..servers.node_load import NodeLoad
+from ...kube.objects import Key
+from ...kube.shapes import GameServer
+from ...servers import states
+from ...servers.counters_and_lists import Priority, priority_rank
+from ...servers.node_load import NodeLoad
 from .ranking import Query
 from .room_index import RoomIndex
 

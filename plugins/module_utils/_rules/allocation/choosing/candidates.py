@@ -13,21 +13,21 @@ from dataclasses import replace
 from itertools import islice
 from typing import TypeAlias
 
-from .. import names
-from ..kube.objects import Key, dig, is_deleting, key_of, labels_of, name_of, set_aside_reason
-from ..kube.selectors import Expression
-from ..kube.shapes import GameServer, Node
-from ..nodes.fitness import NodeProblem, fitness_of, is_unsound, node_problem
-from ..servers import states
-from ..servers.node_load import NodeLoad
+from ... import names
+from ...kube.objects import Key, dig, is_deleting, key_of, labels_of, name_of, set_aside_reason
+from ...kube.selectors import Expression
+from ...kube.shapes import GameServer, Node
+from ...nodes.fitness import NodeProblem, fitness_of, is_unsound, node_problem
+from ...servers import states
+from ...servers.node_load import NodeLoad
+from ..request import Request
+from ..request_ids import is_answer_to, request_label
+from ..write import fits
 from .holders import Holders
 from .kept_rankings import KeptRankings
 from .lazy_order import LazyOrder
 from .ranking import Query, Ranking, query_for
-from .request import Request
-from .request_ids import is_answer_to, request_label
 from .room_index import RoomIndex
-from .write import fits
 
 # A query this narrow, such as one for a session's label, is cheaper to answer afresh than to keep current.
 _NARROW = 16

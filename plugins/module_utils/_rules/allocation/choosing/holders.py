@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from ..kube.objects import Key, labels_of
-from ..kube.shapes import GameServer
-from ..servers.states import has_current_requests
-from .request_ids import request_labels_of, requested_at
+from ...kube.objects import Key, labels_of
+from ...kube.shapes import GameServer
+from ...servers.states import has_current_requests
+from ..request_ids import request_labels_of, requested_at
 
 
 class Holders:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from .. import names
-from ..kube.objects import Json, annotations_of, dig, is_deleting
-from ..kube.patches import conditional
-from ..kube.shapes import GameServer, Pod
-from ..kube.timestamps import parse_timestamp
-from . import states
+from ... import names
+from ...kube.objects import Json, annotations_of, dig, is_deleting
+from ...kube.patches import conditional
+from ...kube.shapes import GameServer, Pod
+from ...kube.timestamps import parse_timestamp
+from .. import states
 
 # Longer than the kubelet's first pause before a restart, so that a single crash replaces nothing.
 SIDECAR_DOWN_SECONDS = 15

@@ -10,10 +10,10 @@ import json
 from collections.abc import Iterable
 from typing import cast
 
-from .. import names
-from ..kube.nodes import taints_of
-from ..kube.objects import annotations_of, dig
-from ..kube.shapes import GameServer, Node, Pod, Taint, Toleration
+from ... import names
+from ...kube.nodes import taints_of
+from ...kube.objects import annotations_of, dig
+from ...kube.shapes import GameServer, Node, Pod, Taint, Toleration
 
 
 def tolerates(tolerations: Iterable[Toleration], taint: Taint) -> bool:

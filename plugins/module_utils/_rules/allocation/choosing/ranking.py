@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from .. import names
-from ..kube.objects import Key, name_of
-from ..kube.shapes import GameServer
-from ..servers import states
-from ..servers.counters_and_lists import LIST, CounterAction, Filter, ListAction, Priority, priority_rank
-from ..servers.node_load import NodeLoad
-from .request import Request, Selector
-from .write import fits
+from ... import names
+from ...kube.objects import Key, name_of
+from ...kube.shapes import GameServer
+from ...servers import states
+from ...servers.counters_and_lists import LIST, CounterAction, Filter, ListAction, Priority, priority_rank
+from ...servers.node_load import NodeLoad
+from ..request import Request, Selector
+from ..write import fits
 
 _Rank: TypeAlias = tuple[Any, ...]
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..kube.api_errors import ApiError, RefusedError
-from ..kube.objects import is_deleting, owner_key
-from ..kube.shapes import Pod
+from ...kube.api_errors import ApiError, RefusedError
+from ...kube.objects import is_deleting, owner_key
+from ...kube.shapes import Pod
 
 
 def is_final_refusal(error: ApiError) -> bool:

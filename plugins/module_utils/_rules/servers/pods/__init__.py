@@ -1,0 +1,1 @@
+"""Private. A server's Pod: how it is built, and what its status means for the server."""
