@@ -17,3 +17,4 @@ bugfixes:
   - controller - a policy that refuses writes to one server no longer stops its set. The Event ``WriteRefused`` and the doctor report it.
   - controller - one namespace can no longer use up the Wasm processes or the backlog of Events.
   - loadtest - a node that fails and recovers during a run no longer causes a ``false_refusal``.
+  - allocation - a task that runs for long no longer takes a server on a node that has failed since it began.

@@ -39,6 +39,12 @@ def read_candidates(client: Client, request: Request) -> Candidates:
     return Candidates(servers, nodes, tolerant)
 
 
+def read_node_again(client: Client, candidates: Candidates, name: str) -> None:
+    # A list, because that is the right that the first read needed.
+    with suppress(ForbiddenError):
+        candidates.update_node(name, next(iter(client.list(NODES, None, fields=f"metadata.name={name}")), None))
+
+
 def _readable_pods(client: Client, namespace: str, wanted: list[str]) -> Iterator[Pod]:
     """The wanted Pods, perhaps among others. There are none if the user may not read Pods."""
     if len(wanted) > _MAX_SINGLE_READS:

@@ -20,11 +20,14 @@ from ..._rules.kube.objects import key_of, name_of
 from ..._rules.kube.resources import GAMESERVERS, PODS
 from ..._rules.kube.shapes import GameServer, Pod
 from ..._rules.servers.pods.pod_metadata import pod_metadata_patch
-from .candidates import read_candidates
+from ..._rules.servers.states import node_of
+from .candidates import read_candidates, read_node_again
 from .claims import move_claim, read_claim
 
 _CONTENTION_SECONDS = 60
 _MAX_SPREAD = 4096
+# A large count or a busy fleet keeps a task going for a minute, and a node may fail meanwhile.
+_NODE_TRUST_SECONDS = 2
 
 
 class ShortageError(MusterError):
@@ -58,6 +61,8 @@ class DirectAllocator:
         # Rivals that pack all want the same server, so each lost race widens the choice to more of the best.
         self._spread = 1
         self._held: set[str] = set()
+        self._listed_at = 0.0
+        self._nodes_read_at: dict[str, float] = {}
         self.grants: list[Grant] = []
 
     def allocate(self, count: int) -> None:
@@ -96,7 +101,16 @@ class DirectAllocator:
 
     def _choose(self, request: Request) -> GameServer | None:
         taken = self._held | {name_of(grant.server) for grant in self.grants}
-        return self._candidates.choose_among_best(request, self._random, self._spread, taken)
+        while choice := self._candidates.choose_among_best(request, self._random, self._spread, taken):
+            self._keep_node_current(node_of(choice))
+            if not self._candidates.is_withheld(key_of(choice)):
+                break
+        return choice
+
+    def _keep_node_current(self, name: str) -> None:
+        if time.monotonic() - max(self._listed_at, self._nodes_read_at.get(name, 0)) > _NODE_TRUST_SECONDS:
+            read_node_again(self._client, self._candidates, name)
+            self._nodes_read_at[name] = time.monotonic()
 
     def _agree(self, request: Request, choice: GameServer) -> GameServer | None:
         """The server that every run with this id writes to, or None if another run acted and we must look again."""
@@ -164,6 +178,7 @@ class DirectAllocator:
 
     def _read_servers(self) -> None:
         self._candidates = read_candidates(self._client, self._request)
+        self._listed_at = time.monotonic()
 
 
 def apply_pod_metadata(client: Client, server: GameServer) -> bool:

@@ -10,6 +10,10 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, NODES, PODS
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import TOLERATIONS_ANNOTATION
 from ansible_collections.muster.agones.plugins.module_utils._tasks.allocation.candidates import read_candidates
+from ansible_collections.muster.agones.plugins.module_utils._tasks.allocation.direct import (
+    DirectAllocator,
+    ShortageError,
+)
 from tests.support.clusters.api import Api
 from tests.support.clusters.nodes import fleet_on, private_nodes
 
@@ -51,3 +55,20 @@ def test_a_taint_excludes_a_server_unless_its_pod_tolerates_it(api, sandbox, nam
         taints = [*api.get(NODES, None, node)["spec"]["taints"], {"key": "gpu", "effect": "NoSchedule"}]
         api.patch(NODES, None, node, {"spec": {"taints": taints}})
         assert [offered(each) for each in (None, PODS, NODES)] == [{tolerant}, set(), {tolerant, other}]
+
+
+def test_a_node_that_fails_during_a_task_gets_none_of_its_later_matches(api, sandbox, namespace, monkeypatch):
+    class FailingAfterOneWrite(Api):
+        def patch(self, *arguments, **options):
+            written = super().patch(*arguments, **options)
+            taints = [*api.get(NODES, None, node)["spec"]["taints"][:1], {"key": "gpu", "effect": "NoSchedule"}]
+            api.patch(NODES, None, node, {"spec": {"taints": taints}})
+            return written
+
+    monkeypatch.setattr(f"{DirectAllocator.__module__}._NODE_TRUST_SECONDS", 0)
+    request = parse_request({"requestId": "pair"}, namespace)
+    allocator = DirectAllocator(FailingAfterOneWrite(sandbox.kubeconfig), request, pytest.fail, shared_id=False)
+    with private_nodes(api, namespace, 1) as (node,):
+        fleet_on(api, namespace, [node], [2])
+        with pytest.raises(ShortageError, match="only 1 of 2"):
+            allocator.allocate(2)
