@@ -54,6 +54,12 @@ problems:
   type: list
   elements: str
   returned: always
+api_groups:
+  description: The API groups that the cluster serves.
+  type: list
+  elements: str
+  returned: success
+  sample: [apps, cert-manager.io]
 """
 
 from ..module_utils._install.preflight import check_cluster

@@ -31,6 +31,7 @@ class PreflightOptions(TypedDict):
 
 class PreflightResult(Result):
     problems: list[str]
+    api_groups: list[str]
 
 
 def check_cluster(module: Module[PreflightOptions], client: Client) -> PreflightResult:
@@ -44,7 +45,8 @@ def check_cluster(module: Module[PreflightOptions], client: Client) -> Preflight
     ]
     if problems:
         raise MusterError("\n".join(["Nothing was changed, because:", *problems]), problems=problems)
-    return {"changed": False, "problems": []}
+    groups = sorted(group["name"] for group in client.request("GET", "/apis")["groups"])
+    return {"changed": False, "problems": [], "api_groups": groups}
 
 
 def _refused_rights(params: PreflightOptions) -> list[Right]:

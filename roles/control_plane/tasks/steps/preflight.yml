@@ -12,3 +12,9 @@
       player_tracking: "{{ control_plane_player_tracking | bool }}"
       allocator_security: "{{ control_plane_allocator_security }}"
       stopped_by_hand: "{{ control_plane_takeover_stopped_by_hand | bool }}"
+  register: __control_plane_preflight
+
+# A run imports this file twice and skips one of the two, and a skipped task overwrites what it registers.
+- name: Remember what the cluster serves
+  ansible.builtin.set_fact:
+    __control_plane_cluster: "{{ __control_plane_preflight }}"
