@@ -5,7 +5,7 @@ import yaml
 
 from tests.support.metrics import promtool
 
-RULES = Path(__file__).parents[3] / "examples/prometheus/alerts.yml"
+RULES = Path(__file__).parents[3] / "roles/control_plane/files/alerts.yml"
 ARENA = 'namespace="games",name="arena"'
 REQUESTS = "agones_gameserver_allocations_duration_seconds"
 HEALTHY = {
@@ -55,6 +55,10 @@ def scenario(series, alert):
 def test_the_rules_are_valid():
     checked = promtool("check", "rules", RULES)
     assert checked.returncode == 0, checked.stdout + checked.stderr
+
+
+def test_the_example_is_the_role_s_file():
+    assert (Path(__file__).parents[3] / "examples/prometheus/alerts.yml").samefile(RULES)
 
 
 def test_each_alert_fires_on_its_own_trouble_and_on_nothing_else(tmp_path):

@@ -211,7 +211,7 @@ def test_the_alerts_use_only_metrics_that_exist():
     AllocationMetrics(None, world.metrics.registry)
     with world.metrics.leading(lambda: fleet_families([]), lambda: autoscaler_families([])):
         known = set(re.findall(r"# TYPE (\w+)", world.scrape().text))
-    rules = (Path(__file__).parents[3] / "examples/prometheus/alerts.yml").read_text()
+    rules = (Path(__file__).parents[3] / "roles/control_plane/files/alerts.yml").read_text()
     used = {re.sub(r"(?<=_seconds)_\w+", "", name) for name in re.findall(r"(?:agones|muster)_\w+", rules)}
     assert len(used) > 5
     assert used <= known
