@@ -109,9 +109,15 @@ def _options(options: Json, nested_under: str = "suboptions") -> str:
 
 
 def _nested(entries: Json, key: str, prefix: str = "") -> Iterator[tuple[str, Json]]:
+    """Lists the keys of each entry below it, unless an earlier entry beside it has the same keys."""
     for name, entry in sorted(entries.items()):
-        yield prefix + name, entry
-        yield from _nested(entry.get(key) or {}, key, f"{prefix}{name}.")
+        first = min(each for each in entries if entries[each].get(key) == entry.get(key))
+        if entry.get(key) and first != name:
+            lines = [entry["description"]] if isinstance(entry["description"], str) else entry["description"]
+            yield prefix + name, entry | {"description": [*lines, f"It has the same keys as C({prefix}{first})."]}
+        else:
+            yield prefix + name, entry
+            yield from _nested(entry.get(key) or {}, key, f"{prefix}{name}.")
 
 
 def _type(entry: Json) -> str:

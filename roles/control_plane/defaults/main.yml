@@ -9,6 +9,13 @@ control_plane_player_tracking: false
 control_plane_wait_timeout: 120
 control_plane_controller_lease_seconds: 10
 control_plane_allocator_lease_seconds: 3
+control_plane_log_level: info
+control_plane_allocator_no_capacity_status: 429
+control_plane_ping_http_response: ok
+control_plane_ping_udp_rate_limit: 20
+
+control_plane_sidecar_resources: {}
+control_plane_sidecar_security_context: {}
 
 control_plane_allocator_security: mtls
 control_plane_allocator_names: []
@@ -30,6 +37,11 @@ control_plane_allocator_service_annotations: {}
 control_plane_ping_service_type: LoadBalancer
 control_plane_resources: {}
 control_plane_pod_spec: {}
+control_plane_pods: {}
+control_plane_services: {}
+control_plane_service_accounts: {}
+control_plane_monitoring: {}
+control_plane_network_policies: {}
 
 control_plane_host_state: started
 control_plane_host_supervisor: auto

@@ -53,6 +53,34 @@ argument_specs:
             - The image of the sidecar in each game server's Pod, Muster's or Agones' C(agones-sdk).
             - Defaults to O(control_plane_image).
           type: str
+        control_plane_sidecar_resources:
+          description:
+            - The sidecar's C(requests) and C(limits), merged over its defaults. A null removes a default.
+            - Like the other settings of the sidecar, it applies to Pods that are created from now on.
+          type: dict
+          default: {}
+        control_plane_sidecar_security_context:
+          description: The sidecar's C(securityContext), merged over its defaults. A null removes a default.
+          type: dict
+          default: {}
+        control_plane_sidecar_image_pull_policy:
+          description: The pull policy of the sidecar's image.
+          type: str
+          choices: [Always, IfNotPresent, Never]
+        control_plane_sidecar_log_level:
+          description: The log level of the sidecars whose GameServer sets no C(sdkServer.logLevel).
+          type: str
+          choices: [Error, Info, Debug, Trace]
+        control_plane_assigned_user_ids:
+          description:
+            - Whether the platform assigns user ids. The sidecar and the services' Pods then name no user and no group.
+            - Defaults to whether the cluster serves OpenShift's API group C(security.openshift.io).
+          type: bool
+        control_plane_log_level:
+          description: The least severe level that the controller, the allocator and the ping service log.
+          type: str
+          choices: [debug, info, warning, error]
+          default: info
         control_plane_player_tracking:
           description: Allows C(spec.players), and the SDK's alpha player methods in Pods that are created from now on.
           type: bool
@@ -131,6 +159,19 @@ argument_specs:
           description: How many allocating writes go to the API server at once, from 1 to 128.
           type: int
           default: 16
+        control_plane_allocator_no_capacity_status:
+          description: The allocator's HTTP status when no server matches. Over gRPC it answers with the matching code.
+          type: int
+          choices: [400, 401, 403, 404, 409, 429, 500, 501, 503, 504]
+          default: 429
+        control_plane_ping_http_response:
+          description: The body of the ping service's HTTP replies.
+          type: str
+          default: ok
+        control_plane_ping_udp_rate_limit:
+          description: How many UDP packets a ping replica echoes to one client in a second, from 1 to 1000000.
+          type: int
+          default: 20
         control_plane_image_pull_policy:
           description: The pull policy of the services' Pods.
           type: str
@@ -185,6 +226,220 @@ argument_specs:
           description: Fields that replace those of each service's Pod spec, such as C(nodeSelector) or C(tolerations).
           type: dict
           default: {}
+        control_plane_pods:
+          description: Settings for the Pods of each service.
+          type: dict
+          default: {}
+          options:
+            controller:
+              description: The controller's Pods.
+              type: dict
+              options: &pod
+                labels: &labels
+                  description: Further labels.
+                  type: dict
+                annotations: &annotations
+                  description: Further annotations.
+                  type: dict
+                env:
+                  description: Environment variables, each with a C(name) and a C(value) or C(valueFrom).
+                  type: list
+                  elements: dict
+                spec:
+                  description:
+                    - Fields that replace those of the Pod spec, such as C(nodeSelector), C(tolerations) or C(affinity).
+                    - They win over O(control_plane_pod_spec).
+                  type: dict
+                host_network:
+                  description:
+                    - Whether the Pods use their node's network. Each replica then needs a node of its own, and an update
+                      stops a replica before it starts the next.
+                  type: bool
+                ports:
+                  description:
+                    - The ports that the Pods listen on, by name, from 1024 to 65535.
+                    - Every service has C(http) (8080) for probes and metrics. On the node's network that is 8110 for the
+                      controller, 8121 for the allocator and 8130 for the ping service.
+                    - The allocator also has C(allocation) (8443), C(api) (8444) and C(peers) (8445), and the ping service
+                      C(ping) (8081).
+                  type: dict
+            allocator:
+              description: The allocator's Pods.
+              type: dict
+              options: *pod
+            ping:
+              description: The ping service's Pods.
+              type: dict
+              options: *pod
+        control_plane_services:
+          description: Settings for each Service. Kubernetes chooses what you leave out.
+          type: dict
+          default: {}
+          options:
+            allocator:
+              description: The Service C(muster-allocator). Each of its ports serves both REST and gRPC.
+              type: dict
+              options: &service
+                enabled:
+                  description: V(false) leaves the Service out.
+                  type: bool
+                type:
+                  description:
+                    - The Service's type. It wins over O(control_plane_allocator_service_type) and
+                      O(control_plane_ping_service_type).
+                  type: str
+                  choices: [ClusterIP, NodePort, LoadBalancer]
+                labels: *labels
+                annotations: *annotations
+                ports:
+                  description: The Service's ports, in place of its usual one.
+                  type: list
+                  elements: dict
+                  options:
+                    name:
+                      description: The port's name. Defaults to that of the usual port.
+                      type: str
+                    port:
+                      description: The port's number. Defaults to that of the usual port.
+                      type: int
+                    node_port:
+                      description: The port on each node, for the types V(NodePort) and V(LoadBalancer).
+                      type: int
+                    app_protocol:
+                      description: The port's C(appProtocol), which meshes and gateways read.
+                      type: str
+                cluster_ip:
+                  description: A fixed address in the cluster, or V(None) for a headless Service.
+                  type: str
+                ip_families:
+                  description: The Service's IP families, with the primary one first.
+                  type: list
+                  elements: str
+                  choices: [IPv4, IPv6]
+                ip_family_policy:
+                  description: Whether the Service has addresses of one family or of both.
+                  type: str
+                  choices: [SingleStack, PreferDualStack, RequireDualStack]
+                external_traffic_policy:
+                  description: V(Local) keeps a call from outside on the node that it reached, and keeps the caller's address.
+                  type: str
+                  choices: [Cluster, Local]
+                internal_traffic_policy:
+                  description: V(Local) keeps a call from inside the cluster on the caller's node.
+                  type: str
+                  choices: [Cluster, Local]
+                load_balancer_class:
+                  description: The implementation that provides the load balancer.
+                  type: str
+                load_balancer_ip:
+                  description: The address to ask the load balancer for.
+                  type: str
+                load_balancer_source_ranges:
+                  description: The networks that the load balancer admits, such as V(203.0.113.0/24).
+                  type: list
+                  elements: str
+            ping_http:
+              description: The Service C(muster-ping-http).
+              type: dict
+              options: *service
+            ping_udp:
+              description: The Service C(muster-ping-udp).
+              type: dict
+              options: *service
+            controller_metrics:
+              description: The Service C(muster-controller-metrics).
+              type: dict
+              options: *service
+            allocator_metrics:
+              description: The Service C(muster-allocator-metrics).
+              type: dict
+              options: *service
+        control_plane_service_accounts:
+          description: Labels and annotations for the service accounts, such as those that give a cloud identity.
+          type: dict
+          default: {}
+          options:
+            controller:
+              description: The account C(muster-controller).
+              type: dict
+              options: &account
+                labels: *labels
+                annotations: *annotations
+            allocator:
+              description: The account C(muster-allocator).
+              type: dict
+              options: *account
+            sdk:
+              description: For each game namespace by name, the C(labels) and C(annotations) of its account C(agones-sdk).
+              type: dict
+        control_plane_monitoring:
+          description: What the role installs for Prometheus and Grafana.
+          type: dict
+          default: {}
+          options:
+            scrape_annotations:
+              description: Whether the Pods have the annotations C(prometheus.io/scrape) and C(prometheus.io/port).
+              type: bool
+              default: true
+            service_monitors:
+              description: Whether to create a ServiceMonitor for the controller and one for the allocator.
+              type: bool
+              default: false
+            alert_rules:
+              description: Whether to create a PrometheusRule with Muster's alerts.
+              type: bool
+              default: false
+            interval:
+              description: How often the ServiceMonitors scrape.
+              type: str
+              default: 30s
+            labels:
+              description: Labels for the ServiceMonitors and the PrometheusRule, by which your Prometheus selects them.
+              type: dict
+            dashboard:
+              description: Whether to create the ConfigMap C(muster-dashboard), which Grafana's sidecar loads.
+              type: bool
+              default: false
+            dashboard_labels:
+              description: The ConfigMap's labels, beside C(grafana_dashboard=1).
+              type: dict
+            dashboard_annotations:
+              description: The ConfigMap's annotations, such as the one that names a folder in Grafana.
+              type: dict
+        control_plane_network_policies:
+          description:
+            - NetworkPolicies for the services' Pods.
+            - Each C(_from) key lists peers as a NetworkPolicy does. If you leave it out anyone may connect, and if it is
+              empty nobody may.
+          type: dict
+          default: {}
+          options:
+            enabled:
+              description: Whether to create them. Only allocators can then reach the port on which allocators talk.
+              type: bool
+              default: false
+            allocator_from:
+              description: Who may call the allocator over REST and gRPC.
+              type: list
+              elements: dict
+            api_from:
+              description: Where the API server's calls to the allocator come from.
+              type: list
+              elements: dict
+            metrics_from:
+              description: Who may read the metrics.
+              type: list
+              elements: dict
+            ping_from:
+              description: Who may call the ping service.
+              type: list
+              elements: dict
+            egress:
+              description:
+                - Egress rules for the controller and the allocator, as a NetworkPolicy lists them. They must allow the
+                  API server. If you leave this out, the policies say nothing about egress.
+              type: list
+              elements: dict
         control_plane_host_supervisor:
           description:
             - V(systemd) installs units, and V(none) starts plain processes.
@@ -201,7 +456,7 @@ argument_specs:
         control_plane_host_peer_address:
           description:
             - The address at which other allocators reach this host.
-            - Defaults to O(control_plane_host_address), and is required if that is V(0.0.0.0).
+            - Defaults to O(control_plane_host_address), and is required if that is V(0.0.0.0) or V(::).
           type: str
           default: ""
         control_plane_host_state:
@@ -219,7 +474,9 @@ argument_specs:
           description: The interpreter that has C(muster-agones). Defaults to the one that Ansible uses on the target.
           type: path
         control_plane_host_address:
-          description: The address that the services listen on.
+          description:
+            - The address that the services listen on.
+            - V(::) is every address of both IP families, and V(0.0.0.0) every IPv4 address.
           type: str
           default: 127.0.0.1
         control_plane_host_environment:

@@ -102,6 +102,9 @@ __control_plane_sdk_target: >-
      | default(__control_plane_agones_version) }}
 __control_plane_pull_secrets: >-
   {{ ['name'] | product(control_plane_image_pull_secrets) | batch(1) | map('items2dict', key_name=0, value_name=1) }}
+__control_plane_assigned_user_ids: >-
+  {{ 'security.openshift.io' in __control_plane_cluster.api_groups | default([])
+     if control_plane_assigned_user_ids | default(none) is none else control_plane_assigned_user_ids | bool }}
 __control_plane_started: "{{ control_plane_runtime == 'cluster' or control_plane_host_state == 'started' }}"
 __control_plane_has_api: >-
   {{ control_plane_allocation_api | bool and (control_plane_runtime == 'cluster' or control_plane_host_api_name != '') }}
@@ -113,7 +116,7 @@ __control_plane_mounts: >-
      + (['muster-allocation-api-tls'] if __control_plane_has_api else []) }}
 
 __control_plane_server_names: >-
-  {{ (['localhost', '127.0.0.1']
+  {{ (['localhost', '127.0.0.1', '::1']
       + (['muster-allocator.' ~ control_plane_namespace] | product(['', '.svc', '.svc.cluster.local']) | map('join')
          if control_plane_runtime == 'cluster'
          else [control_plane_host_peer_address or control_plane_host_address])

@@ -136,6 +136,9 @@ def _host_problems(settings: RoleSettings) -> Iterator[str]:
         yield "host_peer_address: must be this host's own address, since control_plane_host_address is not."
     if not settings["host_address"]:
         yield "host_address: must be an address, such as 127.0.0.1."
+    for variable in ("host_address", "host_peer_address"):
+        if str(settings.get(variable)).startswith("["):
+            yield f"{variable}: write an IPv6 address without brackets."
     for port, uses in Counter(settings["host_ports"]).items():
         if uses > 1 or not 1 <= port <= 65535:
             yield f"host_controllers, _allocators, _pings: port {port} must be from 1 to 65535 and used once."
