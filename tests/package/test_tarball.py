@@ -23,8 +23,8 @@ def test_it_holds_the_collection_and_nothing_else(tarball):
         *("MANIFEST.json", "FILES.json", "LICENSE", "README.md"),
         *("changelogs", "docs", "examples", "meta", "playbooks", "plugins", "roles"),
     }
-    # The role makes its certificates with `cryptography`.
-    assert [line.partition(">")[0] for line in requirements] == ["cryptography", "jmespath", "kubernetes"]
+    # The role makes its certificates with `cryptography`, and `pysocks` is for a kubeconfig with a SOCKS proxy.
+    assert [line.partition(">")[0] for line in requirements] == ["cryptography", "jmespath", "kubernetes", "pysocks"]
 
 
 def test_its_modules_need_only_kubernetes_and_jmespath(install, tarball, sandbox, api, namespace):
