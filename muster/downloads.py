@@ -31,6 +31,23 @@ def cached(name: str, fill: Callable[[Path], None]) -> Path:
     return folder
 
 
+def cached_names(pattern: str) -> list[str]:
+    """The names of the filled folders that match a glob pattern."""
+    return [complete.parent.name for complete in cache_folder().glob(f"{pattern}/.complete")]
+
+
+async def versions_on_conda(name: str, packages: Path) -> set[str]:
+    """The versions of a package that are built for this machine."""
+    import rattler  # Slow to load, and needed once.
+
+    try:
+        gateway = rattler.Gateway(cache_dir=packages / "index")
+        found = await gateway.query(["conda-forge"], [rattler.Platform.current()], [name], recursive=False)
+    except Exception as error:  # rattler's errors share no narrower base.
+        raise DownloadError(f"cannot list the versions of {name} on conda-forge: {error}") from error
+    return {str(record.version) for records in found for record in records}
+
+
 async def install_from_conda(specs: Sequence[str], prefix: Path, packages: Path) -> None:
     import rattler  # Slow to load, and needed once.
 

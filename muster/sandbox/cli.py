@@ -45,7 +45,7 @@ def run(command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")], 
     if not shutil.which(command[0]):
         report(f"COMMAND: {command[0]!r} is not an executable file or on PATH.")
         raise typer.Exit(_NOT_FOUND)
-    options, logs = flags.checked(), _prepare(flags.logs)
+    options, logs = _prepare(flags)
     raise typer.Exit(_launch(Folder(Path(tempfile.mkdtemp(prefix="muster-sandbox-"))), options, command, logs))
 
 
@@ -55,7 +55,7 @@ def up(path: Dir = None, *, flags: Flags) -> None:
     """Start a sandbox that stays until `down`, and print the shell commands that select it."""
     if flags.nodes == NodeKind.KUBELET:
         raise SandboxError("--nodes kubelet: only a command inside its network can reach it. Use `run ... -- bash`.")
-    options, logs = flags.checked(), _prepare(flags.logs)
+    options, logs = _prepare(flags)
     folder = _folder(path)
     if folder.load():
         raise SandboxError(f"{folder.path} already holds a sandbox: run `muster sandbox down`, or give another --dir.")
@@ -86,6 +86,7 @@ def status(path: Dir = None) -> None:
         pids |= {name: processes.pid(name) for name in processes.names()}
     condition = "degraded" if not all(pids.values()) else "ready" if state.ready else "starting"
     rows = {"state": condition, "API server": state.server, "node count": f"{state.node_count} {state.nodes}"}
+    rows |= {"Kubernetes": state.kubernetes_version} if state.kubernetes_version else {}
     rows |= folder.variables(state) | {name: f"pid {pid}" if pid else "stopped" for name, pid in pids.items()}
     for name, value in rows.items():
         print(printable(f"{name:<25}{value}"))
@@ -129,15 +130,16 @@ def _require(folder: Folder) -> State:
     raise SandboxError(f"the sandbox in {folder.path} was removed as it started.")
 
 
-def _prepare(logs: Path | None) -> Path | None:
-    """Check the platform and the packages, and make the folder for logs, before anything is started."""
+def _prepare(flags: Flags) -> tuple[Options, Path | None]:
+    """Check the platform, the packages and the flags, and make the folder for logs, before anything is started."""
     if sys.platform != "linux":
         raise SandboxError("it runs on Linux only.")
     if not all(map(importlib.util.find_spec, ("ansible", "kubernetes", "psutil", "rattler"))):
         raise SandboxError("it needs more packages: pip install 'muster-agones[sandbox]'")
-    if logs:
-        logs.mkdir(parents=True, exist_ok=True)
-    return logs and logs.absolute()
+    options = flags.checked()
+    if flags.logs:
+        flags.logs.mkdir(parents=True, exist_ok=True)
+    return options, flags.logs and flags.logs.absolute()
 
 
 def _launch(folder: Folder, options: Options, command: list[str] | None, logs: Path | None) -> int:

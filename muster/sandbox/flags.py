@@ -11,7 +11,8 @@ from typing import Annotated
 import typer
 
 from muster.downloads import cache_folder
-from muster.sandbox.binaries import checked
+from muster.sandbox import versions
+from muster.sandbox.binaries import checked, require_version
 from muster.sandbox.errors import SandboxError
 from muster.sandbox.kubelet import host
 from muster.sandbox.startup import NodeKind, Options
@@ -24,6 +25,14 @@ class Flags:
     nodes: Annotated[NodeKind, typer.Option(help="What runs the Pods.")] = NodeKind.SIMULATED
     node_count: Annotated[
         int | None, typer.Option(min=1, max=250, help="How many nodes, of 110 Pods each [default: 20, or 2 kubelets]")
+    ] = None
+    kubernetes_version: Annotated[
+        str | None,
+        typer.Option(
+            envvar=versions.VARIABLE,
+            metavar="VERSION",
+            help=f"{versions.OLDEST} or later, with or without a patch number [default: {versions.NEWEST}]",
+        ),
     ] = None
     allocators: Annotated[int, typer.Option(min=0, max=16, help="How many allocator replicas.")] = 1
     install: Annotated[bool, typer.Option(help="Whether to install Muster's control plane.")] = True
@@ -52,7 +61,10 @@ class Flags:
         else:
             count, node_programs = self.node_count or 20, []
         binaries = self.binaries and checked(self.binaries, *node_programs)
-        return Options(self.nodes, count, self.allocators, self.install, self.extra_vars or [], binaries)
+        version = versions.NEWEST if self.kubernetes_version is None else self.kubernetes_version
+        if binaries and self.kubernetes_version is not None:
+            require_version(binaries, version)
+        return Options(self.nodes, count, self.allocators, self.install, self.extra_vars or [], binaries, version)
 
 
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:

@@ -102,6 +102,10 @@ class Kubernetes:
         """Whether the API server answers a GET of `path` with success."""
         return self._read(path) is not None
 
+    def version(self) -> str | None:
+        content = self._read("/version")
+        return json.loads(content)["gitVersion"].removeprefix("v") if content else None
+
     def node(self, name: str) -> Node | None:
         content = self._read(NODES.path(name=name))
         return json.loads(content) if content else None

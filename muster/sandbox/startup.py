@@ -37,6 +37,8 @@ class Options:
     install: bool
     extra_vars: list[str]
     binaries: Path | None
+    kubernetes_version: str
+    """What to download if there are no `binaries`."""
 
 
 def node_names(count: int) -> list[str]:
@@ -45,7 +47,8 @@ def node_names(count: int) -> list[str]:
 
 def start(folder: Folder, options: Options) -> State:
     """Return when the sandbox is ready. The caller must end whatever was started, even after a failure."""
-    programs = options.binaries or binaries.downloaded()
+    # conda-forge is asked only here, in the supervisor, because the threads of its client would not survive the fork.
+    programs = options.binaries or binaries.downloaded(binaries.exact_version(options.kubernetes_version))
     began = time.monotonic()
     real = RealNodes(folder, options.node_count) if options.nodes == NodeKind.KUBELET else None
     if real:
@@ -71,6 +74,7 @@ def start(folder: Folder, options: Options) -> State:
     _wait(folder, "etcd", kubernetes.etcd_socket.exists)
     folder.cluster.start("kube-apiserver", kubernetes.api_server())
     _wait(folder, "the API server", lambda: kubernetes.has("/readyz"))
+    state = replace(state, kubernetes_version=kubernetes.version())
     folder.cluster.start("kube-scheduler", kubernetes.scheduler())
     if real:
         real.start(programs)

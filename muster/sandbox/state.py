@@ -25,6 +25,8 @@ class State:
     allocator_urls: list[str]
     nodes: str
     node_count: int
+    kubernetes_version: str | None = None
+    """As the API server reports it. It is unknown during the start, and the first release did not store it."""
 
     @property
     def supervised(self) -> bool:
@@ -56,7 +58,7 @@ class Folder:
                     f"{self.state_file} has version {document['version']} and this release reads {STATE_VERSION}: "
                     "use the release of Muster that started the sandbox."
                 )
-            return State(**{field.name: document[field.name] for field in fields(State)})
+            return State(**{field.name: document[field.name] for field in fields(State) if field.name in document})
         except (FileNotFoundError, NotADirectoryError):
             return None
         except (ValueError, KeyError, TypeError) as error:

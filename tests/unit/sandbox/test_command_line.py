@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from muster.sandbox import binaries, versions
 from muster.sandbox.cli import main
 
 
@@ -13,7 +14,7 @@ from muster.sandbox.cli import main
 def call(capsys, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
-    for name in ("MUSTER_SANDBOX", "MUSTER_SANDBOX_BINARIES", "MUSTER_SANDBOX_LOGS"):
+    for name in ("MUSTER_SANDBOX", "MUSTER_SANDBOX_BINARIES", "MUSTER_SANDBOX_LOGS", versions.VARIABLE):
         monkeypatch.delenv(name, raising=False)
 
     def call(*argv):
@@ -76,6 +77,28 @@ def test_a_folder_that_is_not_ours_is_left_alone(call, tmp_path, state, command,
     assert result == code
     assert words in output
     assert (tmp_path / "precious").exists()
+
+
+@pytest.mark.parametrize(
+    ("wanted", "words"), [("1.32", "you asked for 1.32, but --binaries"), ("new", "'new' is not a version")]
+)
+def test_a_version_that_the_given_programs_are_not_of_is_refused(call, tmp_path, wanted, words):
+    for name in binaries.PROGRAMS:
+        (tmp_path / name).write_text("#!/bin/sh\necho Kubernetes v1.33.4+build\n")
+        (tmp_path / name).chmod(0o755)
+    binaries.require_version(tmp_path, "1.33")
+    code, output = call("run", "--binaries", ".", "--kubernetes-version", wanted, "--", "true")
+    assert code == 125
+    assert words in output
+
+
+def test_the_state_of_the_first_release_opens(call, tmp_path):
+    state = {"version": 1, "supervisor_pid": 1, "supervisor_identity": "gone", "ready": True}
+    state |= {"server": "https://127.0.0.1:20000", "allocator_urls": [], "nodes": "simulated", "node_count": 20}
+    (tmp_path / "state.json").write_text(json.dumps(state))
+    code, output = call("status", "--dir", str(tmp_path))
+    assert code == 1
+    assert "20 simulated" in output
 
 
 @pytest.mark.parametrize("command", [["status", "--dir"], ["down", "--dir"], ["up", "--binaries"]])

@@ -10,7 +10,7 @@ from muster.sandbox.errors import SandboxError
 def test_first_users_share_one_download_and_a_broken_one_is_not_used(monkeypatch, tmp_path):
     attempts = []
 
-    async def install(prefix, _cache):
+    async def install(_version, prefix, _cache):
         attempts.append(prefix)
         (prefix / "bin").mkdir(parents=True)
         if len(attempts) == 1:
