@@ -2,35 +2,31 @@
 
 import asyncio
 import logging
-import time
-from contextlib import suppress
 
 from prometheus_client import CollectorRegistry, Counter
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.delivery import undelivered_patch
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import AllocationResult
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig, key_of, name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import EVENTS, GAMESERVERS
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Event, GameServer
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import (
     ALLOCATION_REFUSED_EVENT,
     LAST_ALLOCATED_ANNOTATION,
 )
 from muster.kube import ApiError, Client
 from muster.kube.backoff import retry_pause
+from muster.service.events import Events
 
 log = logging.getLogger(__name__)
 
 _MARKING_ATTEMPTS = 8
-_EVENT_BACKLOG = 100
-_EVENTS_PER_SECOND = 2
 
 
 class Reports:
     def __init__(self, client: Client, registry: CollectorRegistry) -> None:
         self._client = client
-        self._events: asyncio.Queue[Event] = asyncio.Queue(_EVENT_BACKLOG)
+        self._events = Events(client, "muster-allocator")
         self._passed_over = Counter(
             "muster_allocator_servers_passed_over_total",
             "Times that a server was passed over, because the API server refused to let it be allocated.",
@@ -43,37 +39,13 @@ class Reports:
         )
 
     async def run(self) -> None:
-        """Write the Events, at a pace that cannot burden the API server. Runs until it is cancelled."""
-        while True:
-            event = await self._events.get()
-            with suppress(ApiError):  # The log has the same news.
-                await self._client.create(EVENTS, event)
-            await asyncio.sleep(1 / _EVENTS_PER_SECOND)
+        await self._events.run()
 
     def passed_over(self, server: GameServer, refusal: ApiError) -> None:
-        namespace, name = key_of(server)
-        log.warning("passing over %s/%s, because its allocation was refused: %s", namespace, name, refusal)
         self._passed_over.inc()
-        now = timestamp(time.time())
-        event: Event = {
-            "metadata": {"namespace": namespace, "generateName": f"{name}-"},
-            "involvedObject": {
-                "apiVersion": GAMESERVERS.api_version,
-                "kind": GAMESERVERS.kind,
-                "namespace": namespace,
-                "name": name,
-                "uid": server["metadata"]["uid"],
-            },
-            "type": "Warning",
-            "reason": ALLOCATION_REFUSED_EVENT,
-            "message": f"The allocator passes this server over: {refusal}"[:1024],
-            "source": {"component": "muster-allocator"},
-            "firstTimestamp": now,
-            "lastTimestamp": now,
-            "count": 1,
-        }
-        with suppress(asyncio.QueueFull):
-            self._events.put_nowait(event)
+        message = f"The allocator passes this server over: {refusal}"
+        subject = server | {"apiVersion": GAMESERVERS.api_version, "kind": GAMESERVERS.kind}
+        self._events.record(subject, ALLOCATION_REFUSED_EVENT, message, warning=True)
 
     def surplus(self, server: GameServer, answer: GameServer) -> None:
         """Count the allocation of `server`, whose request id has been answered with another."""

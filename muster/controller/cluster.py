@@ -36,17 +36,17 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.failure
 from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.moves import NodeMoves
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.node_load import NodeLoad
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.ports import PortPool, host_ports
-from muster.controller.events import Events
 from muster.controller.settings import Settings
 from muster.kube import Cache, Client
 from muster.kube.trim import node_essentials, pod_essentials
+from muster.service.events import Events
 
 
 class Cluster:
     def __init__(self, client: Client, settings: Settings) -> None:
         self.client = client
         self.settings = settings
-        self.events = Events(client)
+        self.events = Events(client, "muster-controller")
         self.fleets = Cache(client, FLEETS)
         self.sets = Cache(client, GAMESERVER_SETS)
         self.servers = Cache(client, GAMESERVERS)

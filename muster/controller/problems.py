@@ -23,8 +23,8 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.names import 
     SET_ASIDE_ANNOTATION,
     WRITE_REFUSED_EVENT,
 )
-from muster.controller.events import Events
 from muster.kube import Cache, WorkQueue
+from muster.service.events import Events
 
 # Each Event is a write, so a single failed call is not worth one.
 _FAILURES_BEFORE_EVENT = 3

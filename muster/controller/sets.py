@@ -33,7 +33,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.fitness
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.controller.cluster import Cluster
 from muster.controller.status import StatusWriter
-from muster.controller.writes import Refusals, adopt, earliest, finish_deleting, settle_seconds, write_all
+from muster.controller.writes import PutOffRefusals, adopt, earliest, finish_deleting, settle_seconds, write_all
 from muster.kube import ConflictError, WorkQueue
 
 _WORKERS = 8
@@ -84,7 +84,7 @@ class SetController:
         cluster = self._cluster
         if (server_set := cluster.sets.get(key)) is None:
             return None
-        refusals = Refusals()
+        refusals = PutOffRefusals()
         if not is_deleting(server_set):
             with refusals.put_off():
                 await adopt(cluster.sets, server_set, cluster.servers, cluster.unowned_servers(key))

@@ -20,7 +20,7 @@ _Owner = TypeVar("_Owner", bound=Object)
 _Member = TypeVar("_Member", bound=Object)
 
 
-class Refusals:
+class PutOffRefusals:
     """Lets a pass go on after a refused write, since a policy that protects one object must not stop the others."""
 
     def __init__(self) -> None:
@@ -44,7 +44,7 @@ async def write_all(writes: Iterable[Awaitable[object]]) -> None:
     One that loses to another writer is dropped: that writer's change brings the next pass. A refusal is raised once all
     are made, and any other failure once those under way have ended.
     """
-    remaining, refusals = iter(writes), Refusals()
+    remaining, refusals = iter(writes), PutOffRefusals()
 
     async def work() -> None:
         for write in remaining:

@@ -16,8 +16,8 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
     NODES,
     PODS,
 )
-from muster.controller.events import Events
 from muster.kube import Client, load_config
+from muster.service.events import Events
 from muster.service.runtime import running
 from tests.support.clusters.nodes import fleet_on, private_nodes
 from tests.support.clusters.policies import dry_write, policy
@@ -109,7 +109,7 @@ def test_a_server_that_cannot_be_retired_is_reported_and_its_set_goes_on(api, na
 async def test_a_namespace_with_a_flood_of_events_costs_no_other_its_own(api, sandbox, namespace, other_namespace):
     noisy, quiet = (api.create(FLEETS, each, fleet(replicas=0)) for each in (other_namespace, namespace))
     async with Client(load_config(sandbox.kubeconfig)) as client:
-        events = Events(client)
+        events = Events(client, "test")
         for _ in range(200):
             events.record(noisy, "Noise", "again")
         events.record(quiet, "Rare", "once")

@@ -21,8 +21,9 @@ _PER_SECOND = 10
 class Events:
     """Each namespace has its own backlog, so one that is noisy or hangs loses only its own Events."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, component: str) -> None:
         self._client = client
+        self._component = component
         self._backlogs: dict[str, deque[Event]] = {}
         self._queue = WorkQueue("event", self._write_next, workers=1)
 
@@ -37,7 +38,7 @@ class Events:
             "type": "Warning" if warning else "Normal",
             "reason": reason,
             "message": message[:1024],
-            "source": {"component": "muster-controller"},
+            "source": {"component": self._component},
             "firstTimestamp": now,
             "lastTimestamp": now,
             "count": 1,
