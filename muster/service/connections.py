@@ -73,8 +73,10 @@ class Connections:
         self._sweep = self._sweep or self._loop.call_later(REQUEST_SECONDS / 2, self._expire)
 
     def _expire(self) -> None:
-        for line in (self._unfinished, self._idle):
-            line.expire(self._loop.time())
+        # If this process has stood still, requests that came in time may not have been read yet.
+        if self._sweep and self._loop.time() - self._sweep.when() < REQUEST_SECONDS / 10:
+            for line in (self._unfinished, self._idle):
+                line.expire(self._loop.time())
         is_needed = self._unfinished.since or self._idle.since
         self._sweep = self._loop.call_later(REQUEST_SECONDS / 2, self._expire) if is_needed else None
 

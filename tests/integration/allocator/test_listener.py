@@ -1,5 +1,6 @@
 import asyncio
 import threading
+import time
 from contextlib import asynccontextmanager, closing, suppress
 
 import aiohttp
@@ -96,6 +97,22 @@ def test_connections_that_send_nothing_or_half_a_request_are_closed(monkeypatch,
             return await asyncio.gather(*served, *(until_closed(*case) for case in cases))
 
     assert [reply[:12] for reply in run(main()) if reply] == [b"HTTP/1.1 200"] * 2
+
+
+@pytest.mark.parametrize("run", [asyncio.run, uvloop.run])
+def test_a_request_that_came_while_the_allocator_stood_still_is_answered(monkeypatch, run):
+    monkeypatch.setattr("muster.service.connections.REQUEST_SECONDS", 0.5)
+
+    async def main():
+        async with doors() as port:
+            reader, writer = await asyncio.open_connection("127.0.0.1", port)
+            with closing(writer):
+                await asyncio.sleep(0.05)
+                writer.write(HEAD + BODY)
+                time.sleep(1)  # noqa: ASYNC251 - the whole process stands still
+                return await reader.read(12)
+
+    assert run(main()) == b"HTTP/1.1 200"
 
 
 def like_the_peer_port(pki):
