@@ -7,8 +7,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import urllib3
+
 from ansible_collections.muster.agones.plugins.module_utils._host.services import answers
 from muster.sandbox.ports import claim_port
+from tests.support.metrics import Scrape
 from tests.support.waiting import eventually
 
 free_port = claim_port
@@ -22,6 +25,9 @@ class Service:
 
     def log(self):
         return self.log_file.read_text()
+
+    def metrics(self):
+        return Scrape(urllib3.request("GET", f"http://127.0.0.1:{self.health_port}/metrics").data.decode())
 
     def is_ready(self):
         if self.process.poll() is not None:

@@ -1,4 +1,4 @@
-"""A loopback relay for HTTP/1.1 that can be slow, silent or cut, answer 429, lose replies, and hold writes or watches.
+"""A loopback HTTP/1.1 relay that can be slow, silent or cut, refuse calls, lose replies, and hold writes or watches.
 
 It carries all of a run's traffic, so it parses nothing: without pipelining, a message starts where a read does.
 """
@@ -18,6 +18,8 @@ _WRITE = re.compile(rb"(POST|PATCH|DELETE) (?!\S*/(leases|events)\b)")
 _SERVER_WATCH = re.compile(rb"GET \S*/gameservers\?\S*watch=true")
 _EXPIRED = b'"reason":"Expired","code":410'
 _TOO_MANY = b"HTTP/1.1 429 Too Many Requests\r\nRetry-After: 1\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
+_READ = re.compile(rb"GET /apis?/(?!\S*(/leases\b|watch=true))")
+_NO_ROUTE = b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
 _SUCCESS = b"HTTP/1.1 2"
 _LAST_CHUNK = b"0\r\n\r\n"
 _READ_BYTES = 256 * 1024
@@ -64,6 +66,11 @@ class Relay:
         """How many requests were held back, and how many got a 429."""
         self.is_throttling = False
         """Whether writes get a 429. Leases are spared, as Kubernetes gives them a priority level of their own."""
+        self.throttled_writes = rb""
+        """A pattern that narrows those writes by their request line."""
+        self.is_misrouting = False
+        """Whether reads get the 404 of a proxy that has lost its route. Leases and watches are spared."""
+        self.misrouted = 0
         self._target = urlsplit(target)
         self._tls = tls
         self._links: set[_Link] = set()
@@ -157,9 +164,8 @@ class Relay:
         while (data := await requests.read(_READ_BYTES)) and not target.is_closing():
             if line := _REQUEST_LINE.match(data):
                 link.request, link.is_replying = line[0], False
-                if self.is_throttling and _WRITE.match(data):
-                    self.throttled += 1
-                    link.client.write(_TOO_MANY)
+                if refusal := self._refusal(data):
+                    link.client.write(refusal)
                     # Closing with the request's body unread would reset the connection and lose the answer.
                     await requests.read()
                     return
@@ -169,6 +175,15 @@ class Relay:
             await self._wait_out_holdup(link, is_write=bool(line and _WRITE.match(data)))
             if not link.silent:
                 target.write(data)
+
+    def _refusal(self, request: bytes) -> bytes | None:
+        if self.is_throttling and _WRITE.match(request) and re.match(self.throttled_writes, request):
+            self.throttled += 1
+            return _TOO_MANY
+        if self.is_misrouting and _READ.match(request):
+            self.misrouted += 1
+            return _NO_ROUTE
+        return None
 
     async def _wait_out_holdup(self, link: _Link, *, is_write: bool) -> None:
         if (holdup := self._holdup) and is_write:

@@ -1,6 +1,5 @@
 """Allocation beside failing nodes, odd objects, policies, hanging webhooks and a slow API server."""
 
-import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -19,20 +18,15 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import UNDELIVERED_LABEL
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import node_of
-from chaos.faults.relay import Relay
 from muster.kube import load_config
 from tests.support.allocators import allocator
+from tests.support.clusters.links import faulty_link
 from tests.support.clusters.nodes import fleet_on, on_private_nodes, private_nodes
 from tests.support.clusters.policies import dry_write, policy
 from tests.support.clusters.webhooks import hanging_webhook
 from tests.support.fleets import fleet, gameserver, servers_of, wait_ready
-from tests.support.metrics import Scrape
 from tests.support.servers import allocate, at_once, from_fleet, post, state_now, wait_state
 from tests.support.waiting import eventually
-
-
-def scrape(service):
-    return Scrape(urllib3.request("GET", f"http://127.0.0.1:{service.health_port}/metrics").data.decode())
 
 
 def test_no_match_starts_on_a_node_that_is_being_disrupted(api, sandbox, namespace):
@@ -104,9 +98,14 @@ def test_servers_that_a_policy_protects_are_passed_over_and_reported(api, sandbo
         assert (status, "not this one" in reply["message"]) == (400, True)
         assert allocate(leader.url, namespace) == free
         assert post(leader.url, from_fleet(namespace))[0] == 429
-        assert scrape(leader).value("muster_allocator_servers_passed_over_total") == len(protected)
-        assert all(f"passing over {namespace}/{name}" in leader.log() for name in protected)
-        eventually(lambda: any(each["reason"] == "AllocationRefused" for each in api.list(EVENTS, namespace)))
+        assert leader.metrics().value("muster_allocator_servers_passed_over_total") == len(protected)
+        assert all(name in leader.log() for name in protected)
+
+        def reported():
+            events = api.list(EVENTS, namespace)
+            return sorted(each["involvedObject"]["name"] for each in events if each["reason"] == "AllocationRefused")
+
+        eventually(lambda: reported() == protected)
 
 
 def test_a_namespace_whose_writes_hang_leaves_the_others_their_share(api, sandbox, namespace, make_fleet):
@@ -128,35 +127,19 @@ def test_a_namespace_whose_writes_hang_leaves_the_others_their_share(api, sandbo
 
 
 @pytest.mark.parametrize("replicas", [1, 2])
-async def test_a_burst_succeeds_just_as_every_api_call_begins_to_take_four_seconds(
-    api, sandbox, namespace, make_fleet, tmp_path, replicas
+def test_a_burst_succeeds_just_as_every_api_call_begins_to_take_four_seconds(
+    api, sandbox, namespace, make_fleet, replicas
 ):
     make_fleet(replicas=13)
-    config = load_config(sandbox.kubeconfig)
-    relay = Relay(config.server, config.tls)
-
-    def run():
-        kubeconfig = tmp_path / "kubeconfig"
-        token = dict(config.connection.identity_headers()).get("Authorization", "").removeprefix("Bearer ")
-        document = {
-            "current-context": "slow",
-            "contexts": [{"name": "slow", "context": {"cluster": "slow", "user": "slow"}}],
-            "clusters": [{"name": "slow", "cluster": {"server": relay.url}}],
-            "users": [{"name": "slow", "user": {"token": token} if token else {}}],
-        }
-        kubeconfig.write_text(json.dumps(document))
-        with ExitStack() as stack:
-            flag = f"--system-namespace={namespace}"
-            urls = [stack.enter_context(allocator(sandbox, flag, kubeconfig=kubeconfig)).url for _ in range(replicas)]
-            relay.delay = 4
-            # This write outlasts the Lease, so the burst arrives while nobody leads.
-            first = post(urls[-1], from_fleet(namespace))
-            replies = at_once(lambda number: post(urls[number % replicas], from_fleet(namespace)), range(12))
-            relay.delay = 0
-        return [first, *replies]
-
-    async with relay.listening():
-        replies = await asyncio.to_thread(run)
+    with ExitStack() as stack:
+        relay, kubeconfig = stack.enter_context(faulty_link(sandbox.kubeconfig))
+        flag = f"--system-namespace={namespace}"
+        urls = [stack.enter_context(allocator(sandbox, flag, kubeconfig=kubeconfig)).url for _ in range(replicas)]
+        relay.delay = 4
+        # This write outlasts the Lease, so the burst arrives while nobody leads.
+        replies = [post(urls[-1], from_fleet(namespace))]
+        replies += at_once(lambda number: post(urls[number % replicas], from_fleet(namespace)), range(12))
+        relay.delay = 0
     assert [status for status, _ in replies] == [200] * 13, replies
     assert len(servers_of(api, namespace, "arena", "Allocated")) == 13
 
@@ -174,6 +157,6 @@ def test_the_leader_marks_a_server_whose_reply_a_follower_has_dropped(api, sandb
 
         _, dropped = (send("POST", call).json()["result"]["gameServerName"] for call in ("kept", "dropped"))
         assert send("DELETE", "dropped").status == 204
-        assert scrape(leader).value("muster_allocator_undelivered_total") == 1
+        assert leader.metrics().value("muster_allocator_undelivered_total") == 1
     taken = servers_of(api, namespace, "arena", "Allocated")
     assert [name_of(each) for each in taken if UNDELIVERED_LABEL in labels_of(each)] == [dropped]

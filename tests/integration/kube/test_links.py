@@ -1,12 +1,12 @@
 """The services' client on a link that goes silent, or is only slow."""
 
 import asyncio
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of, version_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import LEASES, NAMESPACES, SECRETS
 from chaos.faults.relay import Relay
 from muster.kube import Cache, Client, Election, UnavailableError, load_config
@@ -39,6 +39,25 @@ async def test_silent_connections_are_replaced_and_the_watch_catches_up(api, san
             assert name_of(await client.get(NAMESPACES, None, namespace)) == namespace
             await eventually_async(lambda: cache.get((namespace, "unseen")))
     assert "have gone silent" in caplog.text
+
+
+async def test_a_watch_that_alone_goes_blind_is_given_up_within_thirty_seconds(api, sandbox, namespace, monkeypatch):
+    loop, config = asyncio.get_running_loop(), load_config(sandbox.kubeconfig)
+    real_time, relay = loop.time, Relay(config.server, config.tls)
+    version = version_of(api.get(NAMESPACES, None, namespace))
+    api.create(SECRETS, namespace, {"metadata": {"name": "seen"}})
+    async with (
+        relay.listening(),
+        Client(replace(config, connection=replace(config.connection, host=relay.url))) as client,
+        aclosing(client.watch(SECRETS, version, namespace)) as events,
+    ):
+        await anext(events)
+        relay.silence()
+        # The clock jumps, and then all but stands still, so only what is due by then can happen.
+        jumped_at = real_time()
+        monkeypatch.setattr(loop, "time", lambda: jumped_at + 30 + (real_time() - jumped_at) / 10)
+        with pytest.raises(UnavailableError):
+            await asyncio.wait_for(anext(events), 0.5)
 
 
 async def test_a_slow_api_server_costs_no_connection_and_no_leader(api, sandbox, namespace, caplog):
