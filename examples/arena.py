@@ -99,7 +99,7 @@ class TcpServer(socketserver.ThreadingTCPServer):
 
 def own_server() -> Any:
     """The sidecar may start after the game, and learns the ports a moment later still."""
-    for _ in range(300):
+    for _attempt in range(300):
         try:
             if (server := sdk("GET", "/gameserver"))["status"]["address"]:
                 return server

@@ -34,7 +34,7 @@ class Kubeconfig:
 
     @property
     def current_context(self) -> str | None:
-        return next((each["current-context"] for each, _ in self.documents if each.get("current-context")), None)
+        return next((each["current-context"] for each, _folder in self.documents if each.get("current-context")), None)
 
     def connection(self, context_name: str) -> Connection:
         context = self._entry("context", context_name)

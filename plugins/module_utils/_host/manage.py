@@ -91,7 +91,7 @@ def _converge(module: AnsibleModule, client: Client) -> HostResult:
 
 def _read_token(module: AnsibleModule, client: Client, account: str) -> str:
     namespace, name = module.params["namespace"], f"{account}-token"
-    for _ in polls_for(module.params["wait_timeout"], growth=1):
+    for _poll in polls_for(module.params["wait_timeout"], growth=1):
         if encoded := dig(client.get(SECRETS, namespace, name), "data", "token"):
             token = base64.b64decode(encoded).decode()
             module.no_log_values.add(token)

@@ -67,7 +67,7 @@ def end(pid: int, expected: str | None, grace_seconds: float) -> None:
             return
         with suppress(ProcessLookupError):
             os.kill(pid, number)
-        if any(identity(pid) != expected for _ in polls_for(seconds, pause=0.01, growth=1)):
+        if any(identity(pid) != expected for _poll in polls_for(seconds, pause=0.01, growth=1)):
             return
     raise ProcessError(f"process {pid} is still there {_KILL_SECONDS:g} s after SIGKILL")
 

@@ -90,7 +90,7 @@ def apply(processes: Supervisor, steps: Plan, timeout: float) -> None:
 
 
 def wait_ready(processes: Supervisor, service: Service, timeout: float) -> None:
-    for _ in polls_for(timeout, growth=1):
+    for _poll in polls_for(timeout, growth=1):
         if answers(service.address, service.health_port):
             return
         processes.require_running(service.name)

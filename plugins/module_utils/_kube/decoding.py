@@ -43,7 +43,7 @@ def reaches_a_cut(value: object) -> bool:
 def _deepest(value: object) -> list[Any]:
     """The lists and dictionaries on the last level that is kept."""
     level: list[Any] = [value] if isinstance(value, dict | list) else []
-    for _ in range(MAX_DEPTH - 1):
+    for _level in range(MAX_DEPTH - 1):
         if not level:
             break
         inner = (each.values() if isinstance(each, dict) else each for each in level)

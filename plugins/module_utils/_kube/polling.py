@@ -30,7 +30,7 @@ def polls_for(seconds: float, *, pause: float = 0.1, growth: float = 1.3) -> Ite
 def wait_until_clear(obstacle: Callable[[], str], seconds: float) -> None:
     """Waits until `obstacle` returns an empty text. If the time runs out, fails with the last text that it returned."""
     # An installation has many of these waits in a row, so the pauses stay short for longer.
-    for _ in polls_for(seconds, pause=0.05, growth=1.1):
+    for _poll in polls_for(seconds, pause=0.05, growth=1.1):
         if not (found := obstacle()):
             return
     raise MusterError(f"Gave up after {seconds:g} s: {found}")

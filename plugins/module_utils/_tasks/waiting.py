@@ -56,7 +56,7 @@ def wait_for_fleet(client: Client, fleet: Fleet, deadline: float) -> Fleet:
 
 
 def wait_for_server(client: Client, server: GameServer, deadline: float) -> GameServer:
-    for _ in polls(deadline):
+    for _poll in polls(deadline):
         server = _reread(client, GAMESERVERS, server)
         if states.state_of(server) not in states.PENDING:
             break
@@ -69,7 +69,7 @@ def wait_for_server(client: Client, server: GameServer, deadline: float) -> Game
 
 def wait_until_gone(client: Client, resource: Resource[_Shape], objects: list[_Shape], deadline: float) -> list[_Shape]:
     """Returns those that are still there at the deadline."""
-    for _ in polls(deadline):
+    for _poll in polls(deadline):
         if len(objects) == 1:
             found = [client.get(resource, *key_of(objects[0]))]
         else:
@@ -90,7 +90,7 @@ def _reread(client: Client, resource: Resource[_Shape], obj: Object) -> _Shape:
 
 def _with_fresh_status(client: Client, fleet: Fleet, serving: int) -> Fleet:
     """The next task will read the Fleet's status, which follows its servers a moment later."""
-    for _ in polls_for(_STATUS_LAG_SECONDS):
+    for _poll in polls_for(_STATUS_LAG_SECONDS):
         fleet = _reread(client, FLEETS, fleet)
         if readiness.counted_as_serving(fleet) == serving == (dig(fleet, "status", "replicas") or 0):
             break

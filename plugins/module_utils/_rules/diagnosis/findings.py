@@ -160,7 +160,7 @@ def _unschedulable(survey: Survey) -> Iterator[Finding]:
         "nodes": "Add or uncordon nodes, lower the Pods' requests, or loosen their selectors.",
     }
     for check, pods in sorted(waiting.items()):
-        problem = f"{len(pods)} Pods fit on no node ({listed([pod for pod, _ in pods])}): {pods[0][1]}"
+        problem = f"{len(pods)} Pods fit on no node ({listed([pod for pod, _reason in pods])}): {pods[0][1]}"
         yield Finding(check, ERROR, f"Namespace {survey.namespace}", problem, advice[check])
 
 

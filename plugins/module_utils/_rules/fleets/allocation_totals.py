@@ -42,7 +42,7 @@ def totals(
     total = max(retired + live, stored or 0, dig(fleet, "status", "allocations") or 0)
     fields: FleetStatus = {"totalAllocations": total, "allocations": total}
     if (total, total - live, set(counted)) != (stored, ledger.get("retired"), counted_before):
-        seen = max(position, max(map(version_of, servers), default=0))
+        seen = max([position, *map(version_of, servers)])
         fields["ledger"] = {"retired": total - live, "counted": sorted(counted), "version": str(seen)}
     return fields
 

@@ -59,7 +59,7 @@ def plan_rollout(spec: FleetSpec, active: Census, old: Sequence[Census]) -> tupl
     replicas = spec.get("replicas") or 0
     final_size = max(replicas - sum(census.matches for census in old), 0)
     if not old or dig(spec, "strategy", "type") == "Recreate":
-        return Target(final_size, None), [Target(0, RETIRING) for _ in old]
+        return Target(final_size, None), [Target(0, RETIRING) for _set in old]
 
     idle_target = max(final_size - active.matches, 0)
     ceiling = idle_target + max(_bound(spec, "maxSurge", replicas, round_up=True), 1)

@@ -27,9 +27,9 @@ class FleetView:
         self.fleet = fleet
         self.pod_of = pod_of
         self._is_usable = is_usable
-        self.active = active_set(fleet, (each for each, _ in sets))
-        self.old = sorted((each for each, _ in sets if each is not self.active), key=age_rank, reverse=True)
-        self.servers = [server for _, servers in sets for server in servers]
+        self.active = active_set(fleet, (each for each, _servers in sets))
+        self.old = sorted((each for each, _servers in sets if each is not self.active), key=age_rank, reverse=True)
+        self.servers = [server for _set, servers in sets for server in servers]
         self._servers_by_set = {name_of(each): servers for each, servers in sets}
 
     def servers_of(self, server_set: GameServerSet | None) -> list[GameServer]:

@@ -78,7 +78,7 @@ def cleaned(document: Json, resource: Resource[Object]) -> Unstructured:
     return {
         "apiVersion": resource.api_version,
         "kind": resource.kind,
-        "metadata": cast("Metadata", metadata),
+        "metadata": cast(Metadata, metadata),
         "spec": spec,
     }
 

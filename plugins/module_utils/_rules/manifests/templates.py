@@ -66,7 +66,7 @@ def problem_with_template(status: Mapping[str, object], kind: str) -> str:
     causes = [cause for cause in dig(status, "details", "causes") or () if cause.get("field")]
     if status.get("reason") == "Invalid" and causes:
         return "; ".join(f"{prefix}.{cause['field']}: {cause.get('message')}" for cause in causes)
-    _, undecodable, problem = str(status.get("message", "")).partition("cannot be handled as a Pod: ")
+    _before, undecodable, problem = str(status.get("message", "")).partition("cannot be handled as a Pod: ")
     if not undecodable:
         return ""
     return f"{prefix}: " + re.sub(r'field "(?=spec\.|metadata\.)', f'field "{prefix}.', problem)

@@ -57,7 +57,7 @@ def plan_compaction(
         elif len(empty) == limit:
             kept[name] = "max_nodes is reached"
         elif _move(host, others):
-            empty[name], targets = [server for server, _ in host.games], others
+            empty[name], targets = [server for server, _spec in host.games], others
         else:
             kept[name] = "its servers do not all fit on the other nodes in use"
     return Compaction(empty, kept)

@@ -50,7 +50,7 @@ def sidecar_image(pod: Pod) -> str | None:
 def judge_fleet(fleet: Key, sidecars: Sidecars, methods: list[str], built: int | None, target: int) -> FleetVerdict:
     """If `built` does not give the games' SDK version, they are taken to be as old as the fleet's oldest sidecar."""
     # An unknown version counts as 0, because such a sidecar may be older than any other.
-    version = built or min((version or 0 for _, version in sidecars), default=0) or None
+    version = built or min((version or 0 for _image, version in sidecars), default=0) or None
     verdicts = judge_methods(methods, version, target)
     return {
         "name": fleet[1],

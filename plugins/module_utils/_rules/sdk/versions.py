@@ -72,7 +72,7 @@ def parse_version(text: str, field: str) -> int:
 
 def sidecar_version(image: str | None, annotated: str | None) -> int | None:
     """Goes by the tag of Agones' own image where there is one, since the annotation gives the controller's version."""
-    repository, _, tag = (image or "").partition("@")[0].rpartition("/")[2].partition(":")
+    repository, _colon, tag = (image or "").partition("@")[0].rpartition("/")[2].partition(":")
     return version_in(tag if repository == "agones-sdk" and _VERSION.fullmatch(tag) else annotated or "")
 
 

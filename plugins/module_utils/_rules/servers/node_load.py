@@ -32,7 +32,7 @@ class NodeLoad:
     def fullest_first(self) -> list[list[str]]:
         """The nodes that have Ready or Allocated servers, in groups of equal load."""
         groups: dict[tuple[int, int], list[str]] = {}
-        for node in {node for node, _ in self._counts}:
+        for node in {node for node, _state in self._counts}:
             load = self._counts.get((node, states.ALLOCATED), 0), self._counts.get((node, states.READY), 0)
             groups.setdefault(load, []).append(node)
         return [groups[load] for load in sorted(groups, reverse=True)]

@@ -81,7 +81,7 @@ def _rivals(client: Client, autoscaler: FleetAutoscaler) -> list[FleetAutoscaler
 
 def _wait_until_able(client: Client, autoscaler: FleetAutoscaler, deadline: float) -> FleetAutoscaler:
     title = f"FleetAutoscaler {'/'.join(key_of(autoscaler))}"
-    for _ in polls(deadline):
+    for _poll in polls(deadline):
         if (current := client.get(FLEET_AUTOSCALERS, *key_of(autoscaler))) is None:
             raise MusterError(f"{title} was deleted during the wait.")
         if (obstacle := obstacle_of(current)) is None:

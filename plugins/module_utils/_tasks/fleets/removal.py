@@ -65,7 +65,7 @@ class FleetRemoval:
         if not self._before:
             self.deleted = True
             return
-        for _ in polls_for(_SETTLING_SECONDS):
+        for _poll in polls_for(_SETTLING_SECONDS):
             retired = len(self._retirement.retired)
             self._step()
             if self.deleted or self._client.dry_run or (self.spared and len(self._retirement.retired) == retired):
@@ -73,7 +73,7 @@ class FleetRemoval:
         raise MusterError(f"{self.title} is at 0 replicas but has not settled, so it stays. Is the controller running?")
 
     def wait(self, deadline: float) -> None:
-        if not self._before or any(self._step() for _ in polls(deadline)):
+        if not self._before or any(self._step() for _poll in polls(deadline)):
             return
         cause = f"these servers are in use: {listed(self.spared)}" if self.spared else "is the controller running?"
         raise MusterError(f"{self.title} is still there after wait_timeout; {cause}")

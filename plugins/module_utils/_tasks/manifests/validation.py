@@ -62,7 +62,7 @@ class Validator:
 
     def _definitions(self, group: str) -> Json:
         # A new CRD is served a moment before its schema is published.
-        for _ in polls_for(_PUBLISHING_SECONDS, pause=0.5, growth=1):
+        for _poll in polls_for(_PUBLISHING_SECONDS, pause=0.5, growth=1):
             try:
                 found: Json = dig(self._client.request("GET", f"/openapi/v3/{group}"), "components", "schemas") or {}
             except NotInstalledError:

@@ -110,7 +110,7 @@ class NodeCompaction:
         self._closed = list(self._plan.empty)
         for name in self._closed:
             self._editor.edit(name, partial(cordons.claim_patch, self._ours))
-        for _ in polls_for(self._ours.timeout):
+        for _poll in polls_for(self._ours.timeout):
             if not (blocker := self._pass(floor) or self._unplaced(before)):
                 return
         # A replacement that still waits for a node must find these nodes open.
@@ -136,7 +136,7 @@ class NodeCompaction:
             else:
                 freed.append(name)
         self._freed = freed
-        step, _ = retire_step(self._retirement, servers, floor)
+        step, _taken = retire_step(self._retirement, servers, floor)
         if step.held:
             return f"min_ready holds {listed(step.held)} ({'; '.join(step.reasons)})"
         return f"the Pods of {listed(pods)} have not exited" if pods else ""

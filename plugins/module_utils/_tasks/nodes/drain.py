@@ -101,14 +101,14 @@ class NodeDrain:
         # Check mode stores nothing, so its one write must show the cordon too.
         self._edit(lambda node: cordons.close_patch(node, ours, cordon=self._client.dry_run))
         wait = wait and not self._client.dry_run
-        for _ in polls_for(ours.deadline - time.time() if wait else 0):
+        for _poll in polls_for(ours.deadline - time.time() if wait else 0):
             self._pass(ours, floor)
             if self._drained:
                 return
         # A node that was empty at the start may have an old deadline. No match was told of it, so it forces nothing.
         if force_timeout is not None and occupied and (wait or time.time() >= ours.deadline):
             self._retirement.force = True
-            for _ in polls_for(force_timeout if wait else 0):
+            for _poll in polls_for(force_timeout if wait else 0):
                 self._pass(ours, Floor(0))
                 if self._drained:
                     return
@@ -116,7 +116,11 @@ class NodeDrain:
             raise MusterError(f"Node {self._name} is not drained at the deadline, and stays closed. {self._blockers()}")
 
     def open(self, maintenance_id: str | None, deadline: float | None) -> None:
-        if deadline and cordons.open_patch(self.node) and not any(is_healthy(self._read()) for _ in polls(deadline)):
+        if (
+            deadline
+            and cordons.open_patch(self.node)
+            and not any(is_healthy(self._read()) for _poll in polls(deadline))
+        ):
             raise MusterError(
                 f"Node {self._name} is not Ready after wait_timeout, and stays closed. Is its kubelet up?"
             )

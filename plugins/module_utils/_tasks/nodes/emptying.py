@@ -110,7 +110,7 @@ def _stranded(client: Client, servers: list[GameServer], emptied: set[str]) -> s
             del nodes[name]
     problems = {key_of(each): node_problem(each, nodes[node_of(each)]) for each in servers if node_of(each) in nodes}
     tainted = {key_of(each): each for each in servers if problems.get(key_of(each)) is NodeProblem.TAINTED}
-    for namespace in {namespace for namespace, _ in tainted}:
+    for namespace in {namespace for namespace, _name in tainted}:
         for pod in client.list(PODS, namespace, labels=_GAME_PODS):
             if (server := tainted.get(key_of(pod))) and pod_fits_node(server, pod, nodes[node_of(server)]):
                 del problems[key_of(pod)]

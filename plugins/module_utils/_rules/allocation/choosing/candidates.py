@@ -188,7 +188,7 @@ class Candidates:
             return self._rank(query, groups[0]).names(rng)
         self._rankings.note_miss(query, groups[0])
         ordered = self._order.of(query, groups[0], lambda keys: self._matching(query, keys.intersection(*groups)), rng)
-        return (name for _, name in ordered)
+        return (name for _rank, name in ordered)
 
     def _matching(self, query: Query, keys: set[Key]) -> set[Key]:
         """Cuts down `keys`, which have all the query's terms, to the offered servers that match it."""

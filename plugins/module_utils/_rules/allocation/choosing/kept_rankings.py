@@ -24,7 +24,7 @@ class KeptRankings:
         self._rankings: OrderedDict[Query, tuple[Ranking, list[Key]]] = OrderedDict()
 
     def __iter__(self) -> Iterator[Ranking]:
-        return (ranking for ranking, _ in self._rankings.values())
+        return (ranking for ranking, _unplaced in self._rankings.values())
 
     def use(self, query: Query) -> Ranking | None:
         """The query's ranking if it is complete. Each use builds a little of it, so that none stalls other callers."""

@@ -78,7 +78,7 @@ class LazyOrder:
     def _sorted(self, query: Query, keys: set[Key], priorities: tuple[Priority, ...]) -> Iterator[Key]:
         """By priorities, and then by name."""
         if not priorities:
-            heap = [name for _, name in keys]
+            heap = [name for _key, name in keys]
             heapify(heap)
             while heap:
                 yield query.namespace, heappop(heap)

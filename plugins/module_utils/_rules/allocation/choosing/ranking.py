@@ -87,7 +87,7 @@ class Ranking:
     def names(self, rng: random.Random) -> Iterator[str]:
         self._reorder_nodes()
         shuffled = not self._query.packed and not self._query.priorities
-        for *_, node in self._node_order:
+        for *_rank, node in self._node_order:
             members = self._members[node]
             start = rng.randrange(len(members)) if shuffled else 0
             for position in range(start - len(members), start):
