@@ -13,6 +13,7 @@ from muster.allocator.errors import HTTP_STATUS, Code
 from muster.allocator.service import serve
 from muster.allocator.settings import Certificate, Settings
 from muster.service import flags
+from muster.service.logs import Level
 from muster.service.runtime import run_service
 
 
@@ -25,6 +26,7 @@ def allocator(
     health_port: flags.HealthPort = 8080,
     tls_cert: Annotated[Path | None, Option(help="The server's certificate chain. Reloaded on change.")] = None,
     tls_key: Annotated[Path | None, Option(help="Its private key.")] = None,
+    tls_endorsements: Annotated[Path | None, Option(help="A folder of certificates that vouch for its issuer.")] = None,
     client_ca: Annotated[Path | None, Option(help="Issuers of client certificates: a file or a folder.")] = None,
     disable_mtls: Annotated[bool, Option("--disable-mtls", help="Let anyone allocate, over TLS.")] = False,
     disable_tls: Annotated[bool, Option("--disable-tls", help="Let anyone allocate, in plain text.")] = False,
@@ -40,6 +42,7 @@ def allocator(
     max_writes: Annotated[int, Option(min=1, max=128, help="Writes sent to the API server at once.")] = 16,
     lease_seconds: Annotated[int, Option(min=2, help="How long the others wait for a silent leader.")] = 3,
     drain_seconds: Annotated[float, Option(min=0, help="After SIGTERM, serve this long while not ready.")] = 0,
+    log_level: flags.LogLevel = Level.INFO,
 ) -> None:
     """Serve the allocation API. Of several replicas one decides, and the others forward to it."""
     if not disable_tls and not disable_mtls and not client_ca:
@@ -53,6 +56,7 @@ def allocator(
         ports=frozenset({http_port, grpc_port or http_port}),
         health_port=health_port,
         certificate=None if disable_tls else _certificate(tls_cert, tls_key, "--tls"),
+        endorsements=tls_endorsements,
         client_ca=None if disable_mtls else client_ca,
         api_port=api_port,
         api_certificate=_certificate(api_tls_cert, api_tls_key, "--api-tls") if api_port else None,
@@ -64,7 +68,7 @@ def allocator(
         lease_seconds=lease_seconds,
         drain_seconds=drain_seconds,
     )
-    run_service("allocator", partial(serve, settings))
+    run_service("allocator", partial(serve, settings), log_level.number)
 
 
 def _certificate(chain: Path | None, key: Path | None, prefix: str) -> Certificate:

@@ -2,6 +2,8 @@
 
 from enum import IntEnum
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import NO_SERVER
+
 
 class Code(IntEnum):
     UNKNOWN = 2
@@ -39,6 +41,13 @@ HTTP_STATUS = {
 
 NOTHING_ALLOCATED = "; nothing was allocated"
 """Ends the message of a failure that certainly took no server. Other clusters read it, so it must not change."""
+
+
+def remote_code(number: int, message: str | None) -> Code:
+    """The meaning of another allocator's error. That allocator may be set to say "no server" with any code."""
+    if (message or "").endswith(NO_SERVER):
+        return Code.RESOURCE_EXHAUSTED
+    return Code(number) if number in set(Code) else Code.UNKNOWN
 
 
 class AllocationError(Exception):

@@ -20,6 +20,7 @@ class Settings:
     ports: frozenset[int]
     health_port: int
     certificate: Certificate | None
+    endorsements: Path | None
     client_ca: Path | None
     api_port: int | None
     api_certificate: Certificate | None

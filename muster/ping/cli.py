@@ -10,6 +10,7 @@ from typer import Option
 from muster.ping.echo import Echo
 from muster.service import flags
 from muster.service.http import health_app, serving
+from muster.service.logs import Level
 from muster.service.runtime import StartError, run_service
 
 
@@ -20,6 +21,7 @@ def ping(
     health_port: flags.HealthPort = 8080,
     http_response: Annotated[str, Option(help="The body of every HTTP reply.")] = "ok",
     udp_rate_limit: Annotated[int, Option(min=1, help="Packets echoed per second to one address and port.")] = 20,
+    log_level: flags.LogLevel = Level.INFO,
 ) -> None:
     """Answer HTTP requests and echo UDP packets."""
 
@@ -39,7 +41,7 @@ def ping(
             async with serving(app, address, http_port), serving(health_app(lambda: True), address, health_port):
                 await stopping.wait()
 
-    run_service("ping", serve)
+    run_service("ping", serve, log_level.number)
 
 
 def main(arguments: list[str]) -> None:

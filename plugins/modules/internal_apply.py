@@ -11,6 +11,7 @@ short_description: Private to the control_plane role; applies its objects
 description:
   - Applies objects in order, by server-side apply. Waits for CRDs, Deployments and APIServices to work.
   - Refuses a CRD that would drop stored fields, and rolls back Deployments that do not become healthy.
+  - In check mode, also asks whether the namespace would admit the Pods of each changed Deployment.
 author: The Muster authors (!UNKNOWN)
 extends_documentation_fragment:
   - muster.agones.common.internal
@@ -32,7 +33,7 @@ options:
     choices: [base, services]
     default: base
   prune:
-    description: Afterwards, delete the part's other Deployments, Services, disruption budgets and APIServices.
+    description: Afterwards, delete the part's other objects, of the kinds that the part V(services) can have.
     type: bool
     default: false
   until_refused:

@@ -1,6 +1,7 @@
 """Chooses a server from an index of the cluster's servers, and answers once the allocation is stored."""
 
 import asyncio
+import logging
 import random
 import time
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.re
     is_answer_to,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import (
+    NO_SERVER,
     AllocationResult,
     allocation_result,
 )
@@ -37,6 +39,8 @@ from muster.allocator.turns import Turns
 from muster.kube import ApiError, Cache, Client
 from muster.kube.trim import node_essentials, server_without_spec
 from muster.service.shares import Shares
+
+log = logging.getLogger(__name__)
 
 MAX_IN_PROGRESS = 128
 
@@ -189,7 +193,8 @@ class Decider:
             if refused and (server is None or len(refused) >= _MAX_REFUSED_WRITES):
                 raise refused.popitem()[1]
             if server is None and caught_up:
-                raise AllocationError(Code.RESOURCE_EXHAUSTED, "there is no available GameServer to allocate")
+                log.debug("no server matches a request in the namespace %s", request.namespace)
+                raise AllocationError(Code.RESOURCE_EXHAUSTED, NO_SERVER)
             if server is None:
                 await self._freshness.catch_up(request)
                 await self._writer.settled(request)

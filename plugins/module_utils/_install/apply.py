@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterable
 from functools import partial
 from typing import TypedDict, cast
 
@@ -11,13 +12,26 @@ from ansible.module_utils.basic import AnsibleModule
 from .._kube.client import Client
 from .._kube.polling import wait_until_clear
 from .._rules.errors import InvalidError, MusterError
+from .._rules.install.admission import admission_problem, sample_pod
 from .._rules.install.diffs import settings_of, without_secrets
 from .._rules.install.dropped_fields import lost_fields
-from .._rules.install.objects import API_TLS_SECRET, CRDS, PART_LABEL, SERVICE_KINDS, condition, locate, title
-from .._rules.kube.api_errors import ApiError, NotFoundError, NotInstalledError, RejectedError
+from .._rules.install.objects import (
+    ADD_ON_KINDS,
+    API_TLS_SECRET,
+    CRDS,
+    NETWORK_POLICIES,
+    PART_LABEL,
+    PRIORITY_CLASSES,
+    SERVICE_KINDS,
+    condition,
+    locate,
+    resource_of,
+    title,
+)
+from .._rules.kube.api_errors import ApiError, NotFoundError, NotInstalledError, RefusedError, RejectedError
 from .._rules.kube.objects import dig, is_deleting, key_of, name_of
 from .._rules.kube.patches import merged
-from .._rules.kube.resources import SECRETS, Resource
+from .._rules.kube.resources import PODS, SECRETS, Resource
 from .._rules.kube.shapes import Object, Unstructured
 from .._tasks.results import Result, titled_diff
 from .._tasks.runner import reporting
@@ -48,15 +62,19 @@ class ApplyResult(Result):
 def apply_objects(module: AnsibleModule, client: Client) -> ApplyResult:
     params: ApplyOptions = module.params
     installer = Installer(client, params["part"], params["wait_timeout"])
-    objects = _parse(params["manifests"])
+    objects = parse_manifests(params["manifests"])
 
     def report() -> ApplyResult:
         return {"changed": bool(installer.changes), "applied": list(installer.changes)}
 
     with reporting(report):
+        installer.check(objects)
+        if params["prune"]:
+            # A policy that was turned off might keep the services from becoming healthy.
+            installer.prune([NETWORK_POLICIES], objects)
         installer.install(objects)
         if params["prune"]:
-            installer.prune(objects)
+            installer.prune(SERVICE_KINDS, objects)
         if params["until_refused"] and not client.dry_run:
             wait_until_clear(partial(_unless_refused, client, params["until_refused"]), params["wait_timeout"])
     # Writing the CRDs out as YAML is slow, so it happens only if Ansible will show the diff.
@@ -73,26 +91,35 @@ class Installer:
         self.changes: dict[str, tuple[dict[str, object], dict[str, object]]] = {}
         """The settings of each changed object before and after, by its title."""
 
+    def check(self, objects: list[Unstructured]) -> None:
+        """Only reads. Refuses a kind that the cluster lacks, and a CRD that would drop stored fields."""
+        for obj in objects:
+            if obj["kind"] == CRDS.kind:
+                self._refuse_losses(obj)
+            elif resource_of(obj) in ADD_ON_KINDS:
+                self._require_crd(resource_of(obj))
+
     def install(self, objects: list[Unstructured]) -> None:
         """Applies the objects in order. After a run of CRDs, Deployments or APIServices, waits until they work."""
-        for crd in objects:
-            if crd["kind"] == CRDS.kind:
-                self._refuse_losses(crd)
         for kind, group in itertools.groupby(objects, lambda obj: obj["kind"]):
             batch = list(group)
             for obj in batch:
                 self._apply(obj)
+                if self._client.dry_run and kind == "Deployment" and title(obj) in self.changes:
+                    self._try_pod(obj)
             if self._client.dry_run:
                 continue
             if kind == "Deployment":
                 self._roll_out(batch)
-            elif state := {CRDS.kind: "Established", "APIService": "Available"}.get(kind):
-                for obj in batch:
-                    wait_until_clear(partial(self._lacks, obj, state), self._seconds)
+            for obj in batch:
+                if kind == CRDS.kind:
+                    wait_until_clear(partial(self._lacks, obj, "Established"), self._seconds)
+                elif kind == "APIService":
+                    self._wait_or_withdraw(obj)
 
-    def prune(self, kept: list[Unstructured]) -> None:
+    def prune(self, kinds: Iterable[Resource[Object]], kept: list[Unstructured]) -> None:
         titles = set(map(title, kept))
-        for obj in marked(self._client, SERVICE_KINDS, self._part):
+        for obj in marked(self._client, kinds, self._part):
             if title(obj) not in titles and self._client.delete(*locate(obj)):
                 self.changes[title(obj)] = settings_of(obj), {}
 
@@ -131,6 +158,35 @@ class Installer:
         found = condition(self._client.get(*locate(obj)), state)
         return "" if found.get("status") == "True" else f"{title(obj)} is not {state}. {found.get('message', '')}"
 
+    def _wait_or_withdraw(self, api: Unstructured) -> None:
+        try:
+            wait_until_clear(partial(self._lacks, api, "Available"), self._seconds)
+        except MusterError as error:
+            # An APIService that does not answer keeps Kubernetes from deleting any namespace.
+            if title(api) not in self.changes or dig(self.changes[title(api)][0], "metadata", "labels", PART_LABEL):
+                raise
+            self._client.delete(*locate(api))
+            advice = "It was removed again. Set control_plane_allocation_api=false to do without it."
+            raise MusterError(f"{error}\n{advice}") from None
+
+    def _try_pod(self, deployment: Unstructured) -> None:
+        """Admission judges Pods and not their Deployment, so a dry run of the Deployment alone proves little."""
+        pod = sample_pod(deployment)
+        priority = pod["spec"].get("priorityClassName")
+        if priority and not self._client.get(PRIORITY_CLASSES, None, priority):
+            del pod["spec"]["priorityClassName"]
+        try:
+            self._client.create(PODS, key_of(deployment)[0], pod, dry_run=True)
+        except (RefusedError, NotFoundError) as error:
+            if problem := admission_problem(deployment, str(error)):
+                raise MusterError(problem) from None
+
+    def _require_crd(self, resource: Resource[Unstructured]) -> None:
+        name = f"{resource.plural}.{resource.api_version.partition('/')[0]}"
+        if not self._client.get(CRDS, None, name):
+            project, setting = ADD_ON_KINDS[resource]
+            raise MusterError(f"{setting} needs the CRD {name}. Install {project}, or turn that setting off.")
+
     def _roll_out(self, batch: list[Unstructured]) -> None:
         try:
             deployments.wait_until_healthy(self._client, batch, self._seconds)
@@ -165,7 +221,7 @@ class Installer:
                     )
 
 
-def _parse(manifests: list[str]) -> list[Unstructured]:
+def parse_manifests(manifests: list[str]) -> list[Unstructured]:
     import yaml
 
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -185,7 +241,7 @@ def _as_text(settings: dict[str, object]) -> str:
 
 
 def _unless_refused(client: Client, probe: Probe) -> str:
-    resource, namespace, _ = locate(probe["definition"])
+    resource, namespace, _name = locate(probe["definition"])
     try:
         client.create(resource, namespace, probe["definition"], dry_run=True)
     except RejectedError as error:

@@ -24,6 +24,12 @@ control_plane_client_cas: []
 control_plane_certificate_generation: 1
 control_plane_certificate_renew_days: 30
 control_plane_certificate_overlap_days: 30
+control_plane_certificate_issuer: {}
+control_plane_tls_secret: ""
+control_plane_client_ca_secret: ""
+control_plane_api_tls_secret: ""
+control_plane_api_annotations: {}
+control_plane_api_ca_injected: false
 
 control_plane_image_pull_policy: IfNotPresent
 control_plane_image_pull_secrets: []

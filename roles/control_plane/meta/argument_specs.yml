@@ -137,10 +137,42 @@ argument_specs:
           description: How many days a replaced authority stays trusted, from 0 to 365.
           type: int
           default: 30
+        control_plane_certificate_issuer:
+          description:
+            - A cert-manager issuer, as C(name) and optionally C(kind) (by default C(Issuer)) and C(group).
+            - The role then creates Certificates for the allocator and the APIService, unless you supply their own.
+          type: dict
+          default: {}
+        control_plane_tls_secret:
+          description: >-
+            A Secret in the control plane's namespace, with the allocator's C(tls.crt), C(tls.key) and optionally
+            C(ca.crt). The role waits for it and never writes it.
+          type: str
+          default: ""
+        control_plane_client_ca_secret:
+          description:
+            - A Secret there whose C(*.crt) and C(*.pem) entries are the only trusted issuers of client certificates.
+            - The role waits for it and never writes it. It needs O(control_plane_client_pairs=false).
+          type: str
+          default: ""
+        control_plane_api_tls_secret:
+          description: >-
+            A Secret there with C(tls.crt), C(tls.key) and C(ca.crt) for the name
+            C(muster-allocation-api.NAMESPACE.svc), which the API server calls. The role waits for it and never writes it.
+          type: str
+          default: ""
+        control_plane_api_annotations:
+          description: Annotations for the APIService, such as those of a CA injector.
+          type: dict
+          default: {}
+        control_plane_api_ca_injected:
+          description: Whether an injector keeps the APIService's C(caBundle) for O(control_plane_api_tls_secret).
+          type: bool
+          default: false
         control_plane_allocation_api:
           description:
             - Whether to serve C(GameServerAllocation) through the Kubernetes API.
-            - The API server must be able to reach the allocator's Pods on port 8444.
+            - The API server must be able to reach the allocator's Pods on their port C(api), by default 8444.
           type: bool
           default: true
         control_plane_controller_lease_seconds:
@@ -262,6 +294,7 @@ argument_specs:
                       controller, 8121 for the allocator and 8130 for the ping service.
                     - The allocator also has C(allocation) (8443), C(api) (8444) and C(peers) (8445), and the ping service
                       C(ping) (8081).
+                    - Give the allocator a port C(grpc) to open a second one that does the same as C(allocation).
                   type: dict
             allocator:
               description: The allocator's Pods.

@@ -71,11 +71,14 @@ __control_plane_sdk_rules:
 __control_plane_labels:
   app.kubernetes.io/part-of: muster
 
-# With these labels, the Services that Agones' chart made reach Muster's Pods after a takeover.
+# With these labels, the Services that Agones' chart made reach Muster's Pods after a takeover, and its dashboards
+# find them.
 __control_plane_agones_labels:
   controller:
+    app: agones
     agones.dev/role: controller
   allocator:
+    app: agones
     multicluster.agones.dev/role: allocator
 
 __control_plane_resources:
@@ -115,6 +118,28 @@ __control_plane_mounts: >-
        [control_plane_allocator_security]
      + (['muster-allocation-api-tls'] if __control_plane_has_api else []) }}
 
+# The Secrets that cert-manager is to keep, by the folder that each fills. Another issuer gets Secrets of other names,
+# so that the change is a rollout.
+__control_plane_issued: >-
+  {{ dict([['allocator-tls', 'muster-allocator-' ~ __control_plane_issuer_id],
+           ['muster-allocation-api-tls', 'muster-allocation-api-' ~ __control_plane_issuer_id]]
+          | selectattr(0, 'in', __control_plane_mounts if control_plane_certificate_issuer else [])
+          | rejectattr(0, 'in', __control_plane_kept)
+          | rejectattr(0, 'in', ['allocator-tls'] if control_plane_tls_cert is defined else [])) }}
+__control_plane_issuer_id: "{{ (control_plane_certificate_issuer | to_json(sort_keys=true) | hash('sha256'))[:8] }}"
+__control_plane_kept: >-
+  {{ dict([['allocator-tls', control_plane_tls_secret], ['allocator-client-ca', control_plane_client_ca_secret],
+           ['muster-allocation-api-tls', control_plane_api_tls_secret]]
+          | selectattr(0, 'in', __control_plane_mounts) | selectattr(1)) }}
+# Any other folder is filled from the Secret of its own name.
+__control_plane_mount_sources: "{{ __control_plane_issued | combine(__control_plane_kept) }}"
+__control_plane_api_annotations: >-
+  {{ ({'muster/ca-injected': 'true', 'cert-manager.io/inject-ca-from':
+         control_plane_namespace ~ '/' ~ __control_plane_issued['muster-allocation-api-tls']}
+      if 'muster-allocation-api-tls' in __control_plane_issued
+      else {'muster/ca-injected': 'true'} if control_plane_api_ca_injected | bool else {})
+     | combine(control_plane_api_annotations) }}
+
 __control_plane_server_names: >-
   {{ (['localhost', '127.0.0.1', '::1']
       + (['muster-allocator.' ~ control_plane_namespace] | product(['', '.svc', '.svc.cluster.local']) | map('join')
@@ -128,6 +153,22 @@ __control_plane_host_ports: >-
      | map('dict2items') | flatten | rejectattr('key', 'eq', 'udp_port') | map(attribute='value') | map('int') }}
 __control_plane_host_api_ports: >-
   {{ control_plane_host_allocators | selectattr('api_port', 'defined') | map(attribute='api_port') }}
+
+# The nested variables with their defaults filled in. _rules/install/layout/whole.py has the shape.
+__control_plane_layout: "{{ __control_plane_layout_variables | muster.agones.internal_layout }}"
+__control_plane_layout_variables:
+  runtime: "{{ control_plane_runtime }}"
+  game_namespaces: "{{ control_plane_game_namespaces }}"
+  port_ranges: "{{ control_plane_port_ranges }}"
+  allocator_security: "{{ control_plane_allocator_security }}"
+  allocator_service_type: "{{ control_plane_allocator_service_type }}"
+  ping_service_type: "{{ control_plane_ping_service_type }}"
+  ping_replicas: "{{ control_plane_ping_replicas | int }}"
+  pods: "{{ control_plane_pods }}"
+  services: "{{ control_plane_services }}"
+  service_accounts: "{{ control_plane_service_accounts }}"
+  monitoring: "{{ control_plane_monitoring }}"
+  network_policies: "{{ control_plane_network_policies }}"
 
 # The mistakes that the argument specs cannot express. Python judges them, by the rules that the services use.
 __control_plane_problems: "{{ __control_plane_settings | muster.agones.internal_settings_problems }}"
@@ -147,12 +188,14 @@ __control_plane_settings:
     controller_lease_seconds: "{{ control_plane_controller_lease_seconds | int }}"
     allocator_lease_seconds: "{{ control_plane_allocator_lease_seconds | int }}"
     ping_replicas: "{{ control_plane_ping_replicas | int }}"
+    ping_udp_rate_limit: "{{ control_plane_ping_udp_rate_limit | int }}"
     certificate_renew_days: "{{ control_plane_certificate_renew_days | int }}"
     certificate_overlap_days: "{{ control_plane_certificate_overlap_days | int }}"
   wait_timeout: "{{ control_plane_wait_timeout | int }}"
   allocator_security: "{{ control_plane_allocator_security }}"
   allocator_names: "{{ control_plane_allocator_names }}"
   client_cas: "{{ control_plane_client_cas }}"
+  client_ca_secret: "{{ control_plane_client_ca_secret }}"
   client_pairs: "{{ control_plane_client_pairs | bool }}"
   image_pull_secrets: "{{ control_plane_image_pull_secrets }}"
   uninstall_keep_servers: "{{ control_plane_uninstall_keep_servers | bool }}"
@@ -162,8 +205,20 @@ __control_plane_settings:
   host_api_name: "{{ control_plane_host_api_name }}"
   host_api_ports: "{{ __control_plane_host_api_ports }}"
   host_ports: "{{ __control_plane_host_ports }}"
+  annotations:
+    allocator_service_annotations: "{{ control_plane_allocator_service_annotations }}"
+    api_annotations: "{{ control_plane_api_annotations }}"
+  layout: "{{ __control_plane_layout_variables }}"
 
 __control_plane_api: "{{ query('ansible.builtin.template', *__control_plane_api_templates) }}"
 __control_plane_api_templates: "{{ query('ansible.builtin.fileglob', role_path ~ '/templates/api/*.yml.j2') | sort }}"
 __control_plane_access_templates: >-
   {{ query('ansible.builtin.fileglob', role_path ~ '/templates/access/*.yml.j2') | sort }}
+
+# A run deletes the objects of the part `services` that are not among these.
+__control_plane_service_manifests: >-
+  {{ query('ansible.builtin.template', *(
+       ['monitoring.yml.j2']
+       + (['cluster/network-policies.yml.j2', 'cluster/services.yml.j2', 'cluster/deployments.yml.j2']
+          if control_plane_runtime == 'cluster' else [])
+       + (['allocation-api.yml.j2'] if __control_plane_has_api and __control_plane_started else []))) }}

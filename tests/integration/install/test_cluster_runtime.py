@@ -25,6 +25,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
 )
 from tests.support.clusters.api import Api
 from tests.support.fleets import fleet, gameserver
+from tests.support.install.limits import limit_resources
 from tests.support.install.playbooks import Operator, installed
 from tests.support.modules import run_module
 from tests.support.servers import set_state, state_now
@@ -62,9 +63,10 @@ def test_install_roll_back_and_uninstall(bare):
     assert not api.list(CRDS, None)
     assert not api.get(NAMESPACES, None, SYSTEM)
 
-    # The API server admits the Pods under its strictest standard.
+    # The API server admits the Pods under its strictest standard, a quota and a LimitRange.
     restricted = {"pod-security.kubernetes.io/enforce": "restricted"}
     api.create(NAMESPACES, None, {"metadata": {"name": SYSTEM, "labels": restricted}})
+    limit_resources(api, SYSTEM)
     operator.variables["allocation_api"] = False
     assert operator.succeeds("install") == 3
     assert images(api) == ["example.com/muster:1"] * 5

@@ -34,11 +34,16 @@ MISTAKES = {
     "allocator_lease_seconds": ("301", "must be from 2 to 300"),
     "wait_timeout": (0, "must be 1 or more"),
     "host_address": ("", "must be an address"),
+    "host_peer_address": ("[::1]", "write an IPv6 address without brackets"),
+    "ping_udp_rate_limit": (0, "must be from 1 to 1000000"),
+    "services": ("LoadBalancer", "must be a mapping"),
+    "api_annotations": ({"a b": "c"}, "key 'a b' is not valid"),
 }
 CASES = {
     **{name: {"control_plane_port_ranges": ranges} for name, (ranges, _) in RANGES.items()},
     **{name: {f"control_plane_{name}": value} for name, (value, _) in MISTAKES.items()},
     "leaving": {"control_plane_port_ranges": RANGES["inside"][0], "__control_plane_purpose": "uninstall"},
+    "leaving_pods": {"control_plane_pods": {"ping": {"env": "A"}}, "__control_plane_purpose": "uninstall"},
     "port_twice": {"control_plane_host_pings": [{"http_port": 8110, "udp_port": 8120, "health_port": 8130}]},
 }
 LEASES = {"control_plane_controller_lease_seconds": 20, "control_plane_allocator_lease_seconds": "7"}
@@ -76,8 +81,8 @@ def test_the_role_and_the_controller_agree_on_port_ranges(problems, case, tmp_pa
     assert [line.startswith("control_plane_port_ranges") for line in problems[case]] == [True] * (not valid)
 
 
-def test_overlapping_ranges_do_not_stand_in_the_way_of_an_uninstall(problems):
-    assert problems["leaving"] == []
+def test_settings_that_an_uninstall_does_not_use_do_not_stand_in_its_way(problems):
+    assert problems["leaving"] == problems["leaving_pods"] == []
 
 
 @pytest.mark.parametrize("variable", MISTAKES)

@@ -8,6 +8,7 @@ import grpc
 from google.protobuf.json_format import ParseDict
 from grpc.experimental.gevent import init_gevent
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import NO_SERVER
 from muster.allocator.proto.allocation_pb2 import AllocationRequest, AllocationResponse
 from muster.loadtest.calls.doors.request import Reply, Request
 from muster.loadtest.recording.evidence import Outcome
@@ -47,7 +48,7 @@ class GrpcDoor:
         try:
             server = self._allocate(message, timeout=CALL_TIMEOUT_SECONDS).gameServerName
         except grpc.RpcError as error:
-            if error.code() is grpc.StatusCode.RESOURCE_EXHAUSTED:
+            if error.code() is grpc.StatusCode.RESOURCE_EXHAUSTED or (error.details() or "").endswith(NO_SERVER):
                 return Reply(Outcome.REFUSED)
             return Reply.failure(f"{error.code().name}: {error.details()}")
         return Reply(Outcome.ALLOCATED, server) if server else Reply.failure("OK: no gameServerName in the reply")

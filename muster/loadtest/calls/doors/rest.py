@@ -7,6 +7,7 @@ import orjson
 from locust.contrib.fasthttp import FastHttpSession
 from locust.event import EventHook
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import NO_SERVER
 from muster.loadtest.calls.doors.request import Reply, Request
 from muster.loadtest.recording.evidence import Outcome
 from muster.loadtest.settings import CALL_TIMEOUT_SECONDS
@@ -43,7 +44,8 @@ class RestDoor:
         if status == HTTPStatus.OK and server and isinstance(server, str):
             return Reply(Outcome.ALLOCATED, server)
         # A proxy's rate limit is a 429 too, but says nothing of capacity.
-        if status == HTTPStatus.TOO_MANY_REQUESTS and body.get("code") == _RESOURCE_EXHAUSTED:
+        is_exhausted = status == HTTPStatus.TOO_MANY_REQUESTS and body.get("code") == _RESOURCE_EXHAUSTED
+        if is_exhausted or str(body.get("message")).endswith(NO_SERVER):
             return Reply(Outcome.REFUSED)
         if status:
             return Reply.failure(f"HTTP {status}: {body.get('message', 'no gameServerName in the reply')}")

@@ -13,6 +13,9 @@ from ..servers import states
 UNALLOCATED = "UnAllocated"
 CONTENTION = "Contention"
 
+NO_SERVER = "there is no available GameServer to allocate"
+"""Ends the allocator's refusal when no server matches, in Agones too. Its code is a setting, so clients read this."""
+
 
 class ServerMetadata(TypedDict):
     labels: dict[str, str]

@@ -41,6 +41,17 @@ CLUSTER_ROLES = resource_for("rbac.authorization.k8s.io/v1", "ClusterRole")
 CLUSTER_ROLE_BINDINGS = resource_for("rbac.authorization.k8s.io/v1", "ClusterRoleBinding")
 ROLES = resource_for("rbac.authorization.k8s.io/v1", "Role")
 ROLE_BINDINGS = resource_for("rbac.authorization.k8s.io/v1", "RoleBinding")
+CONFIG_MAPS = resource_for("v1", "ConfigMap")
+NETWORK_POLICIES = resource_for("networking.k8s.io/v1", "NetworkPolicy")
+PRIORITY_CLASSES = resource_for("scheduling.k8s.io/v1", "PriorityClass")
+SERVICE_MONITORS = resource_for("monitoring.coreos.com/v1", "ServiceMonitor")
+PROMETHEUS_RULES = resource_for("monitoring.coreos.com/v1", "PrometheusRule")
+
+# The kinds that another project's CRDs define, each with that project and the setting that asks for the kind.
+ADD_ON_KINDS: Final = {
+    SERVICE_MONITORS: ("the Prometheus Operator", "control_plane_monitoring.service_monitors"),
+    PROMETHEUS_RULES: ("the Prometheus Operator", "control_plane_monitoring.alert_rules"),
+}
 
 WEBHOOK_KINDS: Final = tuple(
     resource_for("admissionregistration.k8s.io/v1", f"{kind}WebhookConfiguration")
@@ -48,12 +59,12 @@ WEBHOOK_KINDS: Final = tuple(
 )
 
 # Both lists are in the order in which an uninstall removes the objects.
-SERVICE_KINDS: Final = (API_SERVICES, DEPLOYMENTS, SERVICES, BUDGETS)
+SERVICE_KINDS: Final = (*ADD_ON_KINDS, API_SERVICES, DEPLOYMENTS, SERVICES, BUDGETS, NETWORK_POLICIES, CONFIG_MAPS)
 BASE_KINDS: Final = (
     resource_for("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding"),
     resource_for("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy"),
     resource_for("flowcontrol.apiserver.k8s.io/v1", "FlowSchema"),
-    resource_for("scheduling.k8s.io/v1", "PriorityClass"),
+    PRIORITY_CLASSES,
     SECRETS,
     BUDGETS,
     ROLE_BINDINGS,

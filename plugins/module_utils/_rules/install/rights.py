@@ -32,7 +32,6 @@ def needed_rights(purpose: str) -> list[Right]:
             ("get create patch", (*own, resources.NAMESPACES)),
             ("delete", installed.SERVICE_KINDS + (installed.WEBHOOK_KINDS if purpose == "takeover" else ())),
             ("bind escalate", (installed.CLUSTER_ROLES, installed.ROLES)),
-            ("create", (installed.resource_for("v1", "ConfigMap"),)),
             ("list", (resources.ALLOCATION_POLICIES,)),
         ]
     if purpose == "upgrade":

@@ -9,8 +9,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TypedDict
 
 from ..errors import InvalidError
-from ..kube.syntax import check_namespace
+from ..kube.syntax import check_annotations, is_dns_label
 from ..servers.ports import check_ranges
+from .layout.whole import LayoutVariables, read_layout
 
 _PREFIX = "control_plane_"
 _LABEL_ADVICE = "use at most 63 lower-case letters, digits and inner hyphens"
@@ -22,6 +23,7 @@ _LIMITS = {
     "controller_lease_seconds": (2, 300),
     "allocator_lease_seconds": (2, 300),
     "ping_replicas": (0, 100),
+    "ping_udp_rate_limit": (1, 1_000_000),
     "certificate_renew_days": (1, 364),
     "certificate_overlap_days": (0, 365),
 }
@@ -41,6 +43,7 @@ class RoleSettings(TypedDict):
     allocator_security: str
     allocator_names: Sequence[object]
     client_cas: Sequence[object]
+    client_ca_secret: str
     client_pairs: bool
     image_pull_secrets: Sequence[object]
     uninstall_keep_servers: bool
@@ -50,14 +53,21 @@ class RoleSettings(TypedDict):
     host_api_name: str
     host_api_ports: Sequence[object]
     host_ports: Sequence[int]
+    annotations: Mapping[str, object]
+    layout: LayoutVariables
 
 
 def settings_problems(settings: RoleSettings) -> list[str]:
     """One line for each mistake. Each line starts with the name of the variable."""
-    starts_controller = settings["started"] and settings["purpose"] not in ("uninstall", "leave")
-    problems = (
+    installs = settings["purpose"] not in ("uninstall", "leave")
+    basics = (
         *_namespace_problems(settings),
-        *_port_range_problems(settings["port_ranges"], starts_controller=starts_controller),
+        *_port_range_problems(settings["port_ranges"], starts_controller=installs and settings["started"]),
+    )
+    problems = (
+        *basics,
+        # The manifests' settings are judged against the basics, and an uninstall makes no manifests.
+        *(_manifest_problems(settings) if installs and not basics else ()),
         *_value_problems(settings),
         *_conflicts(settings),
         *_host_problems(settings),
@@ -72,7 +82,7 @@ def _namespace_problems(settings: RoleSettings) -> Iterator[str]:
     else:
         given += [("game_namespaces", name) for name in settings["game_namespaces"] or ()]
     for variable, name in given:
-        if not _is_label(name):
+        if not is_dns_label(name):
             yield f"{variable}: {_shown(name)} is not a namespace's name; {_LABEL_ADVICE}."
 
 
@@ -83,7 +93,7 @@ def _port_range_problems(given: object, *, starts_controller: bool) -> Iterator[
         return
     ranges = {}
     for name, value in given.items():
-        if not _is_label(name):
+        if not is_dns_label(name):
             yield f"port_ranges: {_shown(name)} is not a range's name; {_LABEL_ADVICE}."
         elif (ports := _as_range(value)) is None:
             yield f"port_ranges.{name}: must be [MIN, MAX] with 1 <= MIN <= MAX <= 65535, not {_shown(value)}."
@@ -94,6 +104,15 @@ def _port_range_problems(given: object, *, starts_controller: bool) -> Iterator[
         check_ranges(ranges if starts_controller else {})
     except InvalidError as error:
         yield f"port_ranges: {error.field} {error.problem}."
+
+
+def _manifest_problems(settings: RoleSettings) -> Iterator[str]:
+    try:
+        for variable, given in settings["annotations"].items():
+            check_annotations(given, variable)
+        read_layout(settings["layout"])
+    except InvalidError as error:
+        yield f"{error}."
 
 
 def _value_problems(settings: RoleSettings) -> Iterator[str]:
@@ -114,7 +133,8 @@ def _value_problems(settings: RoleSettings) -> Iterator[str]:
 
 
 def _conflicts(settings: RoleSettings) -> Iterator[str]:
-    has_clients = settings["client_cas"] or (settings["client_pairs"] and settings["game_namespaces"])
+    has_pairs = settings["client_pairs"] and settings["game_namespaces"]
+    has_clients = has_pairs or settings["client_cas"] or settings["client_ca_secret"]
     if settings["allocator_security"] == "mtls" and not has_clients:
         yield (
             "client_cas: no client could connect; name an issuer, "
@@ -153,13 +173,6 @@ def _as_range(value: object) -> tuple[int, int] | None:
                 return None
             return low, high
     return None
-
-
-def _is_label(name: object) -> bool:
-    try:
-        return bool(check_namespace(name))
-    except InvalidError:
-        return False
 
 
 def _shown(value: object) -> str:

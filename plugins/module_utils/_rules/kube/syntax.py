@@ -16,9 +16,13 @@ _WORD = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]*[A-Za-z0-9])?")
 _WORD_RULE = "at most 63 letters, digits, '-', '_' or '.', starting and ending with a letter or digit"
 
 
+def is_dns_label(value: object) -> bool:
+    return isinstance(value, str) and len(value) <= 63 and bool(_NAMESPACE.fullmatch(value))
+
+
 def check_namespace(value: object, field: str = "namespace") -> str:
     text = as_text(value, field)
-    if len(text) > 63 or not _NAMESPACE.fullmatch(text):
+    if not is_dns_label(text):
         raise InvalidError(field, f"{shown(text)} is not a namespace; use 1 to 63 lower-case letters, digits or '-'")
     return text
 

@@ -1,4 +1,15 @@
 ---
+- name: Check that the cluster would take the services' objects and their Pods
+  muster.agones.internal_apply:
+    kubeconfig: "{{ control_plane_kubeconfig | default(omit) }}"
+    context: "{{ control_plane_context | default(omit) }}"
+    part: services
+    manifests: "{{ __control_plane_service_manifests }}"
+  check_mode: true
+  diff: false
+  changed_when: false
+  when: __control_plane_started and (control_plane_runtime == 'cluster' or control_plane_monitoring | length > 0)
+
 - name: Apply the API, its policies and the accounts
   muster.agones.internal_apply:
     kubeconfig: "{{ control_plane_kubeconfig | default(omit) }}"
@@ -45,8 +56,5 @@
     context: "{{ control_plane_context | default(omit) }}"
     part: services
     prune: true
-    manifests: >-
-      {{ query('ansible.builtin.template', *(
-           (['cluster/services.yml.j2', 'cluster/deployments.yml.j2'] if control_plane_runtime == 'cluster' else [])
-           + (['allocation-api.yml.j2'] if __control_plane_has_api and __control_plane_started else []))) }}
+    manifests: "{{ __control_plane_service_manifests }}"
     wait_timeout: "{{ control_plane_wait_timeout }}"

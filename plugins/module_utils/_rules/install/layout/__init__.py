@@ -1,0 +1,1 @@
+"""Private. The role's nested variables for Pods, Services and monitoring, checked and completed for its templates."""
