@@ -29,7 +29,7 @@ from .._rules.install.objects import (
     title,
 )
 from .._rules.kube.api_errors import ApiError, NotFoundError, NotInstalledError, RefusedError, RejectedError
-from .._rules.kube.objects import dig, is_deleting, key_of, name_of
+from .._rules.kube.objects import annotations_of, dig, is_deleting, key_of, name_of
 from .._rules.kube.patches import merged
 from .._rules.kube.resources import PODS, SECRETS, Resource
 from .._rules.kube.shapes import Object, Unstructured
@@ -40,6 +40,7 @@ from . import deployments
 from .objects import marked
 
 _FIELD_MANAGER = "muster-install"
+_CA_INJECTED = "muster/ca-injected"
 
 
 class Probe(TypedDict):
@@ -150,9 +151,15 @@ class Installer:
 
     def _completed(self, obj: Unstructured) -> Unstructured:
         if obj["kind"] == "APIService":
-            secret = self._client.get(SECRETS, obj["spec"]["service"]["namespace"], API_TLS_SECRET)
-            obj = merged(obj, {"spec": {"caBundle": dig(secret, "data", "ca.crt")}})
+            obj = merged(obj, {"spec": {"caBundle": self._ca_bundle(obj)}})
         return obj if obj["kind"] == "Namespace" else merged(obj, {"metadata": {"labels": {PART_LABEL: self._part}}})
+
+    def _ca_bundle(self, api: Unstructured) -> object:
+        """What an injector has written stays, or each run would undo it."""
+        is_injected = _CA_INJECTED in annotations_of(api)
+        if is_injected and (stored := dig(self._client.get(*locate(api)), "spec", "caBundle")):
+            return stored
+        return dig(self._client.get(SECRETS, api["spec"]["service"]["namespace"], API_TLS_SECRET), "data", "ca.crt")
 
     def _lacks(self, obj: Object, state: str) -> str:
         found = condition(self._client.get(*locate(obj)), state)
