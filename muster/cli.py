@@ -1,9 +1,9 @@
 """The `muster` command. Each subcommand is imported only when it runs, so a service loads just what it uses."""
 
 import importlib
+import os
+import signal
 import sys
-
-from ansible_collections.muster.agones.plugins.module_utils._rules.names import VERSION
 
 COMMANDS = {
     "sandbox": "Run a real Kubernetes control plane on this machine, with Muster installed.",
@@ -15,6 +15,7 @@ COMMANDS = {
     "ping": "Answer game clients' HTTP and UDP latency probes.",
     "sidecar": "Serve the Agones SDK to one game server, in a cluster or with --local.",
 }
+SERVICES = ("controller", "allocator", "ping", "sidecar")
 
 
 def _usage() -> str:
@@ -27,9 +28,15 @@ def main() -> None:
     # A game Pod starts its sidecar with flags alone, so that the image can be Muster's or Agones'.
     if command.startswith("--grpc-port="):
         command, arguments = "sidecar", [command, *arguments]
+    if command in SERVICES:
+        # A container's first process gets only the signals that it has a handler for, and the imports take a while.
+        # Nothing needs finishing until the service installs its own handler.
+        signal.signal(signal.SIGTERM, lambda _number, _frame: os._exit(0))
     if command in ("-h", "--help"):
         print(_usage())
     elif command == "--version":
+        from ansible_collections.muster.agones.plugins.module_utils._rules.names import VERSION
+
         print(f"muster {VERSION}")
     elif command in COMMANDS:
         importlib.import_module(f"muster.{command}.cli").main(arguments)
