@@ -1,18 +1,28 @@
 """`muster controller`."""
 
 import asyncio
+import json
 import re
 from typing import Annotated
 
 import typer
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import (
     CONTROLLER_LEASE,
     SYSTEM_NAMESPACE,
     VERSION,
     VERSION_ANNOTATION,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pods.pod import Sidecar
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.defaults import DEFAULT_LOG_LEVEL
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pods.sidecar_settings import (
+    LOG_LEVELS,
+    PULL_POLICIES,
+    Sidecar,
+    one_of,
+    sidecar_resources,
+    sidecar_security_context,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.ports import DEFAULT_RANGES, check_ranges
 from muster.controller.manager import Manager
 from muster.controller.settings import Settings
@@ -24,6 +34,11 @@ from muster.service.measured_client import MeasuredClient
 from muster.service.metrics import Metrics
 from muster.service.runtime import run_service, running
 
+_RESOURCES = "--sidecar-resources"
+_SECURITY_CONTEXT = "--sidecar-security-context"
+_PULL_POLICY = "--sidecar-pull-policy"
+_MERGED = "Merged over the sidecar's defaults, of which null removes one."
+
 
 def _port_ranges(texts: list[str]) -> dict[str, tuple[int, int]]:
     ranges = dict(DEFAULT_RANGES)
@@ -34,8 +49,24 @@ def _port_ranges(texts: list[str]) -> dict[str, tuple[int, int]]:
     return ranges
 
 
+def _parsed(text: str, flag: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InvalidError(flag, f"is not JSON: {error}") from None
+
+
 def controller(
     sidecar_image: Annotated[str, typer.Option(help="The SDK sidecar's image, for every game Pod.")],
+    resources: Annotated[str, typer.Option(_RESOURCES, metavar="JSON", help=_MERGED)] = "{}",
+    security_context: Annotated[str, typer.Option(_SECURITY_CONTEXT, metavar="JSON", help=_MERGED)] = "{}",
+    pull_policy: Annotated[
+        str | None, typer.Option(_PULL_POLICY, metavar="|".join(PULL_POLICIES), help="By default Kubernetes chooses.")
+    ] = None,
+    sidecar_log_level: Annotated[
+        str, typer.Option(metavar="|".join(LOG_LEVELS), help="For servers that do not choose their own.")
+    ] = DEFAULT_LOG_LEVEL,
+    assigned_user_ids: Annotated[bool, typer.Option(help="The platform chooses the sidecar's user id.")] = False,
     player_tracking: Annotated[bool, typer.Option(help="Let games use the SDK's alpha player methods.")] = False,
     port_range: Annotated[
         list[str] | None, typer.Option(metavar="NAME=MIN-MAX", help="Repeatable. Range default is 7000-8000.")
@@ -47,7 +78,20 @@ def controller(
     lease_seconds: Annotated[int, typer.Option(min=2, help="How long a standby waits for a silent leader.")] = 10,
 ) -> None:
     """Run the GameServer, GameServerSet, Fleet and FleetAutoscaler controllers. Of several replicas, one acts."""
-    settings = Settings(Sidecar(sidecar_image, player_tracking=player_tracking), _port_ranges(port_range or []))
+    try:
+        sidecar = Sidecar(
+            sidecar_image,
+            player_tracking,
+            sidecar_resources(_parsed(resources, _RESOURCES), _RESOURCES),
+            sidecar_security_context(
+                _parsed(security_context, _SECURITY_CONTEXT), _SECURITY_CONTEXT, assigned_user_ids=assigned_user_ids
+            ),
+            one_of(PULL_POLICIES, pull_policy, _PULL_POLICY) if pull_policy else None,
+            one_of(LOG_LEVELS, sidecar_log_level, "--sidecar-log-level"),
+        )
+    except InvalidError as error:
+        raise typer.BadParameter(error.problem, param_hint=error.field) from None
+    settings = Settings(sidecar, _port_ranges(port_range or []))
 
     async def serve(stopping: asyncio.Event) -> None:
         check_ranges(settings.port_ranges)  # Check the ranges now, even on a replica that never leads.

@@ -155,7 +155,7 @@ class GameServerController:
 
     async def _prepare(self, server: GameServer) -> None:
         try:
-            wanted = prepared(server, self._cluster.ports)
+            wanted = prepared(server, self._cluster.ports, self._cluster.settings.sidecar.log_level)
         except InvalidError as error:
             await self._fail(server, str(error))
             return
@@ -164,8 +164,9 @@ class GameServerController:
 
     async def _create_pod(self, server: GameServer) -> None:
         try:
-            complete = server | {"spec": with_defaults(server["spec"])}
-            await self._cluster.pods.create(build_pod(complete, self._cluster.settings.sidecar))
+            sidecar = self._cluster.settings.sidecar
+            complete = server | {"spec": with_defaults(server["spec"], sidecar.log_level)}
+            await self._cluster.pods.create(build_pod(complete, sidecar))
         except InvalidError as error:
             await self._fail(server, f"its Pod cannot be built: {error}")
         except (TypeError, AttributeError) as error:

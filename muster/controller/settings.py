@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pods.pod import Sidecar
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pods.sidecar_settings import Sidecar
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ def launch_of(container: Container, setting: Setting) -> Launch:
     argv = [expanded(word, variables) for word in (*container.get("command", ()), *container.get("args", ()))]
     if container["name"] == SIDECAR_CONTAINER and (sidecar := setting.sidecar):
         argv = [
-            *(sys.executable, "-P", "-m", "muster", "sidecar", f"--address={LOOPBACK}"),
+            *(sys.executable, "-P", "-m", "muster", "sidecar", "--address=localhost"),
             *(f"--grpc-port={sidecar.grpc_port}", f"--http-port={sidecar.http_port}"),
             *(f"--health-port={sidecar.health_port}", f"--kubeconfig={sidecar.kubeconfig}"),
         ]

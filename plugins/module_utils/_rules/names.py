@@ -17,6 +17,9 @@ HOSTNAME_LABEL: Final = "kubernetes.io/hostname"
 REQUEST_LABEL_PREFIX: Final = "muster/request-"
 
 AUTOSCALER_EVICT_ANNOTATION: Final = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+KARPENTER_ANNOTATION: Final = "karpenter.sh/do-not-disrupt"
+# "true" on a Pod that has Karpenter's annotation only because it has the cluster autoscaler's.
+KARPENTER_MIRRORED_ANNOTATION: Final = "muster/do-not-disrupt-mirrored"
 CONTAINER_ANNOTATION: Final = "agones.dev/container"
 SDK_VERSION_ANNOTATION: Final = "agones.dev/sdk-version"
 PASSTHROUGH_ANNOTATION: Final = "agones.dev/container-passthrough-port-assignment"
@@ -65,6 +68,8 @@ DRAIN_RECORD_ANNOTATION: Final = "muster/closure"
 MAINTAINED_ANNOTATION: Final = "muster/maintained"
 # On a server in use: when the drain of its node stops waiting for it, in RFC 3339.
 DRAIN_DEADLINE_ANNOTATION: Final = "muster/drain-deadline"
+# On the sidecars' service account: the settings from which the controller builds a sidecar, as JSON.
+SIDECAR_SETTINGS_ANNOTATION: Final = "muster/sidecar-settings"
 
 GAMESERVER_FINALIZER: Final = "agones.dev/controller"
 LEGACY_FINALIZER: Final = "agones.dev"

@@ -5,7 +5,8 @@ import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.defaults import with_defaults
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pods.pod import Sidecar, build_pod
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pods.pod import build_pod
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pods.sidecar_settings import Sidecar
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.ports import (
     PortPool,
     host_ports,
@@ -94,7 +95,7 @@ def test_packed_appends_its_affinity_and_distributed_adds_none():
     assert "affinity" not in pod_for(scheduling="Distributed")["spec"]
 
 
-def test_the_pod_has_the_sidecar_first_and_hides_its_token_from_the_game_alone():
+def test_the_pod_has_the_sidecar_first_and_probes_the_game_alone():
     containers = [{"name": "game", "env": [{"name": "AGONES_SDK_HTTP_PORT", "value": "1"}]}, {"name": "logs"}]
     spec = pod_for({"containers": containers, "initContainers": [{"name": "fetch"}]}, container="game")["spec"]
     sidecar, fetch = spec["initContainers"]
@@ -103,7 +104,7 @@ def test_the_pod_has_the_sidecar_first_and_hides_its_token_from_the_game_alone()
     assert (spec["hostname"], spec["restartPolicy"], spec["serviceAccountName"]) == ("a-b", "Never", "agones-sdk")
     for container in (game, logs, fetch):
         assert [each["value"] for each in container["env"]] == ["9357", "9358"]
-        assert ("volumeMounts" in container) == ("livenessProbe" in container) == (container is game)
+        assert ("livenessProbe" in container) == (container is game)
 
 
 def test_the_templates_own_choices_win():

@@ -7,10 +7,10 @@ from typing import cast
 from .. import names
 from ..errors import InvalidError
 from ..kube.equivalence import equivalent, first_difference
-from ..kube.objects import Json, name_of
+from ..kube.objects import Json, dig, name_of
 from ..kube.patches import conditional, difference, merged
 from ..kube.shapes import Fleet, GameServer, GameServerSpec, Port, Unstructured
-from ..servers.defaults import first_status, with_defaults
+from ..servers.defaults import DEFAULT_LOG_LEVEL, first_status, with_defaults
 from .merging import record_with_template_of
 
 _DEFAULT_STRATEGY = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "25%", "maxUnavailable": "25%"}}
@@ -45,9 +45,10 @@ def rollback_patch(fleet: Fleet, earlier: Fleet) -> Json:
 
 
 def server_update(stored: GameServer, content: Unstructured) -> Unstructured:
-    path = first_difference(
-        _as_asked_for(cast("GameServerSpec", content["spec"])), _as_asked_for(stored["spec"]), "spec"
-    )
+    # A manifest that names no log level got the control plane's, which may be any.
+    log_level = dig(stored, "spec", "sdkServer", "logLevel") or DEFAULT_LOG_LEVEL
+    wanted = with_defaults(cast("GameServerSpec", content["spec"]), log_level)
+    path = first_difference(_as_asked_for(wanted), _as_asked_for(stored["spec"]), "spec")
     if path is not None:
         advice = "Remove it with state=absent and wait=true and create it again, or use a fleet."
         raise InvalidError(path, f"differs from GameServer {name_of(stored)}, whose Pod is never rebuilt. {advice}")

@@ -12,11 +12,12 @@ from . import states
 
 DEFAULT_CAPACITY = 1000
 DEFAULT_RANGE = "default"
+DEFAULT_LOG_LEVEL = "Info"
 
 _Part = TypeVar("_Part", bound=Mapping[str, object])
 
 
-def with_defaults(spec: GameServerSpec) -> GameServerSpec:
+def with_defaults(spec: GameServerSpec, log_level: str = DEFAULT_LOG_LEVEL) -> GameServerSpec:
     """A copy of a GameServer's spec with everything filled in but its host ports."""
     containers = dig(spec, "template", "spec", "containers") or []
     container = containers[0].get("name") if len(containers) == 1 else spec.get("container")
@@ -28,7 +29,7 @@ def with_defaults(spec: GameServerSpec) -> GameServerSpec:
         filled["ports"] = [_fill(port, **port_defaults) for port in spec["ports"]]
     if not dig(spec, "health", "disabled"):
         filled["health"] = _fill(spec.get("health"), periodSeconds=5, initialDelaySeconds=5, failureThreshold=3)
-    filled["sdkServer"] = _fill(spec.get("sdkServer"), logLevel="Info", grpcPort=9357, httpPort=9358)
+    filled["sdkServer"] = _fill(spec.get("sdkServer"), logLevel=log_level, grpcPort=9357, httpPort=9358)
     filled["eviction"] = _fill(spec.get("eviction"), safe="Never")
     return filled
 

@@ -13,7 +13,7 @@ from ..kube.patches import conditional, difference, merged
 from ..kube.shapes import Address, GameServer, GameServerStatus, Node, Pod
 from . import states
 from .allocation_count import count_repairs
-from .defaults import dev_address, first_status, with_defaults
+from .defaults import DEFAULT_LOG_LEVEL, dev_address, first_status, with_defaults
 from .pods.health import SIDECAR_DOWN, sidecar_deadline, silent_game_patch
 from .pods.pending_pod import awaits_pod, must_wait_for
 from .pods.pod_metadata import pod_metadata_patch
@@ -73,9 +73,9 @@ def next_step(
     )
 
 
-def prepared(server: GameServer, ports: PortPool) -> GameServer:
+def prepared(server: GameServer, ports: PortPool, log_level: str = DEFAULT_LOG_LEVEL) -> GameServer:
     """A server that someone else created, with its defaults, ports, finalizer and first status."""
-    spec = ports.assign(with_defaults(server["spec"]))
+    spec = ports.assign(with_defaults(server["spec"], log_level))
     given = {name: value for name, value in (server.get("status") or {}).items() if value not in (None, "")}
     if given.get("state") == states.PORT_ALLOCATION:
         del given["state"]

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import copy
 import json
-from dataclasses import dataclass
+import math
 
 from ... import names
 from ...errors import InvalidError
 from ...kube.objects import dig, name_of, owner_reference
+from ...kube.patches import merged
+from ...kube.quantities import quantity
 from ...kube.shapes import (
     Container,
     ContainerPort,
@@ -21,19 +23,17 @@ from ...kube.shapes import (
     SdkServer,
 )
 from ..defaults import eviction_of
+from .karpenter import karpenter_changes
+from .sidecar_settings import Sidecar
 
 HEALTH_PORT = 8080
 
 _NEVER = 2**31 - 1
+_PROBE_SECONDS = 3
+_START_SECONDS = 60
+_START_CPU_SECONDS = 6
+_TOKEN_VOLUME = "muster-sidecar-token"
 _TOKEN_PATH = "/var/run/secrets/kubernetes.io/serviceaccount"
-
-
-@dataclass(frozen=True)
-class Sidecar:
-    image: str
-    command: tuple[str, ...] = ()
-    """Empty for the image's own entry point."""
-    player_tracking: bool = False
 
 
 def build_pod(server: GameServer, sidecar: Sidecar) -> Pod:
@@ -48,12 +48,14 @@ def build_pod(server: GameServer, sidecar: Sidecar) -> Pod:
     _add_ports(pod_spec, spec)
     _add_sdk_ports(pod_spec, spec["sdkServer"])
     _add_health_probe(game, spec["health"])
-    _use_sdk_account(pod_spec, game)
+    sidecar_container = _sidecar_container(server, sidecar)
+    _use_sdk_account(pod_spec, sidecar_container)
     if spec["scheduling"] == names.PACKED:
         _prefer_other_servers(pod_spec)
-    pod_spec["initContainers"] = [_sidecar_container(server, sidecar), *(pod_spec.get("initContainers") or ())]
+    pod_spec["initContainers"] = [sidecar_container, *(pod_spec.get("initContainers") or ())]
 
     metadata = pod_metadata_of(server) | {"name": name_of(server), "namespace": server["metadata"]["namespace"]}
+    metadata["annotations"] = merged(metadata["annotations"], karpenter_changes(metadata["annotations"]))
     if passthrough := _passthrough_positions(pod_spec, spec):
         metadata["annotations"][names.PASSTHROUGH_ANNOTATION] = json.dumps(passthrough, separators=(",", ":"))
     # In a dry run the server has no uid yet, so it cannot own the Pod.
@@ -136,14 +138,30 @@ def _add_health_probe(game: Container, health: Health) -> None:
         }
 
 
-def _use_sdk_account(pod_spec: PodSpec, game: Container) -> None:
-    if pod_spec.get("serviceAccountName") or pod_spec.get("serviceAccount"):
+def _use_sdk_account(pod_spec: PodSpec, sidecar: Container) -> None:
+    """The other containers may face the internet, so only the sidecar gets the account's token."""
+    if (pod_spec.get("serviceAccountName") or pod_spec.get("serviceAccount")) not in (
+        None,
+        "",
+        names.SDK_SERVICE_ACCOUNT,
+    ):
         return
+    for container in _containers(pod_spec):
+        if any(mount.get("name") == _TOKEN_VOLUME for mount in container.get("volumeMounts") or ()):
+            raise InvalidError(
+                f"container {container['name']}",
+                f"the volume {_TOKEN_VOLUME} is the sidecar's alone; for a token, name a service account of your own",
+            )
+    sources = [
+        # For this one lifetime, the API server goes on accepting a token that the kubelet has failed to renew.
+        {"serviceAccountToken": {"path": "token", "expirationSeconds": 3607}},
+        {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
+        {"downwardAPI": {"items": [{"path": "namespace", "fieldRef": {"fieldPath": "metadata.namespace"}}]}},
+    ]
     pod_spec["serviceAccountName"] = names.SDK_SERVICE_ACCOUNT
-    # The game faces the internet, so it must not see the sidecar's token.
-    pod_spec["volumes"] = [*(pod_spec.get("volumes") or ()), {"name": "empty", "emptyDir": {}}]
-    mount = {"name": "empty", "mountPath": _TOKEN_PATH, "readOnly": True}
-    game["volumeMounts"] = [*(game.get("volumeMounts") or ()), mount]
+    pod_spec["automountServiceAccountToken"] = False
+    pod_spec["volumes"] = [*(pod_spec.get("volumes") or ()), {"name": _TOKEN_VOLUME, "projected": {"sources": sources}}]
+    sidecar["volumeMounts"] = [{"name": _TOKEN_VOLUME, "mountPath": _TOKEN_PATH, "readOnly": True}]
 
 
 def _prefer_other_servers(pod_spec: PodSpec) -> None:
@@ -169,16 +187,24 @@ def _sidecar_container(server: GameServer, sidecar: Sidecar) -> Container:
             {"name": "LOG_LEVEL", "value": sdk["logLevel"]},
             {"name": "REQUESTS_RATE_LIMIT", "value": "500ms"},
         ],
-        "resources": {"requests": {"cpu": "30m"}},
-        "securityContext": {"runAsUser": 1000, "runAsNonRoot": True, "allowPrivilegeEscalation": False},
-        # On a busy node Python may take many seconds to start, so this allows a minute. A startup probe would not do:
-        # the game could then turn Ready before the kubelet reports its Pod as running, and a drain could evict it.
+        "resources": sidecar.resources,
+        "securityContext": sidecar.security_context,
+        # This waits out a slow start. A startup probe would not do: the game could then turn Ready before the kubelet
+        # reports its Pod as running, and a drain could evict it.
         "livenessProbe": {
             "httpGet": {"path": "/healthz", "port": HEALTH_PORT},
-            "initialDelaySeconds": 3,
-            "periodSeconds": 3,
-            "timeoutSeconds": 3,
-            "failureThreshold": 20,
+            "initialDelaySeconds": _PROBE_SECONDS,
+            "periodSeconds": _PROBE_SECONDS,
+            "timeoutSeconds": _PROBE_SECONDS,
+            "failureThreshold": math.ceil(_seconds_to_start(sidecar) / _PROBE_SECONDS),
         },
     }
-    return container | {"command": list(sidecar.command)} if sidecar.command else container
+    if sidecar.pull_policy:
+        container["imagePullPolicy"] = sidecar.pull_policy
+    return container
+
+
+def _seconds_to_start(sidecar: Sidecar) -> float:
+    """On a busy node Python may take many seconds to start, and under a small CPU limit longer still."""
+    cores = quantity(dig(sidecar.resources, "limits", "cpu")) or 1
+    return max(_START_SECONDS, _START_CPU_SECONDS / float(cores))

@@ -13,6 +13,7 @@ from ...kube.objects import Json, annotations_of
 from ...kube.patches import conditional, merged
 from ...kube.shapes import GameServer, Object, Pod
 from .. import states
+from .karpenter import karpenter_changes, must_stay
 from .pod import pod_metadata_of
 
 _SECTIONS: Final = ("labels", "annotations")
@@ -26,17 +27,28 @@ def with_pod_metadata(server: GameServer, more: _Sections) -> str:
 
 def pod_metadata_patch(server: GameServer, pod: Pod) -> Json | None:
     """The patch that gives the Pod what the match wants, or None. A dropped key returns to its template's value."""
+    wanted, applied = _wanted(server), _decode(pod)
+    metadata: dict[str, dict[str, str | None]] = {"annotations": {}}
+    if wanted != applied:
+        original = pod_metadata_of(server)
+        metadata = {
+            section: {key: original[section].get(key) for key in applied.get(section, {})} | wanted.get(section, {})
+            for section in _SECTIONS
+        }
+        metadata["annotations"][names.POD_METADATA_ANNOTATION] = _encode(wanted) if wanted else None
+        if names.KARPENTER_ANNOTATION in metadata["annotations"]:
+            metadata["annotations"][names.KARPENTER_MIRRORED_ANNOTATION] = None
+    # This also protects a Pod that Agones or an earlier release made.
+    metadata["annotations"] |= karpenter_changes(merged(annotations_of(pod), metadata["annotations"]))
+    return conditional(pod, {"metadata": metadata}) if metadata["annotations"] else None
+
+
+def _wanted(server: GameServer) -> _Sections:
     wanted = _decode(server) if states.state_of(server) == states.ALLOCATED else {}
-    applied = _decode(pod)
-    if wanted == applied:
-        return None
-    original = pod_metadata_of(server)
-    metadata = {
-        section: {key: original[section].get(key) for key in applied.get(section, {})} | wanted.get(section, {})
-        for section in _SECTIONS
-    }
-    metadata["annotations"][names.POD_METADATA_ANNOTATION] = _encode(wanted) if wanted else None
-    return conditional(pod, {"metadata": metadata})
+    # A match that asks to stay does so even if its template lets Karpenter disrupt it.
+    if must_stay(wanted.get("annotations", {})):
+        wanted["annotations"].setdefault(names.KARPENTER_ANNOTATION, "true")
+    return wanted
 
 
 def _encode(metadata: _Sections) -> str:
