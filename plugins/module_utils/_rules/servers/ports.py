@@ -126,6 +126,6 @@ def check_ranges(ranges: Mapping[str, tuple[int, int]]) -> None:
     for name, (low, high) in ranges.items():
         if not 1 <= low <= high <= 65535:
             raise InvalidError(f"port range {name}", f"{low}-{high} must run upwards within 1-65535")
-    for (first, (_, end)), (second, (start, _)) in pairwise(sorted(ranges.items(), key=lambda item: item[1])):
+    for (first, (_low, end)), (second, (start, _high)) in pairwise(sorted(ranges.items(), key=lambda item: item[1])):
         if start <= end:
             raise InvalidError(f"port range {second}", f"overlaps range {first}; give each its own numbers")

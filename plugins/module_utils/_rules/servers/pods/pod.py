@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import json
 import math
+from typing import cast
 
 from ... import names
 from ...errors import InvalidError
@@ -140,11 +141,8 @@ def _add_health_probe(game: Container, health: Health) -> None:
 
 def _use_sdk_account(pod_spec: PodSpec, sidecar: Container) -> None:
     """The other containers may face the internet, so only the sidecar gets the account's token."""
-    if (pod_spec.get("serviceAccountName") or pod_spec.get("serviceAccount")) not in (
-        None,
-        "",
-        names.SDK_SERVICE_ACCOUNT,
-    ):
+    account = pod_spec.get("serviceAccountName") or pod_spec.get("serviceAccount")
+    if account and account != names.SDK_SERVICE_ACCOUNT:
         return
     for container in _containers(pod_spec):
         if any(mount.get("name") == _TOKEN_VOLUME for mount in container.get("volumeMounts") or ()):
@@ -159,7 +157,7 @@ def _use_sdk_account(pod_spec: PodSpec, sidecar: Container) -> None:
         {"downwardAPI": {"items": [{"path": "namespace", "fieldRef": {"fieldPath": "metadata.namespace"}}]}},
     ]
     pod_spec["serviceAccountName"] = names.SDK_SERVICE_ACCOUNT
-    pod_spec["automountServiceAccountToken"] = False
+    cast("dict[str, object]", pod_spec)["automountServiceAccountToken"] = False
     pod_spec["volumes"] = [*(pod_spec.get("volumes") or ()), {"name": _TOKEN_VOLUME, "projected": {"sources": sources}}]
     sidecar["volumeMounts"] = [{"name": _TOKEN_VOLUME, "mountPath": _TOKEN_PATH, "readOnly": True}]
 
@@ -200,7 +198,7 @@ def _sidecar_container(server: GameServer, sidecar: Sidecar) -> Container:
         },
     }
     if sidecar.pull_policy:
-        container["imagePullPolicy"] = sidecar.pull_policy
+        cast("dict[str, object]", container)["imagePullPolicy"] = sidecar.pull_policy
     return container
 
 
