@@ -11,8 +11,8 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Coroutine, Iterator
+from contextlib import aclosing, contextmanager
 from typing import Any
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ApiError, UnavailableError
@@ -38,27 +38,12 @@ async def replace_silent_connections(client: Client) -> None:
 
 
 async def _is_heard(client: Client, witness: Client) -> bool:
-    async with asyncio.TaskGroup() as tasks:
-        old = tasks.create_task(_ask(witness))
+    with _calling(witness.request("GET", "/version")) as old:
         while not (await asyncio.wait([old], timeout=SILENT_SECONDS))[0]:
             async with client.with_own_connections() as newcomer:
-                new = tasks.create_task(_ask(newcomer))
-                await asyncio.wait([old, new], timeout=SILENT_SECONDS, return_when=asyncio.FIRST_COMPLETED)
-                overtaken = new.done() and new.result() and not old.done()
-                new.cancel()
-            # An API server that was frozen answers both calls at once, in either order.
-            if overtaken and not (await asyncio.wait([old], timeout=PROBE_SECONDS / 2))[0]:
-                old.cancel()
-                return False
-    return True
-
-
-async def _ask(client: Client) -> bool:
-    """Whether the API server answered, whatever it said."""
-    try:
-        await client.request("GET", "/version")
-    except ApiError as error:
-        return bool(error.status)
+                with _calling(newcomer.request("GET", "/version")) as new:
+                    if await _overtakes(new, old, within=SILENT_SECONDS):
+                        return False
     return True
 
 
@@ -71,31 +56,21 @@ class RepeatingClient(Client):
     _false_alarm_at = -math.inf
 
     async def request(self, *arguments: Any, **options: Any) -> Json:
-        old = asyncio.create_task(super().request(*arguments, **options))
-        try:
+        with _calling(super().request(*arguments, **options)) as old:
             await asyncio.wait([old], timeout=SILENT_SECONDS)
             # A slow API server must not get every call twice.
             if old.done() or time.monotonic() - self._false_alarm_at < _AFTER_FALSE_ALARM_SECONDS:
                 return await old
             async with self.with_own_connections() as newcomer:
-                return await self._race(old, asyncio.create_task(newcomer.request(*arguments, **options)))
-        finally:
-            _drop(old)
-
-    async def _race(self, old: asyncio.Task[Json], new: asyncio.Task[Json]) -> Json:
-        try:
-            await asyncio.wait([old, new], return_when=asyncio.FIRST_COMPLETED)
-            # An API server that was frozen answers both calls at once, in either order.
-            await asyncio.wait([old], timeout=PROBE_SECONDS / 2 if _is_answered(new) else None)
+                with _calling(newcomer.request(*arguments, **options)) as new:
+                    if await _overtakes(new, old):
+                        log.warning(_SILENT)
+                        await self.reconnect()
+                        return new.result()
+            await asyncio.wait([old])
             if _is_answered(old):
                 self._false_alarm_at = time.monotonic()
-            elif _is_answered(new):
-                log.warning(_SILENT)
-                await self.reconnect()
-                return new.result()
             return old.result()
-        finally:
-            _drop(new)
 
     async def watch(self, *arguments: Any, **params: Any) -> AsyncGenerator[tuple[str, Any]]:
         try:
@@ -110,14 +85,30 @@ class RepeatingClient(Client):
             raise
 
 
+async def _overtakes(new: asyncio.Task[Json], old: asyncio.Task[Json], within: float | None = None) -> bool:
+    """Whether the call on a new connection is answered, and the earlier one on an old connection is not."""
+    await asyncio.wait([old, new], timeout=within, return_when=asyncio.FIRST_COMPLETED)
+    if not _is_answered(new):
+        return False
+    # An API server that was frozen answers both calls at once, in either order.
+    await asyncio.wait([old], timeout=PROBE_SECONDS / 2)
+    return not _is_answered(old)
+
+
 def _is_answered(call: asyncio.Task[Json]) -> bool:
+    """Whether the API server answered, whatever it said."""
     if not call.done():
         return False
     error = call.exception()
     return error is None or (isinstance(error, ApiError) and bool(error.status))
 
 
-def _drop(call: asyncio.Task[Json]) -> None:
-    call.cancel()
-    # Otherwise asyncio would log an error that nobody has read.
-    call.add_done_callback(lambda _: call.cancelled() or call.exception())
+@contextmanager
+def _calling(request: Coroutine[Any, Any, Json]) -> Iterator[asyncio.Task[Json]]:
+    call = asyncio.create_task(request)
+    try:
+        yield call
+    finally:
+        call.cancel()
+        # Otherwise asyncio would log an error that nobody has read.
+        call.add_done_callback(lambda _: call.cancelled() or call.exception())
