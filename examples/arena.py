@@ -15,6 +15,7 @@ import argparse
 import json
 import os
 import signal
+import socket
 import socketserver
 import threading
 import time
@@ -93,6 +94,10 @@ class Connection(socketserver.StreamRequestHandler):
                 self.wfile.write(answer(line))
 
 
+class UdpServer(socketserver.UDPServer):
+    pass
+
+
 class TcpServer(socketserver.ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
 
@@ -111,7 +116,7 @@ def own_server() -> Any:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--address", default="127.0.0.1", help="where to listen; in a Pod, give its address")
+    parser.add_argument("--address", default="127.0.0.1", help="where to listen; in a Pod, give its address or ::")
     parser.add_argument("--port", type=int, help="by default the server's first port, as for portPolicy Passthrough")
     options = parser.parse_args()
 
@@ -120,9 +125,11 @@ def main() -> None:
     server = own_server()
     signal.pthread_sigmask(signal.SIG_BLOCK, stop_signals)
     where = options.address, options.port or server["status"]["ports"][0]["port"]
-    for listener in (socketserver.UDPServer(where, Datagram), TcpServer(where, Connection)):
+    UdpServer.address_family = TcpServer.address_family = socket.AF_INET6 if ":" in where[0] else socket.AF_INET
+    for listener in (UdpServer(where, Datagram), TcpServer(where, Connection)):
         threading.Thread(target=listener.serve_forever, daemon=True).start()
-    print(f"build {BUILD} listens on {where[0]}:{where[1]}, UDP and TCP", flush=True)
+    host = f"[{where[0]}]" if ":" in where[0] else where[0]
+    print(f"build {BUILD} listens on {host}:{where[1]}, UDP and TCP", flush=True)
 
     sdk("POST", "/ready")
     while not signal.sigtimedwait(stop_signals, PING_SECONDS):

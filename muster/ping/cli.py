@@ -1,7 +1,8 @@
 """`muster ping`."""
 
 import asyncio
-from contextlib import closing
+import socket
+from contextlib import ExitStack
 from typing import Annotated
 
 from aiohttp import web
@@ -9,9 +10,10 @@ from typer import Option
 
 from muster.ping.echo import Echo
 from muster.service import flags
+from muster.service.accepting import bind
 from muster.service.http import health_app, serving
 from muster.service.logs import Level
-from muster.service.runtime import StartError, run_service
+from muster.service.runtime import run_service
 
 
 def ping(
@@ -31,13 +33,12 @@ def ping(
     async def serve(stopping: asyncio.Event) -> None:
         app = web.Application()
         app.router.add_route("*", "/{path:.*}", answer)
-        try:
-            udp, _ = await asyncio.get_running_loop().create_datagram_endpoint(
-                lambda: Echo(udp_rate_limit), local_addr=(address, udp_port)
-            )
-        except OSError as error:
-            raise StartError(f"cannot listen on UDP {address}:{udp_port}: {error.strerror or error}") from error
-        with closing(udp):
+        with ExitStack() as stack:
+            for bound in bind(address, udp_port, socket.SOCK_DGRAM):
+                udp, _ = await asyncio.get_running_loop().create_datagram_endpoint(
+                    lambda: Echo(udp_rate_limit), sock=bound
+                )
+                stack.callback(udp.close)
             async with serving(app, address, http_port), serving(health_app(lambda: True), address, health_port):
                 await stopping.wait()
 

@@ -14,7 +14,9 @@ from muster.downloads import cache_folder
 from muster.sandbox import versions
 from muster.sandbox.binaries import checked, require_version
 from muster.sandbox.errors import SandboxError
+from muster.sandbox.ip_family import IpFamily
 from muster.sandbox.kubelet import host
+from muster.sandbox.ports import require_loopback
 from muster.sandbox.startup import NodeKind, Options
 
 _MOST_KUBELETS = 8
@@ -34,6 +36,7 @@ class Flags:
             help=f"{versions.OLDEST} or later, with or without a patch number [default: {versions.NEWEST}]",
         ),
     ] = None
+    ip_family: Annotated[IpFamily, typer.Option(help="Which addresses the cluster has.")] = IpFamily.IPV4
     allocators: Annotated[int, typer.Option(min=0, max=16, help="How many allocator replicas.")] = 1
     install: Annotated[bool, typer.Option(help="Whether to install Muster's control plane.")] = True
     extra_vars: Annotated[
@@ -60,11 +63,14 @@ class Flags:
             host.require(Path(tempfile.gettempdir()), self.binaries or cache_folder())
         else:
             count, node_programs = self.node_count or 20, []
+            require_loopback(self.ip_family)
         binaries = self.binaries and checked(self.binaries, *node_programs)
         version = versions.NEWEST if self.kubernetes_version is None else self.kubernetes_version
         if binaries and self.kubernetes_version is not None:
             require_version(binaries, version)
-        return Options(self.nodes, count, self.allocators, self.install, self.extra_vars or [], binaries, version)
+        return Options(
+            self.nodes, count, self.allocators, self.install, self.extra_vars or [], binaries, version, self.ip_family
+        )
 
 
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:

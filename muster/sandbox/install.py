@@ -7,8 +7,10 @@ import sys
 from collections.abc import Sequence
 
 from ansible_collections.muster.agones.plugins.module_utils._host.processes import write_private
+from ansible_collections.muster.agones.plugins.module_utils._rules.addresses import host_and_port
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import VERSION
-from muster.sandbox.ports import LOOPBACK, claim_port
+from muster.sandbox.ip_family import IpFamily
+from muster.sandbox.ports import claim_port, loopback
 from muster.sandbox.state import Folder, State
 
 
@@ -17,7 +19,7 @@ def python_environment() -> dict[str, str]:
     return {name: os.environ[name] for name in ("PYTHONPATH", "LD_LIBRARY_PATH") if name in os.environ}
 
 
-def write_role_variables(folder: Folder, allocators: int) -> list[str]:
+def write_role_variables(folder: Folder, allocators: int, family: IpFamily) -> list[str]:
     """Choose the services' ports, and return the allocators' URLs."""
     listeners = [{"http_port": claim_port(), "health_port": claim_port()} for _ in range(allocators)]
     for listener in listeners[:1]:
@@ -35,8 +37,11 @@ def write_role_variables(folder: Folder, allocators: int) -> list[str]:
         "control_plane_host_controllers": [{"health_port": claim_port()}],
         "control_plane_host_allocators": listeners,
     }
+    if family != IpFamily.IPV4:
+        # The API server finds the allocator by a name, and on many machines localhost is only 127.0.0.1.
+        variables |= {"control_plane_host_address": "localhost", "control_plane_host_peer_address": loopback(family)}
     write_private(folder.role_variables, json.dumps(variables, indent=2) + "\n")
-    return [f"http://{LOOPBACK}:{listener['http_port']}" for listener in listeners]
+    return [f"http://{host_and_port(loopback(family), listener['http_port'])}" for listener in listeners]
 
 
 def write_cluster_role_variables(folder: Folder, image: str, allocators: int) -> None:

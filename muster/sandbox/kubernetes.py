@@ -11,10 +11,12 @@ from pathlib import Path
 
 from ansible_collections.muster.agones.plugins.module_utils._host.processes import Program, write_private
 from ansible_collections.muster.agones.plugins.module_utils._install import x509
+from ansible_collections.muster.agones.plugins.module_utils._rules.addresses import host_and_port
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.kubeconfig import token_kubeconfig
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import NODES
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Node
-from muster.sandbox.ports import LOOPBACK
+from muster.sandbox.ip_family import IpFamily
+from muster.sandbox.ports import loopback
 from muster.sandbox.state import Folder
 
 CONTROLLERS = (
@@ -48,15 +50,20 @@ _USERS = {
 class Wiring:
     """The API server's addresses, and whether real kubelets connect to it."""
 
-    address: str = LOOPBACK
-    services: str = "127.1.0.0/24"
-    other_names: tuple[str, ...] = ("localhost",)
-    has_kubelets: bool = False
+    address: str
+    services: list[str]
+    other_names: tuple[str, ...]
+    has_kubelets: bool
+
+
+def loopback_wiring(family: IpFamily) -> Wiring:
+    services = family.pick("127.1.0.0/24", "2001:db8:1::/112")
+    return Wiring(loopback(family), services, other_names=("localhost",), has_kubelets=False)
 
 
 class Kubernetes:
     def __init__(self, folder: Folder, binaries: Path, port: int, wiring: Wiring) -> None:
-        self.server = f"https://{wiring.address}:{port}"
+        self.server = f"https://{host_and_port(wiring.address, port)}"
         self._wiring = wiring
         self.etcd_socket = folder.cluster.folder / _ETCD_CLIENTS.removeprefix("unix://")
         self._folder = folder
@@ -146,7 +153,7 @@ class Kubernetes:
             f"--bind-address={self._wiring.address}",
             f"--advertise-address={self._wiring.address}",
             f"--secure-port={self._port}",
-            f"--service-cluster-ip-range={self._wiring.services}",
+            f"--service-cluster-ip-range={','.join(self._wiring.services)}",
             f"--tls-cert-file={self._secrets / 'apiserver.crt'}",
             f"--tls-private-key-file={self._secrets / 'apiserver.key'}",
             f"--client-ca-file={self._secrets / 'ca.crt'}",

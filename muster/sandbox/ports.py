@@ -6,9 +6,14 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ansible_collections.muster.agones.plugins.module_utils._connection.listening import (
+    LOOPBACK_ADDRESSES,
+    listening_sockets,
+)
 from muster.sandbox.errors import SandboxError
+from muster.sandbox.ip_family import IpFamily
 
-LOOPBACK = "127.0.0.1"
+LOOPBACK = LOOPBACK_ADDRESSES[0]
 
 # These lie below the ports that Linux gives to outgoing connections.
 _CANDIDATES = range(20000, 32000)
@@ -17,6 +22,18 @@ _PRIVATE_ADDRESSES = 1024
 
 # A claim is an abstract socket named after the port. The kernel releases it when the process ends, however it ends.
 _claims: list[socket.socket] = []
+
+
+def loopback(family: IpFamily) -> str:
+    return family.pick(*LOOPBACK_ADDRESSES)[0]
+
+
+def require_loopback(family: IpFamily) -> None:
+    for address in family.pick(*LOOPBACK_ADDRESSES):
+        try:
+            listening_sockets(address, 0)[0].close()
+        except OSError as error:
+            raise SandboxError(f"--ip-family {family}: this machine cannot use {address}: {error.strerror}") from error
 
 
 def claim_port() -> int:
@@ -45,6 +62,9 @@ def _claim() -> tuple[int, socket.socket]:
             claim.bind(f"\0muster-sandbox-port-{port}")
             with socket.socket() as trial:
                 trial.bind((LOOPBACK, port))
+            # Services on localhost also take the port on ::1.
+            for trial in listening_sockets("localhost", port):
+                trial.close()
         except OSError:
             claim.close()
         else:

@@ -12,8 +12,9 @@ from ansible_collections.muster.agones.plugins.module_utils._host.processes impo
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import NODES
 from muster.sandbox import binaries, install
 from muster.sandbox.errors import SandboxError
-from muster.sandbox.kubelet.nodes import MUSTER_IMAGE, WIRING, RealNodes
-from muster.sandbox.kubernetes import Kubernetes, Wiring
+from muster.sandbox.ip_family import IpFamily
+from muster.sandbox.kubelet.nodes import MUSTER_IMAGE, RealNodes, wiring
+from muster.sandbox.kubernetes import Kubernetes, loopback_wiring
 from muster.sandbox.ports import claim_port
 from muster.sandbox.state import Folder, State
 
@@ -39,6 +40,7 @@ class Options:
     binaries: Path | None
     kubernetes_version: str
     """What to download if there are no `binaries`."""
+    ip_family: IpFamily
 
 
 def node_names(count: int) -> list[str]:
@@ -52,10 +54,10 @@ def start(folder: Folder, options: Options) -> State:
     began = time.monotonic()
     real = RealNodes(folder, options.node_count) if options.nodes == NodeKind.KUBELET else None
     if real:
-        real.prepare()
+        real.prepare(options.ip_family)
         install.write_cluster_role_variables(folder, MUSTER_IMAGE, options.allocators)
-    allocator_urls = [] if real else install.write_role_variables(folder, options.allocators)
-    kubernetes = Kubernetes(folder, programs, claim_port(), WIRING if real else Wiring())
+    allocator_urls = [] if real else install.write_role_variables(folder, options.allocators, options.ip_family)
+    kubernetes = Kubernetes(folder, programs, claim_port(), (wiring if real else loopback_wiring)(options.ip_family))
     state = State(
         supervisor_pid=os.getpid(),
         supervisor_identity=identity(os.getpid()),
@@ -77,11 +79,11 @@ def start(folder: Folder, options: Options) -> State:
     state = replace(state, kubernetes_version=kubernetes.version())
     folder.cluster.start("kube-scheduler", kubernetes.scheduler())
     if real:
-        real.start(programs)
+        real.start(programs, options.ip_family)
         _wait(folder, "the kubelets", lambda: real.have_registered(kubernetes))
         real.load_own_images()
     else:
-        folder.cluster.start("nodes", _NODE_PROGRAMS[options.nodes](folder, kubernetes, node_names(options.node_count)))
+        folder.cluster.start("nodes", _NODE_PROGRAMS[options.nodes](folder, kubernetes, options))
     if options.install:
         _install(folder, state, kubernetes, options)
     else:
@@ -99,21 +101,22 @@ def start(folder: Folder, options: Options) -> State:
     return state
 
 
-def _simulated_nodes(_folder: Folder, kubernetes: Kubernetes, names: list[str]) -> Program:
+def _simulated_nodes(_folder: Folder, kubernetes: Kubernetes, options: Options) -> Program:
     argv = [sys.executable, "-m", "muster.sandbox.simulated", str(kubernetes.kubeconfig("nodes"))]
-    return Program([*argv, *names], install.python_environment())
+    argv += [*node_names(options.node_count), f"--ip-family={options.ip_family}"]
+    return Program(argv, install.python_environment())
 
 
-def _process_nodes(folder: Folder, kubernetes: Kubernetes, names: list[str]) -> Program:
+def _process_nodes(folder: Folder, kubernetes: Kubernetes, options: Options) -> Program:
     paths = map(str, (kubernetes.kubeconfig("nodes"), folder.pod_logs, Path.cwd()))
     # Games inherit this environment, so it has none of the user's credentials.
     environment = {name: os.environ[name] for name in ("HOME", "LANG", "TMPDIR") if name in os.environ}
     environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
-    argv = [sys.executable, "-m", "muster.sandbox.process", *paths, *names]
+    argv = [sys.executable, "-m", "muster.sandbox.process", *paths, *node_names(options.node_count)]
     return Program(argv, environment | install.python_environment())
 
 
-_NODE_PROGRAMS: dict[NodeKind, Callable[[Folder, Kubernetes, list[str]], Program]] = {
+_NODE_PROGRAMS: dict[NodeKind, Callable[[Folder, Kubernetes, Options], Program]] = {
     NodeKind.SIMULATED: _simulated_nodes,
     NodeKind.PROCESS: _process_nodes,
 }

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
+from ansible_collections.muster.agones.plugins.module_utils._connection.listening import LOOPBACK_ADDRESSES
 from ansible_collections.muster.agones.plugins.module_utils._host.processes import Processes, identity, write_private
 from muster.sandbox.errors import SandboxError
 from muster.sandbox.kubelet import cgroups
@@ -79,8 +80,9 @@ class Folder:
         """A copy of `inherited` that points at this sandbox and at no other cluster."""
         kept = {name: value for name, value in inherited.items() if not name.startswith(_FOREIGN_PREFIXES)}
         direct = inherited.get("no_proxy") or inherited.get("NO_PROXY") or ""
-        if direct != "*" and "127.0.0.1" not in direct.split(","):
-            direct = f"{direct},127.0.0.1".lstrip(",")
+        for address in LOOPBACK_ADDRESSES if "[" in state.server else LOOPBACK_ADDRESSES[:1]:
+            if direct != "*" and address not in direct.split(","):
+                direct = f"{direct},{address}".lstrip(",")
         return kept | {"no_proxy": direct, "NO_PROXY": direct} | self.variables(state)
 
     def kill_recorded(self) -> None:

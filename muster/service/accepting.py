@@ -7,24 +7,23 @@ import ssl
 from collections.abc import Callable
 from contextlib import suppress
 
+from ansible_collections.muster.agones.plugins.module_utils._connection.listening import BACKLOG, listening_sockets
+from ansible_collections.muster.agones.plugins.module_utils._rules.addresses import host_and_port
 from muster.service.connections import Connections
 from muster.service.runtime import StartError
 
 log = logging.getLogger(__name__)
 
-_BACKLOG = 1024
 _ACCEPTS_AT_ONCE = 64
 _OUT_OF_FILES_SECONDS = 0.1
 
 
-def bind(address: str, port: int) -> socket.socket:
+def bind(address: str, port: int, kind: socket.SocketKind = socket.SOCK_STREAM) -> list[socket.socket]:
     try:
-        family = socket.AF_INET6 if ":" in address else socket.AF_INET
-        bound = socket.create_server((address, port), family=family, backlog=_BACKLOG)
-    except OSError as error:
-        raise StartError(f"cannot listen on {address}:{port}: {error.strerror or error}") from error
-    bound.setblocking(False)
-    return bound
+        return listening_sockets(address, port, kind)
+    except (OSError, UnicodeError) as error:
+        place = f"{'UDP ' if kind == socket.SOCK_DGRAM else ''}{host_and_port(address, port)}"
+        raise StartError(f"cannot listen on {place}: {getattr(error, 'strerror', None) or error}") from error
 
 
 class _Handshake:
@@ -43,7 +42,7 @@ class Acceptor:
 
     def __init__(
         self,
-        bound: socket.socket,
+        bound: list[socket.socket],
         tls: Callable[[], ssl.SSLContext | None],
         connections: Connections,
         new_protocol: Callable[[], asyncio.Protocol],
@@ -53,29 +52,32 @@ class Acceptor:
         self._connections = connections
         self._new_protocol = new_protocol
         self._loop = asyncio.get_running_loop()
-        self._resume: asyncio.Handle | None = None
 
     def start(self) -> None:
-        self._loop.add_reader(self._bound.fileno(), self._accept, _ACCEPTS_AT_ONCE)
+        for each in self._bound:
+            self._listen(each)
 
     def close(self) -> None:
-        # Closing the socket would reset the connections that wait in its backlog.
-        self._accept(_BACKLOG)
-        if self._resume:
-            self._resume.cancel()
-        self._loop.remove_reader(self._bound.fileno())
-        self._bound.close()
+        for each in self._bound:
+            # Closing the socket would reset the connections that wait in its backlog.
+            self._accept(each, BACKLOG)
+            self._loop.remove_reader(each.fileno())
+            each.close()
 
-    def _accept(self, at_most: int) -> None:
+    def _listen(self, bound: socket.socket) -> None:
+        if bound.fileno() >= 0:  # It may have been closed during a pause.
+            self._loop.add_reader(bound.fileno(), self._accept, bound, _ACCEPTS_AT_ONCE)
+
+    def _accept(self, bound: socket.socket, at_most: int) -> None:
         for _ in range(at_most):
             try:
-                client, _address = self._bound.accept()
+                client, _address = bound.accept()
             except (BlockingIOError, ConnectionAbortedError):
                 return
             except OSError as error:
                 log.warning("cannot accept a connection: %s", error)
-                self._loop.remove_reader(self._bound.fileno())
-                self._resume = self._loop.call_later(_OUT_OF_FILES_SECONDS, self.start)
+                self._loop.remove_reader(bound.fileno())
+                self._loop.call_later(_OUT_OF_FILES_SECONDS, self._listen, bound)
                 return
             self._begin(client)
 

@@ -9,7 +9,6 @@ from aiohttp import web
 
 from muster.service.accepting import Acceptor, bind
 from muster.service.connections import Connections, Limited, report_requests
-from muster.service.runtime import StartError
 
 _FINISH_SECONDS = 15
 
@@ -33,26 +32,14 @@ async def serving(
         return Limited(connections, handlers()) if limited else handlers()
 
     try:
-        if tls:
-            bound = bind(address, port)
-            with closing(Acceptor(bound, lambda: tls, connections, new_protocol)) as acceptor:
-                acceptor.start()
-                yield bound.getsockname()[1]
-        else:
-            with closing(await _plain_server(new_protocol, address, port)) as server:
-                yield server.sockets[0].getsockname()[1]
+        bound = bind(address, port)
+        with closing(Acceptor(bound, lambda: tls, connections, new_protocol)) as acceptor:
+            acceptor.start()
+            yield bound[0].getsockname()[1]
     finally:
         await runner.cleanup()
         for connection in connections.unfinished:
             connection.dismiss()
-
-
-async def _plain_server(new_protocol: Callable[[], asyncio.Protocol], address: str, port: int) -> asyncio.Server:
-    """It listens on every address of a name such as localhost, which games need."""
-    try:
-        return await asyncio.get_running_loop().create_server(new_protocol, address, port, backlog=1024)
-    except OSError as error:
-        raise StartError(f"cannot listen on {address}:{port}: {error.strerror or error}") from error
 
 
 def health_app(is_ready: Callable[[], bool]) -> web.Application:

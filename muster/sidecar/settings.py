@@ -5,7 +5,6 @@ With argparse rather than typer: this process runs once for every game server, a
 
 import argparse
 import logging
-import socket
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,10 +39,10 @@ def read_settings(arguments: list[str], environment: Mapping[str, str]) -> Setti
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("--address", type=_address, default="localhost", help="where the game reaches the SDK (default: localhost)")
+    add("--address", default="localhost", help="where the game reaches the SDK (default: localhost)")
     add("--grpc-port", type=_port, default=9357, metavar="PORT", help="default: 9357")
     add("--http-port", type=_port, default=9358, metavar="PORT", help="default: 9358")
-    add("--health-address", type=_address, metavar="ADDRESS", help="default: every interface in a Pod, else --address")
+    add("--health-address", metavar="ADDRESS", help="default: every interface in a Pod, else --address")
     add("--health-port", type=_port, metavar="PORT", help="serves /healthz and /gshealthz (default: 8080; local: none)")
     add("--gameserver-name", default="", metavar="NAME", help="the GameServer to serve")
     add("--pod-namespace", default="", metavar="NAME", help="its namespace")
@@ -69,16 +68,6 @@ def read_settings(arguments: list[str], environment: Mapping[str, str]) -> Setti
         in_pod = environment.get("KUBERNETES_SERVICE_HOST") and not given.kubeconfig and not given.local
         given.health_address = "" if in_pod else given.address
     return Settings(**{name: getattr(given, name) for name in fields})
-
-
-def _address(text: str) -> str:
-    """A Pod's hosts file gives localhost the address ::1 even where IPv6 is off, and binding that would fail."""
-    if text == "localhost":
-        try:
-            socket.create_server(("::1", 0), family=socket.AF_INET6).close()
-        except OSError:
-            return "127.0.0.1"
-    return text
 
 
 def _port(text: str) -> int:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
-from muster.sandbox.kubelet import network
+from muster.sandbox.ip_family import IpFamily
 from muster.sandbox.kubelet.host import CNI_FOLDER
+from muster.sandbox.kubelet.network import ranges_of
 
 PAUSE_IMAGE = "example.com/pause:1"
 CONTAINERD_SOCKET = "/run/containerd/containerd.sock"
@@ -35,6 +36,7 @@ class Node:
     folder: Path
     credentials: Path
     binaries: Path
+    family: IpFamily
 
     @property
     def name(self) -> str:
@@ -50,19 +52,20 @@ class Node:
 
     def commands(self) -> dict[str, list[str]]:
         identity = [f"--kubeconfig={self.credentials / 'nodes.kubeconfig'}", f"--hostname-override={self.name}"]
+        ranges = ranges_of(self.family)
         return {
             "containerd": ["containerd", f"--config={self.folder / 'containerd.toml'}"],
             "kubelet": [
                 str(self.binaries / "kubelet"),
                 *identity,
                 f"--config={self.folder / 'kubelet.json'}",
-                f"--node-ip={network.node_address(self.number)}",
+                f"--node-ip={','.join(each.node_address(self.number) for each in ranges)}",
             ],
             "kube-proxy": [
                 str(self.binaries / "kube-proxy"),
                 *identity,
                 "--proxy-mode=iptables",
-                f"--cluster-cidr={network.PODS}",
+                f"--cluster-cidr={','.join(str(each.pods) for each in ranges)}",
                 # With 0, kube-proxy leaves these settings of the host alone.
                 "--oom-score-adj=0",
                 "--conntrack-max-per-core=0",
@@ -74,8 +77,8 @@ class Node:
     def _pod_network(self) -> Json:
         addresses = {
             "type": "host-local",
-            "ranges": [[{"subnet": network.pod_subnet(self.number)}]],
-            "routes": [{"dst": "0.0.0.0/0"}],
+            "ranges": [[{"subnet": each.pod_subnet(self.number)}] for each in ranges_of(self.family)],
+            "routes": [{"dst": each.everything} for each in ranges_of(self.family)],
         }
         bridge = {"type": "bridge", "bridge": "pods0", "isGateway": True, "hairpinMode": True, "ipam": addresses}
         host_ports = {"type": "portmap", "capabilities": {"portMappings": True}}

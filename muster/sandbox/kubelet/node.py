@@ -1,6 +1,6 @@
 """One node. It enters its network and cgroups, then starts again as PID 1 of new namespaces.
 
-Usage: python -m muster.sandbox.kubelet.node SANDBOX BINARIES NUMBER COUNT
+Usage: python -m muster.sandbox.kubelet.node SANDBOX BINARIES NUMBER COUNT IP_FAMILY
 """
 
 import os
@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ansible_collections.muster.agones.plugins.module_utils._host.processes import tail
 from muster.sandbox.errors import SandboxError
+from muster.sandbox.ip_family import IpFamily
 from muster.sandbox.kubelet import cgroups, network
 from muster.sandbox.kubelet.configuration import CONTAINERD_SOCKET, Node
 from muster.sandbox.kubelet.host import run
@@ -30,7 +31,7 @@ _WANTED_SYSCTLS = {
 
 def _enter(node: Node, count: int) -> None:
     node.folder.mkdir(parents=True, exist_ok=True)
-    network.join(node.number, count)
+    network.join(node.number, count, node.family)
     cgroups.enter(f"muster-{os.getpid()}-{node.name}", node.folder / "cgroups")
     os.execvp("unshare", ["unshare", *_NAMESPACES, *sys.orig_argv])
 
@@ -78,8 +79,9 @@ def _has_ended(pid: int) -> bool:
     return os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
 
 
-def _main(sandbox: str, binaries: str, number: str, count: str) -> None:
-    node = Node(int(number), Path(sandbox, "nodes", f"node-{number}"), Path(sandbox, "credentials"), Path(binaries))
+def _main(sandbox: str, binaries: str, number: str, count: str, family: str) -> None:
+    folder = Path(sandbox, "nodes", f"node-{number}")
+    node = Node(int(number), folder, Path(sandbox, "credentials"), Path(binaries), IpFamily(family))
     try:
         if os.getpid() == 1:
             _serve(node)

@@ -17,18 +17,23 @@ from muster.image.errors import ImageError
 from muster.image.oci import Layer, write_archive
 from muster.sandbox import install
 from muster.sandbox.errors import SandboxError
+from muster.sandbox.ip_family import IpFamily
 from muster.sandbox.kubelet import host, network
 from muster.sandbox.kubelet.configuration import CONTAINERD_SOCKET, PAUSE_IMAGE
 from muster.sandbox.kubernetes import Kubernetes, Wiring
 from muster.sandbox.state import Folder
 
 MUSTER_IMAGE = f"example.com/muster:{VERSION}"
-WIRING = Wiring(
-    address=network.GATEWAY,
-    services=network.SERVICES,
-    other_names=(network.KUBERNETES_SERVICE, "kubernetes.default.svc"),
-    has_kubelets=True,
-)
+
+
+def wiring(family: IpFamily) -> Wiring:
+    ranges = network.ranges_of(family)
+    return Wiring(
+        address=ranges[0].gateway,
+        services=[str(each.services) for each in ranges],
+        other_names=(str(ranges[0].services[1]), "kubernetes.default.svc"),
+        has_kubelets=True,
+    )
 
 
 class RealNodes:
@@ -37,7 +42,7 @@ class RealNodes:
         self._names = [f"node-{number}" for number in range(1, count + 1)]
         self._images = folder.nodes / "muster.tar", folder.nodes / "pause.tar"
 
-    def prepare(self) -> None:
+    def prepare(self, family: IpFamily) -> None:
         """Build the images, and then leave the host's network. Afterwards this process can download nothing."""
         self._folder.nodes.mkdir()
         try:
@@ -45,13 +50,13 @@ class RealNodes:
         except ImageError as error:
             raise SandboxError(f"cannot build Muster's image: {error}") from error
         _build_pause(self._images[1])
-        network.isolate(len(self._names))
+        network.isolate(len(self._names), family)
         os.environ["no_proxy"] = "*"
 
-    def start(self, binaries: Path) -> None:
+    def start(self, binaries: Path, family: IpFamily) -> None:
         environment = {"PATH": os.environ["PATH"]} | install.python_environment()
         for number, name in enumerate(self._names, 1):
-            arguments = map(str, (self._folder.path, binaries, number, len(self._names)))
+            arguments = map(str, (self._folder.path, binaries, number, len(self._names), family))
             argv = [sys.executable, "-m", "muster.sandbox.kubelet.node", *arguments]
             self._folder.cluster.start(name, Program(argv, environment))
 

@@ -1,6 +1,6 @@
 """Nodes that run nothing. One process stands in for every kubelet, game and sidecar.
 
-Usage: python -m muster.sandbox.simulated KUBECONFIG NODE... [--leave NODE]
+Usage: python -m muster.sandbox.simulated KUBECONFIG NODE... [--leave NODE] [--ip-family FAMILY]
 """
 
 import argparse
@@ -36,14 +36,17 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes i
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.kube import ApiError, Cache, Client, ConflictError, WorkQueue, load_config
+from muster.sandbox.ip_family import IpFamily
 from muster.sandbox.simulated import reports
 
 _WORKERS = 16
 _CRDS: Resource[Unstructured] = Resource(
     "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions"
 )
-_FIRST_NODE_ADDRESS = ipaddress.IPv4Address("127.0.1.1")
-_POD_ADDRESSES = ipaddress.IPv4Network("127.2.0.0/16")
+# IPv6 has only one loopback address, so these come from the range for documentation, which is routed nowhere.
+_FIRST_NODE_ADDRESSES = ipaddress.ip_address("127.0.1.1"), ipaddress.ip_address("2001:db8::1")
+_FIRST_POD_ADDRESSES = ipaddress.ip_address("127.2.0.1"), ipaddress.ip_address("2001:db8:2::1")
+_POD_ADDRESSES = 65534
 
 
 def _essentials(pod: Pod) -> Pod:
@@ -52,13 +55,14 @@ def _essentials(pod: Pod) -> Pod:
 
 
 class Kubelets:
-    def __init__(self, client: Client, addresses: dict[str, str], other_nodes: list[str]) -> None:
+    def __init__(self, client: Client, addresses: dict[str, str], other_nodes: list[str], family: IpFamily) -> None:
         is_ours = ",".join(f"spec.nodeName!={node}" for node in ("", *other_nodes))
         self.pods = Cache(client, PODS, trim=_essentials, fieldSelector=is_ours)
         self.queue = WorkQueue("pod", self._reconcile, _WORKERS)
         self._client = client
         self._addresses = addresses
-        self._pod_addresses = itertools.cycle(_POD_ADDRESSES.hosts())
+        self._first_pod_addresses = family.pick(*_FIRST_POD_ADDRESSES)
+        self._pod_numbers = itertools.cycle(range(_POD_ADDRESSES))
         self.pods.listen(lambda _old, new: self.queue.add(key_of(new)) if new else None)
 
     async def _reconcile(self, key: Key) -> None:
@@ -71,7 +75,9 @@ class Kubelets:
                 await self._client.delete(PODS, pod, grace_seconds=0)
         elif pod["status"]["phase"] == "Pending":
             host = self._addresses.get(pod["spec"]["nodeName"])
-            status = reports.started_status(pod, host, str(next(self._pod_addresses)), time.time())
+            number = next(self._pod_numbers)
+            addresses = [str(first + number) for first in self._first_pod_addresses]
+            status = reports.started_status(pod, host, addresses, time.time())
             await self.pods.patch(pod, conditional(pod, {"status": status}), "status")
 
 
@@ -128,13 +134,14 @@ async def _established_crd(client: Client) -> Unstructured:
         await asyncio.sleep(0.25)
 
 
-async def _serve(kubeconfig: str, nodes: list[str], other_nodes: list[str]) -> None:
-    addresses = {name: str(_FIRST_NODE_ADDRESS + index) for index, name in enumerate(nodes)}
+async def _serve(kubeconfig: str, nodes: list[str], other_nodes: list[str], family: IpFamily) -> None:
+    firsts = family.pick(*_FIRST_NODE_ADDRESSES)
+    addresses = {name: [str(first + index) for first in firsts] for index, name in enumerate(nodes)}
     async with Client(load_config(kubeconfig), "simulated-nodes") as client, asyncio.TaskGroup() as tasks:
-        for name, address in addresses.items():
+        for name, own in addresses.items():
             with suppress(ConflictError):  # The node exists from before a restart.
-                await client.create(NODES, reports.node(name, address))
-        kubelets = Kubelets(client, addresses, other_nodes)
+                await client.create(NODES, reports.node(name, *own))
+        kubelets = Kubelets(client, {name: own[0] for name, own in addresses.items()}, other_nodes, family)
         tasks.create_task(kubelets.pods.run())
         tasks.create_task(kubelets.queue.run())
 
@@ -150,5 +157,6 @@ if __name__ == "__main__":
     parser.add_argument("kubeconfig")
     parser.add_argument("nodes", nargs="*")
     parser.add_argument("--leave", action="append", default=[], help="a node whose Pods something else runs")
+    parser.add_argument("--ip-family", type=IpFamily, default=IpFamily.IPV4)
     options = parser.parse_args()
-    uvloop.run(_serve(options.kubeconfig, options.nodes, options.leave))
+    uvloop.run(_serve(options.kubeconfig, options.nodes, options.leave, options.ip_family))

@@ -47,7 +47,7 @@ def _slow(text: str) -> Behaviour:
     return Behaviour(failure=f"{SECONDS_ANNOTATION}: {text[:40]!r} is not a number from 0 to {_MAX_SLOW_SECONDS}")
 
 
-def node(name: str, address: str) -> Node:
+def node(name: str, *addresses: str) -> Node:
     return {
         "apiVersion": "v1",
         "kind": "Node",
@@ -56,12 +56,12 @@ def node(name: str, address: str) -> Node:
             "capacity": _ROOM,
             "allocatable": _ROOM,
             "conditions": [{"type": "Ready", "status": "True", "reason": "Simulated"}],
-            "addresses": [{"type": "InternalIP", "address": address}],
+            "addresses": [{"type": "InternalIP", "address": address} for address in addresses],
         },
     }
 
 
-def started_status(pod: Pod, host_address: str | None, pod_address: str, now: float) -> Json:
+def started_status(pod: Pod, host_address: str | None, pod_addresses: list[str], now: float) -> Json:
     """The one status that a Pod gets: running, or failed."""
     failure, started = behaviour_of(pod).failure, timestamp(now)
     crashed = {"terminated": {"exitCode": 1, "reason": "Error", "message": failure}}
@@ -73,8 +73,8 @@ def started_status(pod: Pod, host_address: str | None, pod_address: str, now: fl
         "message": failure or None,
         "startTime": started,
         "hostIP": host_address,
-        "podIP": pod_address,
-        "podIPs": [{"ip": pod_address}],
+        "podIP": pod_addresses[0],
+        "podIPs": [{"ip": address} for address in pod_addresses],
         "conditions": [*others, ready],
         "containerStatuses": [
             {"name": container["name"], "image": container["image"], "ready": not failure, "state": state}

@@ -1,7 +1,7 @@
 """The SDK over gRPC."""
 
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -11,8 +11,8 @@ from grpclib.exceptions import GRPCError
 from grpclib.server import Stream
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from muster.service.accepting import bind
 from muster.service.grpc import GrpcServer, receive
-from muster.service.runtime import StartError
 from muster.sidecar.doors.errors import MAX_REQUEST_BYTES, status_of
 from muster.sidecar.doors.methods import Method
 from muster.sidecar.health import Health
@@ -67,13 +67,10 @@ async def _receive(call: _Call, kind: type[Message]) -> Message | None:
 
 @asynccontextmanager
 async def serving_grpc(service: GrpcService, address: str, port: int) -> AsyncIterator[None]:
-    server = GrpcServer([service])
-    try:
-        await server.start(address, port)
-    except OSError as error:
-        raise StartError(f"cannot listen on {address}:{port}: {error.strerror or error}") from error
-    try:
+    with ExitStack() as stack:
+        for bound in bind(address, port):
+            server = GrpcServer([service])
+            await server.start(sock=bound)
+            # Not `wait_closed`, which lasts for as long as a game keeps its connection.
+            stack.callback(server.close)
         yield
-    finally:
-        # Not `wait_closed`, which lasts for as long as a game keeps its connection.
-        server.close()

@@ -1,1 +1,1 @@
-"""Private. How to reach an API server. The modules and the services both read kubeconfigs and set up TLS here."""
+"""Private. Connections, for modules and services alike: kubeconfigs, TLS, and the addresses that a port listens on."""

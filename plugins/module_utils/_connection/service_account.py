@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from .._rules.addresses import host_and_port
 from .settings import Connection, read_file, token_login
 
 _FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -18,7 +19,7 @@ def pod_connection() -> Connection | None:
         return None
     namespace = os.environ.get("POD_NAMESPACE") or read_file(_FOLDER / "namespace", _FIELD).decode()
     return Connection(
-        host=f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}",
+        host=f"https://{host_and_port(host, port)}",
         namespace=namespace.strip(),
         ca_cert=read_file(_FOLDER / "ca.crt", _FIELD),
         authorization=lambda: token_login(_FOLDER / "token", _FIELD),

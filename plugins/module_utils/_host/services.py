@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import http.client
-import socket
 import subprocess
 from contextlib import closing
 from dataclasses import dataclass, replace
 
+from .._connection.listening import EVERY_ADDRESS, LOOPBACK_ADDRESSES, listening_sockets
 from .._kube.polling import polls_for
 from .processes import ProcessError, Processes, Program
 from .systemd import Units
@@ -99,6 +99,8 @@ def wait_ready(processes: Supervisor, service: Service, timeout: float) -> None:
 
 
 def answers(address: str, health_port: int) -> bool:
+    if address in EVERY_ADDRESS:
+        return any(answers(each, health_port) for each in LOOPBACK_ADDRESSES)
     with closing(http.client.HTTPConnection(address, health_port, timeout=2)) as connection:
         try:
             connection.request("GET", "/ready")
@@ -115,9 +117,9 @@ def _restart(processes: Supervisor, service: Service, timeout: float) -> None:
 
 def _start(processes: Supervisor, service: Service) -> None:
     # Whatever else held the port would answer our readiness probe.
-    family = socket.AF_INET6 if ":" in service.address else socket.AF_INET
     try:
-        socket.create_server((service.address, service.health_port), family=family).close()
+        for bound in listening_sockets(service.address, service.health_port):
+            bound.close()
     except OSError as error:
         raise ProcessError(
             f"{service.name} cannot listen on {service.address} port {service.health_port}: {error.strerror}. "

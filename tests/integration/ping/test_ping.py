@@ -5,13 +5,20 @@ import urllib.request
 from collections import Counter
 from types import SimpleNamespace
 
+import pytest
+
 from ansible_collections.muster.agones.plugins.module_utils._host.services import answers
+from ansible_collections.muster.agones.plugins.module_utils._rules.addresses import host_and_port
 from muster.ping.echo import Echo
 from tests.support.services import free_port
 from tests.support.waiting import eventually
 
 
-def test_the_service_answers_http_and_echoes_udp():
+@pytest.mark.parametrize(
+    ("flags", "hosts"),
+    [([], ["127.0.0.1"]), (["--address=::1"], ["::1"]), (["--address=localhost"], ["127.0.0.1", "::1"])],
+)
+def test_the_service_answers_http_and_echoes_udp(flags, hosts):
     port, health = free_port(), free_port()
     argv = [
         sys.executable,
@@ -21,15 +28,18 @@ def test_the_service_answers_http_and_echoes_udp():
         f"--http-port={port}",
         f"--udp-port={port}",
         f"--health-port={health}",
+        *flags,
     ]
-    with subprocess.Popen(argv) as process, socket.socket(type=socket.SOCK_DGRAM) as udp:
+    with subprocess.Popen(argv) as process:
         try:
-            eventually(lambda: answers("127.0.0.1", health), 60)
-            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            assert direct.open(f"http://127.0.0.1:{port}/").read() == b"ok"
-            udp.settimeout(30)
-            udp.sendto(b"probe 1", ("127.0.0.1", port))
-            assert udp.recv(100) == b"probe 1"
+            eventually(lambda: all(answers(host, health) for host in hosts), 60)
+            for host in hosts:
+                direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+                assert direct.open(f"http://{host_and_port(host, port)}/").read() == b"ok"
+                with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_DGRAM) as udp:
+                    udp.settimeout(30)
+                    udp.sendto(b"probe 1", (host, port))
+                    assert udp.recv(100) == b"probe 1"
         finally:
             process.terminate()
     assert process.returncode == 0
@@ -54,3 +64,23 @@ def test_players_behind_one_address_each_get_their_echoes_under_caps_for_the_add
         for port in range(ports * 21):
             echo.datagram_received(b"x", (host, port % ports))
     assert (sent["nat"], sent["flooder"], sent.total()) == (1000, 2000, 50_000)
+
+
+@pytest.mark.parametrize(
+    ("hosts", "echoes"),
+    [
+        (["2001:db8::1", "2001:db8::2", "2001:db8::ffff:1:2:3"], 100),
+        (["2001:db8::1", "2001:db8:0:1::1"], 200),
+        (["fe80::1%eth0", "fe80::2%eth0"], 100),
+        (["::ffff:192.0.2.1", "::ffff:192.0.2.2"], 200),
+        (["64:ff9b::c000:201", "64:ff9b::c000:202"], 200),
+    ],
+)
+def test_an_ipv6_network_counts_as_one_address_unless_it_stands_for_ipv4_senders(hosts, echoes):
+    sent = []
+    echo = Echo(1, lambda: 0)
+    echo.connection_made(SimpleNamespace(sendto=lambda data, _: sent.append(data)))
+    for host in hosts:
+        for port in range(150):
+            echo.datagram_received(b"x", (host, port, 0, 0))
+    assert len(sent) == echoes

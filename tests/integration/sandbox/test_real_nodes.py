@@ -1,5 +1,6 @@
 """`--nodes kubelet`. What runs on such nodes is tested by the Molecule scenario `cluster`."""
 
+import ipaddress
 import json
 import os
 import signal
@@ -58,3 +59,13 @@ def test_the_control_plane_runs_as_pods_with_no_route_out_and_a_kill_leaves_noth
     assert not list(filter(os.path.exists, cgroups))
     assert [each.name() for each in psutil.wait_procs(processes, timeout=10)[1] if each.status() != "zombie"] == []
     assert host_settings() == before
+
+
+@pytest.mark.timeout(600)
+def test_matches_are_played_on_a_cluster_that_has_only_ipv6():
+    settings = {"control_plane_allocator_security": "none", "control_plane_ping_replicas": 1}
+    flags = ["--nodes=kubelet", "--ip-family=ipv6", "--allocators=2", f"-e{json.dumps(settings)}"]
+    argv = [*SANDBOX, "run", *flags, "--", sys.executable, "-m", "tests.support.games.tour"]
+    answered = json.loads(subprocess.check_output(argv, cwd=Path(__file__).parents[3]))
+    versions = {part: [ipaddress.ip_address(each).version for each in found] for part, found in answered.items()}
+    assert versions == {"allocators": [6, 6], "games": [6, 6, 6], "pings": [6]}

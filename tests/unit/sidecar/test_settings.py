@@ -1,6 +1,3 @@
-import errno
-import socket
-
 import pytest
 
 from muster.sidecar.settings import read_settings
@@ -19,8 +16,7 @@ def test_a_flag_wins_over_the_environment_and_newer_gates_are_let_through():
     ("arguments", "address"),
     [([], ""), (["--kubeconfig=file"], "localhost"), (["--local"], "localhost"), (["--health-address=::1"], "::1")],
 )
-def test_probes_are_served_on_every_interface_only_in_a_pod(arguments, address, monkeypatch):
-    monkeypatch.setattr(socket, "create_server", lambda *_, **__: socket.socket())  # as if IPv6 were on
+def test_probes_are_served_on_every_interface_only_in_a_pod(arguments, address):
     assert read_settings(arguments, POD).health_address == address
 
 
@@ -38,11 +34,3 @@ def test_bad_settings_are_named(arguments, environment, words, capsys):
     with pytest.raises(SystemExit):
         read_settings(arguments, environment)
     assert words in capsys.readouterr().err
-
-
-def test_localhost_is_served_where_ipv6_is_off(monkeypatch):
-    def cannot_bind(*_, **__):
-        raise OSError(errno.EADDRNOTAVAIL, "Cannot assign requested address")
-
-    monkeypatch.setattr(socket, "create_server", cannot_bind)
-    assert read_settings([], POD).address == "127.0.0.1"

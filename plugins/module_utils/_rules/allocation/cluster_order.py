@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from ..addresses import with_default_port
 from ..kube.objects import dig, labels_of, name_of
 from ..kube.shapes import AllocationPolicy
 from .request import Request
@@ -47,7 +48,7 @@ def cluster_order(policies: Iterable[AllocationPolicy], seed: str) -> list[Desti
             # Each cluster draws an exponential wait. Its chance of the shortest is in proportion to its weight.
             drawn.append((priority, -math.log(_uniform(seed, name)) / weight, name, members[0]))
     order: dict[str, Destination] = {}
-    for _, _, name, policy in sorted(drawn, key=lambda entry: entry[:3]):
+    for _priority, _draw, name, policy in sorted(drawn, key=lambda entry: entry[:3]):
         order.setdefault(name, _destination_of(policy))
     return list(order.values())
 
@@ -58,7 +59,7 @@ def _destination_of(policy: AllocationPolicy) -> Destination:
     return Destination(
         name=info.get("clusterName") or "",
         namespace=info.get("namespace") or policy["metadata"]["namespace"],
-        endpoints=tuple(each if ":" in each.rpartition("]")[2] else f"{each}:443" for each in endpoints),
+        endpoints=tuple(with_default_port(each, 443) for each in endpoints),
         secret_name=info.get("secretName") or "",
         server_ca=info.get("serverCa") or "",
     )
