@@ -1,11 +1,13 @@
-"""Calls to the API server. Nothing here retries: only the caller knows whether that is safe."""
+"""Calls to the API server. No failed call is retried here: only the caller knows whether that is safe."""
 
 import random
-import time
-from collections.abc import AsyncGenerator, Mapping, Sequence
+import re
+from collections.abc import AsyncGenerator, Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
+from http import HTTPStatus
 from types import TracebackType
-from typing import Generic, Self, TypeVar, cast
+from typing import Any, Generic, Self, TypeVar, cast
 from weakref import WeakSet
 
 import aiohttp
@@ -21,16 +23,17 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import Resource
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Object
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import VERSION
-from muster.kube.config import Config
+from muster.kube.config import Config, Credentials
 from muster.kube.decoding import decode
 
 MERGE_PATCH = "application/merge-patch+json"
 
 _PAGE_SIZE = 500
-_TOKEN_REREAD_SECONDS = 60
 # A healthy watch may be silent. We ask the server to end it after this long, and one that does not end is dead.
 _WATCH_SECONDS = (18, 24)
 _WATCH_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=29)
+# aiohttp's errors quote the proxy's whole URL.
+_LOGIN_IN_URL = re.compile(r"(?<=://)[^/@\s]*@")
 
 _Shape = TypeVar("_Shape", bound=Object)
 
@@ -47,8 +50,6 @@ class Client:
         self._config = config
         self._timeout = aiohttp.ClientTimeout(total=timeout)
         self._server, self._server_name = config.server, config.connection.server_name
-        self._identity_headers: list[tuple[str, str]] = []
-        self._token_read_at = -float("inf")
         self._name = name
         self._open_watches: WeakSet[aiohttp.ClientResponse] = WeakSet()
         self._http = self._new_session()
@@ -65,13 +66,18 @@ class Client:
         await old.close()
 
     def _new_session(self) -> aiohttp.ClientSession:
-        config, name = self._config, self._name
+        proxy, name = self._config.connection.proxy, self._name
+        connector: Callable[..., aiohttp.BaseConnector] = aiohttp.TCPConnector
+        if proxy and proxy.lower().startswith("socks"):
+            from muster.kube.socks import SocksConnector  # A sidecar without such a proxy should not pay for it.
+
+            connector, proxy = partial(SocksConnector, proxy), None
         return aiohttp.ClientSession(
             # Callers bound their own concurrency; a shared bound would let a burst starve a Lease's renewal.
-            connector=aiohttp.TCPConnector(ssl=config.tls, limit=0, keepalive_timeout=60),
+            connector=connector(limit=0, keepalive_timeout=60),
             headers={"User-Agent": f"{name}/{VERSION}", "Accept": "application/json", "Accept-Encoding": "identity"},
             cookie_jar=aiohttp.DummyCookieJar(),
-            proxy=config.connection.proxy,
+            proxy=proxy,
         )
 
     async def __aenter__(self) -> Self:
@@ -92,15 +98,13 @@ class Client:
         content_type: str = "application/json",
     ) -> Json:
         try:
-            async with self._http.request(
+            async with await self._send(
                 method,
-                self._server + path,
+                path,
+                ("Content-Type", content_type),
                 data=None if body is None else orjson.dumps(body),
                 params=params,
-                headers=[*self._identity(), ("Content-Type", content_type)],
-                server_hostname=self._server_name,
                 timeout=self._timeout,
-                allow_redirects=False,
             ) as reply:
                 raw = await reply.read()
             if reply.status >= 300:
@@ -171,11 +175,8 @@ class Client:
             "allowWatchBookmarks": "true",
             "timeoutSeconds": str(random.randint(*_WATCH_SECONDS)),
         }
-        url = self._server + resource.path(namespace)
         try:
-            async with self._http.get(
-                url, params=query, headers=self._identity(), server_hostname=self._server_name, timeout=_WATCH_TIMEOUT
-            ) as reply:
+            async with await self._send("GET", resource.path(namespace), params=query, timeout=_WATCH_TIMEOUT) as reply:
                 if reply.status != 200:
                     raise error_for_reply(reply.status, await reply.read(), reply.headers.get("Retry-After", ""))
                 self._open_watches.add(reply)
@@ -190,13 +191,35 @@ class Client:
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise self._unreachable(error) from error
 
-    def _identity(self) -> Sequence[tuple[str, str]]:
-        # The kubelet rotates a Pod's token.
-        if time.monotonic() - self._token_read_at > _TOKEN_REREAD_SECONDS:
-            self._identity_headers = self._config.connection.identity_headers()
-            self._token_read_at = time.monotonic()
-        return self._identity_headers
+    async def _send(self, method: str, path: str, *headers: tuple[str, str], **options: Any) -> aiohttp.ClientResponse:
+        """A call that failed only for outdated credentials has done nothing, so it is sent again with the new ones."""
+
+        async def send(credentials: Credentials) -> aiohttp.ClientResponse:
+            return await self._http.request(
+                method,
+                self._server + path,
+                headers=[*credentials.headers, *headers],
+                ssl=credentials.tls,
+                server_hostname=self._server_name,
+                allow_redirects=False,
+                **options,
+            )
+
+        used = self._config.recent_credentials()
+        try:
+            reply = await send(used)
+        except aiohttp.ClientConnectionError as error:
+            # Behind an https proxy, some releases of Python hide that the certificate was the cause. So always read.
+            if self._config.read_again() == used or not isinstance(error, aiohttp.ClientConnectorCertificateError):
+                raise
+        else:
+            if reply.status != HTTPStatus.UNAUTHORIZED or self._config.read_again() == used:
+                return reply
+            reply.close()
+        return await send(self._config.credentials)
 
     def _unreachable(self, error: Exception) -> UnavailableError:
-        cause = str(error) or type(error).__name__
+        cause = _LOGIN_IN_URL.sub("", str(error)) or type(error).__name__
+        if isinstance(error, aiohttp.ClientHttpProxyError):
+            cause = f"the proxy refused: {error.status} {error.message}"
         return UnavailableError(0, f"no answer from the API server at {self._server}: {cause}")

@@ -6,8 +6,11 @@ import base64
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from .._rules.errors import InvalidError
+
+PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
 
 
 @dataclass
@@ -41,6 +44,17 @@ class Connection:
         if self.as_user:
             headers.append(("Impersonate-User", self.as_user))
         return headers + [("Impersonate-Group", group) for group in self.as_groups]
+
+
+def checked_scheme(url: str, field: str, schemes: tuple[str, ...]) -> str:
+    try:
+        parts = urlsplit(str(url))
+        if parts.scheme in schemes and parts.hostname and parts.port != 0:
+            return parts.scheme
+    except ValueError:
+        pass
+    example = f"{schemes[1]}://example.com:6443"
+    raise InvalidError(field, f"must be a URL such as {example}, with the scheme {' or '.join(schemes)}")
 
 
 def basic_login(username: str, password: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import os
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -15,6 +16,7 @@ from ansible.module_utils.basic import AnsibleModule
 from .._kube.client import Client
 from .._kube.connect import resolve
 from .._kube.polling import polls_for
+from .._kube.transport import proxy_for
 from .._rules.errors import InvalidError, MusterError
 from .._rules.install.objects import secret_data
 from .._rules.kube.kubeconfig import token_kubeconfig
@@ -24,6 +26,8 @@ from .._rules.names import VERSION
 from . import services as host
 from .processes import ProcessError, Processes, Program, write_private
 from .systemd import Units, has_systemd
+
+_AUTHORITY = re.compile(r'"certificate-authority-data": "[^"]*"')
 
 
 class ServiceOptions(TypedDict):
@@ -104,9 +108,17 @@ def _read_token(module: AnsibleModule, client: Client, account: str) -> str:
 def _read_files(module: AnsibleModule, client: Client, folder: Path) -> dict[Path, str]:
     """Returns the credentials that the services need, by the path of the file that is to hold each."""
     cluster = resolve(module.params)
+    # A proxy from the task's environment is left out, because the services have an environment of their own.
+    proxy = cluster.proxy and proxy_for(cluster, module.params.get("no_proxy"))
     files = {
         folder / f"{account}.kubeconfig": token_kubeconfig(
-            account, cluster.host, cluster.ca_cert, _read_token(module, client, account), verify=cluster.verify
+            account,
+            cluster.host,
+            cluster.ca_cert,
+            _read_token(module, client, account),
+            verify=cluster.verify,
+            server_name=cluster.server_name,
+            proxy=proxy,
         )
         for account in {service["account"] for service in module.params["services"]} - {None}
     }
@@ -125,13 +137,13 @@ def _write_files(folder: Path, files: dict[Path, str]) -> None:
 
 
 def _describe(params: HostOptions, service: ServiceOptions, folder: Path, files: dict[Path, str]) -> host.Service:
-    """A new token restarts the service. A new certificate does not, because the service reloads it."""
+    """A new token restarts the service. A new certificate or authority does not, because the service reloads it."""
     kubeconfig = folder / f"{service['account']}.kubeconfig"
     argv = [params["python"] or sys.executable, "-m", "muster", *service["arguments"]]
     argv += ["--kubeconfig", str(kubeconfig)] if service["account"] else []
     argv += ["--address", params["address"], "--health-port", str(service["health_port"])]
     environment = {name: str(value) for name, value in params["variables"].items()}
-    inputs = hashlib.sha256(f"{VERSION}\n{files.get(kubeconfig)}".encode()).hexdigest()[:16]
+    inputs = hashlib.sha256(f"{VERSION}\n{_AUTHORITY.sub('', files.get(kubeconfig, ''))}".encode()).hexdigest()[:16]
     return host.Service(service["name"], Program(argv, environment, inputs), params["address"], service["health_port"])
 
 

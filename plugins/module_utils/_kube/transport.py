@@ -8,9 +8,8 @@ import ssl
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
-from .._connection.settings import Connection
-from .._connection.tls import api_server_tls
-from .._rules.errors import InvalidError
+from .._connection.settings import PROXY_SCHEMES, Connection, checked_scheme
+from .._connection.tls import api_server_tls, trusting
 from .._rules.kube.objects import Json
 
 if TYPE_CHECKING:
@@ -23,7 +22,7 @@ def open_pool(connection: Connection, options: Json) -> PoolManager:
     import urllib3
 
     settings: dict[str, Any] = {"maxsize": PARALLEL_REQUESTS, "retries": False}
-    if _checked_url(connection.host, "host", ("http", "https")).startswith("https"):
+    if checked_scheme(connection.host, "host", ("http", "https")).startswith("https"):
         settings |= {"ssl_context": api_server_tls(connection), "server_hostname": connection.server_name}
         if not connection.verify:
             settings["cert_reqs"] = ssl.CERT_NONE
@@ -31,10 +30,16 @@ def open_pool(connection: Connection, options: Json) -> PoolManager:
     proxy = proxy_for(connection, options.get("no_proxy"))
     if not proxy:
         return urllib3.PoolManager(**settings)
-    if _checked_url(proxy, "proxy", ("http", "https", "socks5", "socks5h")).startswith("socks"):
+    scheme = checked_scheme(proxy, "proxy", PROXY_SCHEMES)
+    if scheme.startswith("socks"):
         from urllib3.contrib.socks import SOCKSProxyManager
 
-        return SOCKSProxyManager(proxy, **settings)
+        # As with kubectl, the proxy looks the server's name up. A private cluster's name may be known only there.
+        return SOCKSProxyManager(f"socks5h://{proxy.partition('://')[2]}", **settings)
+    if scheme == "https" and "ssl_context" in settings and connection.verify:
+        # kubectl checks a proxy's certificate against the cluster's authority.
+        settings["proxy_ssl_context"] = trusting(connection.ca_cert)
+        settings["proxy_ssl_context"].load_default_certs()
     headers = dict(options.get("proxy_headers") or {})
     if (login := urlsplit(proxy)).username and not headers.get("proxy_basic_auth"):
         headers["proxy_basic_auth"] = unquote(f"{login.username}:{login.password or ''}")
@@ -64,13 +69,3 @@ def _covers(entry: str, host: str, host_and_port: str) -> bool:
     except ValueError:
         domain = entry.lstrip("*.")
         return entry == "*" or any(f".{name}".endswith(f".{domain}") for name in (host, host_and_port))
-
-
-def _checked_url(url: str, field: str, schemes: tuple[str, ...]) -> str:
-    try:
-        parts = urlsplit(url)
-        if parts.scheme in schemes and parts.hostname and parts.port != 0:
-            return parts.scheme
-    except ValueError:
-        pass
-    raise InvalidError(field, f"must be a URL such as {schemes[1]}://example.com:6443")

@@ -8,8 +8,18 @@ import json
 from .objects import Json
 
 
-def token_kubeconfig(name: str, server: str, authority: bytes | None, token: str, *, verify: bool = True) -> str:
-    cluster: Json = {"server": server}
+def token_kubeconfig(
+    name: str,
+    server: str,
+    authority: bytes | None,
+    token: str,
+    *,
+    verify: bool = True,
+    server_name: str | None = None,
+    proxy: str | None = None,
+) -> str:
+    way = {"server": server, "tls-server-name": server_name, "proxy-url": proxy}
+    cluster: Json = {key: value for key, value in way.items() if value}
     if not verify:
         cluster["insecure-skip-tls-verify"] = True
     elif authority:
