@@ -15,6 +15,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.addresses import host_and_port
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import (
     parse_request,
@@ -61,8 +62,7 @@ class Credentials:
     token: str
 
     def notice(self, address: str, port: int) -> dict[str, str]:
-        host = f"[{address}]" if ":" in address else address
-        return {URL: f"https://{host}:{port}{ROUTE}", FINGERPRINT: self.fingerprint, TOKEN: self.token}
+        return {URL: f"https://{host_and_port(address, port)}{ROUTE}", FINGERPRINT: self.fingerprint, TOKEN: self.token}
 
 
 def new_credentials() -> Credentials:

@@ -15,7 +15,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.re
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import AllocationResult
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import SECRETS
 from muster.allocator.calls import ONE_CLUSTER_SECONDS, Mode
-from muster.allocator.errors import AllocationError, Code, UnsentError
+from muster.allocator.errors import AllocationError, Code, UnsentError, remote_code
 from muster.allocator.messages import read_response, request_message
 from muster.allocator.proto.allocation_grpc import AllocationServiceStub, RequestServiceStub
 from muster.kube import ApiError, Client, UnavailableError
@@ -78,7 +78,7 @@ class Remotes:
             try:
                 return read_response(await method(request_message(request), timeout=_CALL_SECONDS[mode]), endpoint)
             except GRPCError as error:
-                code = Code(error.status.value) if error.status.value in set(Code) else Code.UNKNOWN
+                code = remote_code(error.status.value, error.message)
                 raise AllocationError(code, f"cluster {destination.name!r}: {error.message}") from None
             except (OSError, StreamTerminatedError, ProtocolError) as error:
                 link.down_until[endpoint] = time.monotonic() + _DOWN_SECONDS

@@ -45,6 +45,7 @@ class HostOptions(TypedDict):
     address: str
     supervisor: str
     mounts: list[str]
+    sources: dict[str, str]
     wait_timeout: int
     services: list[ServiceOptions]
 
@@ -123,7 +124,8 @@ def _read_files(module: AnsibleModule, client: Client, folder: Path) -> dict[Pat
         for account in {service["account"] for service in module.params["services"]} - {None}
     }
     for name in module.params["mounts"] if module.params["services"] else ():
-        for entry, content in secret_data(client.get(SECRETS, module.params["namespace"], name)).items():
+        source = module.params.get("sources", {}).get(name, name)
+        for entry, content in secret_data(client.get(SECRETS, module.params["namespace"], source)).items():
             if entry.endswith((".crt", ".pem", ".key")):
                 files[folder / "secrets" / name / Path(entry).name] = content.decode(errors="ignore")
     return files

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import ipaddress
-
+from ..addresses import is_ip
 from .objects import dig, is_deleting
 from .shapes import Address, Node, Taint
 
@@ -20,7 +19,7 @@ def public_address(node: Node) -> str | None:
     for kind in _ADDRESS_PREFERENCE:
         for entry in addresses_of(node):
             address = entry["address"]
-            if entry["type"] == kind and address and (kind.endswith("DNS") or _is_ip(address)):
+            if entry["type"] == kind and address and (kind.endswith("DNS") or is_ip(address)):
                 return address
     return None
 
@@ -37,14 +36,6 @@ def is_closing(node: Node) -> bool:
 
 def is_being_removed(node: Node) -> bool:
     return is_deleting(node) or any(taint.get("key") == _REMOVAL_TAINT for taint in taints_of(node))
-
-
-def _is_ip(text: str) -> bool:
-    try:
-        ipaddress.ip_address(text)
-    except ValueError:
-        return False
-    return True
 
 
 def taints_of(node: Node) -> list[Taint]:
