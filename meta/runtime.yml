@@ -15,7 +15,9 @@ action_groups:
     - internal_apply
     - internal_certificates
     - internal_host_services
+    - internal_policy_secrets
     - internal_preflight
+    - internal_prune_certificates
     - internal_roll_fleets
     - internal_stop_agones
     - internal_uninstall

@@ -4,17 +4,14 @@ Each replica makes itself a certificate and a token at start. The leader publish
 fingerprint and the token on its Lease, so whoever may read that Lease may forward to it.
 """
 
-import datetime
 import secrets
 import ssl
 from dataclasses import dataclass
 from typing import TypedDict
 
 import orjson
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
+from ansible_collections.muster.agones.plugins.module_utils._install import x509
 from ansible_collections.muster.agones.plugins.module_utils._rules.addresses import host_and_port
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import (
@@ -66,14 +63,7 @@ class Credentials:
 
 
 def new_credentials() -> Credentials:
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name.from_rfc4514_string("CN=muster-allocator")
-    now = datetime.datetime.now(datetime.UTC)
-    # Peers check only the fingerprint, so the name and the dates do not matter.
-    certificate = x509.CertificateBuilder(
-        name, name, key.public_key(), x509.random_serial_number(), now, now + datetime.timedelta(days=3650)
-    ).sign(key, hashes.SHA256())
-    pem = serialization.Encoding.PEM
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    tls = server_context(Material(certificate.public_bytes(pem), private, None))
-    return Credentials(tls, certificate.fingerprint(hashes.SHA256()).hex(), secrets.token_urlsafe(32))
+    # Peers check only the fingerprint, so the name does not matter, and the certificate still works once it has ended.
+    identity = x509.authority("muster-allocator")
+    tls = server_context(Material(identity.pem, identity.key_pem, None))
+    return Credentials(tls, x509.fingerprint(identity.certificate), secrets.token_urlsafe(32))

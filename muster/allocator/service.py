@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import AsyncExitStack, closing
+from pathlib import Path
 
 import aiohttp
 from aiohttp import web
@@ -14,6 +15,7 @@ from muster.allocator.doors.kubernetes import aggregated_app
 from muster.allocator.doors.listener import listening
 from muster.allocator.doors.peers import peer_app
 from muster.allocator.doors.rest import rest_app
+from muster.allocator.expiry import Expiries
 from muster.allocator.metrics import AllocationMetrics
 from muster.allocator.peer_protocol import new_credentials
 from muster.allocator.reports import Reports
@@ -23,7 +25,7 @@ from muster.allocator.routing.multicluster import MultiCluster
 from muster.allocator.routing.remotes import Remotes
 from muster.allocator.routing.router import Router
 from muster.allocator.settings import Certificate, Settings
-from muster.allocator.tls import Material, ReloadingTls, read_trusted
+from muster.allocator.tls import Material, ReloadingTls, read_chain, read_trusted
 from muster.kube import Client, Election, load_config
 from muster.kube.link import replace_silent_connections
 from muster.service.connections import raise_file_limit
@@ -45,11 +47,17 @@ async def serve(settings: Settings, stopping: asyncio.Event) -> None:
         await stack.enter_async_context(client)
         allocations = AllocationMetrics(client, metrics.registry)
         await stack.enter_async_context(running(allocations.fleets.run(), replace_silent_connections(client)))
-        router, leader = await _start_routing(stack, client, settings, metrics, allocations)
+        remotes, expiries = stack.enter_context(closing(Remotes(client, settings.system_namespace))), Expiries()
+        expiries.add("remote_client", "remote_issuer", remotes.certificates)
+        metrics.add(expiries.families)
+        router, leader = await _start_routing(stack, client, settings, metrics, allocations, remotes)
         allocate = allocations.measuring(router.allocate)
-        await _open_doors(stack, allocate, settings, stopping)
+        for tls in await _open_doors(stack, allocate, settings, stopping):
+            expiries.add("server", "client_issuer", tls.certificates)
         if settings.api_port is not None and settings.api_certificate:
-            await _open_api(stack, client, allocate, settings, settings.api_port, settings.api_certificate, stopping)
+            port, certificate = settings.api_port, settings.api_certificate
+            tls = await _open_api(stack, client, allocate, settings, port, certificate, stopping)
+            expiries.add("api_server", "api_client_issuer", tls.certificates)
         health = metrics.served_by(health_app(lambda: leader.is_known and not stopping.is_set()))
         await stack.enter_async_context(serving(health, settings.address, settings.health_port))
         await stopping.wait()
@@ -57,7 +65,12 @@ async def serve(settings: Settings, stopping: asyncio.Event) -> None:
 
 
 async def _start_routing(
-    stack: AsyncExitStack, client: Client, settings: Settings, metrics: Metrics, allocations: AllocationMetrics
+    stack: AsyncExitStack,
+    client: Client,
+    settings: Settings,
+    metrics: Metrics,
+    allocations: AllocationMetrics,
+    remotes: Remotes,
 ) -> tuple[Router, Leader]:
     async def lead() -> None:
         with metrics.leading():
@@ -68,7 +81,6 @@ async def _start_routing(
 
     connector, timeout = aiohttp.TCPConnector(limit=0), aiohttp.ClientTimeout(sock_connect=2)
     http = await stack.enter_async_context(aiohttp.ClientSession(connector=connector, timeout=timeout))
-    remotes = stack.enter_context(closing(Remotes(client)))
     reports = Reports(client, metrics.registry)
     credentials = new_credentials()
     # The Lease must name the peer port, so that port opens before the router exists. Nobody has its token until then.
@@ -87,17 +99,23 @@ async def _start_routing(
     return router, leader
 
 
-async def _open_doors(stack: AsyncExitStack, allocate: Allocate, settings: Settings, stopping: asyncio.Event) -> None:
-    def tls() -> ReloadingTls | None:
+async def _open_doors(
+    stack: AsyncExitStack, allocate: Allocate, settings: Settings, stopping: asyncio.Event
+) -> list[ReloadingTls]:
+    def new_tls() -> ReloadingTls | None:
         if (certificate := settings.certificate) is None:
             return None
         issuers = settings.client_ca
-        return ReloadingTls(lambda: _material(certificate, read_trusted(issuers) if issuers else None))
+        return ReloadingTls(
+            lambda: _material(certificate, read_trusted(issuers) if issuers else None, settings.endorsements)
+        )
 
-    for port in settings.ports:
+    tls_by_port = {port: new_tls() for port in settings.ports}
+    for port, tls in tls_by_port.items():
         app = _closing_connections(rest_app(allocate, settings.unallocated), stopping)
         grpc_door = GrpcDoor(allocate, settings.unallocated)
-        await stack.enter_async_context(listening(app, grpc_door, settings.address, port, tls()))
+        await stack.enter_async_context(listening(app, grpc_door, settings.address, port, tls))
+    return [tls for tls in tls_by_port.values() if tls]
 
 
 async def _open_api(
@@ -108,17 +126,18 @@ async def _open_api(
     port: int,
     certificate: Certificate,
     stopping: asyncio.Event,
-) -> None:
+) -> ReloadingTls:
     proxy = FrontProxy(client)
     await stack.enter_async_context(running(proxy.cache.run()))
     await proxy.wait_until_known()
     app = _closing_connections(aggregated_app(allocate, proxy.accepts), stopping)
     tls = ReloadingTls(lambda: _material(certificate, proxy.issuers()))
     await stack.enter_async_context(listening(app, None, settings.address, port, tls))
+    return tls
 
 
-def _material(certificate: Certificate, trusted: bytes | None) -> Material:
-    return Material(certificate.chain.read_bytes(), certificate.key.read_bytes(), trusted)
+def _material(certificate: Certificate, trusted: bytes | None, endorsements: Path | None = None) -> Material:
+    return Material(read_chain(certificate.chain, endorsements), certificate.key.read_bytes(), trusted)
 
 
 def _closing_connections(app: web.Application, stopping: asyncio.Event) -> web.Application:

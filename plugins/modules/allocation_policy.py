@@ -12,6 +12,9 @@ description:
   - Creates, updates or removes a GameServerAllocationPolicy, from the options or from a manifest.
   - An allocation with C(multi_cluster) tries the clusters that the policies in its namespace name. The local cluster is
     tried only if a policy names it too.
+  - Muster's allocator may read only the Secrets that policies name. The module gives it that right, through the Role
+    C(muster-allocator-policies) in the policy's namespace, and takes it back when no policy names the Secret. If your
+    credentials may not change that Role, the module stores the policy and warns.
 author: The Muster authors (!UNKNOWN)
 extends_documentation_fragment:
   - muster.agones.common.manifest

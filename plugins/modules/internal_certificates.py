@@ -10,6 +10,7 @@ module: internal_certificates
 short_description: Private to the control_plane role; keeps its certificates
 description:
   - Makes, renews or stores the certificates in their Secrets, and returns none of them.
+  - Asks cert-manager for those that it is to keep, and waits for the Secrets of other issuers.
 author: The Muster authors (!UNKNOWN)
 extends_documentation_fragment:
   - muster.agones.common.internal
@@ -57,6 +58,22 @@ options:
     type: list
     elements: str
     default: []
+  issuer:
+    description: A cert-manager issuer, as C(name), C(kind) and C(group).
+    type: dict
+    default: {}
+  issued:
+    description: The Secrets to ask O(issuer) for, by the name of the generated Secret that each stands in for.
+    type: dict
+    default: {}
+  kept:
+    description: The same for Secrets that someone else provides.
+    type: dict
+    default: {}
+  api_ca_injected:
+    description: Whether something else keeps the APIService's C(caBundle).
+    type: bool
+    default: false
   generation:
     description: A number higher than the stored one replaces the certificate authority.
     type: int
@@ -69,8 +86,12 @@ options:
     description: How long a replaced authority stays trusted.
     type: int
     default: 30
+  wait_timeout:
+    description: Seconds to wait for the Secrets of other issuers.
+    type: int
+    default: 120
   validate_only:
-    description: Only checks the supplied certificates.
+    description: Only checks the options, and that cert-manager is installed if it is needed.
     type: bool
     default: false
 """
@@ -84,13 +105,16 @@ EXAMPLES = r"""
 
 RETURN = r"""
 written:
-  description: The Secrets that were created or changed.
+  description: The objects that were created or changed.
   type: list
   elements: str
   returned: success
 """
 
-from ..module_utils._install.certificate_secrets import keep_certificates
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._kube.client import Client
+from ..module_utils._tasks.results import Result
 from ..module_utils._tasks.runner import run_module
 
 OPTIONS = {
@@ -103,15 +127,27 @@ OPTIONS = {
     "mutual": {"type": "bool", "default": False},
     "client_namespaces": {"type": "list", "elements": "str", "default": []},
     "client_cas": {"type": "list", "elements": "str", "default": [], "no_log": True},
+    "issuer": {"type": "dict", "default": {}},
+    "issued": {"type": "dict", "default": {}},
+    "kept": {"type": "dict", "default": {}},
+    "api_ca_injected": {"type": "bool", "default": False},
     "generation": {"type": "int", "default": 1},
     "renew_days": {"type": "int", "default": 30},
     "overlap_days": {"type": "int", "default": 30},
+    "wait_timeout": {"type": "int", "default": 120},
     "validate_only": {"type": "bool", "default": False},
 }
 
 
+def keep(module: AnsibleModule, client: Client) -> Result:
+    # This import needs `cryptography`. Inside the task, a missing package gives a message and not a traceback.
+    from ..module_utils._install.certificates.keep import keep_certificates
+
+    return keep_certificates(module, client)
+
+
 def main() -> None:
-    run_module(keep_certificates, OPTIONS)
+    run_module(keep, OPTIONS)
 
 
 if __name__ == "__main__":

@@ -51,6 +51,10 @@ options:
     type: list
     elements: str
     default: []
+  sources:
+    description: For some names in O(mounts), another Secret that is to fill that folder.
+    type: dict
+    default: {}
   wait_timeout:
     description: Seconds to wait for each token and each service.
     type: int
@@ -111,6 +115,7 @@ OPTIONS = {
     "namespace": {"type": "str", "required": True},
     "address": {"type": "str", "required": True},
     "supervisor": {"type": "str", "choices": ["auto", "systemd", "none"], "default": "auto"},
+    "sources": {"type": "dict", "default": {}},
     "mounts": {"type": "list", "elements": "str", "default": []},
     "wait_timeout": {"type": "int", "default": 120},
     "services": {

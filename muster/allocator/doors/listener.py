@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 
 from aiohttp import web
 from grpclib.health.service import Health
@@ -40,13 +40,9 @@ async def listening(
         lambda: Switch(connections, rest, grpc.new_protocol, channels),
     )
 
-    async def follow_certificates() -> None:
-        while tls:
-            await tls.changed()
-
     acceptor.start()
     try:
-        async with running(follow_certificates()):
+        async with running(tls.follow()) if tls else nullcontext():
             yield
     finally:
         acceptor.close()

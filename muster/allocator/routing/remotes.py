@@ -11,8 +11,10 @@ from grpclib.exceptions import GRPCError, ProtocolError, StreamTerminatedError
 
 from ansible_collections.muster.agones.plugins.module_utils._connection.tls import load_identity, trusting
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.cluster_order import Destination
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.policy_secrets import how_to_share
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import AllocationResult
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ForbiddenError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import SECRETS
 from muster.allocator.calls import ONE_CLUSTER_SECONDS, Mode
 from muster.allocator.errors import AllocationError, Code, UnsentError, remote_code
@@ -47,13 +49,22 @@ class _Link:
 
 
 class Remotes:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, system_namespace: str) -> None:
         self._client = client
+        self._system_namespace = system_namespace
         self._links: dict[tuple[str, Destination], _Link] = {}
 
     def close(self) -> None:
         for link in self._links.values():
             _close(link)
+
+    def certificates(self) -> list[tuple[bytes, bytes]]:
+        """Our chain and the issuers that we trust, for each cluster that was called of late."""
+        return [
+            (base64.b64decode(link.secret.get("tls.crt", "")), _issuers(destination, link.secret))
+            for (_, destination), link in self._links.items()
+            if time.monotonic() - link.checked_at < _IDLE_SECONDS
+        ]
 
     async def call(
         self, home: str, destination: Destination, request: Request, mode: Mode, *, insist: bool
@@ -101,9 +112,10 @@ class Remotes:
         except ApiError as error:
             # Keep the credentials that we have: other clusters matter most when this one's API is down.
             if not (link and isinstance(error, UnavailableError)):
-                raise UnsentError(
-                    Code.FAILED_PRECONDITION, f"cannot read Secret {home}/{destination.secret_name}: {error}"
-                ) from None
+                message = f"cannot read Secret {home}/{destination.secret_name}: {error}"
+                if isinstance(error, ForbiddenError):
+                    message += f". {how_to_share(home, destination.secret_name, self._system_namespace)}"
+                raise UnsentError(Code.FAILED_PRECONDITION, message) from None
             secret = link.secret
         if (link := self._links.get(key)) is None or link.secret != secret:
             self._retire(key, now)
@@ -127,10 +139,13 @@ def _channel(endpoint: str, tls: ssl.SSLContext) -> Channel:
     return Channel(host.strip("[]"), int(port), ssl=tls)
 
 
+def _issuers(destination: Destination, secret: dict[str, str]) -> bytes:
+    return b"\n".join(base64.b64decode(text) for text in (destination.server_ca, secret.get("ca.crt")) if text)
+
+
 def _channels(destination: Destination, secret: dict[str, str]) -> tuple[ssl.SSLContext, dict[str, Channel]]:
     try:
-        issuers = (base64.b64decode(text) for text in (destination.server_ca, secret.get("ca.crt")) if text)
-        tls = trusting(b"\n".join(issuers))
+        tls = trusting(_issuers(destination, secret))
         tls.set_alpn_protocols(["h2"])
         if destination.secret_name:
             load_identity(tls, *(base64.b64decode(secret[name]) for name in ("tls.crt", "tls.key")))

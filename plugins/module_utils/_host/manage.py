@@ -124,7 +124,7 @@ def _read_files(module: AnsibleModule, client: Client, folder: Path) -> dict[Pat
         for account in {service["account"] for service in module.params["services"]} - {None}
     }
     for name in module.params["mounts"] if module.params["services"] else ():
-        source = module.params.get("sources", {}).get(name, name)
+        source = module.params["sources"].get(name, name)
         for entry, content in secret_data(client.get(SECRETS, module.params["namespace"], source)).items():
             if entry.endswith((".crt", ".pem", ".key")):
                 files[folder / "secrets" / name / Path(entry).name] = content.decode(errors="ignore")

@@ -1,4 +1,4 @@
-"""Private. Making and reading keys and certificates."""
+"""Private. Making keys and certificates."""
 
 from __future__ import annotations
 
@@ -9,28 +9,31 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from cryptography import x509
-from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+from .._connection.chains import Certificate, as_pem, read
 from .._host.processes import write_private
-
-Certificate = x509.Certificate
 
 LIFETIME = timedelta(days=365)
 _CLOCK_SKEW = timedelta(hours=1)
-_SIGNS_CERTIFICATES = x509.KeyUsage(
-    digital_signature=True,
-    key_cert_sign=True,
-    crl_sign=True,
-    content_commitment=False,
-    key_encipherment=False,
-    data_encipherment=False,
-    key_agreement=False,
-    encipher_only=False,
-    decipher_only=False,
-)
+
+
+def _key_usage(*, signs_certificates: bool) -> x509.KeyUsage:
+    return x509.KeyUsage(
+        digital_signature=True,
+        key_cert_sign=signs_certificates,
+        crl_sign=signs_certificates,
+        content_commitment=False,
+        key_encipherment=False,
+        data_encipherment=False,
+        key_agreement=False,
+        encipher_only=False,
+        decipher_only=False,
+    )
 
 
 @dataclass(frozen=True)
@@ -64,12 +67,28 @@ class Identity:
 
 def authority(name: str, until: datetime | None = None) -> Identity:
     key = ec.generate_private_key(ec.SECP256R1())
-    return Identity(key, _as_authority(_name(name), key, _name(name), key, until))
+    draft = _draft(_name(name), key.public_key(), _name(name), key, until, is_authority=True)
+    return Identity(key, draft.sign(key, hashes.SHA256()))
 
 
-def endorse(issuer: Identity, other: Identity, until: datetime) -> Certificate:
+def endorse(issuer: Identity, other: Certificate, until: datetime, *, servers_only: bool = False) -> Certificate:
     """Whoever trusts `issuer` then trusts the authority `other`, until that time."""
-    return _as_authority(other.certificate.subject, other.key, issuer.certificate.subject, issuer.key, until)
+    extensions = {type(each.value): each for each in other.extensions}
+    draft = _draft(
+        other.subject,
+        other.public_key(),
+        issuer.certificate.subject,
+        issuer.key,
+        until,
+        is_authority=True,
+        # Issuers derive this in different ways, and what `other` has signed refers to it.
+        key_id=found.value if (found := extensions.get(x509.SubjectKeyIdentifier)) else None,
+    )
+    if limits := extensions.get(x509.NameConstraints):
+        draft = draft.add_extension(limits.value, limits.critical)
+    if servers_only:
+        draft = draft.add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+    return draft.sign(issuer.key, hashes.SHA256())
 
 
 def issue(issuer: Identity, name: str, hosts: Iterable[str] = (), until: datetime | None = None) -> Identity:
@@ -77,23 +96,11 @@ def issue(issuer: Identity, name: str, hosts: Iterable[str] = (), until: datetim
     key = ec.generate_private_key(ec.SECP256R1())
     names = [_host(each) for each in hosts]
     usage = ExtendedKeyUsageOID.SERVER_AUTH if names else ExtendedKeyUsageOID.CLIENT_AUTH
-    draft = _draft(_name(name), key, issuer.certificate.subject, issuer.key, until)
+    draft = _draft(_name(name), key.public_key(), issuer.certificate.subject, issuer.key, until, is_authority=False)
     draft = draft.add_extension(x509.ExtendedKeyUsage([usage]), critical=False)
     if names:
         draft = draft.add_extension(x509.SubjectAlternativeName(names), critical=False)
     return Identity(key, draft.sign(issuer.key, hashes.SHA256()))
-
-
-def read(pem: bytes) -> list[Certificate]:
-    """Empty unless it holds well-formed certificates."""
-    try:
-        return x509.load_pem_x509_certificates(pem)
-    except ValueError:
-        return []
-
-
-def as_pem(certificates: Iterable[Certificate]) -> bytes:
-    return b"".join(each.public_bytes(serialization.Encoding.PEM) for each in certificates)
 
 
 def is_pair(chain: bytes, key: bytes) -> bool:
@@ -103,41 +110,39 @@ def is_pair(chain: bytes, key: bytes) -> bool:
         return False
 
 
-def is_issued_by(certificate: Certificate, issuer: Identity) -> bool:
-    try:
-        certificate.verify_directly_issued_by(issuer.certificate)
-    except (ValueError, TypeError, InvalidSignature):
-        return False
-    return True
+def hosts_of(certificate: Certificate) -> set[str]:
+    lists = [each.value for each in certificate.extensions if isinstance(each.value, x509.SubjectAlternativeName)]
+    return {str(name.value) for names in lists for name in names}
 
 
 def is_for(certificate: Certificate, hosts: Iterable[str]) -> bool:
     """Whether it names exactly these hosts."""
-    lists = [each.value for each in certificate.extensions if isinstance(each.value, x509.SubjectAlternativeName)]
-    return {name for names in lists for name in names} == set(map(_host, hosts))
+    return hosts_of(certificate) == {str(_host(each).value) for each in hosts}
 
 
-def _as_authority(
-    subject: x509.Name,
-    key: ec.EllipticCurvePrivateKey,
-    issuer: x509.Name,
-    issuer_key: ec.EllipticCurvePrivateKey,
-    until: datetime | None,
-) -> Certificate:
-    return (
-        _draft(subject, key, issuer, issuer_key, until)
-        .add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
-        .add_extension(_SIGNS_CERTIFICATES, critical=True)
-        .sign(issuer_key, hashes.SHA256())
-    )
+def is_strict(certificate: Certificate) -> bool:
+    """Whether it says what its key may do, and which key signed it."""
+    needed = {x509.BasicConstraints, x509.KeyUsage, x509.SubjectKeyIdentifier, x509.AuthorityKeyIdentifier}
+    return needed <= {type(each.value) for each in certificate.extensions}
+
+
+def is_address(host: str) -> bool:
+    return isinstance(_host(host), x509.IPAddress)
+
+
+def fingerprint(certificate: Certificate) -> str:
+    return certificate.fingerprint(hashes.SHA256()).hex()
 
 
 def _draft(
     subject: x509.Name,
-    key: ec.EllipticCurvePrivateKey,
+    key: CertificatePublicKeyTypes,
     issuer: x509.Name,
     issuer_key: ec.EllipticCurvePrivateKey,
     until: datetime | None,
+    *,
+    is_authority: bool,
+    key_id: x509.ExtensionType | None = None,
 ) -> x509.CertificateBuilder:
     now = datetime.now(UTC)
     until = until or now + LIFETIME
@@ -145,12 +150,14 @@ def _draft(
         x509.CertificateBuilder()
         .subject_name(subject)
         .issuer_name(issuer)
-        .public_key(key.public_key())
+        .public_key(key)
         .serial_number(x509.random_serial_number())
         .not_valid_before(min(now, until) - _CLOCK_SKEW)
         .not_valid_after(until)
-        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+        .add_extension(key_id or x509.SubjectKeyIdentifier.from_public_key(key), critical=False)
         .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(issuer_key.public_key()), critical=False)
+        .add_extension(x509.BasicConstraints(ca=is_authority, path_length=None), critical=True)
+        .add_extension(_key_usage(signs_certificates=is_authority), critical=True)
     )
 
 

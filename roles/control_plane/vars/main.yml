@@ -114,8 +114,8 @@ __control_plane_has_api: >-
 
 # The Secrets that an allocator reads as files.
 __control_plane_mounts: >-
-  {{ {'mtls': ['allocator-tls', 'allocator-client-ca'], 'tls': ['allocator-tls'], 'none': []}
-       [control_plane_allocator_security]
+  {{ {'mtls': ['muster-endorsements', 'allocator-tls', 'allocator-client-ca'],
+      'tls': ['muster-endorsements', 'allocator-tls'], 'none': []}[control_plane_allocator_security]
      + (['muster-allocation-api-tls'] if __control_plane_has_api else []) }}
 
 # The Secrets that cert-manager is to keep, by the folder that each fills. Another issuer gets Secrets of other names,

@@ -1,6 +1,4 @@
 import base64
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import grpc
 import pytest
@@ -14,21 +12,13 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
 )
 from tests.support.allocators import Pki, allocator
 from tests.support.clusters.api import Api
+from tests.support.clusters.remote import add_policy, full_cluster
 from tests.support.clusters.rights import account_user, grant
 from tests.support.clusters.sandbox import own_sandbox
 from tests.support.fleets import fleet, servers_of, wait_ready
 from tests.support.servers import at_once, from_fleet, post, scale
 from tests.support.services import free_port
 from tests.support.waiting import eventually
-
-
-def add_policy(api, namespace, name, priority, /, **connection):
-    spec = {
-        "priority": priority,
-        "weight": 1,
-        "connectionInfo": {"clusterName": name, "namespace": namespace} | connection,
-    }
-    api.create(ALLOCATION_POLICIES, namespace, {"metadata": {"name": name, "labels": {"name": name}}, "spec": spec})
 
 
 @pytest.mark.timeout(400)
@@ -45,7 +35,6 @@ def test_priority_failover_and_request_ids_between_two_clusters(api, namespace, 
     assert (status, "no GameServerAllocationPolicy" in reply["message"]) == (500, True)
 
     pki, port = Pki(tmp_path / "pki"), free_port()
-    # As the role does in each game namespace.
     grant(api, namespace, account_user("muster-system", "muster-allocator"), group="", resource="secrets", verb="get")
     api.create(
         SECRETS,
@@ -92,33 +81,6 @@ def test_priority_failover_and_request_ids_between_two_clusters(api, namespace, 
         assert (status, "cannot reach cluster 'far'" in reply["message"]) == (503, True)
         api.patch(ALLOCATION_POLICIES, namespace, "far", {"spec": {"weight": 0}})
         eventually(lambda: ask()[0] == 429)
-
-
-@contextmanager
-def full_cluster(pki, find=grpc.StatusCode.NOT_FOUND, allocate=grpc.StatusCode.RESOURCE_EXHAUSTED):
-    """Another cluster's allocator, which has no server. Yields its endpoint, and a list of the calls that it gets."""
-    calls = []
-
-    def refusing(service, method, code):
-        def refuse(_request, context):
-            calls.append(method)
-            context.abort(code, "no server")
-
-        return grpc.method_handlers_generic_handler(service, {method: grpc.unary_unary_rpc_method_handler(refuse)})
-
-    handlers = [
-        refusing("allocation.RequestService", "Find", find),
-        refusing("allocation.AllocationService", "Allocate", allocate),
-    ]
-    identity = tuple((pki.folder / name).read_bytes() for name in ("server.key", "server.crt"))
-    with ThreadPoolExecutor(1) as pool:
-        server = grpc.server(pool, handlers)
-        port = server.add_secure_port("127.0.0.1:0", grpc.ssl_server_credentials([identity]))
-        server.start()
-        try:
-            yield f"127.0.0.1:{port}", calls
-        finally:
-            server.stop(None).wait()
 
 
 def test_each_cluster_is_tried_once_whichever_replica_is_asked(api, sandbox, namespace, tmp_path):

@@ -57,7 +57,7 @@ def test_install_roll_back_and_uninstall(bare):
     assert "right to create, get, list, patch customresourcedefinitions.apiextensions.k8s.io" in missing
     assert "Muster is not installed" in preflight(bare.kubeconfig, "upgrade")
 
-    assert operator.succeeds("install", "--check") == 3
+    assert operator.succeeds("install", "--check") == 4
     for name in ("gameservers.agones.dev", "muster-ping", "v1.allocation.agones.dev"):
         assert f"+  name: {name}\n" in operator.output
     assert not api.list(CRDS, None)
@@ -68,7 +68,7 @@ def test_install_roll_back_and_uninstall(bare):
     api.create(NAMESPACES, None, {"metadata": {"name": SYSTEM, "labels": restricted}})
     limit_resources(api, SYSTEM)
     operator.variables["allocation_api"] = False
-    assert operator.succeeds("install") == 3
+    assert operator.succeeds("install") == 4
     assert images(api) == ["example.com/muster:1"] * 5
     assert operator.succeeds("install") == 0, operator.output
     assert "Set control_plane_namespace" in preflight(bare.kubeconfig, namespace="elsewhere")

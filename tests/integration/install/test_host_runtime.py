@@ -6,17 +6,22 @@ import re
 import socket
 import ssl
 import subprocess
+from functools import partial
 
 import pytest
 import urllib3
+from cryptography.x509 import load_der_x509_certificate
 
 from ansible_collections.muster.agones.plugins.module_utils._host.processes import end, identity
+from ansible_collections.muster.agones.plugins.module_utils._install import x509
+from ansible_collections.muster.agones.plugins.module_utils._install.certificates.cert_manager import CERTIFICATES
 from ansible_collections.muster.agones.plugins.module_utils._rules.install.objects import (
     API_SERVICES,
     CLUSTER_ROLES,
     CRDS,
     secret_data,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import annotations_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
     ALLOCATIONS,
     NAMESPACES,
@@ -26,8 +31,12 @@ from muster.sandbox.ports import claim_port
 from tests.support.allocators import Pki
 from tests.support.clusters.api import Api
 from tests.support.clusters.sandbox import SANDBOX, Sandbox
+from tests.support.install.issuers import install_certificate_crd, issued, play_cert_manager, repeating, secret
 from tests.support.install.playbooks import Operator, playbook
+from tests.support.modules import run_module
 from tests.support.waiting import eventually
+
+SYSTEM = "muster-system"
 
 
 def muster_sandbox(*argv):
@@ -59,10 +68,63 @@ def served_certificate(context, port):
 
 
 def assert_no_secret_in(output, api):
-    for value in (value for secret in api.list(SECRETS, None) for value in secret_data(secret).values()):
+    for value in (value for each in api.list(SECRETS, None) for value in secret_data(each).values()):
         if len(value) > 100:
             assert value[40:80].decode() not in output
             assert base64.b64encode(value)[60:100].decode() not in output
+
+
+def calls(api, port, *matchmakers):
+    def through_the_api():
+        assert api.create(ALLOCATIONS, "default", {"spec": {}})["status"]["state"] == "UnAllocated"
+
+    def directly(context):
+        assert is_admitted(context, port)
+
+    return [through_the_api, *(partial(directly, each) for each in matchmakers)]
+
+
+def change_issuers(api, operator, another_round, served):
+    """From generated certificates to cert-manager's, and on to Secrets that someone else keeps."""
+
+    def issuer_served():
+        return load_der_x509_certificate(served()).issuer.rfc4514_string()
+
+    def api_service():
+        return api.get(API_SERVICES, None, "v1.allocation.agones.dev")
+
+    def everything():
+        return {name_of(each): each["metadata"]["resourceVersion"] for each in api.list(SECRETS, SYSTEM)}
+
+    company, other, reference = x509.authority("company"), x509.authority("other"), {"name": "company"}
+    output = operator.fails("install", certificate_issuer=reference)
+    assert ("does not have its CRD certificates.cert-manager.io" in output, "changed=0" in output) == (True, True)
+
+    install_certificate_crd(api)
+    with repeating(lambda: play_cert_manager(api, {"company": company})):
+        options = {"namespace": SYSTEM, "server_names": ["localhost"], "wait_timeout": 2, "issuer": {"name": "absent"}}
+        options |= {"issued": {"allocator-tls": "never"}, "kept": {"allocator-client-ca": "nobody"}}
+        waited = run_module("internal_certificates", options, operator.sandbox.kubeconfig)["msg"]
+        assert "muster-system/never does not exist. cert-manager says: Referenced issuer does not exist" in waited
+        assert "muster-system/nobody does not exist" in waited
+
+        operator.succeeds("install", "-vvv", certificate_issuer=reference)
+        assert_no_secret_in(operator.output, api)
+        assert len(api.list(CERTIFICATES, SYSTEM)) == 2
+        eventually(lambda: base64.b64decode(api_service()["spec"]["caBundle"]) == company.pem)
+        another_round()
+        assert issuer_served() == "CN=company"
+        assert operator.succeeds("install", "--check", certificate_issuer=reference) == 0, operator.output
+
+        for name, host in (("ours", "127.0.0.1"), ("ours-api", f"muster-allocation-api.{SYSTEM}.svc")):
+            api.create(SECRETS, SYSTEM, secret(name, issued(other, [host, "localhost"])))
+        before = everything()
+        operator.succeeds("install", tls_secret="ours", api_tls_secret="ours-api")
+    assert issuer_served() == "CN=other"
+    assert not annotations_of(api_service())
+    assert not api.list(CERTIFICATES, SYSTEM)
+    assert not api.list(SECRETS, SYSTEM, labels="muster/part=issued")
+    assert all(everything()[name] == before[name] for name in ("ours", "ours-api"))
 
 
 @pytest.fixture
@@ -88,13 +150,13 @@ def test_from_an_empty_cluster_to_down(empty, tmp_path):
     def pids():
         return {name: services.pid(name) for name in services.names()}
 
-    assert operator.succeeds("install", "--check") == 4
+    assert operator.succeeds("install", "--check") == 5
     assert "+  name: gameservers.agones.dev" in operator.output
     assert not api.list(CRDS, None)
     assert not api.get(NAMESPACES, None, "muster-system")
     assert not services.folder.exists()
 
-    assert operator.succeeds("install", "-vvv") == 4
+    assert operator.succeeds("install", "-vvv") == 5
     assert_no_secret_in(operator.output, api)
     first = pids()
     assert list(first) == ["allocator-1", "controller-1", "ping-1"]
@@ -112,7 +174,8 @@ def test_from_an_empty_cluster_to_down(empty, tmp_path):
     api.patch(CLUSTER_ROLES, None, "muster-allocator", {"rules": [*rules, extra]})
     certificate = served_certificate(earlier, port)
     operator.variables |= {"sidecar_image": "example.com/muster:2", "certificate_generation": 2}
-    assert operator.succeeds("install", "-vvv") == 4
+    with repeating(*calls(api, port, earlier)):
+        assert operator.succeeds("install", "-vvv") == 4
     assert_no_secret_in(operator.output, api)
     assert api.get(CLUSTER_ROLES, None, "muster-allocator")["rules"] == rules
     second = pids()
@@ -124,10 +187,15 @@ def test_from_an_empty_cluster_to_down(empty, tmp_path):
     assert api.create(ALLOCATIONS, "default", {"spec": {}})["status"]["state"] == "UnAllocated"
     assert operator.succeeds("install", "--check") == 0, operator.output
 
+    with repeating(*calls(api, port, earlier)) as another_round:
+        change_issuers(api, operator, another_round, lambda: served_certificate(earlier, port))
+    assert pids() == second
+
     pki = Pki(tmp_path / "own")
     cert, key, issuer = ((pki.folder / name).read_text() for name in ("server.crt", "server.key", "ca.crt"))
     operator.variables |= {"tls_cert": cert, "tls_key": key, "tls_ca": issuer, "client_cas": [issuer]}
-    operator.succeeds("install", "-vvv", client_pairs=False)
+    with repeating(*calls(api, port)):
+        operator.succeeds("install", "-vvv", client_pairs=False)
     assert_no_secret_in(operator.output, api)
     eventually(lambda: is_admitted(pki.context(pki), port))
     earlier.load_verify_locations(cadata=issuer)

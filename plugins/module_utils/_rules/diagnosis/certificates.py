@@ -20,7 +20,9 @@ SKIPPED = Finding(
 
 _DAY = 86400
 _CHAINS = ("tls.crt", "server.crt")
-_ADVICE = "Renew it: run the playbook muster.agones.install, or upgrade Agones' chart, or supply a new one."
+# The role keeps these only for the overlap after a change of issuer, so they are meant to expire.
+_PASSING = ("retired.crt", "endorsements.crt")
+_ADVICE = "Renew it: run the playbook muster.agones.install, upgrade Agones' chart, or ask its issuer for a new one."
 
 
 def diagnose_secret(
@@ -34,7 +36,7 @@ def diagnose_secret(
         except ValueError as error:
             yield Finding("certificates", ERROR, subject, f"it cannot be read: {error}", _ADVICE)
             continue
-        if not dates:
+        if not dates or name in _PASSING:
             continue
         # A chain ends with its first certificate. A bundle of issuers works for as long as its newest one does.
         ends = dates[0] if name in _CHAINS else max(dates)

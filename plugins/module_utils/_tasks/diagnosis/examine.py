@@ -17,6 +17,7 @@ from ..._rules.diagnosis.findings import (
     diagnose_namespace,
     diagnose_rights,
 )
+from ..._rules.diagnosis.policies import diagnose_policy
 from ..._rules.kube.api_errors import NotInstalledError
 from ..._rules.kube.printable import printable
 from ..._rules.kube.syntax import check_namespace
@@ -57,8 +58,12 @@ def examine_cluster(module: Module[ExamineOptions], client: Client) -> ClusterRe
     now = time.time()
     for survey in surveys:
         findings += diagnose_namespace(survey, now, params["stuck_after"])
+    secrets = surveyor.secrets(plane.namespace, surveys)
+    for policy in surveyor.policy_secrets(namespace, plane):
+        findings += diagnose_policy(policy, plane.namespace or "")
+        secrets += [each for each in policy.found or () if each not in secrets]
     try:
-        for secret in surveyor.secrets(plane.namespace, surveys):
+        for secret in secrets:
             findings += diagnose_secret(secret, now, params["certificate_days"], expiries)
     except ImportError:
         findings.append(SKIPPED)

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections import defaultdict
 from typing import TypeVar
 
 from ..._kube.client import Client
 from ..._rules import names
-from ..._rules.diagnosis.control_planes import ControlPlane, identify
+from ..._rules.allocation.policy_secrets import ALLOCATOR_ACCOUNT, secret_name_of
+from ..._rules.diagnosis.control_planes import MUSTER, ControlPlane, identify
 from ..._rules.diagnosis.findings import Survey
-from ..._rules.install.objects import CLIENT_PAIR_SECRET, CRDS, DEPLOYMENTS
+from ..._rules.diagnosis.policies import PolicySecret
+from ..._rules.install.objects import CLIENT_PAIR_SECRET, CRDS, DEPLOYMENTS, resource_for
 from ..._rules.kube.api_errors import ForbiddenError, NotInstalledError
-from ..._rules.kube.objects import key_of, name_of
+from ..._rules.kube.objects import dig, key_of, name_of
 from ..._rules.kube.resources import (
+    ALLOCATION_POLICIES,
     EVENTS,
     FLEET_AUTOSCALERS,
     FLEETS,
@@ -28,6 +32,8 @@ from ..._rules.kube.resources import (
 from ..._rules.kube.shapes import Object, Secret, Unstructured
 
 _QUOTAS: Resource[Unstructured] = Resource("v1", "ResourceQuota", "resourcequotas")
+_REVIEWS = resource_for("authorization.k8s.io/v1", "LocalSubjectAccessReview")
+_SECRET_NAME = re.compile("[a-z0-9.-]+")
 
 _Shape = TypeVar("_Shape", bound=Object)
 
@@ -80,6 +86,36 @@ class Surveyor:
         return [
             each for place, fields in places.items() for each in self._optional(SECRETS, place, fields=fields) or ()
         ]
+
+    def policy_secrets(self, only: str | None, plane: ControlPlane) -> list[PolicySecret]:
+        """Covers the policies that send to another cluster, with the client certificate in a Secret."""
+        return [
+            PolicySecret(
+                policy,
+                self._optional(SECRETS, key_of(policy)[0], fields=f"metadata.name={name}")
+                if _SECRET_NAME.fullmatch(name)
+                else [],
+                self._is_shared(key_of(policy)[0], name, plane),
+            )
+            for policy in self._optional(ALLOCATION_POLICIES, only) or ()
+            if (name := secret_name_of(policy)) and dig(policy, "spec", "connectionInfo", "allocationEndpoints")
+        ]
+
+    def _is_shared(self, namespace: str, secret: str, plane: ControlPlane) -> bool | None:
+        """Asks the API server, since the right may come from any Role. A review stores nothing."""
+        if plane.name != MUSTER or not plane.namespace:
+            return None
+        spec = {
+            "user": f"system:serviceaccount:{plane.namespace}:{ALLOCATOR_ACCOUNT}",
+            "groups": ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{plane.namespace}"],
+            "resourceAttributes": {"namespace": namespace, "verb": "get", "resource": "secrets", "name": secret},
+        }
+        try:
+            review = self._client.create(_REVIEWS, namespace, {"metadata": {"namespace": namespace}, "spec": spec})
+        except ForbiddenError:
+            self.unread.add(f"the allocator's rights (create {_REVIEWS.plural})")
+            return None
+        return bool(review["status"]["allowed"])
 
     def _optional(
         self, resource: Resource[_Shape], namespace: str | None, *, labels: str = "", fields: str = ""

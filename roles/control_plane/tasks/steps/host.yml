@@ -10,6 +10,7 @@
     namespace: "{{ control_plane_namespace }}"
     address: "{{ control_plane_host_address }}"
     mounts: "{{ __control_plane_mounts }}"
+    sources: "{{ __control_plane_mount_sources }}"
     services: >-
       {{ (lookup('ansible.builtin.template', 'host/services.yml.j2') | from_yaml or []) if __control_plane_run else [] }}
     wait_timeout: "{{ control_plane_wait_timeout }}"

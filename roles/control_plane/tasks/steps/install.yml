@@ -33,6 +33,10 @@
     __control_plane_revision: "{{ (__control_plane_api | join | hash('sha256'))[:16] }}"
   when: __control_plane_started
 
+- name: The allocator's Secrets
+  ansible.builtin.import_tasks: steps/policy_secrets.yml
+  when: __control_plane_started
+
 - name: Certificates
   ansible.builtin.import_tasks: steps/certificates.yml
   vars:
@@ -58,3 +62,7 @@
     prune: true
     manifests: "{{ __control_plane_service_manifests }}"
     wait_timeout: "{{ control_plane_wait_timeout }}"
+
+- name: Former certificates
+  ansible.builtin.import_tasks: steps/issued_leftovers.yml
+  when: __control_plane_started
