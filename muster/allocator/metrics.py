@@ -3,7 +3,7 @@
 import time
 from collections.abc import Awaitable
 
-from prometheus_client import CollectorRegistry, Histogram
+from prometheus_client import CollectorRegistry, Counter, Histogram
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import (
@@ -11,18 +11,22 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.re
     UNALLOCATED,
     AllocationResult,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Key, dig, key_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet
-from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL, PACKED
 from muster.allocator.calls import Allocate, Mode
 from muster.allocator.errors import AllocationError, Code
 from muster.kube import Cache, Client
 from muster.service.measured_client import Conflicts, conflicts
-from muster.service.metrics import LATENCY_BUCKETS, NO_FLEET
+from muster.service.metrics import LATENCY_BUCKETS, NO_FLEET, AtScrapeTime, from_zero
 
 _LABELS = ("fleet_name", "cluster_name", "is_multicluster", "status", "scheduling_strategy")
 _REFUSALS = {Code.RESOURCE_EXHAUSTED: UNALLOCATED, Code.ABORTED: CONTENTION}
+_GRANTED, _FAILED = "Allocated", "error"
+_STATUSES = (_GRANTED, UNALLOCATED, CONTENTION, _FAILED)
+_GROUP = ("namespace", "fleet_name")
+_NOWHERE = (NO_FLEET, NO_FLEET)
 
 
 def _identity(fleet: Fleet) -> Fleet:
@@ -55,14 +59,48 @@ class AllocationMetrics:
             buckets=(1, 2, 3, 4, 5),
             registry=registry,
         )
+        # With this series, a sum over the requests that failed is 0 before the first one fails, and not absent.
+        self._durations.labels(NO_FLEET, "none", "false", _FAILED, PACKED)
+        # Agones' series have no namespace, and each appears only with its first request. These two make up for that.
+        self._requests = Counter(
+            "muster_allocation_requests_total", "Valid allocation requests.", [*_GROUP, "status"], registry=None
+        )
+        self._waits = Histogram(
+            "muster_allocation_wait_seconds",
+            "The time that a request took, if it got a server.",
+            _GROUP,
+            buckets=(*LATENCY_BUCKETS, 30, 60),
+            registry=None,
+        )
+        registry.register(AtScrapeTime(from_zero(lambda: (*self._requests.collect(), *self._waits.collect()))))
+        self._begin(_NOWHERE)
         self._named = self.fleets.index(name_of)
+        self._in_namespace = self.fleets.index(lambda fleet: key_of(fleet)[0])
         self.fleets.listen(self._on_fleet)
 
     def _on_fleet(self, old: Fleet | None, new: Fleet | None) -> None:
-        # These series have no namespace, so Fleets of one name share them.
-        if old and not new and not self._named(name_of(old)):
-            for histogram in (self._durations, self._retries):
-                histogram.remove_by_labels({"fleet_name": name_of(old)})
+        if new and not old:
+            self._begin(key_of(new))
+            self._begin((key_of(new)[0], NO_FLEET))
+        elif old and not new:
+            namespace, name = key_of(old)
+            self._end((namespace, name))
+            if not self._in_namespace(namespace):
+                self._end((namespace, NO_FLEET))
+            # These series have no namespace, so Fleets of one name share them.
+            if not self._named(name):
+                for histogram in (self._durations, self._retries):
+                    histogram.remove_by_labels({"fleet_name": name})
+
+    def _begin(self, group: Key) -> None:
+        self._waits.labels(*group)
+        for status in _STATUSES:
+            self._requests.labels(*group, status)
+
+    def _end(self, group: Key) -> None:
+        self._waits.remove(*group)
+        for status in _STATUSES:
+            self._requests.remove(*group, status)
 
     def measuring(self, allocate: Allocate, *, timed: bool = True) -> Allocate:
         """Pass `timed=False` for forwarded requests, which the replica that received them has timed already."""
@@ -76,28 +114,33 @@ class AllocationMetrics:
     async def _measured(
         self, request: Request, allocation: Awaitable[AllocationResult], timed: bool
     ) -> AllocationResult:
-        began, lost, status = time.perf_counter(), Conflicts(), "error"
+        began, lost, status = time.perf_counter(), Conflicts(), _FAILED
         result: AllocationResult | None = None
         token = conflicts.set(lost)
         try:
             result = await allocation
-            status = "Allocated"
+            status = _GRANTED
         except AllocationError as error:
             status = _REFUSALS.get(error.code, status)
             raise
         finally:
             conflicts.reset(token)
-            labels = self._labels(request, result, status)
+            seconds, group = time.perf_counter() - began, self._group_of(request, result)
+            labels = group[1], "none", str(request.policy_selector is not None).lower(), status, request.scheduling
             if timed:
-                self._durations.labels(*labels).observe(time.perf_counter() - began)
+                self._durations.labels(*labels).observe(seconds)
+                self._requests.labels(*group, status).inc()
+                if status == _GRANTED:
+                    self._waits.labels(*group).observe(seconds)
             if lost.count:
                 self._retries.labels(*labels).observe(lost.count)
         return result
 
-    def _labels(self, request: Request, result: AllocationResult | None, status: str) -> tuple[str, ...]:
+    def _group_of(self, request: Request, result: AllocationResult | None) -> Key:
         if result:
             name = dig(result, "metadata", "labels", FLEET_LABEL)
         else:
             name = next((dict(selector.labels.labels).get(FLEET_LABEL) for selector in request.selectors), None)
-        fleet = name if name and self.fleets.get((request.namespace, name)) else NO_FLEET
-        return fleet, "none", str(request.policy_selector is not None).lower(), status, request.scheduling
+        if name and self.fleets.get((request.namespace, name)):
+            return request.namespace, name
+        return (request.namespace, NO_FLEET) if self._in_namespace(request.namespace) else _NOWHERE

@@ -7,14 +7,17 @@ from muster.controller.autoscaling.controller import AutoscalerController
 from muster.controller.cluster import Cluster
 from muster.controller.fleets import FleetController
 from muster.controller.metrics.fleets import autoscaler_families, fleet_families
+from muster.controller.metrics.matches import MatchMetrics
+from muster.controller.metrics.nodes import NodeMetrics
 from muster.controller.metrics.queues import QueueMetrics
 from muster.controller.metrics.servers import ServerMetrics
+from muster.controller.metrics.supply import SupplyMetrics
 from muster.controller.problems import Problems, set_aside_family
 from muster.controller.servers import GameServerController
 from muster.controller.sets import SetController
 from muster.controller.settings import Settings
 from muster.kube import Cache, Client
-from muster.service.metrics import Metrics
+from muster.service.metrics import Metrics, from_zero
 
 
 class Manager:
@@ -34,6 +37,7 @@ class Manager:
                 for cache in cluster.caches:
                     await cache.synced.wait()
                 self.is_starting = False
+                matches, supply = MatchMetrics(cluster), SupplyMetrics(cluster)
                 tasks.create_task(cluster.events.run())
                 queues = [kind(cluster).queue for kind in (GameServerController, SetController, FleetController)]
                 servers, sets, fleets = queues
@@ -53,6 +57,10 @@ class Manager:
                     lambda: set_aside_family(set_aside_counters),
                     QueueMetrics([*queues, autoscaling]).families,
                     ServerMetrics(cluster.fleets, cluster.servers, cluster.nodes).families,
+                    supply.families,
+                    from_zero(supply.startups),
+                    NodeMetrics(cluster).families,
+                    from_zero(matches.families),
                     lambda: fleet_families(cluster.fleets),
                     lambda: autoscaler_families(autoscalers),
                 ):

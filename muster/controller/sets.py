@@ -116,7 +116,7 @@ class SetController:
     async def _retire(self, server: GameServer) -> None:
         self._retiring.add(key_of(server))
         try:
-            await self._cluster.servers.patch(server, states.shutdown_patch(server))
+            await self._cluster.servers.patch(server, states.retire_patch(server))
         finally:
             self._retiring.discard(key_of(server))
 

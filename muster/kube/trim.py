@@ -9,10 +9,16 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes i
     GameServer,
     Node,
     Pod,
+    StoredCondition,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import POD_METADATA_ANNOTATION
+from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.match_endings import DISRUPTION
+from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.placement import requests_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pods.karpenter import EVICTION_ANNOTATIONS
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pods.pod import pod_spec_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pods.tolerations import lasting
+
+MEASURED_RESOURCES = ("cpu", "memory", "pods")
 
 _IDENTITY = ("name", "namespace", "uid", "resourceVersion", "deletionTimestamp", "musterUnreadable")
 
@@ -25,6 +31,7 @@ def _only(source: _Part | None, *fields: str) -> _Part:
 
 def node_essentials(node: Node) -> Node:
     status = _only(node.get("status"), "addresses")
+    status["allocatable"] = _only(dig(node, "status", "allocatable"), *MEASURED_RESOURCES)
     ready = (each for each in dig(node, "status", "conditions") or () if each["type"] == "Ready")
     status["conditions"] = [_only(each, "type", "status") for each in ready]
     return {
@@ -37,19 +44,26 @@ def node_essentials(node: Node) -> Node:
 def pod_essentials(pod: Pod) -> Pod:
     status = pod.get("status") or {}
     kept = _only(status, "phase", "reason", "message", "podIPs")
-    if unmet := [each for each in status.get("conditions") or () if each["status"] == "False" and "reason" in each]:
-        kept["conditions"] = [_only(each, "type", "status", "reason", "message") for each in unmet]
+    if troubles := list(filter(_is_trouble, status.get("conditions") or ())):
+        kept["conditions"] = [_only(each, "type", "status", "reason", "message") for each in troubles]
     if stopped := _not_running(status.get("containerStatuses")):
         kept["containerStatuses"] = stopped
     if stopped := _not_running(status.get("initContainerStatuses")):
         kept["initContainerStatuses"] = stopped
     metadata = _only(pod["metadata"], *_IDENTITY, "ownerReferences")
-    if annotations := _only(annotations_of(pod), POD_METADATA_ANNOTATION):
+    if annotations := _only(annotations_of(pod), POD_METADATA_ANNOTATION, *EVICTION_ANNOTATIONS):
         metadata["annotations"] = annotations
     spec = _only(pod["spec"], "nodeName", "restartPolicy", "activeDeadlineSeconds")
     if tolerations := lasting(pod["spec"].get("tolerations")):
         spec["tolerations"] = tolerations
+    # The whole Pod's requests stand in for those of its containers.
+    requests = requests_of(pod["spec"])
+    spec["resources"] = {"requests": {name: f"{requests[name]}m" for name in MEASURED_RESOURCES}}
     return {"metadata": metadata, "spec": spec, "status": kept}
+
+
+def _is_trouble(condition: StoredCondition) -> bool:
+    return "reason" in condition and condition["status"] == ("True" if condition["type"] == DISRUPTION else "False")
 
 
 def _not_running(containers: list[ContainerStatus] | None) -> list[ContainerStatus]:

@@ -23,13 +23,20 @@ class Scrape:
         return found[0].value
 
 
-def scrape(sandbox, service):
+def health_port(sandbox, service):
     argv = sandbox.services.program(service).argv
-    with urlopen(f"http://127.0.0.1:{argv[argv.index('--health-port') + 1]}/metrics", timeout=30) as reply:
+    return int(argv[argv.index("--health-port") + 1])
+
+
+def scrape(sandbox, service):
+    with urlopen(f"http://127.0.0.1:{health_port(sandbox, service)}/metrics", timeout=30) as reply:
         return Scrape(reply.read().decode())
 
 
+def installed(name):
+    return shutil.which(name) or pytest.skip(f"{name} is not installed; it is in Debian's prometheus package")
+
+
 def promtool(*arguments, text=None):
-    if not (program := shutil.which("promtool")):
-        pytest.skip("promtool is not installed; it is in Debian's prometheus package")
-    return subprocess.run([program, *map(str, arguments)], input=text, capture_output=True, text=True, check=False)
+    argv = [installed("promtool"), *map(str, arguments)]
+    return subprocess.run(argv, input=text, capture_output=True, text=True, check=False)

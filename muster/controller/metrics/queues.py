@@ -6,6 +6,7 @@ from prometheus_client import Histogram
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from muster.kube import WorkQueue
+from muster.kube.queue import PASS_SECONDS
 from muster.service.metrics import LATENCY_BUCKETS
 
 _PREFIX = "agones_k8s_client_workqueue_"
@@ -47,6 +48,7 @@ class QueueMetrics:
         retries = _counter("retries_total", "Passes that failed or met a conflict.")
         unfinished = _gauge("unfinished_work_seconds", "The summed age of the passes under way.")
         longest = _gauge("longest_running_processor", "The age of the oldest pass under way, in microseconds.")
+        stuck = GaugeMetricFamily("agones_healthcheck_status", "Whether a queue has a stuck pass.", labels=["check"])
         for queue in self._queues:
             ages = queue.unfinished()
             depth.add_metric([queue.name], queue.depth)
@@ -54,4 +56,5 @@ class QueueMetrics:
             retries.add_metric([queue.name], queue.retries)
             unfinished.add_metric([queue.name], sum(ages))
             longest.add_metric([queue.name], 1e6 * max(ages, default=0))
-        yield from (depth, added, retries, unfinished, longest, *self._waits.collect(), *self._passes.collect())
+            stuck.add_metric([f"{queue.name}-workerqueue"], max(ages, default=0) > PASS_SECONDS / 2)
+        yield from (depth, added, retries, unfinished, longest, stuck, *self._waits.collect(), *self._passes.collect())

@@ -7,20 +7,18 @@ from collections.abc import Callable, Iterable, Iterator
 from prometheus_client import Histogram
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Key, dig, key_of, labels_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Key, dig, key_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServer, Node
-from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
+from muster.controller.metrics.groups import GROUP, group_of
+from muster.controller.metrics.nodes import is_for_control_plane
 from muster.kube import Cache
 from muster.service.metrics import NO_FLEET
 
-_GROUP = ("namespace", "fleet_name")
 _STATES = frozenset(states.ALL)
 
 
 class ServerMetrics:
-    """Servers are grouped by namespace and Fleet. A label that names no Fleet counts as none."""
-
     def __init__(
         self,
         fleets: Cache[Fleet],
@@ -38,7 +36,7 @@ class ServerMetrics:
         self._durations = Histogram(
             "agones_gameserver_state_duration",
             "The seconds that servers spent in a state.",
-            [*_GROUP, "type"],
+            [*GROUP, "type"],
             buckets=[2**power for power in range(15)],
             registry=None,
         )
@@ -54,11 +52,6 @@ class ServerMetrics:
         servers.listen(self._on_server)
         self._is_live = True
 
-    def _group_of(self, server: GameServer) -> Key:
-        namespace = server["metadata"]["namespace"]
-        group = namespace, labels_of(server).get(FLEET_LABEL, "")
-        return group if self._fleets.get(group) else (namespace, NO_FLEET)
-
     def _on_fleet(self, old: Fleet | None, new: Fleet | None) -> None:
         if old and (not new or old["metadata"]["uid"] != new["metadata"]["uid"]):
             self._forget(key_of(old))
@@ -69,7 +62,7 @@ class ServerMetrics:
             return
         key = key_of(server)
         if self._is_live:
-            self._record(key, self._group_of(server), before, after)
+            self._record(key, group_of(server, self._fleets), before, after)
         self._in_namespace[key[0]] += (new is not None) - (old is not None)
         if not self._in_namespace[key[0]]:
             del self._in_namespace[key[0]]
@@ -91,16 +84,16 @@ class ServerMetrics:
     def families(self) -> Iterator[Metric]:
         by_state: dict[Key, Counter[str]] = {key_of(fleet): Counter() for fleet in self._fleets}
         for server in self._servers:
-            if (group := self._group_of(server)) not in by_state:
+            if (group := group_of(server, self._fleets)) not in by_state:
                 by_state[group] = Counter()
             by_state[group][states.state_of(server)] += 1
         for group in self._entries.keys() - by_state.keys():
             self._forget(group)
 
-        count = GaugeMetricFamily("agones_gameservers_count", "Servers in a state.", labels=[*_GROUP, "type"])
-        total = CounterMetricFamily("agones_gameservers_total", "Moves into a state.", labels=[*_GROUP, "type"])
+        count = GaugeMetricFamily("agones_gameservers_count", "Servers in a state.", labels=[*GROUP, "type"])
+        total = CounterMetricFamily("agones_gameservers_total", "Moves into a state.", labels=[*GROUP, "type"])
         allocations = CounterMetricFamily(
-            "agones_gameservers_allocations_total", "Moves into Allocated; exact for a Fleet.", labels=_GROUP
+            "agones_gameservers_allocations_total", "Moves into Allocated; exact for a Fleet.", labels=GROUP
         )
         for group, present in by_state.items():
             entries = self._entries.get(group, Counter())
@@ -117,27 +110,22 @@ class ServerMetrics:
         yield from self._node_families()
 
     def _player_families(self) -> Iterable[Metric]:
-        labels = [*_GROUP, "name"]
+        labels = [*GROUP, "name"]
         connected = GaugeMetricFamily("agones_gameserver_player_connected_total", "A server's players.", labels=labels)
         free = GaugeMetricFamily("agones_gameserver_player_capacity_total", "A server's free slots.", labels=labels)
         for server in self._servers:
             if (players := dig(server, "status", "players")) and not states.is_leaving(server):
-                values, count = [*self._group_of(server), key_of(server)[1]], players.get("count") or 0
+                values, count = [*group_of(server, self._fleets), key_of(server)[1]], players.get("count") or 0
                 connected.add_metric(values, count)
                 free.add_metric(values, (players.get("capacity") or 0) - count)
         return connected, free
 
     def _node_families(self) -> Iterable[Metric]:
         on_node = Counter(map(states.node_of, self._servers))
-        counts = [on_node[key_of(node)[1]] for node in self._nodes if not _is_for_control_plane(node)]
+        counts = [on_node[key_of(node)[1]] for node in self._nodes if not is_for_control_plane(node)]
         nodes = GaugeMetricFamily("agones_nodes_count", "Nodes with and without servers.", labels=["empty"])
         nodes.add_metric(["true"], counts.count(0))
         nodes.add_metric(["false"], len(counts) - counts.count(0))
         for count in counts:
             self._per_node.observe(count)
         return nodes, *self._per_node.collect()
-
-
-def _is_for_control_plane(node: Node) -> bool:
-    """Agones' documentation reserves nodes for the control plane and its monitoring with these taints."""
-    return any(taint["key"].startswith("agones.dev/") for taint in dig(node, "spec", "taints") or ())

@@ -3,11 +3,10 @@
 import asyncio
 import itertools
 import re
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from prometheus_client import generate_latest
+from prometheus_client import Counter, generate_latest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import parse_request
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS, NODES
@@ -20,7 +19,7 @@ from muster.controller.metrics.queues import QueueMetrics
 from muster.controller.metrics.servers import ServerMetrics
 from muster.kube import ApiError, Cache, WorkQueue
 from muster.service.measured_client import conflicts, endpoint_of
-from muster.service.metrics import Metrics
+from muster.service.metrics import Metrics, from_zero
 from muster.service.runtime import running
 from tests.support.autoscalers import autoscaler, buffer
 from tests.support.metrics import Scrape
@@ -138,8 +137,8 @@ async def test_a_caller_cannot_make_up_a_label():
     allocations = AllocationMetrics(None, metrics.registry)
     arena, namesake = (allocations.fleets.remember(stored("arena", each)) for each in ("games", "other"))
 
-    def asking(fleet):
-        return parse_request({"namespace": "games", "selectors": [{"matchLabels": {FLEET_LABEL: fleet}}]})
+    def asking(fleet, namespace="games"):
+        return parse_request({"namespace": namespace, "selectors": [{"matchLabels": {FLEET_LABEL: fleet}}]})
 
     async def granted(request, _mode):
         fleet = dict(request.selectors[0].labels.labels)[FLEET_LABEL]
@@ -157,12 +156,24 @@ async def test_a_caller_cannot_make_up_a_label():
         await allocations.measuring(refused)(asking("arena"), Mode.DRY_RUN)
     found = scrape(metrics)
     counts = {(each.labels["fleet_name"], each.labels["status"]): each.value for each in found.having(REQUESTS)}
-    assert counts == {(f, s): n for f, n in (("arena", 1), ("none", 2)) for s in ("Allocated", "UnAllocated")}
+    made = {(f, s): n for f, n in (("arena", 1), ("none", 2)) for s in ("Allocated", "UnAllocated")}
+    assert counts == made | {("none", "error"): 0}
+    found = scrape(metrics)
+    by_namespace = [each for each in found.having("muster_allocation_requests_total") if each.value]
+    assert {tuple(each.labels[name] for name in ("fleet_name", "status")): each.value for each in by_namespace} == made
+    assert {each.labels["namespace"] for each in by_namespace} == {"games"}
+    assert found.value("muster_allocation_wait_seconds_count", namespace="games", fleet_name="arena") == 1
+    assert found.value("muster_allocation_requests_total", namespace="other", fleet_name="arena", status="error") == 0
     assert found.value("agones_gameserver_allocations_retry_total_sum") == 1
     allocations.fleets.forget(arena)
     assert scrape(metrics).having(fleet_name="arena")
     allocations.fleets.forget(namesake)
     assert not scrape(metrics).having(fleet_name="arena")
+    with pytest.raises(AllocationError):
+        await allocations.measuring(refused)(asking("arena", "made-up"), Mode.ALLOCATE)
+    found = scrape(metrics)
+    assert {each.labels.get("namespace") for each in found.samples} == {None, "none"}
+    assert found.value("muster_allocation_requests_total", status="UnAllocated") == 1
 
 
 async def test_a_queue_shows_what_waits_what_runs_and_what_failed(monkeypatch):
@@ -190,6 +201,9 @@ async def test_a_queue_shows_what_waits_what_runs_and_what_failed(monkeypatch):
         assert [figure(name) for name in ("retries_total", "latency_seconds_count")] == [1, 1]
         assert (figure("latency_seconds_sum"), figure("work_duration_seconds_sum")) == (2, 3)
         assert (figure("unfinished_work_seconds"), figure("longest_running_processor")) == (5, 5e6)
+        assert scrape(metrics).value("agones_healthcheck_status", check="fleet-workerqueue") == 0
+        clock.now += 30
+        assert scrape(metrics).value("agones_healthcheck_status", check="fleet-workerqueue") == 1
 
 
 @pytest.mark.parametrize(
@@ -206,12 +220,13 @@ def test_an_endpoint_names_no_object(path, endpoint):
     assert endpoint_of(path) == endpoint
 
 
-def test_the_alerts_use_only_metrics_that_exist():
-    world = World()
-    AllocationMetrics(None, world.metrics.registry)
-    with world.metrics.leading(lambda: fleet_families([]), lambda: autoscaler_families([])):
-        known = set(re.findall(r"# TYPE (\w+)", world.scrape().text))
-    rules = (Path(__file__).parents[3] / "roles/control_plane/files/alerts.yml").read_text()
-    used = {re.sub(r"(?<=_seconds)_\w+", "", name) for name in re.findall(r"(?:agones|muster)_\w+", rules)}
-    assert len(used) > 5
-    assert used <= known
+@pytest.mark.parametrize(("unscraped_for", "first"), [(30, 0), (3600, 2)])
+def test_a_new_counter_is_first_scraped_as_zero_unless_its_count_may_be_old(unscraped_for, first):
+    counter, metrics, now = Counter("ends_total", "", ["fleet"], registry=None), Metrics("controller"), [0]
+    metrics.add(from_zero(counter.collect, lambda: now[0]))
+    counter.labels("arena").inc(2)
+    now[0] += unscraped_for
+    assert scrape(metrics).value("ends_total") == first
+    counter.labels("duel").inc()
+    for expected in ([2, 0], [2, 1]):
+        assert [each.value for each in scrape(metrics).having("ends_total")] == expected

@@ -149,11 +149,14 @@ class EndReservation:
 class Shutdown:
     keep_broken: bool = False
     """Whether an Unhealthy server stays for people to look at, as it does when its game asks."""
+    by_operator: bool = False
+    """Whether a match that this ends counts as forced."""
 
     def apply(self, server: GameServer) -> GameServer:
         if states.is_leaving(server) or (self.keep_broken and states.state_of(server) in states.BROKEN):
             return server
-        return _unreserved(merged(server, states.shutdown_patch(server)))
+        patch = states.retire_patch(server) if self.by_operator else states.shutdown_patch(server)
+        return _unreserved(merged(server, patch))
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,11 @@ def allocation_count(server: GameServer) -> int:
     return stored + missed
 
 
+def last_was_in_match(server: GameServer) -> bool:
+    """Whether the server has been neither Ready nor Reserved since it was last Allocated."""
+    return annotations_of(server).get(names.COUNTED_ANNOTATION) == _CURRENT
+
+
 def counted_in_match(server: GameServer) -> dict[str, str]:
     """The annotations to write with the state Allocated."""
     return _changes(server, allocation_count(server) + (not _is_allocated(server)), _CURRENT)

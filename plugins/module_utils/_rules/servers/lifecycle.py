@@ -22,6 +22,7 @@ from .port_conflicts import has_old_ports
 from .ports import PortPool, status_ports
 
 POD_GONE = "its Pod is gone"
+POD_FAILED = "its Pod failed"
 POD_DELETED = "its Pod was deleted"
 
 
@@ -139,7 +140,7 @@ def _pod_outcome(server: GameServer, pod: Pod) -> Step | None:
             status.get("message"),
             exited and f"the game exited with code {exited['exitCode']}",
         ]
-        return _unhealthy(server, ": ".join(filter(None, ["its Pod failed", *details])))
+        return _unhealthy(server, ": ".join(filter(None, [POD_FAILED, *details])))
     return None
 
 

@@ -41,6 +41,8 @@ ALL: Final = (
     UNHEALTHY,
 )
 
+FORCED: Final = "it was shut down by force while in use"
+
 _MAX_REASON_LENGTH = 1024
 
 
@@ -79,6 +81,14 @@ def has_current_requests(server: GameServer) -> bool:
 def shutdown_patch(server: GameServer) -> Json:
     """The only way to remove a server. The write fails if the server has changed, for example by being allocated."""
     return conditional(server, {"status": {"state": SHUTDOWN}})
+
+
+def retire_patch(server: GameServer) -> Json:
+    """Shuts a server down without its game having asked. If that ends a match, the same write says so."""
+    if not is_in_use(server):
+        return shutdown_patch(server)
+    annotations = {names.REASON_ANNOTATION: FORCED}
+    return conditional(server, {"metadata": {"annotations": annotations}, "status": {"state": SHUTDOWN}})
 
 
 def ready_patch(server: GameServer) -> Json:

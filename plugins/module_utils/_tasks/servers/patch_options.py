@@ -107,6 +107,6 @@ def _state_change(params: PatchOptions, now: float) -> list[sdk.Change]:
         states.READY: sdk.Ready(),
         states.RESERVED: sdk.Reserve(now, seconds or 0, renew=False),
         states.ALLOCATED: sdk.Allocate(now, renew=False),
-        states.SHUTDOWN: sdk.Shutdown(),
+        states.SHUTDOWN: sdk.Shutdown(by_operator=True),
     }
     return [by_state[params["state"]]] if params["state"] else []

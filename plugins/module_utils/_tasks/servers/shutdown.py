@@ -58,7 +58,7 @@ class Retirement:
                 return server
             if still_meant(server):
                 if not self.client.dry_run:
-                    self.client.patch(GAMESERVERS, *key_of(server), states.shutdown_patch(server))
+                    self.client.patch(GAMESERVERS, *key_of(server), states.retire_patch(server))
                 self.retired[uid] = server
             return None
 

@@ -33,6 +33,7 @@ class Probe(TypedDict, total=False):
 class Container(TypedDict, total=False):
     name: str
     image: str
+    imagePullPolicy: str
     command: list[str]
     args: list[str]
     workingDir: str
@@ -59,6 +60,7 @@ class Toleration(TypedDict, total=False):
 class PodSpec(TypedDict, total=False):
     containers: list[Container]
     initContainers: list[Container]
+    resources: Json
     volumes: list[Json]
     hostname: str
     hostNetwork: bool
@@ -69,6 +71,7 @@ class PodSpec(TypedDict, total=False):
     restartPolicy: str
     serviceAccount: str
     serviceAccountName: str
+    automountServiceAccountToken: bool
     terminationGracePeriodSeconds: int
     activeDeadlineSeconds: int
 

@@ -20,11 +20,15 @@ def no_pings_reason(checks: int, period: int) -> str:
     return f"{_NO_PINGS} for {checks} checks, {period} s apart"
 
 
+def is_silent(server: GameServer) -> bool:
+    """Whether its sidecar has found that the game's health pings have stopped."""
+    return annotations_of(server).get(names.REASON_ANNOTATION, "").startswith(_NO_PINGS)
+
+
 def silent_game_patch(server: GameServer, pod: Pod) -> Json | None:
     """Has the kubelet stop a game that its sidecar found silent. Unlike a deletion, it leaves the Pod's logs."""
-    is_silent = annotations_of(server).get(names.REASON_ANNOTATION, "").startswith(_NO_PINGS)
     has_ended = is_deleting(pod) or dig(pod, "status", "phase") in ("Succeeded", "Failed")
-    if not is_silent or has_ended or pod["spec"].get("activeDeadlineSeconds") == 1:
+    if not is_silent(server) or has_ended or pod["spec"].get("activeDeadlineSeconds") == 1:
         return None
     return conditional(pod, {"spec": {"activeDeadlineSeconds": 1}})
 
