@@ -29,6 +29,7 @@ protos: setup
 docs: setup
 	python -m tools.sdk_table
 	python -m tools.reference
+	python -m tools.dashboard
 
 # The wheel, by way of the source archive, and the Galaxy tarball.
 dist: setup

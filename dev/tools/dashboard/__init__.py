@@ -1,0 +1,1 @@
+"""Builds the Grafana dashboard that the control_plane role ships, with Grafana's own Foundation SDK."""
