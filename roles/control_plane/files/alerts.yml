@@ -68,3 +68,25 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: One allocation in a hundred takes over a second. Check the API server's load.
+
+      - alert: MusterCertificateExpiresSoon
+        expr: >-
+          min by (use, subject) (muster_allocator_certificate_expiry_timestamp_seconds{use!="retiring"})
+          - time() < 14 * 86400
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The allocator's {{ $labels.use }} certificate {{ $labels.subject }} expires within 14 days.
+            Run muster.agones.install, or have its issuer renew it.
+
+      - alert: MusterCertificateIsAboutToExpire
+        expr: >-
+          min by (use, subject) (muster_allocator_certificate_expiry_timestamp_seconds{use=~"server|api_server"})
+          - time() < 2 * 86400
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            The allocator's {{ $labels.use }} certificate {{ $labels.subject }} expires within 2 days, and calls
+            will then fail. Run muster.agones.install, or have its issuer renew it.

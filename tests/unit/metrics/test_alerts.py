@@ -8,6 +8,8 @@ from tests.support.metrics import promtool
 RULES = Path(__file__).parents[3] / "roles/control_plane/files/alerts.yml"
 ARENA = 'namespace="games",name="arena"'
 REQUESTS = "agones_gameserver_allocations_duration_seconds"
+EXPIRY = "muster_allocator_certificate_expiry_timestamp_seconds"
+DAY = 86400
 HEALTHY = {
     'muster_leader{component="controller",pod="a"}': "1+0",
     'muster_leader{component="controller",pod="b"}': "0+0",
@@ -27,8 +29,11 @@ HEALTHY = {
     f'{REQUESTS}_bucket{{le="0.5"}}': "0+100",
     f'{REQUESTS}_bucket{{le="3"}}': "0+100",
     f'{REQUESTS}_bucket{{le="+Inf"}}': "0+100",
+    f'{EXPIRY}{{use="server"}}': f"{15 * DAY}+0",
+    f'{EXPIRY}{{use="client_issuer"}}': f"{15 * DAY}+0",
+    f'{EXPIRY}{{use="retiring"}}': "60+0",
 }
-# The alert, a part of the series that goes wrong, and its values; None if the series is gone.
+# The alerts, a part of the series that goes wrong, and its values; None if the series is gone.
 TROUBLES = [
     ("MusterHasNoLeader", 'pod="a"', "0+0"),
     ("MusterHasNoLeader", 'component="allocator"', None),
@@ -39,11 +44,14 @@ TROUBLES = [
     ("AutoscalerIsAtItsMaximum", "desired_replicas_count", "20+0"),
     ("AllocationsAreRefused", "UnAllocated", "0+10"),
     ("AllocationsAreSlow", 'le="0.5"', "0+50"),
+    ("MusterCertificateExpiresSoon", 'use="server"', f"{13 * DAY}+0"),
+    ("MusterCertificateExpiresSoon", 'use="client_issuer"', f"{DAY}+0"),
+    ("MusterCertificateExpiresSoon MusterCertificateIsAboutToExpire", 'use="server"', f"{DAY}+0"),
 ]
 
 
-def scenario(series, alert):
-    firing = [{"labels": f'{{alertname="{alert}"}}', "value": 1}] if alert else []
+def scenario(series, alerts):
+    firing = [{"labels": f'{{alertname="{alert}"}}', "value": 1} for alert in alerts.split()]
     question = 'count by (alertname) (ALERTS{alertstate="firing"})'
     return {
         "interval": "1m",
@@ -63,10 +71,12 @@ def test_the_example_is_the_role_s_file():
 
 def test_each_alert_fires_on_its_own_trouble_and_on_nothing_else(tmp_path):
     (group,) = yaml.safe_load(RULES.read_text())["groups"]
-    assert {rule["alert"] for rule in group["rules"]} == {alert for alert, _, _ in TROUBLES}
-    tests = [scenario(HEALTHY, None)]
-    for alert, part, values in TROUBLES:
-        tests.append(scenario(HEALTHY | {name: values for name in HEALTHY if part in name}, alert))
+    assert {rule["alert"] for rule in group["rules"]} == {
+        alert for alerts, _, _ in TROUBLES for alert in alerts.split()
+    }
+    tests = [scenario(HEALTHY, "")]
+    for alerts, part, values in TROUBLES:
+        tests.append(scenario(HEALTHY | {name: values for name in HEALTHY if part in name}, alerts))
     (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(RULES)], "tests": tests}))
     tested = promtool("test", "rules", tmp_path / "test.yml")
     assert tested.returncode == 0, tested.stdout + tested.stderr
