@@ -30,6 +30,7 @@ from muster.kube import Election, load_config
 from muster.kube.link import replace_silent_connections
 from muster.service import flags
 from muster.service.http import health_app, serving
+from muster.service.logs import Level
 from muster.service.measured_client import MeasuredClient
 from muster.service.metrics import Metrics
 from muster.service.runtime import run_service, running
@@ -76,6 +77,7 @@ def controller(
     health_port: flags.HealthPort = 8080,
     system_namespace: flags.SystemNamespace = SYSTEM_NAMESPACE,
     lease_seconds: Annotated[int, typer.Option(min=2, help="How long a standby waits for a silent leader.")] = 10,
+    log_level: flags.LogLevel = Level.INFO,
 ) -> None:
     """Run the GameServer, GameServerSet, Fleet and FleetAutoscaler controllers. Of several replicas, one acts."""
     try:
@@ -108,7 +110,7 @@ def controller(
             ):
                 await stopping.wait()
 
-    run_service("controller", serve)
+    run_service("controller", serve, log_level.number)
 
 
 def main(arguments: list[str]) -> None:

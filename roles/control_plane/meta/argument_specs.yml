@@ -56,11 +56,14 @@ argument_specs:
         control_plane_sidecar_resources:
           description:
             - The sidecar's C(requests) and C(limits), merged over its defaults. A null removes a default.
+            - By default it requests 30m of CPU and 64Mi of memory, and has a limit on memory alone.
             - Like the other settings of the sidecar, it applies to Pods that are created from now on.
           type: dict
           default: {}
         control_plane_sidecar_security_context:
-          description: The sidecar's C(securityContext), merged over its defaults. A null removes a default.
+          description:
+            - The sidecar's C(securityContext), merged over its defaults. A null removes a default.
+            - The defaults pass the C(restricted) Pod Security Standard, with the user 1000.
           type: dict
           default: {}
         control_plane_sidecar_image_pull_policy:

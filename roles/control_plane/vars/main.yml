@@ -59,14 +59,11 @@ __control_plane_services:
         resources: [leases]
         verbs: [get, create, update]
 
-# What the sidecar may do, in each game namespace.
-__control_plane_sdk_rules:
-  - apiGroups: [agones.dev]
-    resources: [gameservers]
-    verbs: [get, list, watch, patch]
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create, patch]
+# What the sidecar may do, in each game namespace. Only Agones' own sidecar writes Events.
+__control_plane_sdk_rules: >-
+  {{ [{'apiGroups': ['agones.dev'], 'resources': ['gameservers'], 'verbs': ['list', 'watch', 'patch']}]
+     + ([{'apiGroups': [''], 'resources': ['events'], 'verbs': ['create', 'patch']}]
+        if 'agones-sdk' in __control_plane_sidecar_image else []) }}
 
 __control_plane_labels:
   app.kubernetes.io/part-of: muster
@@ -178,6 +175,8 @@ __control_plane_settings:
   namespace: "{{ control_plane_namespace }}"
   game_namespaces: "{{ control_plane_game_namespaces }}"
   port_ranges: "{{ control_plane_port_ranges }}"
+  sidecar_resources: "{{ control_plane_sidecar_resources }}"
+  sidecar_security_context: "{{ control_plane_sidecar_security_context }}"
   images:
     image: "{{ control_plane_image | default('unset') }}"
     sidecar_image: "{{ control_plane_sidecar_image | default('unset') }}"

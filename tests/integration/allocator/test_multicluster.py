@@ -6,6 +6,7 @@ import pytest
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
     ALLOCATION_POLICIES,
+    ALLOCATIONS,
     FLEETS,
     LEASES,
     SECRETS,
@@ -99,6 +100,20 @@ def test_each_cluster_is_tried_once_whichever_replica_is_asked(api, sandbox, nam
                     status, reply = post(replica.url, request)
                     assert (status, "cannot reach cluster 'down'" in reply["message"]) == (503, True)
                     assert calls == expected
+
+
+def test_a_full_cluster_is_understood_whatever_status_it_answers_with(api, sandbox, namespace, allocator_url, tmp_path):
+    pki = Pki(tmp_path / "pki")
+    flags = (*pki.flags[:2], "--disable-mtls", "--http-unallocated-status-code=503", "--log-level=debug")
+    with allocator(sandbox, *flags, group=namespace) as far:
+        issuer = base64.b64encode((pki.folder / "ca.crt").read_bytes()).decode()
+        add_policy(api, namespace, "far", 1, allocationEndpoints=[f"127.0.0.1:{far.port}"], serverCa=issuer)
+        request = from_fleet(namespace, multiClusterSetting={"enabled": True})
+        eventually(lambda: "cluster 'far'" in post(allocator_url, request)[1]["message"])
+        assert post(allocator_url, request)[0] == 429
+        result = api.create(ALLOCATIONS, namespace, {"spec": {"multiClusterSetting": {"enabled": True}}})
+        assert result["status"]["state"] == "UnAllocated"
+        assert f"no server matches a request in the namespace {namespace}" in far.log()
 
 
 def test_a_request_across_clusters_counts_once_against_the_limit(api, sandbox, namespace, make_fleet):

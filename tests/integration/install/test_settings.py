@@ -36,6 +36,8 @@ MISTAKES = {
     "host_address": ("", "must be an address"),
     "host_peer_address": ("[::1]", "write an IPv6 address without brackets"),
     "ping_udp_rate_limit": (0, "must be from 1 to 1000000"),
+    "sidecar_resources": ("small", "must be a mapping"),
+    "sidecar_security_context": (["restricted"], "must be a mapping"),
     "services": ("LoadBalancer", "must be a mapping"),
     "api_annotations": ({"a b": "c"}, "key 'a b' is not valid"),
 }
@@ -101,6 +103,29 @@ def test_the_lease_times_reach_the_services(tmp_path, variables, seconds):
     book = tmp_path / "play.json"
     book.write_text(json.dumps([{"hosts": "localhost", "gather_facts": False, "tasks": [LOAD_VARIABLES, show]}]))
     assert re.findall(r"--lease-seconds=(\d+)", ansible_playbook(os.devnull, book)) == seconds
+
+
+def test_services_on_a_host_get_their_settings_as_they_were_written(tmp_path):
+    shutil.copytree(Path(__file__).parents[3] / "roles/control_plane/templates", tmp_path / "templates")
+    services = "{{ lookup('ansible.builtin.template', 'host/services.yml.j2') | from_yaml | to_json | b64encode }}"
+    reply = 'eu-1: "up" # $(HOME)\n'
+    variables = {
+        "image": "a",
+        "host_pings": [{"http_port": 1, "udp_port": 2, "health_port": 3}],
+        "log_level": "error",
+        "allocator_no_capacity_status": "404",
+        "ping_http_response": reply,
+        "ping_udp_rate_limit": 5,
+    }
+    show = {"ansible.builtin.debug": {"msg": f"services={services}"}}
+    show["vars"] = {f"control_plane_{name}": value for name, value in variables.items()}
+    book = tmp_path / "play.json"
+    book.write_text(json.dumps([{"hosts": "localhost", "gather_facts": False, "tasks": [LOAD_VARIABLES, show]}]))
+    shown = re.search(r"services=([\w+/=]+)", ansible_playbook(os.devnull, book))[1]
+    controller, allocator, ping = (set(each["arguments"]) for each in json.loads(base64.b64decode(shown)))
+    assert "--log-level=error" in controller & allocator & ping
+    assert "--http-unallocated-status-code=404" in allocator
+    assert {f"--http-response={reply}", "--udp-rate-limit=5"} < ping
 
 
 def test_only_tcp_ports_of_a_host_can_clash(problems):

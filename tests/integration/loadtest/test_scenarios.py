@@ -1,5 +1,7 @@
 """Each scenario with two workers, against Muster's allocator. Between them they use every door."""
 
+import pytest
+
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     annotations_of,
     dig,
@@ -42,6 +44,17 @@ def test_burst_over_grpc_with_mtls_ends_by_itself(sandbox, api, namespace, make_
     assert report["calls"] == {"allocated": 6, "refused": 3, "failed": 0, "abandoned": 0, "unsent": 0}
     assert report["fleet_total"] == {"before": 0, "after": 6}
     assert len(servers_of(api, namespace, "bystander", READY)) == 1
+
+
+@pytest.mark.parametrize("door", ["rest", "grpc"])
+def test_no_capacity_is_a_refusal_whatever_status_the_allocator_gives_it(sandbox, make_fleet, locust, door):
+    make_fleet(replicas=1)
+    with allocator(sandbox, "--http-unallocated-status-code=503") as other:
+        run = locust(
+            "--headless", "--fleet", "arena", "--door", door, "--host", other.url, "--calls=2", scenario="burst"
+        )
+        assert run.wait() == 0, run.output
+    assert run.report["calls"] == {"allocated": 1, "refused": 1, "failed": 0, "abandoned": 0, "unsent": 0}
 
 
 def test_steady_through_kubernetes_shares_its_rate_between_the_workers(api, namespace, make_fleet, locust):

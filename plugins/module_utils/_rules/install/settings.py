@@ -10,6 +10,7 @@ from typing import TypedDict
 
 from ..errors import InvalidError
 from ..kube.syntax import check_annotations, is_dns_label
+from ..servers.pods.sidecar_settings import sidecar_resources, sidecar_security_context
 from ..servers.ports import check_ranges
 from .layout.whole import LayoutVariables, read_layout
 
@@ -37,6 +38,8 @@ class RoleSettings(TypedDict):
     namespace: object
     game_namespaces: Sequence[object]
     port_ranges: object
+    sidecar_resources: object
+    sidecar_security_context: object
     images: Mapping[str, object]
     numbers: Mapping[str, int]
     wait_timeout: int
@@ -111,6 +114,11 @@ def _manifest_problems(settings: RoleSettings) -> Iterator[str]:
         for variable, given in settings["annotations"].items():
             check_annotations(given, variable)
         read_layout(settings["layout"])
+        # The controller applies the same rules, and would refuse to start.
+        sidecar_resources(settings["sidecar_resources"], "sidecar_resources")
+        sidecar_security_context(
+            settings["sidecar_security_context"], "sidecar_security_context", assigned_user_ids=False
+        )
     except InvalidError as error:
         yield f"{error}."
 
