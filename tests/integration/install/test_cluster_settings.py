@@ -1,11 +1,13 @@
 """The role's settings for Pods, Services, monitoring and network policies, on one simulated node."""
 
+import json
 from pathlib import Path
 
 import pytest
 import yaml
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.install.objects import (
+    CONFIG_MAPS,
     CRDS,
     NETWORK_POLICIES,
     PROMETHEUS_RULES,
@@ -69,7 +71,13 @@ SETTINGS = {
         "ping_udp": {"type": "NodePort", "ports": [{"node_port": 30500}], "internal_traffic_policy": "Local"},
     },
     "service_accounts": {"controller": {"annotations": {"example.com/role": "games"}}},
-    "monitoring": {"service_monitors": True, "alert_rules": True, "labels": {"release": "kps"}, "interval": "15s"},
+    "monitoring": {
+        "service_monitors": True,
+        "alert_rules": True,
+        "labels": {"release": "kps"},
+        "interval": "15s",
+        "dashboard": True,
+    },
     "network_policies": {"enabled": True, "allocator_from": MATCHMAKERS, "metrics_from": [], "egress": [{}]},
 }
 
@@ -155,6 +163,8 @@ def check_services(api):
 
 
 def check_monitoring(api):
+    (dashboard,) = api.list(CONFIG_MAPS, SYSTEM, labels="grafana_dashboard=1")
+    assert json.loads(dashboard["data"]["muster.json"]) == json.loads((FILES / "dashboard.json").read_text())
     assert api.get(PROMETHEUS_RULES, SYSTEM, "muster")["spec"] == yaml.safe_load((FILES / "alerts.yml").read_text())
     for name in ("muster-controller", "muster-allocator"):
         monitor = api.get(SERVICE_MONITORS, SYSTEM, name)
@@ -197,6 +207,7 @@ def test_settings_are_checked_first_then_applied_and_removed(bare):
     operator.succeeds("install", image="example.com/muster:2", assigned_user_ids=False, **fewer)
     assert [pod["spec"]["securityContext"]["runAsUser"] for pod in pods_by_service(api).values()] == [1000] * 3
     assert [len(api.list(kind, SYSTEM)) for kind in (NETWORK_POLICIES, SERVICE_MONITORS, PROMETHEUS_RULES)] == [0, 0, 1]
+    assert not api.get(CONFIG_MAPS, SYSTEM, "muster-dashboard")
     assert api.get(SERVICES, SYSTEM, "muster-allocator")["spec"]["type"] == "ClusterIP"
 
     operator.succeeds("uninstall")
