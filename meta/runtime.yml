@@ -20,6 +20,7 @@ action_groups:
     - internal_prune_certificates
     - internal_roll_fleets
     - internal_stop_agones
+    - internal_trial
     - internal_uninstall
     - node_compact
     - node_drain

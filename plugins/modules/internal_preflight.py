@@ -10,6 +10,7 @@ module: internal_preflight
 short_description: Private to the control_plane role; checks a cluster
 description:
   - Fails with everything about the cluster that stands in the way, and writes nothing.
+  - If there are settings carried over from Agones, returns them and leaves all comparisons to a second call.
 author: The Muster authors (!UNKNOWN)
 extends_documentation_fragment:
   - muster.agones.common.internal
@@ -38,6 +39,19 @@ options:
     description: For a takeover, the role's settings to compare with those of Agones.
     type: dict
     default: {}
+  default_resources:
+    description: For a takeover, the requests and limits that each service has by default.
+    type: dict
+    default: {}
+  pod_fields:
+    description: The fields of the Pod spec that the user sets for every service. No carried setting replaces them.
+    type: list
+    elements: str
+    default: []
+  has_carried:
+    description: Whether the other options already reflect the carried settings.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -60,6 +74,13 @@ api_groups:
   elements: str
   returned: success
   sample: [apps, cert-manager.io]
+carried:
+  description:
+    - The settings carried over from Agones, or null.
+    - They come as C(variables) without the role's prefix, as C(yaml) to keep, and as the C(manifest) that stores them.
+    - C(left_out) has a line for each setting that was not carried.
+  type: dict
+  returned: success
 """
 
 from ..module_utils._install.preflight import check_cluster
@@ -70,6 +91,9 @@ OPTIONS = {
     "namespace": {"type": "str", "required": True},
     "runtime": {"type": "str", "choices": ["cluster", "host"], "required": True},
     "settings": {"type": "dict", "default": {}},
+    "default_resources": {"type": "dict", "default": {}},
+    "pod_fields": {"type": "list", "elements": "str", "default": []},
+    "has_carried": {"type": "bool", "default": False},
 }
 
 

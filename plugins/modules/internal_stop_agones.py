@@ -21,6 +21,10 @@ attributes:
     description: Names what it stops and deletes.
     support: full
 options:
+  remove_monitors:
+    description: Whether to delete its ServiceMonitors too, because Muster's replace them.
+    type: bool
+    default: false
   wait_timeout:
     description: Seconds for each wait.
     type: int
@@ -44,7 +48,7 @@ removed:
 from ..module_utils._install.agones import stop_agones
 from ..module_utils._tasks.runner import run_module
 
-OPTIONS = {"wait_timeout": {"type": "int", "default": 120}}
+OPTIONS = {"remove_monitors": {"type": "bool", "default": False}, "wait_timeout": {"type": "int", "default": 120}}
 
 
 def main() -> None:

@@ -22,7 +22,9 @@ from .._rules.servers import states
 from .._rules.servers.summaries import listed
 from .._tasks.runner import Module, reporting
 from .._tasks.servers.shutdown import Retirement
+from .carried import RECORD
 from .objects import RemovalResult, everywhere, marked, removal_result
+from .trial import remove_trial
 
 _SERVICE_PODS = "app.kubernetes.io/part-of=muster,app.kubernetes.io/name in (muster-controller,muster-allocator)"
 # Servers that keep running need these objects for their sidecar and for their protection from eviction.
@@ -79,6 +81,8 @@ class Uninstaller:
             self._spare_held_matches("nothing was changed")
 
     def remove(self) -> None:
+        tried = remove_trial(self._client, self._params["namespace"], self._params["wait_timeout"])
+        self._done |= dict.fromkeys(map(title, tried))
         for obj in marked(self._client, installed.SERVICE_KINDS, "services"):
             self._delete(obj)
         self._wait_for_pods(self._params["namespace"], _SERVICE_PODS)
@@ -96,11 +100,18 @@ class Uninstaller:
         for obj in marked(self._client, installed.BASE_KINDS):
             if not (self._params["keep_servers"] and name_of(obj) in _FOR_SERVERS):
                 self._delete(obj)
+        self._forget_carried_settings()
         if self._params["purge"]:
             for crd in marked(self._client, [installed.CRDS]):
                 self._delete(crd)
             if not self._client.dry_run:
                 wait_until_clear(self._crds_left, self._params["wait_timeout"])
+
+    def _forget_carried_settings(self) -> None:
+        # Servers that stay still depend on some, such as the port ranges.
+        record = self._client.get(installed.CONFIG_MAPS, self._params["namespace"], RECORD)
+        if record and not self._params["keep_servers"]:
+            self._delete(record)
 
     def _owners(self) -> list[Fleet | GameServerSet]:
         return [*everywhere(self._client, FLEETS), *everywhere(self._client, GAMESERVER_SETS)]

@@ -21,22 +21,16 @@
   muster.agones.internal_stop_agones:
     kubeconfig: "{{ control_plane_kubeconfig | default(omit) }}"
     context: "{{ control_plane_context | default(omit) }}"
+    remove_monitors: "{{ __control_plane_layout.monitoring.service_monitors }}"
   check_mode: true
   diff: false
   changed_when: false
   register: __control_plane_agones
 
-# The last step deletes this trial Deployment, along with every other object that it does not list.
-- name: Check that the image runs, while Agones still serves
-  muster.agones.internal_apply:
-    kubeconfig: "{{ control_plane_kubeconfig | default(omit) }}"
-    context: "{{ control_plane_context | default(omit) }}"
-    part: services
-    manifests: "{{ query('ansible.builtin.template', 'namespaces.yml.j2', 'cluster/deployments.yml.j2') }}"
-    wait_timeout: "{{ control_plane_wait_timeout }}"
+- name: Check that the image runs and that the API server reaches it, while Agones still serves
+  ansible.builtin.import_tasks: steps/trial.yml
   vars:
-    __control_plane_trial: true
-  when: control_plane_runtime == 'cluster' and __control_plane_agones.removed | length > 0
+    __control_plane_try_all_pods: "{{ __control_plane_agones.removed | length > 0 }}"
 
 - name: Check that this host can run the services, while Agones still serves
   ansible.builtin.import_tasks: steps/host.yml
@@ -46,10 +40,24 @@
   diff: false
   when: __control_plane_agones.removed | length > 0
 
+- name: Wait for the certificates that others issue, while Agones still serves
+  ansible.builtin.import_tasks: steps/certificates.yml
+  vars:
+    __control_plane_validate_only: false
+  when: __control_plane_mount_sources | length > 0 and __control_plane_agones.removed | length > 0
+
+# Stopping Agones erases some of what was read, such as its replicas.
+- name: Store the carried settings for later runs
+  muster.agones.internal_apply:
+    kubeconfig: "{{ control_plane_kubeconfig | default(omit) }}"
+    context: "{{ control_plane_context | default(omit) }}"
+    manifests: "{{ query('ansible.builtin.template', 'namespaces.yml.j2') + [__control_plane_cluster.carried.manifest] }}"
+
 - name: Stop Agones' control plane
   muster.agones.internal_stop_agones:
     kubeconfig: "{{ control_plane_kubeconfig | default(omit) }}"
     context: "{{ control_plane_context | default(omit) }}"
+    remove_monitors: "{{ __control_plane_layout.monitoring.service_monitors }}"
     wait_timeout: "{{ control_plane_wait_timeout }}"
 
 - name: Install

@@ -21,6 +21,11 @@
   vars:
     __control_plane_run: false
 
+- name: Certificates of cert-manager
+  ansible.builtin.import_tasks: steps/issued_leftovers.yml
+  vars:
+    __control_plane_keeps_issued: false
+
 - name: Remove the control plane
   muster.agones.internal_uninstall:
     kubeconfig: "{{ control_plane_kubeconfig | default(omit) }}"

@@ -7,6 +7,9 @@
 - name: Check the games' SDKs
   ansible.builtin.import_tasks: steps/sdks.yml
 
+- name: Trial
+  ansible.builtin.import_tasks: steps/trial.yml
+
 - name: Update the API and roll the services
   ansible.builtin.import_tasks: steps/install.yml
 

@@ -7,7 +7,11 @@ import pytest
 import urllib3
 
 from ansible_collections.muster.agones.plugins.module_utils._install.agones import find_upstream
+from ansible_collections.muster.agones.plugins.module_utils._install.carried import RECORD
+from ansible_collections.muster.agones.plugins.module_utils._install.objects import marked
+from ansible_collections.muster.agones.plugins.module_utils._rules.install import trial
 from ansible_collections.muster.agones.plugins.module_utils._rules.install.objects import (
+    CONFIG_MAPS,
     CRDS,
     DEPLOYMENTS,
     locate,
@@ -58,27 +62,48 @@ def test_takeover_upgrade_and_uninstall(bare, tmp_path):
             "internal_preflight", {"purpose": purpose, "namespace": "a", "runtime": "host"}, bare.kubeconfig
         )
         assert "Another control plane, Agones, is present (Deployment agones-system/agones-" in refused["msg"]
-    output = operator.fails("takeover")
+    # A variable that the operator sets wins, even at its default.
+    output = operator.fails("takeover", namespace="muster-system", port_ranges={"default": [7000, 8000]})
     assert "Set control_plane_namespace to agones-system" in output
     assert "Set control_plane_port_ranges.default to [7100, 7105]" in output
-    operator.variables |= {"namespace": agones.SYSTEM, "port_ranges": {"default": [7100, 7105]}}
-    assert operator.succeeds("takeover", "--check", runtime="cluster")
+
+    assert operator.succeeds("takeover", "--check", runtime="cluster", log_level="info")
+    assert "control_plane_allocator_replicas: 3" in operator.output
+    assert "control_plane_client_pairs: false" in operator.output
+    assert "agones-controller: NUM_WORKERS=7: " in operator.output
+    assert f"example.com/note: '{agones.TEMPLATE_TEXT}'" in operator.output
+    assert "+kind: ServiceMonitor" in operator.output
+    assert "-ServiceMonitor agones-system/agones-controller-monitor" in operator.output
+    assert "--log-level=warning" not in operator.output
+    assert "type: LoadBalancer" not in operator.output
+    assert not installed(api)
+
+    taken = {"allocator": {"type": "NodePort", "ports": [{"node_port": agones.NODE_PORT}]}}
+    assert "port is already allocated" in operator.fails("takeover", runtime="cluster", services=taken)
     nowhere = {"nodeSelector": {"example.com/absent": "true"}}
     assert "muster-trial" in operator.fails("takeover", runtime="cluster", pod_spec=nowhere, wait_timeout=1)
+    # Nothing listens behind a simulated Pod, so its port is closed to the API server.
+    assert "Open port 8081 in the firewall" in operator.fails("takeover", runtime="cluster", wait_timeout=3)
     assert "cannot run Muster" in operator.fails("takeover", host_python=str(tmp_path / "absent"))
     assert len(find_upstream(api).scaled_up) == 3
+    assert not installed(api)
+    assert not marked(api, trial.KINDS, trial.PART)
 
+    operator.variables["client_pairs"] = True
     # While one of Agones' Pods lingers, nothing of Muster starts.
     (lingering,) = api.list(PODS, agones.SYSTEM, labels="agones.dev/role=controller")
     api.patch(*locate(lingering), {"metadata": {"finalizers": ["example.com/slow"]}})
     assert f"Pod agones-system/{name_of(lingering)}" in operator.fails("takeover", wait_timeout=1)
-    assert installed(api) == {"Deployment agones-system/muster-trial"}
+    assert installed(api) == {f"ConfigMap {agones.SYSTEM}/{RECORD}"}
+    carried = api.get(CONFIG_MAPS, agones.SYSTEM, RECORD)["data"]
     assert not bare.services.names()
     assert len(find_upstream(api).hooks) == 3
     api.patch(*locate(lingering), {"metadata": {"finalizers": None}})
 
     operator.succeeds("takeover")
     assert not find_upstream(api).signs
+    assert api.get(CONFIG_MAPS, agones.SYSTEM, RECORD)["data"] == carried
+    assert "control_plane_allocator_replicas: 3" in carried["variables.yml"]
     assert [each["spec"]["replicas"] for each in api.list(DEPLOYMENTS, agones.SYSTEM)] == [0, 0, 0]
     eventually(lambda: dig(api.get(FLEETS, "default", "arena"), "status", "totalAllocations") == 7)
     wait_ready(api, "default", "arena", 2)
@@ -102,6 +127,10 @@ def test_takeover_upgrade_and_uninstall(bare, tmp_path):
     operator.variables["image"] = "example.com/muster:2"
     assert "default/arena: " in operator.fails("upgrade", sdk_version="1.41", sdk_accept="guaranteed")
     operator.succeeds("upgrade", upgrade_fleets=True)
+    # The upgrade was given neither the namespace nor Agones' other settings.
+    assert "--port-range=default=7100-7105" in bare.services.program("controller-1").argv
+    nothing = urllib3.PoolManager(ssl_context=pki.context(pki), retries=False)
+    assert nothing.request("POST", url, json={"namespace": "kube-public"}).status == 503
     ready = map(name_of, servers_of(api, "default", "arena", "Ready"))
     assert [sidecars(api)[name] for name in ready] == ["example.com/muster:2"] * 2
     assert (state_now(api, "default", match), sidecars(api)[match]) == ("Allocated", agones.SIDECAR)
@@ -131,6 +160,7 @@ def test_takeover_upgrade_and_uninstall(bare, tmp_path):
     assert not uids(api)
     assert not installed(api)
     assert not bare.services.names()
+    assert not api.get(CONFIG_MAPS, agones.SYSTEM, RECORD)
     assert not api.list(LEASES, agones.SYSTEM)
     assert api.get(CRDS, None, "fleets.agones.dev")
     assert list(secret_data(api.get(SECRETS, agones.SYSTEM, "allocator-client-ca"))) == ["ca.crt"]

@@ -4,6 +4,7 @@ import base64
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.install.objects import (
     CRDS,
+    SERVICE_MONITORS,
     condition,
     locate,
     resource_of,
@@ -18,6 +19,8 @@ from tests.support.waiting import eventually
 
 SYSTEM = "agones-system"
 SIDECAR = "example.com/agones-sdk:1.60.0"
+NODE_PORT = 30443
+TEMPLATE_TEXT = "{{ 6 * 7 }} {% broken"
 _VERSION = {"agones.dev/sdk-version": "1.60.0"}
 # Agones' webhook stores a typed copy, with nulls and empty values.
 _POD = {
@@ -36,12 +39,13 @@ def _create(api, api_version, kind, name, namespace=None, metadata=None, **field
 
 def create_crds(api):
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    for resource in (GAMESERVERS, GAMESERVER_SETS, FLEETS):
+    for resource in (GAMESERVERS, GAMESERVER_SETS, FLEETS, SERVICE_MONITORS):
+        group = resource.api_version.partition("/")[0]
         version = {"name": "v1", "served": True, "storage": True, "schema": schema}
         version["subresources"] = {} if resource is GAMESERVERS else {"status": {}}
         names = {"kind": resource.kind, "plural": resource.plural}
-        spec = {"group": "agones.dev", "scope": "Namespaced", "names": names, "versions": [version]}
-        crd = _create(api, CRDS.api_version, CRDS.kind, f"{resource.plural}.agones.dev", spec=spec)
+        spec = {"group": group, "scope": "Namespaced", "names": names, "versions": [version]}
+        crd = _create(api, CRDS.api_version, CRDS.kind, f"{resource.plural}.{group}", spec=spec)
         eventually(lambda crd=crd: condition(api.get(*locate(crd)), "Established").get("status") == "True")
 
 
@@ -99,6 +103,44 @@ def _create_server(api, owner, state, port):
     return server
 
 
+def deployment(part, replicas=1, metadata=None, container=None, pod=None, **environment):
+    role = "multicluster.agones.dev/role" if part == "allocator" else "agones.dev/role"
+    labels = {"app": "agones", role: part}
+    env = [{"name": name, "value": value} for name, value in environment.items()]
+    container = {"name": f"agones-{part}", "image": f"example.com/agones-{part}:1.60.0", "env": env} | (container or {})
+    marks = {"labels": {}, "annotations": {"prometheus.io/scrape": "true"}} | (metadata or {})
+    template = {
+        "metadata": marks | {"labels": marks["labels"] | labels},
+        "spec": {"containers": [container]} | (pod or {}),
+    }
+    spec = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}
+    return in_system("apps/v1", "Deployment", f"agones-{part}", spec=spec)
+
+
+def allocator_service(metadata=None, **spec):
+    usual = {"type": "LoadBalancer", "selector": {"multicluster.agones.dev/role": "allocator"}}
+    ports = [{"name": "https", "port": 443, "targetPort": 8443}]
+    return in_system("v1", "Service", "agones-allocator", metadata, spec=usual | {"ports": ports} | spec)
+
+
+def in_system(api_version, kind, name, metadata=None, **fields):
+    metadata = {"name": name, "namespace": SYSTEM} | (metadata or {})
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata} | fields
+
+
+def installation():
+    """The objects of an operator who has changed a few of the chart's values."""
+    noted = {"annotations": {"example.com/note": TEMPLATE_TEXT}}
+    ports = [{"name": "https", "port": 443, "targetPort": 8443, "nodePort": NODE_PORT}]
+    return [
+        deployment("controller", metadata=noted, MIN_PORT="7100", MAX_PORT="7105", NUM_WORKERS="7", LOG_LEVEL="warn"),
+        deployment("extensions"),
+        deployment("allocator", replicas=3, HTTP_UNALLOCATED_STATUS_CODE="503"),
+        allocator_service(ports=ports, loadBalancerSourceRanges=["192.0.2.0/24"]),
+        in_system(SERVICE_MONITORS.api_version, SERVICE_MONITORS.kind, "agones-controller-monitor", spec={}),
+    ]
+
+
 def create_control_plane(api, pki):
     """Call this last: nothing answers the webhooks, so no Agones object can be created afterwards."""
 
@@ -110,12 +152,8 @@ def create_control_plane(api, pki):
     secret("allocator-tls", **{"tls.crt": "server.crt", "tls.key": "server.key"})
     secret("allocator-tls-ca", **{"tls-ca.crt": "ca.crt"})
     secret("allocator-client-ca", **{"ca.crt": "ca.crt"})
-    for part in ("controller", "extensions", "allocator"):
-        labels = {"app": "agones", "agones.dev/role": part}
-        env = [{"name": "MIN_PORT", "value": "7100"}, {"name": "MAX_PORT", "value": "7105"}] * (part == "controller")
-        pod = {"containers": [{"name": part, "image": f"example.com/agones-{part}:1.60.0", "env": env}]}
-        spec = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}}
-        _create(api, "apps/v1", "Deployment", f"agones-{part}", SYSTEM, spec=spec)
+    for obj in installation():
+        api.create(resource_of(obj), obj["metadata"]["namespace"], obj)
     service = {"name": "agones-controller-service", "namespace": SYSTEM}
     for kind, noun in (("Mutating", "mutation"), ("Validating", "validation")):
         hook = {

@@ -2,12 +2,12 @@ from pathlib import Path
 
 import pytest
 import yaml
+from ansible.template import Templar, trust_as_template
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.install.dropped_fields import lost_fields
 from ansible_collections.muster.agones.plugins.module_utils._rules.install.preflight import (
     is_held,
     matches_held_by_muster,
-    takeover_problems,
     version_problems,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
@@ -27,7 +27,10 @@ def test_the_role_judges_sdks_against_the_release_that_the_sidecar_serves():
 def test_the_documented_defaults_are_the_real_ones():
     entries = read("meta/argument_specs.yml")["argument_specs"].values()
     options = {name: option for entry in entries for name, option in entry["options"].items()}
-    assert {name: each["default"] for name, each in options.items() if "default" in each} == read("defaults/main.yml")
+    defaults = read("defaults/main.yml")
+    templar = Templar(variables=defaults | {"__control_plane_carried": {}})
+    real = {name: templar.template(trust_as_template(v)) if isinstance(v, str) else v for name, v in defaults.items()}
+    assert {name: each["default"] for name, each in options.items() if "default" in each} == real
 
 
 @pytest.mark.parametrize(
@@ -49,43 +52,6 @@ def test_kubernetes_versions(version, fits):
 def test_a_lease_is_held_until_it_is_released_or_lapses(holder, age, held):
     spec = {"holderIdentity": holder, "leaseDurationSeconds": 15, "renewTime": timestamp(1000 - age)}
     assert is_held({"spec": spec}, 1000) == held
-
-
-def deployment(name, **environment):
-    container = {"env": [{"name": key, "value": value} for key, value in environment.items()]}
-    return {
-        "metadata": {"name": name, "namespace": "agones"},
-        "spec": {"template": {"spec": {"containers": [container]}}},
-    }
-
-
-FITTING = {
-    "namespace": "agones",
-    "game_namespaces": ["games", "more"],
-    "port_ranges": {"default": [7000, 8000], "voice": [9000, 9100]},
-    "player_tracking": True,
-    "allocator_security": "tls",
-}
-
-
-@pytest.mark.parametrize(
-    ("change", "words"),
-    [
-        ({"namespace": "muster-system"}, "namespace to agones"),
-        ({"game_namespaces": ["default"]}, "Add games to"),
-        ({"port_ranges": {"default": [7000, 8000]}}, "port_ranges.voice to [9000, 9100]"),
-        ({"player_tracking": False}, "player_tracking to true"),
-        ({"allocator_security": "mtls"}, "allocator_security to tls"),
-    ],
-)
-def test_a_takeover_changes_no_setting_unnoticed(change, words):
-    ports = {"MIN_PORT": "7000", "MAX_PORT": "8000", "VOICE_MIN_PORT": "9000", "VOICE_MAX_PORT": "9100"}
-    deployments = [
-        deployment("agones-controller", FEATURE_GATES="Example=false&PlayerTracking=true", **ports),
-        deployment("agones-allocator", DISABLE_TLS="false", DISABLE_MTLS="true"),
-    ]
-    (problem,) = takeover_problems(deployments, [{"metadata": {"name": "a", "namespace": "games"}}], FITTING | change)
-    assert words in problem
 
 
 def owned(kind, owner=None, deleted=False, **fields):

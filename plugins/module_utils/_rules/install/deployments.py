@@ -24,6 +24,12 @@ def rollout_obstacle(stored: Unstructured, pods: Sequence[Pod]) -> str:
     return f"{title(stored)} is not healthy: {cause}"
 
 
+def start_obstacle(pod: Pod) -> str:
+    """Says what a Pod's containers still wait for. Unlike the Pod's own readiness, that ignores its gates."""
+    statuses = dig(pod, "status", "containerStatuses")
+    return "" if statuses and all(each.get("ready") for each in statuses) else _cause(pod)
+
+
 def _is_ready(pod: Pod) -> bool:
     return condition(pod, "Ready").get("status") == "True"
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypedDict
 
-from ..kube.objects import controller_of, dig, is_deleting, key_of, name_of
+from ..kube.objects import controller_of, dig, is_deleting
 from ..kube.shapes import Fleet, GameServer, GameServerSet, Lease, Object, Unstructured
 from ..kube.timestamps import parse_timestamp
 from ..servers.states import is_in_use
@@ -15,17 +14,6 @@ from .objects import title
 
 # The first release whose admission policies have the `format` library.
 OLDEST_KUBERNETES = (1, 32)
-
-
-class TakeoverSettings(TypedDict):
-    """The role's variables that must agree with those of the Agones that it replaces."""
-
-    namespace: str
-    game_namespaces: list[str]
-    port_ranges: dict[str, list[int]]
-    player_tracking: bool
-    allocator_security: str
-    stopped_by_hand: bool
 
 
 @dataclass(frozen=True)
@@ -95,28 +83,6 @@ def stopping_problems(upstream: Upstream, *, has_crd: bool, stopped_by_hand: boo
         )
 
 
-def takeover_problems(
-    deployments: Sequence[Unstructured], servers: Sequence[GameServer], settings: TakeoverSettings
-) -> Iterator[str]:
-    """Names each of Agones' settings that the role's variables would change without anyone noticing."""
-    for namespace in sorted({key_of(each)[0] for each in deployments} - {settings["namespace"]}):
-        yield f"Set control_plane_namespace to {namespace}, where Agones' Services and certificates are."
-    if missing := sorted({key_of(each)[0] for each in servers} - set(settings["game_namespaces"])):
-        yield f"Add {', '.join(missing)} to control_plane_game_namespaces: there are game servers."
-    environments = {name_of(each): _environment(each) for each in deployments}
-    if controller := environments.get("agones-controller"):
-        for name, ports in _port_ranges(controller).items():
-            if settings["port_ranges"].get(name) != ports:
-                yield f"Set control_plane_port_ranges.{name} to {ports}, as Agones has it."
-        if "playertracking=true" in controller.get("FEATURE_GATES", "").lower() and not settings["player_tracking"]:
-            yield "Set control_plane_player_tracking to true, as Agones has it."
-    if allocator := environments.get("agones-allocator"):
-        disabled = {name for name in ("TLS", "MTLS") if allocator.get(f"DISABLE_{name}") == "true"}
-        security = "none" if "TLS" in disabled else "tls" if disabled else "mtls"
-        if settings["allocator_security"] != security:
-            yield f"Set control_plane_allocator_security to {security}, as Agones has it."
-
-
 def matches_held_by_muster(
     servers: Sequence[GameServer], fleets: Sequence[Fleet], sets: Sequence[GameServerSet]
 ) -> list[GameServer]:
@@ -131,17 +97,3 @@ def matches_held_by_muster(
         if not is_deleting(owner) and not is_collected(owner):
             lasting.add(owner["metadata"]["uid"])
     return [server for server in servers if is_in_use(server) and is_collected(server)]
-
-
-def _environment(deployment: Unstructured) -> dict[str, str]:
-    variables = deployment["spec"]["template"]["spec"]["containers"][0].get("env") or ()
-    return {each["name"]: each.get("value", "") for each in variables}
-
-
-def _port_ranges(environment: dict[str, str]) -> dict[str, list[int]]:
-    ranges = {}
-    for prefix in (name.removesuffix("MIN_PORT") for name in environment if name.endswith("MIN_PORT")):
-        ends = [environment.get(f"{prefix}{end}_PORT", "") for end in ("MIN", "MAX")]
-        if all(end.isdecimal() for end in ends):
-            ranges[prefix.removesuffix("_").lower() or "default"] = [int(end) for end in ends]
-    return ranges

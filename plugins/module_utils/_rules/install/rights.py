@@ -32,6 +32,8 @@ def needed_rights(purpose: str) -> list[Right]:
             ("get create patch", (*own, resources.NAMESPACES)),
             ("delete", installed.SERVICE_KINDS + (installed.WEBHOOK_KINDS if purpose == "takeover" else ())),
             ("bind escalate", (installed.CLUSTER_ROLES, installed.ROLES)),
+            # An earlier release let the allocator read every Secret.
+            ("delete", (installed.ROLE_BINDINGS, installed.CLUSTER_ROLES)),
             ("list", (resources.ALLOCATION_POLICIES,)),
         ]
     if purpose == "upgrade":

@@ -1,17 +1,11 @@
 ---
-- name: Check the settings
-  ansible.builtin.assert:
-    that: __control_plane_problems == []
-    fail_msg: "{{ __control_plane_problems | join('\n') }}"
-    quiet: true
+# A play may run the role twice, for two clusters.
+- name: Start without carried settings
+  ansible.builtin.set_fact:
+    __control_plane_carried: {}
 
-- name: Check the supplied certificates
-  ansible.builtin.import_tasks: steps/certificates.yml
-  vars:
-    __control_plane_validate_only: true
-  when: >-
-    control_plane_tls_cert is defined or control_plane_tls_key is defined or control_plane_tls_ca is defined
-    or control_plane_client_cas | length > 0
+- name: Settings
+  ansible.builtin.import_tasks: steps/checks/settings.yml
 
 # Stopping the services must work while the cluster is down.
 - name: Preflight

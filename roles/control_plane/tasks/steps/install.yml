@@ -1,15 +1,4 @@
 ---
-- name: Check that the cluster would take the services' objects and their Pods
-  muster.agones.internal_apply:
-    kubeconfig: "{{ control_plane_kubeconfig | default(omit) }}"
-    context: "{{ control_plane_context | default(omit) }}"
-    part: services
-    manifests: "{{ __control_plane_service_manifests }}"
-  check_mode: true
-  diff: false
-  changed_when: false
-  when: __control_plane_started and (control_plane_runtime == 'cluster' or control_plane_monitoring | length > 0)
-
 - name: Apply the API, its policies and the accounts
   muster.agones.internal_apply:
     kubeconfig: "{{ control_plane_kubeconfig | default(omit) }}"
