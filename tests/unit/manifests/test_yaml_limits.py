@@ -22,7 +22,7 @@ def merging(count):
 READERS = {
     "manifest": lambda file: documents.parse(file.read_text(), "src"),
     "kubeconfig": kubeconfig._parse,
-    "install": lambda file: apply._parse([file.read_text()]),
+    "install": lambda file: apply.parse_manifests([file.read_text()]),
     "local sidecar": local._load,
 }
 COSTLY = {
