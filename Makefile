@@ -5,7 +5,7 @@ COLLECTION := .links/ansible_collections/muster/agones
 PARALLEL_PYTEST := pytest -n 4 --dist worksteal -rfEs
 export PATH := $(BIN):$(PATH)
 
-.PHONY: chaos chaos-short dist sanity test-package docs setup lock protos demo test lint unit pytest molecule molecule-cluster test-cluster bench
+.PHONY: chaos chaos-short dist sanity test-package test-systemd test-containerfile docs setup lock protos demo test lint unit pytest molecule molecule-cluster test-cluster bench
 .NOTPARALLEL:
 
 setup: .venv/.installed
@@ -31,10 +31,10 @@ docs: setup
 	python -m tools.reference
 	python -m tools.dashboard
 
-# The wheel, by way of the source archive, and the Galaxy tarball.
+# The wheel, by way of the source archive, and the tarball. Galaxy takes it only with: make dist REPOSITORY=ADDRESS
 dist: setup
-	uv build --quiet --out-dir $(DIST)
-	ansible-galaxy collection build --force --output-path $(DIST) </dev/null
+	uv build --quiet --out-dir "$(DIST)"
+	@python -m tools.tarball "$(DIST)" "$$REPOSITORY"
 
 demo: setup
 	@muster sandbox run -- python -m demo.fleet_under_load
@@ -81,12 +81,17 @@ molecule: setup
 test-package: setup
 	pytest -rfEs tests/package
 
-# ansible-test wants a real copy, outside git. Without the internet: make sanity SANITY="--test compile --test ignores"
+# Needs root, and Debian's systemd, dbus and bubblewrap. It runs a systemd of its own, and leaves this machine's alone.
+test-systemd: setup
+	pytest -rfEs tests/package/as_root/test_systemd.py
+
+# Needs root, and Debian's buildah, debootstrap and bubblewrap. It makes its own base image, and so needs no registry.
+test-containerfile: setup
+	pytest -rfEsP tests/package/as_root/test_containerfile.py
+
+# make sanity SANITY="--test pylint"
 sanity: setup
-	copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT \
-		&& ansible-galaxy collection install --offline --force --collections-path "$$copy" ./ \
-		&& cd "$$copy/ansible_collections/muster/agones" \
-		&& ansible-test sanity --python "$$(python -c 'import sys; print(*sys.version_info[:2], sep=".")')" $(SANITY)
+	python -m tools.sanity $(SANITY)
 
 # Needs root and the Debian packages in docs/reference/sandbox.md.
 test-cluster: molecule-cluster

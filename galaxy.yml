@@ -1,5 +1,5 @@
 --- # noqa: galaxy[no-repository] galaxy[no-changelog]
-# There is no public repository yet, and the changelog is fragments until the first release.
+# `make dist` adds the address of the repository, and builds the changelog from its fragments.
 namespace: muster
 name: agones
 version: 0.1.0

@@ -4,7 +4,9 @@ changes_file: changelog.yaml
 changes_format: combined
 keep_fragments: false
 notesdir: fragments
-output_formats: [md]
+output:
+  - {file: CHANGELOG.md, format: md}
+  - {file: CHANGELOG.rst, format: rst}
 sections:
   - [major_changes, Major Changes]
   - [minor_changes, Minor Changes]

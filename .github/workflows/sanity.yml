@@ -1,5 +1,5 @@
 ---
-# Most of these tests download their tools, so they are not part of `make test`.
+# A workflow of its own, so that its result comes within minutes.
 name: Sanity
 "on":
   push:

@@ -1,23 +1,20 @@
 """`make test-package`: what users install, run in new environments outside the checkout."""
 
 import os
-import re
-import subprocess
+import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
+from tests.package.commands import LOCK, REPOSITORY, call, locked_versions
 from tests.support.manual import ROOT
 
 TOOLS = Path(sys.executable).parent
 
-
-def call(*argv, **options):
-    process = subprocess.run(list(map(str, argv)), input="", capture_output=True, text=True, check=False, **options)
-    assert process.returncode == 0, process.stdout + process.stderr
-    return process.stdout
+# These are slow, so each has a make target of its own.
+collect_ignore = ["as_root"]
 
 
 @dataclass
@@ -42,7 +39,7 @@ class User:
 @pytest.fixture(scope="session")
 def dist(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
-    call("make", "dist", f"DIST={folder}", cwd=ROOT)
+    call("make", "dist", f"DIST={folder}", f"REPOSITORY={REPOSITORY}", cwd=ROOT)
     return folder
 
 
@@ -52,15 +49,22 @@ def wheel(dist):
     return path.as_uri()
 
 
-@pytest.fixture(scope="session")
-def git_url(tmp_path_factory):
-    """A repository of its own, so that changes not yet committed are tested too."""
-    repository = tmp_path_factory.mktemp("repository")
-    call("git", "init", "--bare", repository)
-    git = ("git", f"--git-dir={repository}", f"--work-tree={ROOT}", "-c", "user.name=test", "-c", "user.email=")
-    call(*git, "add", "--all", cwd=ROOT)
-    call(*git, "commit", "--no-gpg-sign", "--no-verify", "--message=snapshot", cwd=ROOT)
-    return f"git+{repository.as_uri()}"
+@pytest.fixture
+def clone(tmp_path):
+    """What a clone would hold, with the changes that are not yet committed."""
+    listed = call("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT).split("\0")
+    for name in filter(lambda name: (ROOT / name).is_file(), listed):
+        (tmp_path / "clone" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, tmp_path / "clone" / name)
+    return tmp_path / "clone"
+
+
+@pytest.fixture
+def newcomer(tmp_path):
+    """A user whose environment is as `python -m venv` makes it, with the pip that came with Python."""
+    (tmp_path / "work").mkdir()
+    call(sys.executable, "-m", "venv", tmp_path / "venv")
+    return User(tmp_path / "venv", tmp_path / "work")
 
 
 @pytest.fixture
@@ -70,10 +74,10 @@ def install(tmp_path):
     A test that needs two environments gives each a `name`. They share one folder, and so one sandbox.
     """
 
-    def user_with(*requirements, name="venv", lock=ROOT / "dev-requirements.lock"):
+    def user_with(*requirements, name="venv", lock=LOCK):
         user, versions = User(tmp_path / name, tmp_path / "work"), tmp_path / "versions.txt"
         user.folder.mkdir(exist_ok=True)
-        versions.write_text("\n".join(re.findall(r"(?m)^([a-z].*) \\$", lock.read_text())))
+        versions.write_text(locked_versions(lock))
         call(TOOLS / "uv", "venv", "--python", sys.executable, user.venv, cwd=tmp_path)
         call(TOOLS / "uv", "pip", "install", "--python", user.venv, "-c", versions, *requirements, cwd=tmp_path)
         return user

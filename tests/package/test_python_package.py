@@ -1,14 +1,34 @@
 import json
+import shutil
 import zipfile
 
 import pytest
 
-from tests.support.manual import blocks
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import VERSION
+from tests.package.commands import locked_versions
+from tests.support.manual import blocks, tokens
 
 
-@pytest.mark.parametrize("source", ["wheel", "git_url"])
-def test_getting_started_runs_as_written(request, install, source):
-    user = install(f"muster-agones[sandbox,loadtest] @ {request.getfixturevalue(source)}")
+@pytest.fixture
+def from_wheel(install, wheel):
+    return install(f"muster-agones[sandbox,loadtest] @ {wheel}")
+
+
+@pytest.fixture
+def from_clone(newcomer, clone, tmp_path):
+    [command] = [token.content for token in tokens("docs/getting-started.md") if token.type == "code_block"]
+    (tmp_path / "versions.txt").write_text(locked_versions())
+    newcomer.run("sh", "-ec", f"cd '{clone}'; {command}", PIP_CONSTRAINT=str(tmp_path / "versions.txt"))
+    shutil.rmtree(clone)
+    return newcomer
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("source", ["from_wheel", "from_clone"])
+def test_getting_started_runs_as_written(request, source):
+    user = request.getfixturevalue(source)
+    listed = json.loads(user.run("ansible-galaxy", "collection", "list", "--format=json", "muster.agones"))
+    assert list(listed.values()) == [{"muster.agones": {"version": VERSION}}]
     page = blocks("docs/getting-started.md")
     for block in page:
         if block.language != "sh":

@@ -16,11 +16,11 @@ def tarball(dist):
 
 def test_it_holds_the_collection_and_nothing_else(tarball):
     with tarfile.open(tarball) as archive:
-        top = {name.partition("/")[0] for name in archive.getnames()} - {"CHANGELOG.md", "CODE_OF_CONDUCT.md"}
+        top = {name.partition("/")[0] for name in archive.getnames()}
         needs = yaml.safe_load(archive.extractfile("meta/execution-environment.yml"))["dependencies"]["python"]
         requirements = archive.extractfile(needs).read().decode().split()
     assert top == {
-        *("MANIFEST.json", "FILES.json", "LICENSE", "README.md"),
+        *("MANIFEST.json", "FILES.json", "LICENSE", "README.md", "CHANGELOG.md", "CHANGELOG.rst", "CODE_OF_CONDUCT.md"),
         *("changelogs", "docs", "examples", "meta", "playbooks", "plugins", "roles"),
     }
     # The role makes its certificates with `cryptography`, and `pysocks` is for a kubeconfig with a SOCKS proxy.
