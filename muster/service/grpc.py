@@ -1,17 +1,19 @@
 """What our gRPC servers add to grpclib.
 
-grpclib has no public way to limit a request's size, to answer an unknown method, to send GOAWAY, or to serve a
-connection that was accepted elsewhere. This file uses the private `_stream`, `_mapping`, `_connection` and
-`_protocol_factory` for those, so pyproject.toml pins grpclib. Before raising the pin, check them, and also the
-undocumented `Channel.__connect__`, by which the allocator connects to another cluster before it sends a request.
+grpclib has no public way to limit a request's size, to answer an unknown method, to send GOAWAY, to reach a call's
+socket, or to serve a connection that was accepted elsewhere. This file uses the private `_stream`, `_mapping`,
+`_connection`, `_transport` and `_protocol_factory` for those, so pyproject.toml pins grpclib. Before raising the pin,
+check them, and also the undocumented `Channel.__connect__`, by which the allocator connects to another cluster before
+it sends a request.
 """
 
 import struct
-from asyncio import WriteTransport
-from collections.abc import Collection, Mapping
+from asyncio import Transport, WriteTransport
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, Protocol, TypeVar
 
 from google.protobuf.message import DecodeError, Message
+from grpclib.config import Configuration
 from grpclib.const import Cardinality, Handler, Status
 from grpclib.exceptions import GRPCError
 from grpclib.protocol import H2Protocol
@@ -29,13 +31,17 @@ class Service(Protocol):
 
 
 class GrpcServer(Server):
-    def __init__(self, services: Collection[Service]) -> None:
-        super().__init__(services)
+    def __init__(self, services: Collection[Service], config: Configuration | None = None) -> None:
+        super().__init__(services, config=config)
         self._mapping = _Routes(self._mapping)
 
     def new_protocol(self) -> H2Protocol:
         """The protocol for one connection that the caller has accepted itself."""
         return self._protocol_factory()
+
+
+def transport_of(call: Stream[Any, Any]) -> Transport:
+    return call.peer._transport
 
 
 def ask_to_leave(protocol: H2Protocol, transport: WriteTransport) -> None:
@@ -68,9 +74,16 @@ def too_large(max_bytes: int, status: Status) -> GRPCError:
 
 
 async def receive(
-    call: Stream[Any, Any], kind: type[_Message], max_bytes: int, if_too_large: Status = Status.INVALID_ARGUMENT
+    call: Stream[Any, Any],
+    kind: type[_Message],
+    max_bytes: int,
+    if_too_large: Status = Status.INVALID_ARGUMENT,
+    admit: Callable[[int], None] | None = None,
 ) -> _Message | None:
-    """Use this instead of `recv_message`, which buffers whatever length a client announces."""
+    """Use this instead of `recv_message`, which buffers whatever length a client announces.
+
+    `admit` is given that length, and may raise to refuse the message.
+    """
     read = call._stream.recv_data
     try:
         if not (header := await read(_FRAME_HEADER.size)):
@@ -80,6 +93,8 @@ async def receive(
             raise GRPCError(Status.UNIMPLEMENTED, "compressed requests are not supported; turn compression off")
         if length > max_bytes:
             raise too_large(max_bytes, if_too_large)
+        if admit:
+            admit(length)
         if len(body := await read(length)) < length:
             raise DecodeError
         return kind.FromString(body)

@@ -30,6 +30,8 @@ class Method:
     path: str
     request_type: type[Message]
     call: Callable[[Any], Awaitable[Message]]
+    has_large_reply: bool
+    """Whether the reply grows with the server."""
 
 
 class _Service:
@@ -163,7 +165,8 @@ def unary_methods(store: Store, gates: Mapping[str, bool]) -> dict[str, Method]:
             if not each.client_streaming and not each.server_streaming:
                 call = _refusing(gate) if gate and not gates[gate] else getattr(service, each.name)
                 request_type = getattr(module, each.input_type.name)
-                methods[each.name] = Method(f"/{declared.full_name}/{each.name}", request_type, call)
+                is_large = each.output_type.name in ("GameServer", "List", "PlayerIDList")
+                methods[each.name] = Method(f"/{declared.full_name}/{each.name}", request_type, call, is_large)
     return methods
 
 

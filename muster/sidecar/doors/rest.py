@@ -2,28 +2,31 @@
 
 import codecs
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 
 import orjson
-from aiohttp import web
+from aiohttp import WSMsgType, web
 from aiohttp.typedefs import Handler
 from google.protobuf.json_format import ParseDict, ParseError
+from google.protobuf.message import Message
 from grpclib.const import Status
 from grpclib.exceptions import GRPCError
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.fields import as_mapping, shown
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from muster.service.grpc import too_large
 from muster.service.runtime import running
 from muster.sidecar.doors.errors import MAX_REQUEST_BYTES, status_of
 from muster.sidecar.doors.methods import Method
+from muster.sidecar.doors.traffic import SMALL_BYTES, Traffic
 from muster.sidecar.health import Health
-from muster.sidecar.messages import as_json, gameserver_message
-from muster.sidecar.stores.store import Store, Watcher
+from muster.sidecar.messages import as_json
+from muster.sidecar.proto.stable_pb2 import GameServer
+from muster.sidecar.stores.store import Store
+from muster.sidecar.stores.watcher import Watcher
 
 _ROUTES = {
     "Ready": ("POST", "/ready"),
@@ -57,11 +60,25 @@ _MAX_PING_LENGTH = 4096
 
 
 def rest_app(methods: Mapping[str, Method], store: Store, health: Health) -> web.Application:
-    app = web.Application(middlewares=[_errors], client_max_size=MAX_REQUEST_BYTES)
+    traffic = Traffic()
+
+    @web.middleware
+    async def connection(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if (transport := request.transport) is None:
+            return web.Response(status=408)  # The game has gone already.
+        with traffic.connection(transport):
+            try:
+                return await handler(request)
+            except* TimeoutError:
+                # The call had stalled, and its room was needed. An orderly close would wait for the game to read.
+                transport.abort()
+        return web.Response(status=408)
+
+    app = web.Application(middlewares=[connection, _errors], handler_args={"read_bufsize": SMALL_BYTES})
     for name, method in methods.items():
-        app.router.add_route(*_ROUTES[name], partial(_answer, name, method))
-    app.router.add_route("POST", "/health", partial(_pings, health))
-    app.router.add_route("GET", "/watch/gameserver", partial(_watch, store))
+        app.router.add_route(*_ROUTES[name], partial(_answer, name, method, store, traffic))
+    app.router.add_route("POST", "/health", partial(_pings, health, traffic))
+    app.router.add_route("GET", "/watch/gameserver", partial(_watch, store, traffic))
     return app
 
 
@@ -71,7 +88,8 @@ async def _errors(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
     except GRPCError as failure:
-        error = failure
+        # Keeping the error itself would tie it to this frame, and so keep the request until the next collection.
+        error = GRPCError(failure.status, failure.message)
     except InvalidError as failure:
         error = status_of(failure)
     except web.RequestPayloadError:
@@ -91,16 +109,41 @@ def _reply(document: Json, status: int = 200) -> web.Response:
     return web.Response(body=orjson.dumps(document), status=status, content_type="application/json")
 
 
-async def _answer(name: str, method: Method, request: web.Request) -> web.Response:
-    body = await request.read()
+async def _answer(
+    name: str, method: Method, store: Store, traffic: Traffic, request: web.Request
+) -> web.StreamResponse:
+    with traffic.call(), traffic.request() as admit:
+        message = _parsed(await _body(request, admit), name, method, request.match_info)
+        size = store.size if method.has_large_reply else 0
+        async with traffic.replies.take(size):
+            reply = _reply(as_json(await method.call(message)))
+            with suppress(ConnectionError):
+                await reply.prepare(request)
+                await reply.write_eof()
+    # An idle connection keeps its last reply.
+    reply.body = None
+    return reply
+
+
+async def _body(request: web.Request, admit: Callable[[int], None]) -> bytes:
+    """Unlike `request.read`, this leaves no copy with the connection."""
+    body = bytearray()
+    async for chunk in request.content.iter_any():
+        body += chunk
+        if (size := max(len(body), request.content_length or 0)) > MAX_REQUEST_BYTES:
+            raise web.HTTPRequestEntityTooLarge(MAX_REQUEST_BYTES, size)
+        admit(size)
+    return bytes(body)
+
+
+def _parsed(body: bytes, name: str, method: Method, from_path: Mapping[str, str]) -> Message:
     try:
-        fields = as_mapping(orjson.loads(body.strip() or b"{}"), "body") | dict(request.match_info)
-        message = ParseDict(_as_request(name, fields), method.request_type(), ignore_unknown_fields=True)
+        fields = as_mapping(orjson.loads(body.strip() or b"{}"), "body") | dict(from_path)
+        return ParseDict(_as_request(name, fields), method.request_type(), ignore_unknown_fields=True)
     except orjson.JSONDecodeError as error:
         raise InvalidError("body", f"is not valid JSON: {error}") from None
     except (ParseError, RecursionError) as error:
         raise InvalidError("body", str(error)[:200]) from None
-    return _reply(as_json(await method.call(message)))
 
 
 def _as_request(name: str, fields: Json) -> Json:
@@ -112,19 +155,21 @@ def _as_request(name: str, fields: Json) -> Json:
     return fields
 
 
-async def _pings(health: Health, request: web.Request) -> web.Response:
+async def _pings(health: Health, traffic: Traffic, request: web.Request) -> web.Response:
     """Each JSON object is a ping as soon as it arrives, since a game may keep one request open."""
     text, decoder, parser = "", codecs.getincrementaldecoder("utf-8")("replace"), json.JSONDecoder()
     is_empty = True
-    async for chunk in request.content.iter_chunked(_MAX_PING_LENGTH):
-        text = (text + decoder.decode(chunk)).lstrip()
-        with suppress(ValueError, RecursionError):  # the rest of it may yet come
-            while text.startswith("{"):
-                text = text[parser.raw_decode(text)[1] :].lstrip()
-                is_empty = False
-                health.ping()
-        if len(text) > _MAX_PING_LENGTH:
-            break
+    async with traffic.health_stream() as pinged:
+        async for chunk in request.content.iter_chunked(_MAX_PING_LENGTH):
+            text = (text + decoder.decode(chunk)).lstrip()
+            with suppress(ValueError, RecursionError):  # the rest of it may yet come
+                while text.startswith("{"):
+                    text = text[parser.raw_decode(text)[1] :].lstrip()
+                    is_empty = False
+                    pinged()
+                    health.ping()
+            if len(text) > _MAX_PING_LENGTH:
+                break
     if text:
         raise InvalidError("body", f"must be JSON objects of at most {_MAX_PING_LENGTH} characters; send {{}}")
     if is_empty:
@@ -132,12 +177,12 @@ async def _pings(health: Health, request: web.Request) -> web.Response:
     return _reply({})
 
 
-async def _watch(store: Store, request: web.Request) -> web.StreamResponse:
-    socket = web.WebSocketResponse(compress=False, max_msg_size=MAX_REQUEST_BYTES, timeout=1)
+async def _watch(store: Store, traffic: Traffic, request: web.Request) -> web.StreamResponse:
+    socket = web.WebSocketResponse(compress=False, max_msg_size=SMALL_BYTES, writer_limit=SMALL_BYTES, timeout=1)
     with store.watching() as watcher:
         if socket.can_prepare(request):
             await socket.prepare(request)
-            async with running(_send_events(watcher, socket)):
+            async with running(_send_events(watcher, socket, traffic)):
                 # Reading is what answers pings and notices a close.
                 async for _ignored in socket:
                     pass
@@ -145,17 +190,21 @@ async def _watch(store: Store, request: web.Request) -> web.StreamResponse:
         lines = web.StreamResponse(headers={"Content-Type": "application/json"})
         await lines.prepare(request)
         with suppress(ConnectionError):
-            async for server in watcher:
-                await lines.write(_event(server) + b"\n")
+            await traffic.send_updates(watcher, partial(_send_line, lines, request))
         return lines
 
 
-async def _send_events(watcher: Watcher, socket: web.WebSocketResponse) -> None:
+async def _send_line(lines: web.StreamResponse, request: web.Request, update: bytes) -> None:
+    await lines.write(_event(update) + b"\n")
+    await request.writer.drain()
+
+
+async def _send_events(watcher: Watcher, socket: web.WebSocketResponse, traffic: Traffic) -> None:
     with suppress(ConnectionError):
-        async for server in watcher:
-            await socket.send_str(_event(server).decode())
+        await traffic.send_updates(watcher, lambda update: socket.send_frame(_event(update), WSMsgType.TEXT))
     await socket.close()
 
 
-def _event(server: GameServer) -> bytes:
-    return orjson.dumps({"result": as_json(gameserver_message(server))})
+@lru_cache(maxsize=1)
+def _event(update: bytes) -> bytes:
+    return orjson.dumps({"result": as_json(GameServer.FromString(update))})

@@ -7,6 +7,7 @@ was stored, so a lost reply never makes us apply a change twice.
 
 import logging
 import math
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 MERGE_SECONDS = 0.5
 CONTESTED_SECONDS = 10
 MAX_CHANGES = 10_000
+MAX_CHANGES_BYTES = 16 * 1024 * 1024
 # etcd refuses 1.5 MiB, and the control plane must still be able to write.
 MAX_SERVER_BYTES = 1024 * 1024
 _RECENT = 64
@@ -41,6 +43,8 @@ class Entry:
     """The server just before the change and just after it, until the caller is answered."""
     urgent: bool
     """Whether the change is written at once, while its caller waits for the result."""
+    size: int = 0
+    """The memory that the change's text takes up."""
     error: InvalidError | None = None
     on_done: Callable[[], None] | None = None
     """Set while a caller waits."""
@@ -81,7 +85,7 @@ class Backlog:
         self._serial = 0
         self._sent: _Write | None = None
         self._unsent: list[Entry] = []
-        self._suspects = 0
+        self._suspects = self._bytes = 0
         self._own_capacity_change_at = self._other_capacity_change_at = -math.inf
 
     def __len__(self) -> int:
@@ -100,15 +104,22 @@ class Backlog:
         ends = isinstance(change, (changes.Shutdown, changes.MarkUnhealthy)) and result is not self.expected
         if len(self) >= MAX_CHANGES and not ends:
             raise changes.RefusedError(f"{MAX_CHANGES} changes are waiting for the API server; try again later")
+        size = 0
         if isinstance(change, (CapacityChange, changes.SetLabel, changes.SetAnnotation)):
             self._check_size(result)
-        entry = Entry(change, self.expected, result, self._needs_verdict(change, result, now))
+            size = _size_of(change.as_promised(self.expected) if isinstance(change, CapacityChange) else change)
+            if self._bytes + size > MAX_CHANGES_BYTES:
+                raise changes.RefusedError(
+                    f"{MAX_CHANGES_BYTES} bytes of changes are waiting for the API server; try again later"
+                )
+        entry = Entry(change, self.expected, result, self._needs_verdict(change, result, now), size)
         if isinstance(change, CapacityChange):
             self._own_capacity_change_at = now
         if not entry.urgent:
             entry.promise()
         if entry.urgent or not self._absorb(entry.change):
             self._unsent.append(entry)
+            self._bytes += size
         self.expected = result
         return entry
 
@@ -211,14 +222,20 @@ class Backlog:
                 kept.append(entry)
         self._unsent, self.expected = kept, server
 
-    @staticmethod
-    def _finish(entries: list[Entry], error: InvalidError | None = None) -> None:
+    def _finish(self, entries: list[Entry], error: InvalidError | None = None) -> None:
         for entry in entries:
+            self._bytes -= entry.size
             entry.error = error
             if entry.on_done:
                 entry.on_done()
             elif error:
                 log.warning("an acknowledged %s call cannot be stored: %s", type(entry.change).__name__, error)
+
+
+def _size_of(change: changes.Change) -> int:
+    parts = [part for part in vars(change).values() if isinstance(part, (str, tuple))]
+    values = [value for part in parts if isinstance(part, tuple) for value in part]
+    return sum(map(sys.getsizeof, parts + values))
 
 
 def _as_one(earlier: changes.Change, later: changes.Change) -> changes.Change | None:

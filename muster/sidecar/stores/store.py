@@ -4,53 +4,31 @@ import asyncio
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+import orjson
 from grpclib.const import Status
 from grpclib.exceptions import GRPCError
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import annotations_of, labels_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import changes
+from muster.sidecar.messages import gameserver_message
+from muster.sidecar.stores.watcher import Watcher
 
 log = logging.getLogger(__name__)
 
 MAX_WATCHERS = 256
-MAX_UNREAD_UPDATES = 64
 _INSIST_SECONDS = 5
-
-
-class Watcher:
-    """A game's watch on its server. If the game reads too slowly it loses the oldest updates, and delays nothing."""
-
-    def __init__(self, first: GameServer) -> None:
-        self._unread = deque([first], MAX_UNREAD_UPDATES)
-        self._woken = asyncio.Event()
-        self._ended = False
-
-    def send(self, server: GameServer) -> None:
-        self._unread.append(server)
-        self._woken.set()
-
-    def end(self) -> None:
-        self._ended = True
-        self._woken.set()
-
-    async def __aiter__(self) -> AsyncIterator[GameServer]:
-        while self._unread or not self._ended:
-            if self._unread:
-                yield self._unread.popleft()
-            else:
-                self._woken.clear()
-                await self._woken.wait()
 
 
 class Store(ABC):
     def __init__(self, server: GameServer) -> None:
         self.stored = server
         self._watchers: set[Watcher] = set()
+        self._update: bytes | None = None
         self._updated = asyncio.Event()
         self._is_closed = False
 
@@ -58,6 +36,13 @@ class Store(ABC):
     def expected(self) -> GameServer:
         """The server with the changes that are not stored yet."""
         return self.stored
+
+    @property
+    def size(self) -> int:
+        """No reply that describes the server or a part of it is much larger than this many bytes."""
+        servers = [self.stored] if self.expected is self.stored else [self.stored, self.expected]
+        shown = ([annotations_of(each), labels_of(each), each.get("status")] for each in servers)
+        return max(len(orjson.dumps(each)) for each in shown)
 
     @abstractmethod
     async def change(self, change: changes.Change) -> GameServer:
@@ -87,7 +72,7 @@ class Store(ABC):
         """The server as it is now, then each update."""
         if len(self._watchers) >= MAX_WATCHERS:
             raise GRPCError(Status.RESOURCE_EXHAUSTED, f"{MAX_WATCHERS} watches are open; close one first")
-        watcher = Watcher(self.stored)
+        watcher = Watcher(self._as_update())
         self._watchers.add(watcher)
         if self._is_closed:
             watcher.end()
@@ -114,7 +99,12 @@ class Store(ABC):
                     await self._updated.wait()
 
     def _publish(self, server: GameServer) -> None:
-        self.stored = server
+        self.stored, self._update = server, None
         self._updated.set()
         for watcher in self._watchers:
-            watcher.send(server)
+            watcher.send(self._as_update())
+
+    def _as_update(self) -> bytes:
+        if self._update is None:
+            self._update = gameserver_message(self.stored).SerializeToString()
+        return self._update

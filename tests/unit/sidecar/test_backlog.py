@@ -18,7 +18,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.sdk.capacity_
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.sidecar.stores import backlog as limits
 from muster.sidecar.stores.backlog import Backlog
-from muster.sidecar.stores.store import MAX_UNREAD_UPDATES, Watcher
+from muster.sidecar.stores.watcher import MAX_UNREAD_UPDATES, Watcher
 
 ONE_MORE = UpdateCounter("rooms", diff=1)
 
@@ -171,12 +171,29 @@ def test_a_server_cannot_grow_past_what_etcd_stores():
         [backlog.add(AddListValue("players", f"{number:01024}"), 0) for number in range(700, 1000)]
 
 
-async def test_a_slow_watcher_keeps_the_newest_updates():
-    watcher = Watcher(0)
-    for number in range(1, 1000):
-        watcher.send(number)
+@pytest.mark.parametrize(("size", "kept"), [(4, MAX_UNREAD_UPDATES), (2**20, 4), (2**23, 1)])
+async def test_a_slow_watcher_keeps_the_newest_updates(size, kept):
+    watcher = Watcher(bytes(size))
+    for number in range(1, 100):
+        watcher.send(bytes([number]) * size)
     watcher.end()
-    assert [each async for each in watcher] == list(range(1000 - MAX_UNREAD_UPDATES, 1000))
+    read = []
+    while await watcher.next_size():
+        read.append(watcher.take()[0])
+    assert read == list(range(100 - kept, 100))
+
+
+def test_large_changes_fill_the_backlog_until_it_is_written_but_a_state_gets_through():
+    def replace_list(serial):
+        backlog.add(UpdateList("players", values=tuple(f"{serial}-{each:01000}" for each in range(500))), 0)
+
+    backlog = starting_at("Allocated")
+    for _round in range(2):
+        with pytest.raises(changes.RefusedError, match="bytes of changes are waiting"):
+            [replace_list(serial) for serial in range(40)]
+        assert len(backlog) > 10
+        backlog.add(changes.Reserve(0), 0)
+        assert states.state_of(drain(backlog)) == "Reserved"
 
 
 def test_merging_annotations_keeps_every_step_within_their_limit():

@@ -9,16 +9,14 @@ from ... import names
 from ...kube.objects import annotations_of, dig
 from ...kube.shapes import GameServer, Pod
 from .. import states
-from .pod import pod_spec_of
 
 
 def must_wait_for(server: GameServer, pod: Pod) -> bool:
     if states.state_of(server) not in states.PENDING or dig(pod, "status", "phase") != "Pending":
         return False
     # An init container may call Ready and wait for a match. Its Pod stays Pending until it has one.
-    return all(
-        each.get("restartPolicy") == "Always" for each in pod_spec_of(server["spec"]).get("initContainers") or ()
-    )
+    inits = dig(server, "spec", "template", "spec", "initContainers") or ()
+    return all(each.get("restartPolicy") == "Always" for each in inits)
 
 
 def awaits_pod(server: GameServer) -> bool:

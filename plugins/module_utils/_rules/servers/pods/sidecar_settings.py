@@ -19,7 +19,7 @@ from ..defaults import DEFAULT_LOG_LEVEL
 LOG_LEVELS: Final = ("Error", "Info", "Debug", "Trace")
 PULL_POLICIES: Final = ("Always", "IfNotPresent", "Never")
 # The benchmark `sidecar` checks that a game's heaviest use stays below the limit.
-DEFAULT_RESOURCES: Final[Json] = {"requests": {"cpu": "30m", "memory": "64Mi"}, "limits": {"memory": "256Mi"}}
+DEFAULT_RESOURCES: Final[Json] = {"requests": {"cpu": "30m", "memory": "64Mi"}, "limits": {"memory": "384Mi"}}
 
 _RESTRICTED: Final[Json] = {
     "runAsNonRoot": True,
