@@ -121,7 +121,7 @@ class SetController:
             self._retiring.discard(key_of(server))
 
     async def _create(self, server_set: GameServerSet) -> None:
-        server = new_server(server_set)
+        server = new_server(server_set, self._cluster.settings.sidecar.log_level)
         server["spec"] = self._cluster.ports.assign(server["spec"])
         with self._cluster.holding_ports(server["spec"]):
             try:

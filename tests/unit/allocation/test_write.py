@@ -195,7 +195,8 @@ def test_a_shared_server_forgets_its_oldest_id_first(monkeypatch):
 
 def test_pod_metadata_comes_and_goes_and_the_template_value_returns():
     evict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
-    ready, pod = server("a"), stored({"metadata": {"labels": {}, "annotations": {evict: "false"}}})
+    original = {evict: "false", "karpenter.sh/do-not-disrupt": "true", "muster/do-not-disrupt-mirrored": "true"}
+    ready, pod = server("a"), stored({"metadata": {"labels": {}, "annotations": original}})
     assert pod_metadata_patch(allocated(ready, request(), 0), pod) is None
     taken = allocated(ready, request(podMetadata={"labels": {"map": "dunes"}}), 0)
     taken = allocated(taken, request(podMetadata={"annotations": {evict: "true"}}), 0)
@@ -203,7 +204,7 @@ def test_pod_metadata_comes_and_goes_and_the_template_value_returns():
     assert (marked["metadata"]["labels"], marked["metadata"]["annotations"][evict]) == ({"map": "dunes"}, "true")
     assert pod_metadata_patch(taken, marked) is None
     cleaned = patched(marked, pod_metadata_patch(patched(taken, states.ready_patch(taken)), marked))
-    assert (cleaned["metadata"]["labels"], cleaned["metadata"]["annotations"]) == ({}, {evict: "false"})
+    assert (cleaned["metadata"]["labels"], cleaned["metadata"]["annotations"]) == ({}, original)
 
 
 def test_a_requests_own_annotations_do_not_change_the_count():

@@ -79,6 +79,8 @@ def test_the_limit_takes_the_emptiest():
         ({"game": {"spec": {"template": {"spec": {"nodeName": "a"}}}}}, "names its node"),
         ({"pod": {"affinity": {"podAntiAffinity": {REQUIRED: [{}]}}}}, "cannot judge"),
         ({"pod": {"nodeSelector": {names.HOSTNAME_LABEL: "a"}}}, "do not all fit"),
+        ({"node": {"metadata": {"annotations": {names.KARPENTER_ANNOTATION: "true"}}}}, "Karpenter"),
+        ({"others": [other(annotations={names.KARPENTER_ANNOTATION: "true"}, **owned_by("Job"))]}, "Karpenter"),
         ({"others": [other()]}, "Pod games/web"),
         ({"others": [other(annotations={names.AUTOSCALER_EVICT_ANNOTATION: "false"}, **owned_by("Job"))]}, "Pod"),
     ],

@@ -129,3 +129,17 @@ def test_eviction_marks(safe, own, expected):
     key = "cluster-autoscaler.kubernetes.io/safe-to-evict"
     metadata = pod_for(pod_metadata=own and {"annotations": {key: own}}, eviction={"safe": safe})["metadata"]
     assert (metadata["annotations"][key], metadata["labels"]["agones.dev/safe-to-evict"]) == expected
+
+
+@pytest.mark.parametrize("given", [{}, {"automountServiceAccountToken": True}, {"serviceAccountName": "agones-sdk"}])
+def test_only_the_sidecar_gets_the_token(given):
+    spec = pod_for(given | {"initContainers": [{"name": "proxy", "restartPolicy": "Always"}]})["spec"]
+    sidecar, *others = spec["initContainers"] + spec["containers"]
+    assert spec["automountServiceAccountToken"] is False
+    assert [mount["name"] for mount in sidecar["volumeMounts"]] == [volume["name"] for volume in spec["volumes"]]
+    assert not any("volumeMounts" in each for each in others)
+
+
+def test_no_other_container_may_mount_the_token():
+    with pytest.raises(InvalidError, match="the sidecar's alone"):
+        pod_for({"containers": [{"name": "game", "volumeMounts": [{"name": "muster-sidecar-token"}]}]})

@@ -9,7 +9,7 @@ from .. import names
 from ..kube.equivalence import equivalent
 from ..kube.objects import dig, is_deleting, labels_of, name_of, owner_reference
 from ..kube.shapes import Fleet, GameServer, GameServerSet, GameServerSetSpec, GameServerSpec, Metadata, Object
-from ..servers.defaults import first_status, with_defaults
+from ..servers.defaults import DEFAULT_LOG_LEVEL, first_status, with_defaults
 
 _INHERITED_FIELDS = ("scheduling", "priorities", "allocationOverflow")
 # A template that was copied from a used server must not add that server's matches to the total for each new one.
@@ -54,9 +54,9 @@ def server_spec_of(owner: Fleet | GameServerSet) -> GameServerSpec:
     return (owner["spec"].get("template") or {}).get("spec") or {}
 
 
-def new_server(server_set: GameServerSet) -> GameServer:
+def new_server(server_set: GameServerSet, log_level: str = DEFAULT_LOG_LEVEL) -> GameServer:
     """A server with its defaults and first status already filled in, which saves a write. It has no host ports yet."""
-    spec = with_defaults(server_spec_of(server_set) | {"scheduling": dig(server_set, "spec", "scheduling")})
+    spec = with_defaults(server_spec_of(server_set) | {"scheduling": dig(server_set, "spec", "scheduling")}, log_level)
     labels = {names.FLEET_LABEL: labels_of(server_set).get(names.FLEET_LABEL, ""), names.SET_LABEL: name_of(server_set)}
     annotations = {names.SDK_VERSION_ANNOTATION: names.AGONES_VERSION}
     return {

@@ -90,6 +90,9 @@ def _obstacle(host: _Host) -> str | None:
         return "it is closed or not Ready"
     if annotations_of(host.node).get(_KEEP_ANNOTATION) == "true":
         return "the cluster autoscaler is told to keep it"
+    for obj in (host.node, *host.others):
+        if annotations_of(obj).get(names.KARPENTER_ANNOTATION) == "true":
+            return f"Karpenter is told not to disrupt {name_of(obj)}"
     for server, spec in sorted(host.games, key=lambda game: is_idle(game[0])):
         if reason := _why_fixed(server, spec):
             return f"{name_of(server)} {reason}"

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import json
 import math
-from typing import cast
 
 from ... import names
 from ...errors import InvalidError
@@ -157,7 +156,7 @@ def _use_sdk_account(pod_spec: PodSpec, sidecar: Container) -> None:
         {"downwardAPI": {"items": [{"path": "namespace", "fieldRef": {"fieldPath": "metadata.namespace"}}]}},
     ]
     pod_spec["serviceAccountName"] = names.SDK_SERVICE_ACCOUNT
-    cast("dict[str, object]", pod_spec)["automountServiceAccountToken"] = False
+    pod_spec["automountServiceAccountToken"] = False
     pod_spec["volumes"] = [*(pod_spec.get("volumes") or ()), {"name": _TOKEN_VOLUME, "projected": {"sources": sources}}]
     sidecar["volumeMounts"] = [{"name": _TOKEN_VOLUME, "mountPath": _TOKEN_PATH, "readOnly": True}]
 
@@ -198,7 +197,7 @@ def _sidecar_container(server: GameServer, sidecar: Sidecar) -> Container:
         },
     }
     if sidecar.pull_policy:
-        cast("dict[str, object]", container)["imagePullPolicy"] = sidecar.pull_policy
+        container["imagePullPolicy"] = sidecar.pull_policy
     return container
 
 
