@@ -1,9 +1,13 @@
 import json
+from itertools import permutations
 
 import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube import api_errors
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import error_for_reply
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import (
+    error_for_reply,
+    error_for_status,
+)
 
 
 def status(message="no", **fields):
@@ -38,3 +42,17 @@ def test_retry_after_is_read_from_the_header_or_the_status():
     assert error_for_reply(429, b"", "7").retry_after == 7
     assert error_for_reply(429, status(details={"retryAfterSeconds": 3})).retry_after == 3
     assert error_for_reply(429, b"", "Wed, 21 Oct 2026 07:28:00 GMT").retry_after == 0
+
+
+CAUSES = [("spec.a", "Required value"), ("spec.b", "Invalid value: 5"), ("<nil>", "some rules were not checked")]
+
+
+def test_the_same_causes_give_the_same_message_in_any_order():
+    def invalid(causes):
+        return {
+            "message": f'Fleet "a" is invalid: [{", ".join(map(": ".join, causes))}]',
+            "details": {"causes": [{"field": field, "message": message} for field, message in causes]},
+        }
+
+    messages = {str(error_for_status(422, invalid(causes))) for causes in permutations(CAUSES)}
+    assert messages == {invalid(CAUSES)["message"]}

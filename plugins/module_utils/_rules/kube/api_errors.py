@@ -94,7 +94,7 @@ def error_for_reply(status: int, content: bytes, retry_after: str = "") -> ApiEr
 
 def error_for_status(status: int, body: Json) -> ApiError:
     """For a Kubernetes Status object, which may also arrive as a watch event."""
-    message = str(body.get("message") or f"HTTP {status}, with no reason given")
+    message = _in_order(str(body.get("message") or f"HTTP {status}, with no reason given"), body)
     kind = _BY_STATUS.get(status, ApiError)
     if status == 404:
         # A proxy's 404 says nothing about the object, and must never be taken to mean that it is gone.
@@ -105,6 +105,20 @@ def error_for_status(status: int, body: Json) -> ApiError:
     elif status >= 500:
         kind = UnavailableError
     return kind(status, message, body)
+
+
+def _in_order(message: str, body: Json) -> str:
+    """The API server lists several causes in a new order each time. A condition that quotes them must not change."""
+    subject, has_several, _causes = message.partition(" is invalid: [")
+    causes = dig(body, "details", "causes")
+    if not has_several or not isinstance(causes, list):
+        return message
+    listed = sorted({f"{dig(cause, 'field')}: {dig(cause, 'message')}" for cause in causes}, key=_field_first)
+    return f"{subject} is invalid: [{', '.join(listed)}]"
+
+
+def _field_first(cause: str) -> tuple[bool, str]:
+    return cause.startswith("<nil>"), cause
 
 
 def json_object(content: bytes) -> Json | None:
