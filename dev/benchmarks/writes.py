@@ -1,6 +1,7 @@
 """Measures the API server's CPU time for one patch of a GameServer, with one thing changed at a time."""
 
 import asyncio
+import copy
 import random
 import time
 from collections.abc import AsyncIterator, Callable
@@ -9,7 +10,7 @@ from dataclasses import dataclass, field
 from statistics import harmonic_mean, mean
 
 from ansible_collections.muster.agones.plugins.module_utils._rules import names
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import key_of, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, key_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Container, GameServer, PodTemplate
 from benchmarks.harness.fleet import Fleet
@@ -22,6 +23,10 @@ from muster.kube.client import MERGE_PATCH
 
 _BINDINGS = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings"
 _POLICY_RELOAD_SECONDS = 2
+_CRD = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/gameservers.agones.dev"
+_RULES = "x-kubernetes-validations"
+# The API server ends the watches of a changed CRD after 5 seconds, and the watchers then list again.
+_SCHEMA_RELOAD_SECONDS = 8
 # Each measurement needs enough writes to include some of the API server's garbage collections.
 _PASSES = 10
 _SHIPPED = "As shipped"
@@ -44,6 +49,24 @@ async def _without_policies(client: Client) -> AsyncIterator[None]:
     for binding in bindings:
         await client.request("POST", _BINDINGS, {"metadata": {"name": name_of(binding)}, "spec": binding["spec"]})
     await asyncio.sleep(_POLICY_RELOAD_SECONDS)
+
+
+@asynccontextmanager
+async def _without_pod_types(client: Client) -> AsyncIterator[None]:
+    """Takes the Pod template's types, and the rules that look at them, out of the GameServer's schema."""
+    shipped = (await client.request("GET", _CRD))["spec"]["versions"]
+    untyped = copy.deepcopy(shipped)
+    schema = untyped[0]["schema"]["openAPIV3Schema"]
+    spec = schema["properties"]["spec"]["properties"]
+    del schema[_RULES], spec["ports"]["items"][_RULES], spec["template"]["properties"]
+
+    async def install(versions: list[Json]) -> None:
+        await client.request("PATCH", _CRD, {"spec": {"versions": versions}}, content_type=MERGE_PATCH)
+        await asyncio.sleep(_SCHEMA_RELOAD_SECONDS)
+
+    await install(untyped)
+    yield
+    await install(shipped)
 
 
 @asynccontextmanager
@@ -114,6 +137,8 @@ async def measure(batch: int, clients: int, rounds: int) -> list[Figure]:
             # This is the control. Without noise, its ratio would be 1.
             "As shipped, again": _Variant(usual),
             "No admission policies": _Variant(usual, lambda: _without_policies(client)),
+            "An untyped Pod template": _Variant(usual, lambda: _without_pod_types(client)),
+            "An untyped 4 KiB Pod template": _Variant(large, lambda: _without_pod_types(client)),
             "No watchers": _Variant(usual, _without_watchers),
         }
         costs: dict[str, list[tuple[float, float]]] = {name: [] for name in variants}

@@ -47,6 +47,7 @@ REFUSED = [
     (schedule(between={"end": "2001-01-01T00:00:00Z"}), "spec.policy.schedule.between.end: has passed"),
     (schedule(between={"start": "tomorrow"}), "between.start"),
     *[(period(startCron=cron), "startCron") for cron in ("* * * *", "60 * * * *", "0 24 * * *", "TZ=UTC 0 0 * * *")],
+    *[(period(startCron=cron), "startCron") for cron in ("@reboot", "@DAILY", "@every", "@every day", "@daily 5")],
     (period(timezone="Mars/Olympus"), "timezone"),
     *[(period(duration=duration), "duration") for duration in ("2 days", "-1h", "5")],
     (schedule(policy={"type": "Schedule"}), "schedule.policy.type"),
@@ -60,6 +61,7 @@ ACCEPTED = [
     buffer(5, minReplicas=0),
     buffer("99%", minReplicas=1),
     policy("Webhook", SERVICE),
+    *[period(startCron=cron, duration="2h") for cron in ("@daily", "@hourly", "@annually", "@every 1h30m")],
     policy("Chain", [buffer(), counter(), period(timezone="", startCron="", duration="")]),
     policy(
         "Chain", [period(timezone="Europe/Berlin", startCron="*/15 8-17,22 ? JAN-mar fri", duration="1.5h30s")] * 32

@@ -82,6 +82,7 @@ def test_the_matches_that_would_be_collected_without_muster(fleets, sets, held):
 ENTRY = {"properties": {"name": {}}}
 FIELDS = {
     "ports": {"items": ENTRY},
+    "port": {"x-kubernetes-int-or-string": True},
     "counters": {"additionalProperties": ENTRY},
     "template": {"x-kubernetes-preserve-unknown-fields": True, "properties": {"known": ENTRY}},
 }
@@ -92,6 +93,7 @@ FIELDS = {
     [
         ({"ports": [{"name": "a"}], "counters": {"a": {"name": "a"}}, "template": {"any": {"thing": 1}}}, set()),
         ({"new": None, "newer": {"inner": {}}}, set()),
+        ({"port": {"number": 1}}, set()),
         ({"new": 0, "newer": False}, {"spec.new", "spec.newer"}),
         ({"ports": [{"name": "a"}, {"new": 1}]}, {"spec.ports[].new"}),
         ({"counters": {"a": {"new": 1}}}, {"spec.counters.a.new"}),

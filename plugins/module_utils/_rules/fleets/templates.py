@@ -47,6 +47,9 @@ def with_inherited(spec: GameServerSetSpec, fleet: Fleet) -> GameServerSetSpec:
     inherited = {
         name: value for name, value in fleet["spec"].items() if name in _INHERITED_FIELDS and value is not None
     }
+    # Go clients create a Fleet with an empty value for the default, and an update of a set may not empty it.
+    if inherited.get("scheduling") == "":
+        inherited["scheduling"] = names.PACKED
     return cast("GameServerSetSpec", own | inherited)
 
 

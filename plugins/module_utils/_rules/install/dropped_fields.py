@@ -15,6 +15,9 @@ def lost_fields(obj: Object, schema: Json) -> set[str]:
 
 
 def _lost(value: object, schema: Json, path: str) -> Iterator[str]:
+    # Such a field cannot keep what a mapping in its place holds. No Pod could be made from that anyway.
+    if schema.get("x-kubernetes-int-or-string"):
+        return
     if isinstance(value, list) and "items" in schema:
         for item in value:
             yield from _lost(item, schema["items"], f"{path}[]")

@@ -1,4 +1,4 @@
-"""The templates inside a manifest, which a CRD's schema does not describe, and how they are checked."""
+"""The templates inside a manifest, which a CRD describes only in part, and how they are checked."""
 
 from __future__ import annotations
 
