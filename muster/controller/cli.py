@@ -72,7 +72,6 @@ def controller(
     port_range: Annotated[
         list[str] | None, typer.Option(metavar="NAME=MIN-MAX", help="Repeatable. Range default is 7000-8000.")
     ] = None,
-    log_level: flags.LogLevel = Level.INFO,
     kubeconfig: flags.Kubeconfig = None,
     address: flags.Address = "127.0.0.1",
     health_port: flags.HealthPort = 8080,
