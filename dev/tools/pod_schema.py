@@ -48,7 +48,11 @@ def _structs(name: str, definitions: Json) -> Iterator[str]:
 
 
 def _struct(name: str, schema: Json) -> str:
-    fields = "".join(f"    {field}: {_shape(inner)}\n" for field, inner in sorted(schema["properties"].items()))
+    # A server-side apply does not drop a key with nothing under it. Go reads that as a field that is left out.
+    fields = "".join(
+        f"    {field}: {{<<: {_shape(inner)}, nullable: true}}\n"
+        for field, inner in sorted(schema["properties"].items())
+    )
     return f"{_short(name)}: &{_short(name)}\n  <<: *object\n  properties:\n{fields}"
 
 

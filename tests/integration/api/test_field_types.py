@@ -1,5 +1,7 @@
 """Nothing can be stored that a typed Go client could not decode."""
 
+import copy
+
 import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import RejectedError
@@ -11,12 +13,14 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
     FLEETS,
     GAMESERVER_SETS,
     GAMESERVERS,
+    PODS,
     Resource,
 )
 from muster.sandbox.versions import NEWEST
 from tests.support.autoscalers import autoscaler, buffer, policy
 from tests.support.clusters.refusals import causes, nested, refusal
 from tests.support.fleets import fleet, gameserver
+from tests.support.waiting import eventually
 from tools import pod_schema
 
 pytestmark = pytest.mark.needs_muster("its CRDs check the types")
@@ -159,14 +163,28 @@ def test_an_edit_of_a_fleet_or_of_its_server_is_checked_too(api, namespace, make
         assert causes(error) == {f"{path}.spec.containers[0].env[0].value": "FieldValueTypeInvalid"}
 
 
-def test_a_key_with_nothing_under_it_is_left_out(api, namespace):
-    resources = {"requests": {"memory": "64Mi"}}
-    blank = GAME | {"env": None, "resources": {"requests": {"memory": "64Mi", "cpu": None}, "limits": None}}
+def test_a_key_with_nothing_under_it_means_that_it_is_left_out(api, namespace):
+    resources = {"requests": {"memory": "64Mi"}, "limits": None}
+    containers = [GAME | {"env": None, "resources": resources}, GAME | {"name": "logs", "resources": None}]
+    blank = {
+        "metadata": {"creationTimestamp": None, "labels": None},
+        "spec": {"containers": containers, "initContainers": None, "affinity": None},
+    }
     for resource, body, path in KINDS:
-        given = with_pod(body, path, {"spec": {"containers": [blank]}})
-        dig(given, *path.split("."))["spec"] |= {"initContainers": None, "affinity": None}
-        stored = api.create(resource, namespace, given, dry_run=True)
-        assert dig(stored, *path.split(".")) == {"spec": {"containers": [GAME | {"resources": resources}]}}
+        body = copy.deepcopy(body) | {"metadata": {"name": resource.plural}}
+        dig(body, *path.split(".")[:-1]).update(template=blank, container="game")
+        if resource != GAMESERVERS:
+            body["spec"]["replicas"] = 1
+        assert api.create(resource, namespace, body, dry_run=True)
+        address, query = resource.path(namespace, resource.plural), {"fieldManager": "test"}
+        api.request("PATCH", address, body, query=query, content_type="application/apply-patch+yaml")
+    eventually(lambda: len(api.list(GAMESERVERS, namespace, fields="status.state=Ready")) == len(KINDS))
+    for pod in api.list(PODS, namespace):
+        assert pod["spec"]["containers"][0]["resources"] == {"requests": {"memory": "64Mi"}}
+    resource, body, path = KINDS[0]
+    astray = merged(body, {"spec": {"ports": [{"containerPort": 1, "container": "none"}], "container": "game"}})
+    astray["spec"]["template"] = blank
+    assert "ports[0].container: name a container" in message(api.create, resource, namespace, astray, dry_run=True)
 
 
 NOT_BYTES = ["not base64!", "YQ", "YQ-_", [], 5]
