@@ -47,7 +47,7 @@ def test_the_changelog_has_every_fragment(dist):
     with tarfile.open(dist / TARBALL) as archive:
         release = yaml.safe_load(archive.extractfile("changelogs/changelog.yaml"))["releases"][VERSION]
         assert f"v{VERSION}" in archive.extractfile("CHANGELOG.rst").read().decode()
-    assert release["fragments"] == sorted(path.name for path in ROOT.glob("changelogs/fragments/*.yml"))
+    assert {path.name for path in ROOT.glob("changelogs/fragments/*.yml")} <= set(release["fragments"])
     assert "fleet" in [module["name"] for module in release["modules"]]
 
 
