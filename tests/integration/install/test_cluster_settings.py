@@ -70,7 +70,10 @@ SETTINGS = {
         "ping_http": {"enabled": False},
         "ping_udp": {"type": "NodePort", "ports": [{"node_port": 30500}], "internal_traffic_policy": "Local"},
     },
-    "service_accounts": {"controller": {"annotations": {"example.com/role": "games"}}},
+    "service_accounts": {
+        "controller": {"annotations": {"example.com/role": "games"}},
+        "sdk": {"default": {"labels": {"team": "games"}}},
+    },
     "monitoring": {
         "service_monitors": True,
         "alert_rules": True,
@@ -140,6 +143,7 @@ def check_pods(api):
     assert allocator["metadata"]["annotations"].items() >= {"note": AWKWARD, "prometheus.io/port": "8121"}.items()
     assert {each["secret"]["defaultMode"] for each in allocator["spec"]["volumes"] if "secret" in each} == {0o444}
     assert api.get(ACCOUNTS, SYSTEM, "muster-controller")["metadata"]["annotations"] == {"example.com/role": "games"}
+    assert labels_of(api.get(ACCOUNTS, "default", "agones-sdk"))["team"] == "games"
 
 
 def check_services(api):
