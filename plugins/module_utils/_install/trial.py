@@ -18,7 +18,7 @@ from .._rules.install import trial
 from .._rules.install.deployments import start_obstacle
 from .._rules.install.objects import API_SERVICE_NAME, API_SERVICES, DEPLOYMENTS, PART_LABEL, SERVICES, locate, title
 from .._rules.install.rights import rights_problems
-from .._rules.kube.api_errors import ApiError, ForbiddenError, RefusedError
+from .._rules.kube.api_errors import ApiError, RefusedError
 from .._rules.kube.objects import labels_of, name_of
 from .._rules.kube.resources import NAMESPACES, PODS
 from .._rules.kube.shapes import Object, Unstructured
@@ -99,9 +99,8 @@ class _Trial:
         new_namespace = self._create_namespace()
         passed = False
         try:
-            pods = [trial.stand_in(each, seconds=3 * self._seconds) for each in deployments]
-            wait_until_clear(lambda: "; ".join(filter(None, map(self._start, pods))), self._seconds)
-            problem = self._try_route(route) if route else ""
+            has_started = self._start_all([trial.stand_in(each, seconds=3 * self._seconds) for each in deployments])
+            problem = self._try_route(route) if route and has_started else ""
             passed = not problem
         finally:
             self._clean_up(None if passed else new_namespace)
@@ -124,11 +123,22 @@ class _Trial:
         except MusterError as error:
             self._module.warn(f"The trial could not remove all of its objects; the next run does that. {error}")
 
+    def _start_all(self, pods: list[Unstructured]) -> bool:
+        try:
+            wait_until_clear(lambda: "; ".join(filter(None, map(self._start, pods))), self._seconds)
+        except MusterError as error:
+            # A policy may refuse a stand-in and admit the real Pods. Only a takeover has too much at stake to go on.
+            if self._module.params["all_pods"] or any(self._client.get(*locate(each)) for each in pods):
+                raise
+            self._module.warn(f"The allocator's port was not tried first, as the cluster refuses the trial. {error}")
+            return False
+        return True
+
     def _start(self, manifest: Unstructured) -> str:
         try:
             pod = self._client.get(PODS, self._namespace, name_of(manifest))
             return start_obstacle(pod or self._client.create(PODS, self._namespace, manifest))
-        except ForbiddenError as error:
+        except RefusedError as error:
             # A new namespace refuses Pods until it has its default account, and a quota may have room later.
             return f"{title(manifest)}: {error}"
 

@@ -18,6 +18,7 @@ from tests.support.clusters.api import Api
 from tests.support.install.playbooks import Operator, installed
 from tests.support.modules import run_module
 from tests.support.waiting import eventually
+from tests.unit.install.test_trial import objects as cluster_objects
 
 pytestmark = pytest.mark.cluster
 
@@ -70,6 +71,15 @@ def test_a_closed_port_is_found_first_and_leaves_nothing(bare):
     api.create(*locate(trial.knock("default", "other"))[:2], trial.knock("default", "other"), dry_run=True)
     result = tried("127.0.0.1")
     assert (result["changed"], result["unreachable"]) == (True, "")
+
+    # A cluster that refuses the stand-in may still admit the real Pods, so only a takeover stops there.
+    restricted = {"pod-security.kubernetes.io/enforce": "restricted"}
+    api.create(NAMESPACES, None, {"metadata": {"name": "system", "labels": restricted}})
+    in_pods = {"namespace": "system", "manifests": list(map(json.dumps, cluster_objects()[:3])), "wait_timeout": 1}
+    assert "was not tried first" in run_module("internal_trial", in_pods, bare.kubeconfig)["warnings"]
+    assert (
+        "muster-trial-allocator" in run_module("internal_trial", in_pods | {"all_pods": True}, bare.kubeconfig)["msg"]
+    )
 
     # An APIService that has only just begun to fail stays.
     for obj in objects:
