@@ -16,9 +16,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
 from muster.sandbox.ports import claim_port
 from tests.support.clusters.api import Api
 from tests.support.install.playbooks import Operator, installed
+from tests.support.install.services import allocator_objects
 from tests.support.modules import run_module
 from tests.support.waiting import eventually
-from tests.unit.install.test_trial import objects as cluster_objects
 
 pytestmark = pytest.mark.cluster
 
@@ -75,7 +75,7 @@ def test_a_closed_port_is_found_first_and_leaves_nothing(bare):
     # A cluster that refuses the stand-in may still admit the real Pods, so only a takeover stops there.
     restricted = {"pod-security.kubernetes.io/enforce": "restricted"}
     api.create(NAMESPACES, None, {"metadata": {"name": "system", "labels": restricted}})
-    in_pods = {"namespace": "system", "manifests": list(map(json.dumps, cluster_objects()[:3])), "wait_timeout": 1}
+    in_pods = {"namespace": "system", "manifests": list(map(json.dumps, allocator_objects()[:3])), "wait_timeout": 1}
     assert "was not tried first" in run_module("internal_trial", in_pods, bare.kubeconfig)["warnings"]
     assert (
         "muster-trial-allocator" in run_module("internal_trial", in_pods | {"all_pods": True}, bare.kubeconfig)["msg"]

@@ -11,7 +11,12 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.install.takeo
 from ansible_collections.muster.agones.plugins.module_utils._rules.install.takeover.refusals import takeover_problems
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
 from tests.support.install.agones import SYSTEM, TEMPLATE_TEXT, allocator_service, deployment, in_system
-from tests.unit.install.test_checks import read
+from tests.support.manual import ROOT
+
+
+def read(name):
+    return yaml.safe_load((ROOT / "roles/control_plane" / name).read_text())
+
 
 DEFAULTS = read("vars/main.yml")["__control_plane_resources"]
 SPREAD = {"maxSkew": 1, "topologyKey": "zone", "labelSelector": {"matchLabels": {"app": "agones"}}}

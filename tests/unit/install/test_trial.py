@@ -2,37 +2,29 @@ import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.install import trial
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
-
-LABELS = {"app.kubernetes.io/name": "muster-allocator"}
-
-
-def objects(port=8444, **pod):
-    def obj(kind, name, **spec):
-        return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "namespace": "system"}, "spec": spec}
-
-    container = {
-        "args": ["allocator", "--address=::", "--health-port=8080", f"--api-port={port}"],
-        "ports": [{"name": "http", "containerPort": 8080}, {"name": "api", "containerPort": port}],
-        "volumeMounts": [{"name": "tmp"}, {"name": "tls"}],
-    }
-    volumes = [{"name": "tmp", "emptyDir": {}}, {"name": "tls", "secret": {}}]
-    spec = {"containers": [container], "volumes": volumes, "serviceAccountName": "a", "priorityClassName": "b"} | pod
-    return [
-        obj("Deployment", "muster-allocator", template={"metadata": {"labels": LABELS}, "spec": spec}),
-        obj("Service", "api", selector=LABELS, ports=[{"port": 443, "targetPort": "api"}]),
-        obj("APIService", "v1", service={"name": "api", "port": 443}),
-        obj("NetworkPolicy", "allocator", podSelector={"matchLabels": LABELS}, ingress=[{}]),
-        obj("NetworkPolicy", "other", podSelector={"matchLabels": {"other": "pods"}}),
-    ]
+from tests.support.install.services import LABELS, allocator_objects
 
 
 def test_another_port_or_network_is_another_route():
-    assert len({trial.route_of(each) for each in (objects(), objects(), objects(8081), objects(hostNetwork=True))}) == 3
-    assert trial.route_of(objects()[:2]) is None
+    assert (
+        len(
+            {
+                trial.route_of(each)
+                for each in (
+                    allocator_objects(),
+                    allocator_objects(),
+                    allocator_objects(8081),
+                    allocator_objects(hostNetwork=True),
+                )
+            }
+        )
+        == 3
+    )
+    assert trial.route_of(allocator_objects()[:2]) is None
 
 
 def test_the_stand_in_runs_where_the_allocator_will_and_needs_nothing_installed():
-    pod = trial.stand_in(objects(8081, nodeSelector={"pool": "system"})[0], seconds=60)
+    pod = trial.stand_in(allocator_objects(8081, nodeSelector={"pool": "system"})[0], seconds=60)
     spec = pod["spec"]
     assert spec["containers"][0]["args"][:2] == ["ping", "--http-port=8081"]
     assert spec["nodeSelector"] == {"pool": "system"}
@@ -42,17 +34,19 @@ def test_the_stand_in_runs_where_the_allocator_will_and_needs_nothing_installed(
     assert LABELS.items() < pod["metadata"]["labels"].items()
     assert spec["readinessGates"]
 
-    service, policy = trial.way_to_stand_in(objects(), trial.route_of(objects()))
+    service, policy = trial.way_to_stand_in(allocator_objects(), trial.route_of(allocator_objects()))
     assert service["spec"]["publishNotReadyAddresses"]
     assert service["spec"]["selector"] == policy["spec"]["podSelector"]["matchLabels"] != LABELS
     assert service["spec"]["selector"].items() < pod["metadata"]["labels"].items()
 
 
 def test_on_a_nodes_network_the_stand_in_takes_only_the_port_in_question():
-    running = objects(8444, hostNetwork=True)[0]
+    running = allocator_objects(8444, hostNetwork=True)[0]
     (container,) = trial.stand_in(running, seconds=60)["spec"]["containers"]
     assert 8080 not in [each["containerPort"] for each in container["ports"]]
-    held = [trial.holds_port(running, trial.route_of(objects(port, hostNetwork=True))) for port in (8444, 8081)]
+    held = [
+        trial.holds_port(running, trial.route_of(allocator_objects(port, hostNetwork=True))) for port in (8444, 8081)
+    ]
     assert held == [True, False]
 
 
