@@ -10,6 +10,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.install.takeo
 from ansible_collections.muster.agones.plugins.module_utils._rules.install.takeover.installation import Installation
 from ansible_collections.muster.agones.plugins.module_utils._rules.install.takeover.refusals import takeover_problems
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pods.sidecar_settings import (
+    DEFAULT_RESOURCES,
+)
 from tests.support.install.agones import SYSTEM, TEMPLATE_TEXT, allocator_service, deployment, in_system
 from tests.support.manual import ROOT
 
@@ -94,7 +97,7 @@ CARRIED = [
             )
         ],
         "sidecar_resources",
-        {side: {"cpu": "200m", "memory": "256Mi"} for side in ("requests", "limits")},
+        {side: {"cpu": "200m", "memory": DEFAULT_RESOURCES["limits"]["memory"]} for side in ("requests", "limits")},
     ),
     ([controller(SIDECAR_CPU_REQUEST="30m", SIDECAR_MEMORY_LIMIT="0")], "sidecar_resources", None),
     ([allocator(DISABLE_MTLS="true")], "allocator_security", "tls"),
