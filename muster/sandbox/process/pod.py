@@ -14,13 +14,12 @@ from pathlib import Path
 from ansible_collections.muster.agones.plugins.module_utils._host.processes import write_private
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube import shapes
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig, key_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import Resource
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import SERVICE_ACCOUNTS
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import (
     ContainerPort,
     Pod,
     PodStatus,
     StoredCondition,
-    Unstructured,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import SIDECAR_CONTAINER
@@ -33,7 +32,6 @@ from muster.sandbox.process.probes import accepts
 
 log = logging.getLogger(__name__)
 
-_ACCOUNTS: Resource[Unstructured] = Resource("v1", "ServiceAccount", "serviceaccounts")
 # The token ends with its Pod, so it is never renewed.
 _TOKEN_SECONDS = 365 * 24 * 3600
 # A kubelet gives a sidecar this long even when the game has used up the whole grace period.
@@ -174,7 +172,7 @@ class PodRun:
         request = {"spec": {"boundObjectRef": bound, "expirationSeconds": _TOKEN_SECONDS}}
         while True:
             try:
-                reply = await self._client.request("POST", _ACCOUNTS.path(namespace, account, "token"), request)
+                reply = await self._client.request("POST", SERVICE_ACCOUNTS.path(namespace, account, "token"), request)
                 break
             except NotFoundError as error:
                 advice = f"add {namespace} to control_plane_game_namespaces"

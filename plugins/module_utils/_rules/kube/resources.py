@@ -63,6 +63,7 @@ PODS: Resource[Pod] = Resource("v1", "Pod", "pods")
 NODES: Resource[Node] = Resource("v1", "Node", "nodes")
 EVENTS: Resource[Event] = Resource("v1", "Event", "events")
 NAMESPACES: Resource[Unstructured] = Resource("v1", "Namespace", "namespaces")
+SERVICE_ACCOUNTS: Resource[Unstructured] = Resource("v1", "ServiceAccount", "serviceaccounts")
 LEASES: Resource[Lease] = Resource("coordination.k8s.io/v1", "Lease", "leases")
 SECRETS: Resource[Secret] = Resource("v1", "Secret", "secrets")
 ALLOCATION_POLICIES: Resource[AllocationPolicy] = Resource(

@@ -6,13 +6,16 @@ from collections.abc import Callable
 
 from ..._kube.client import Client
 from ..._kube.polling import polls_for
+from ..._rules import names
 from ..._rules.errors import MusterError
-from ..._rules.kube.api_errors import ForbiddenError, NotFoundError, NotInstalledError, RejectedError
+from ..._rules.kube.api_errors import ApiError, ForbiddenError, NotFoundError, NotInstalledError, RejectedError
 from ..._rules.kube.objects import Json, dig, name_of
-from ..._rules.kube.resources import PODS, Resource
-from ..._rules.kube.shapes import Object, Unstructured
+from ..._rules.kube.resources import PODS, SERVICE_ACCOUNTS, Resource
+from ..._rules.kube.shapes import Object, Pod, Unstructured
 from ..._rules.manifests import templates
+from ..._rules.manifests.game_pod import game_pod, installed_sidecar, is_certain, is_for_development
 from ..._rules.manifests.schema import conform, plain
+from ..._rules.servers.pods.sidecar_settings import Sidecar
 
 _PUBLISHING_SECONDS = 5
 
@@ -41,13 +44,35 @@ class Validator:
         """A CRD cannot judge a Pod template, so the API server is asked for a Pod that it does not store."""
         if (pod := templates.trial_pod(obj, self._resource.kind)) is None:
             return
+        kind, namespace = self._resource.kind, obj["metadata"]["namespace"]
+        # The template alone goes first, because the paths in its refusal are those of the manifest.
+        refusal = self._refusal_of(pod, namespace)
+        if refusal and (problem := templates.problem_with_template(refusal.body, kind)):
+            raise MusterError(problem)
+        if not is_for_development(obj) and (sidecar := self._installed_sidecar(namespace)):
+            refusal = self._refusal_of(game_pod(obj, kind, sidecar), namespace)
+            if refusal and is_certain(refusal.body):
+                raise MusterError(
+                    f"The namespace {namespace} would refuse the Pods of {name_of(obj)}: {refusal}. The container "
+                    f"{names.SIDECAR_CONTAINER} takes its settings from the role's variables control_plane_sidecar_*."
+                )
+        if refusal:
+            # A full quota, rights and policies depend on the caller and the moment.
+            self._warn(f"The Pod template of {name_of(obj)} may not be fully checked. A trial Pod got: {refusal}")
+
+    def _refusal_of(self, pod: Pod, namespace: str) -> ApiError | None:
         try:
-            self._client.create(PODS, obj["metadata"]["namespace"], pod, dry_run=True)
+            self._client.create(PODS, namespace, pod, dry_run=True)
         except (RejectedError, ForbiddenError, NotFoundError) as error:
-            if problem := templates.problem_with_template(error.body, self._resource.kind):
-                raise MusterError(problem) from None
-            # Quotas, rights and policies depend on the caller and the moment, so they say nothing about the template.
-            self._warn(f"The Pod template of {name_of(obj)} may not be fully checked. A trial Pod got: {error}")
+            return error
+        return None
+
+    def _installed_sidecar(self, namespace: str) -> Sidecar | None:
+        try:
+            account = self._client.get(SERVICE_ACCOUNTS, namespace, names.SDK_SERVICE_ACCOUNT)
+        except ForbiddenError:
+            return None
+        return installed_sidecar(account) if account else None
 
     def _read_schema(self) -> tuple[Json, Json]:
         try:
