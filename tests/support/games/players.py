@@ -1,4 +1,4 @@
-"""Talking to the example game on real nodes, through its host port."""
+"""Talking to the example game on real nodes, through its host port or, if it has none, at its Pod."""
 
 import socket
 import threading
@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
 from muster.sandbox.kubelet.network import node_address
 
+CONTAINER_PORT = 7654
+
 _NODES = {node_address(1), node_address(2)}
 
 
@@ -15,6 +17,8 @@ _NODES = {node_address(1), node_address(2)}
 def connected(server):
     address = server["status"]["address"]
     assert address in _NODES, f"{name_of(server)} is at {address}"
+    if server["status"]["ports"][0]["port"] == CONTAINER_PORT:
+        (address,) = (each["address"] for each in server["status"]["addresses"] if each["type"] == "PodIP")
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as player:
         player.settimeout(2)
         player.connect((address, server["status"]["ports"][0]["port"]))

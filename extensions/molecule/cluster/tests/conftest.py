@@ -1,4 +1,5 @@
 import base64
+import copy
 import json
 import os
 import subprocess
@@ -10,16 +11,22 @@ import yaml
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
     ALLOCATIONS,
+    FLEETS,
     GAMESERVERS,
     SECRETS,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL, SYSTEM_NAMESPACE
 from tests.support.clusters.api import Api
+from tests.support.clusters.hardening import hardened
 from tests.support.clusters.sandbox import Sandbox
 from tests.support.fleets import wait_ready
-from tests.support.install.playbooks import Operator
+from tests.support.install.playbooks import Operator, playbook
 
 SETTINGS = yaml.safe_load((Path(__file__).parents[1] / "vars/settings.yml").read_text())
+HARDENED_SETTINGS = {
+    "assigned_user_ids": True,
+    "sidecar_resources": {kind: {"cpu": "300m", "memory": "256Mi"} for kind in ("requests", "limits")},
+}
 
 
 @pytest.hookimpl(wrapper=True)
@@ -48,14 +55,52 @@ def sandbox(tmp_path_factory):
     return Sandbox(os.environ["MUSTER_SANDBOX"])
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def api(sandbox):
     return Api(sandbox.kubeconfig)
 
 
+@pytest.fixture(scope="session")
+def converged_fleet(api):
+    return api.get(FLEETS, "games", "arena")
+
+
+@pytest.fixture(scope="session", autouse=True, params=["permissive", "hardened"])
+def operator(request, sandbox, api, converged_fleet, tmp_path_factory):
+    """The story is told twice. It ends with an uninstall, so the second time begins with an install."""
+    settings = {name.removeprefix("control_plane_"): value for name, value in SETTINGS.items()}
+    if request.param == "permissive":
+        yield Operator(sandbox, **settings)
+        return
+    folder = tmp_path_factory.mktemp("hardened")
+    with hardened(api, [SYSTEM_NAMESPACE, "games"], folder):
+        operator = Operator(sandbox, **settings | HARDENED_SETTINGS)
+        assert operator.succeeds("install")
+        (folder / "arena.json").write_text(json.dumps(restricted(converged_fleet)))
+        output, changed = playbook("deploy_fleet", fleet_src=str(folder / "arena.json"), fleet_wait_timeout=240)
+        assert changed, output
+        yield operator
+
+
 @pytest.fixture
-def operator(sandbox):
-    return Operator(sandbox, **{name.removeprefix("control_plane_"): value for name, value in SETTINGS.items()})
+def is_hardened(operator):
+    return "assigned_user_ids" in operator.variables
+
+
+def restricted(fleet):
+    """The `restricted` standard forbids host ports, so players come to the Pod's own address."""
+    spec = copy.deepcopy(fleet["spec"])
+    spec["template"]["spec"]["ports"][0]["portPolicy"] = "None"
+    spec["template"]["spec"]["template"]["spec"]["containers"][0] |= {
+        "resources": {"limits": {"cpu": "200m", "memory": "64Mi"}},
+        "securityContext": {
+            "runAsNonRoot": True,
+            "allowPrivilegeEscalation": False,
+            "capabilities": {"drop": ["ALL"]},
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+    }
+    return fleet | {"metadata": {"name": "arena", "namespace": "games"}, "spec": spec}
 
 
 @pytest.fixture

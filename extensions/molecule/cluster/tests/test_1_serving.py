@@ -11,9 +11,14 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
     name_of,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, NODES, PODS
-from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL, SYSTEM_NAMESPACE
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import (
+    FLEET_LABEL,
+    SIDECAR_CONTAINER,
+    SYSTEM_NAMESPACE,
+)
+from tests.support.clusters.hardening import ASSIGNED_ID
 from tests.support.fleets import servers_of, wait_ready
-from tests.support.games.players import tell
+from tests.support.games.players import CONTAINER_PORT, tell
 from tests.support.waiting import eventually
 
 testinfra_hosts = ["local://"]
@@ -28,7 +33,7 @@ def allocate(allocator, *, with_certificate=True, **fields):
         return client.request("POST", f"{allocator.url}/gameserverallocation", json=request)
 
 
-def test_the_services_run_unprivileged_and_the_image_has_their_libraries(host, api):
+def test_the_services_run_unprivileged_and_the_image_has_their_libraries(host, api, is_hardened):
     pods = api.list(PODS, SYSTEM_NAMESPACE)
     states = sorted(
         (each["name"], each["ready"], each["restartCount"])
@@ -42,16 +47,28 @@ def test_the_services_run_unprivileged_and_the_image_has_their_libraries(host, a
     output = host.check_output(
         "kubectl exec -n %s deployment/muster-controller -- python -c %s", SYSTEM_NAMESPACE, probe
     )
-    assert output == "Asia/Tokyo 1000 False"
+    assert output == f"Asia/Tokyo {ASSIGNED_ID if is_hardened else 1000} False"
 
 
-def test_a_match_over_mtls_is_played_through_the_host_port_and_marks_its_pod(api, allocator):
+def test_a_game_has_no_token_and_can_be_guaranteed_its_resources(host, api, is_hardened):
+    name = name_of(wait_ready(api, "games", "arena", 3)[0])
+    probe = "import glob, os; print(os.getuid(), glob.glob('/var/run/secrets/**/token', recursive=True) != [])"
+    seen = [
+        host.check_output("kubectl exec -n games %s -c %s -- python -c %s", name, container, probe)
+        for container in ("game", SIDECAR_CONTAINER)
+    ]
+    user = ASSIGNED_ID if is_hardened else 1000
+    assert seen == [f"{user} False", f"{user} True"]
+    assert api.get(PODS, "games", name)["status"]["qosClass"] == ("Guaranteed" if is_hardened else "Burstable")
+
+
+def test_a_match_over_mtls_is_played_and_marks_its_pod(api, allocator, is_hardened):
     wait_ready(api, "games", "arena", 3)
     reply = allocate(allocator, podMetadata={"labels": {"map": "dunes"}, "annotations": {"match": "final"}})
     assert reply.status == 200, reply.data
     allocation = reply.json()
     name = allocation["gameServerName"]
-    assert 7100 <= allocation["ports"][0]["port"] <= 7199
+    assert allocation["ports"][0]["port"] in ([CONTAINER_PORT] if is_hardened else range(7100, 7200))
     server = {"metadata": {"name": name}, "status": allocation}
     eventually(lambda: tell(server, "HELLO") == f"{name} build 1 is Allocated")
 
@@ -78,7 +95,9 @@ def test_a_match_from_kubectl_ends_with_its_pod(api, match):
 
 
 @pytest.mark.parametrize(("scheduling", "nodes_used"), [("Packed", 1), ("Distributed", 2)])
-def test_placement(api, scheduling, nodes_used):
+def test_placement(api, is_hardened, scheduling, nodes_used):
+    if is_hardened:
+        pytest.skip("placement is tested in a namespace of its own, which is never hardened")
     # The scheduler goes by shares of a node. These outweigh what else runs there, and four fit on one.
     room = api.get(NODES, None, "node-1")["status"]["allocatable"]
     share = {"cpu": f"{int(room['cpu']) * 100}m", "memory": f"{int(room['memory'].removesuffix('Ki')) // 10}Ki"}

@@ -59,10 +59,10 @@ def end_match(server):
     tell(server, "END", tries=3)
 
 
-@pytest.fixture
-def next_image(tmp_path):
+@pytest.fixture(scope="session")
+def next_image(tmp_path_factory):
     """Not in Molecule's `prepare`, which it would skip from the second run on, since nothing is ever destroyed."""
-    muster, archive = [sys.executable, "-m", "muster"], tmp_path / "next.tar"
+    muster, archive = [sys.executable, "-m", "muster"], tmp_path_factory.mktemp("image") / "next.tar"
     subprocess.run(
         [*muster, "image", "build", f"--tag={NEXT_IMAGE}", "--label=release=next", "-o", archive], check=True
     )
