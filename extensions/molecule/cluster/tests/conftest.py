@@ -24,6 +24,7 @@ from tests.support.install.playbooks import Operator, playbook
 
 SETTINGS = yaml.safe_load((Path(__file__).parents[1] / "vars/settings.yml").read_text())
 HARDENED_SETTINGS = {
+    "certificate_generation": 2,
     "assigned_user_ids": True,
     "sidecar_resources": {kind: {"cpu": "300m", "memory": "256Mi"} for kind in ("requests", "limits")},
 }

@@ -1,15 +1,23 @@
-"""An upgrade, a drain and the removal, each while a player is in a match."""
+"""A renewal of the certificates; then an upgrade, a drain and the removal, each while a player is in a match."""
 
 import json
+import socket
+import ssl
 import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+import urllib3
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS, PODS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
+    ALLOCATIONS,
+    FLEETS,
+    GAMESERVERS,
+    PODS,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import SYSTEM_NAMESPACE
 from tests.support.fleets import servers_of, wait_ready
 from tests.support.games.players import playing, repeating, tell
@@ -57,6 +65,42 @@ def sidecar_of(api, server):
 def end_match(server):
     # The game may be gone before its answer is out, so the caller checks the effect.
     tell(server, "END", tries=3)
+
+
+def test_running_pods_take_a_new_authority_and_fail_no_call(api, operator, allocator):
+    matchmaker = ssl.create_default_context(cafile=allocator.ca)
+    matchmaker.load_cert_chain(allocator.cert, allocator.key)
+    url = urllib3.util.parse_url(allocator.url)
+
+    def served_certificates():
+        """The Service picks a Pod for each connection."""
+        served = set()
+        for _ in range(20):
+            with matchmaker.wrap_socket(
+                socket.create_connection((url.host, url.port)), server_hostname=url.host
+            ) as tls:
+                served.add(tls.getpeercert(binary_form=True))
+        return served
+
+    def ask_for_a_fleet_that_is_not_there():
+        selectors = [{"matchLabels": {"no": "such"}}]
+        with urllib3.PoolManager(ssl_context=matchmaker, retries=False, timeout=60) as client:
+            request = {"namespace": "games", "gameServerSelectors": selectors}
+            assert client.request("POST", f"{allocator.url}/gameserverallocation", json=request).status == 429
+        assert api.create(ALLOCATIONS, "games", {"spec": {"selectors": selectors}})["status"]["state"] == "UnAllocated"
+
+    def containers():
+        return {pod["status"]["containerStatuses"][0]["containerID"] for pod in api.list(PODS, SYSTEM_NAMESPACE)}
+
+    old, running = served_certificates(), containers()
+    operator.variables["certificate_generation"] = operator.variables.get("certificate_generation", 1) + 1
+    with repeating(ask_for_a_fleet_that_is_not_there, pause=0.2):
+        assert operator.succeeds("install")
+        # A kubelet copies a changed Secret within two minutes, or at once if its Pod changes.
+        for pod in api.list(PODS, SYSTEM_NAMESPACE):
+            api.patch(PODS, SYSTEM_NAMESPACE, name_of(pod), {"metadata": {"annotations": {"example.com/look": "now"}}})
+        eventually(lambda: not served_certificates() & old, timeout=180, interval=1)
+    assert containers() == running
 
 
 @pytest.fixture(scope="session")
