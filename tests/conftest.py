@@ -54,6 +54,17 @@ def _sandbox_turn(request):
         yield
 
 
+@pytest.fixture(autouse=True)
+def _second_sandbox_turn(request, _sandbox_turn, tmp_path_factory):
+    """Several control planes that start at once would starve the other tests."""
+    if not request.node.get_closest_marker("second_sandbox"):
+        yield
+        return
+    # The folders of xdist's workers share this parent.
+    with shared_or_exclusive(tmp_path_factory.getbasetemp().parent, exclusive=True):
+        yield
+
+
 @pytest.fixture
 def api(sandbox):
     return Api(sandbox.kubeconfig)

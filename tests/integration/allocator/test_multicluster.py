@@ -23,6 +23,7 @@ from tests.support.waiting import eventually
 
 
 @pytest.mark.timeout(400)
+@pytest.mark.second_sandbox
 def test_priority_failover_and_request_ids_between_two_clusters(api, namespace, make_fleet, allocator_url, tmp_path):
     def ask(request_id="", **setting):
         return post(

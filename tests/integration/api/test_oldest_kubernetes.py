@@ -27,6 +27,7 @@ TESTS_OF_SCHEMAS = ["api/test_field_types.py", "api/test_stored_values.py"]
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.second_sandbox
 def test_install_allocation_and_every_policy(pytestconfig):
     with own_sandbox(f"--kubernetes-version={OLDEST}", "--node-count=2") as oldest:
         api = Api(oldest.kubeconfig)

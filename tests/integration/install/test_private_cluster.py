@@ -17,6 +17,7 @@ from tests.support.waiting import eventually
 
 
 @pytest.mark.timeout(400)
+@pytest.mark.second_sandbox
 def test_the_services_use_the_proxy_and_outlast_the_cluster_s_authority(tmp_path):
     with own_sandbox("--no-install", "--node-count=1") as sandbox, proxy(sandbox, "socks5", tmp_path) as cluster:
         kubeconfig = with_cluster(sandbox.kubeconfig, tmp_path / "config", cluster)

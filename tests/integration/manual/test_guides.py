@@ -68,6 +68,7 @@ def test_the_operator_s_guide(follow):
     follow("docs/guides/operator.md")
 
 
+@pytest.mark.second_sandbox
 def test_the_ci_author_s_guide(follow, tmp_path):
     follow("docs/guides/ci.md")
     assert list((tmp_path / "sandbox-logs").rglob("*.log"))

@@ -29,6 +29,7 @@ def call_grpc(target, method, request):
 
 
 @pytest.mark.timeout(400)
+@pytest.mark.second_sandbox
 def test_allocations_and_sdk_calls(tmp_path):
     with own_sandbox("--ip-family=ipv6", "--allocators=2", "--node-count=2") as sandbox:
         api = Api(sandbox.kubeconfig)

@@ -63,6 +63,7 @@ class Cluster:
         return None
 
 
+@pytest.mark.second_sandbox
 def test_process_nodes(tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
     with own_sandbox("--nodes=process", "--node-count=1", f"--logs={tmp_path}") as sandbox:

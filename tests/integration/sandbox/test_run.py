@@ -62,6 +62,7 @@ def leftovers(temp):
     return found
 
 
+@pytest.mark.second_sandbox
 def test_two_run_side_by_side_until_an_exit_and_a_ctrl_c(start, tmp_path, temp):
     users_kubeconfig = tmp_path / ".kube/config"
     users_kubeconfig.parent.mkdir()
@@ -119,6 +120,7 @@ def test_two_run_side_by_side_until_an_exit_and_a_ctrl_c(start, tmp_path, temp):
     ("victim", "number", "code"),
     [("front", signal.SIGTERM, 143), ("front", signal.SIGKILL, -9), ("supervisor", signal.SIGKILL, 137)],
 )
+@pytest.mark.second_sandbox
 def test_a_signal_leaves_nothing(start, temp, victim, number, code):
     front = start("--", "sleep", "600")
     [record] = eventually(lambda: list(temp.glob("*/cluster/kube-apiserver.process")), timeout=60)
@@ -128,6 +130,7 @@ def test_a_signal_leaves_nothing(start, temp, victim, number, code):
     eventually(lambda: not leftovers(temp))
 
 
+@pytest.mark.second_sandbox
 def test_a_failed_start_says_why_and_leaves_only_the_logs(start, tmp_path, temp, programs):
     (programs / "kube-apiserver").unlink()
     (programs / "kube-apiserver").write_text("#!/bin/sh\necho unknown flag >&2\nexit 1\n")
