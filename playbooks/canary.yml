@@ -24,18 +24,21 @@
     - name: Check the variables
       ansible.builtin.assert:
         that:
-          - (fleet_definition is defined) != (fleet_src is defined)
+          - fleet_definition is not defined or fleet_src is not defined
+          - fleet_definition is defined or fleet_src is defined or fleet_name is defined
           - canary_tasks is not defined or _canary_file is file
           - canary_replicas | default(1) | int > 0
         fail_msg: >-
-          Set either fleet_src (a manifest's path) or fleet_definition (a manifest). If given, canary_tasks must be a
-          file's path and canary_replicas at least 1.
+          Set either fleet_src (a manifest's path) or fleet_definition (a manifest), or else fleet_name. If given,
+          canary_tasks must be a file's path and canary_replicas at least 1.
         quiet: true
 
     - name: Check the manifest against the cluster
       muster.agones.fleet:
         definition: "{{ fleet_definition | default(omit) }}"
         src: "{{ fleet_src | expanduser | realpath if fleet_src is defined else omit }}"
+        name: "{{ omit if fleet_definition is defined or fleet_src is defined else fleet_name }}"
+        image: "{{ fleet_image | default(omit) }}"
         namespace: "{{ fleet_namespace | default(omit) }}"
         replicas: "{{ fleet_replicas | default(omit) }}"
       check_mode: true

@@ -3,6 +3,9 @@
 #
 # fleet_src           a manifest file on the controller; a relative path starts where the command is run
 # fleet_definition    or the manifest itself
+# fleet_name          or the name of a fleet that exists
+# fleet_image         optional, the game's image or images by container name; overrides the manifest
+# fleet_rollback      default false; true restores the earlier template if the wait fails
 # fleet_namespace     optional, overrides the manifest
 # fleet_replicas      optional, overrides the manifest
 # fleet_wait          default true
@@ -16,8 +19,10 @@
   tasks:
     - name: Require one manifest
       ansible.builtin.assert:
-        that: (fleet_definition is defined) != (fleet_src is defined)
-        fail_msg: Set either fleet_src (a manifest's path) or fleet_definition (a manifest).
+        that:
+          - fleet_definition is not defined or fleet_src is not defined
+          - fleet_definition is defined or fleet_src is defined or fleet_name is defined
+        fail_msg: Set either fleet_src (a manifest's path) or fleet_definition (a manifest), or else fleet_name.
         quiet: true
 
     - name: Apply the fleet
@@ -25,6 +30,9 @@
         definition: "{{ fleet_definition | default(omit) }}"
         # A module runs in its playbook's folder, which here is the collection's.
         src: "{{ fleet_src | expanduser | realpath if fleet_src is defined else omit }}"
+        name: "{{ omit if fleet_definition is defined or fleet_src is defined else fleet_name }}"
+        image: "{{ fleet_image | default(omit) }}"
+        rollback: "{{ fleet_rollback | default(false) }}"
         namespace: "{{ fleet_namespace | default(omit) }}"
         replicas: "{{ fleet_replicas | default(omit) }}"
         wait: "{{ fleet_wait | default(true) }}"

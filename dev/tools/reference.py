@@ -74,6 +74,7 @@ def _sections(plugin: Json) -> Iterator[str]:
     )
     yield "## Options"
     own = {name: option for name, option in doc["options"].items() if option != _CONNECTION["options"].get(name)}
+    own.pop("controller_files", None)  # Only the action plugin sets it.
     if own != doc["options"]:
         yield "It takes the [connection options](connection.md)" + (", and these." if own else ".")
     yield _options(own) if own else ""

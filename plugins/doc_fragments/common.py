@@ -34,8 +34,9 @@ options:
     aliases: [resource_definition]
   src:
     description:
-      - A YAML or JSON file on the host that runs the task, in UTF-8, UTF-16 or UTF-32. It may be the output of
-        C(kubectl get -o yaml).
+      - A YAML or JSON file, in UTF-8, UTF-16 or UTF-32. It may be the output of C(kubectl get -o yaml).
+      - If the task's host has no such file, it is taken from the role's C(files) folder or from beside the playbook. It
+        may be vaulted. If its name ends in C(.j2), it is rendered first, and may also be in C(templates).
       - The module uses every document of its own kind, and skips other kinds with a warning.
       - If a manifest has C(generateName), the name gets the same suffix every time, so that a second run finds the same
         object.

@@ -13,13 +13,16 @@ requirements:
 notes:
   - The connection options have the names that C(kubernetes.core) uses. Set them once with C(module_defaults) for
     C(group/muster.agones.all).
-  - Files and environment variables are read on the host that runs the task.
+  - Files and environment variables are read on the host that runs the task. O(kubeconfig) is also looked for on the
+    controller.
 options:
   kubeconfig:
     description:
       - A kubeconfig's path, several paths (a list, or joined by colons), or a kubeconfig as a dictionary.
       - Defaults to E(K8S_AUTH_KUBECONFIG), then E(KUBECONFIG), then C(~/.kube/config), then the service account of
         the Pod that runs the task.
+      - If the task's host has none of the files, they are taken from the role's C(files) folder or from beside the
+        playbook. They may be vaulted.
     type: raw
   context:
     description: The kubeconfig's context. Defaults to E(K8S_AUTH_CONTEXT), then to the current context.
@@ -106,4 +109,21 @@ options:
         pause with C(Retry-After), that is honoured up to 60 seconds. Each pause is up to a quarter longer, at random.
     type: int
     default: 4
+"""
+
+    CONTROLLER_FILES = r"""
+options:
+  controller_files:
+    description: Do not set this. The collection uses it to send a task the files that it found on the controller.
+    type: dict
+    suboptions:
+      src:
+        description: The manifest.
+        type: str
+      src_is_vaulted:
+        description: Whether the manifest was vaulted.
+        type: bool
+      kubeconfig:
+        description: The kubeconfig.
+        type: str
 """

@@ -18,6 +18,7 @@ author: The Muster authors (!UNKNOWN)
 extends_documentation_fragment:
   - muster.agones.common
   - muster.agones.connection
+  - muster.agones.connection.controller_files
 notes:
   - Every run allocates new servers, unless you give O(request_id).
 options:
@@ -32,7 +33,7 @@ options:
     type: str
   src:
     description:
-      - The path of a file that holds one GameServerAllocation manifest, on the host that runs the task. It is read in
+      - The path of a file that holds one GameServerAllocation manifest. It is found and read in
         the same way as the manifests of M(muster.agones.fleet).
       - The manifest's C(spec) is the request, so you cannot also give options such as O(metadata) or O(counters).
       - O(namespace) and O(request_id) override the manifest. O(strict) applies only if the manifest does not set it.
@@ -271,7 +272,7 @@ request_id:
 from ..module_utils._tasks.allocation.allocate import allocate
 from ..module_utils._tasks.allocation.manifest import DOCUMENT_OPTIONS
 from ..module_utils._tasks.allocation.options import REQUEST_OPTIONS
-from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.runner import Task, run_module
 
 OPTIONS = {
     "namespace": {"type": "str"},
@@ -288,14 +289,16 @@ OPTIONS = {
 SOURCES = ("fleet", "selectors", *DOCUMENT_OPTIONS)
 IN_A_MANIFEST = ("metadata", "pod_metadata", "scheduling", "priorities", "counters", "lists", "multi_cluster")
 
+TASK = Task(
+    allocate,
+    OPTIONS,
+    mutually_exclusive=[SOURCES, *((source, option) for source in DOCUMENT_OPTIONS for option in IN_A_MANIFEST)],
+    required_one_of=[SOURCES],
+)
+
 
 def main() -> None:
-    run_module(
-        allocate,
-        OPTIONS,
-        mutually_exclusive=[SOURCES, *((source, option) for source in DOCUMENT_OPTIONS for option in IN_A_MANIFEST)],
-        required_one_of=[SOURCES],
-    )
+    run_module(TASK)
 
 
 if __name__ == "__main__":

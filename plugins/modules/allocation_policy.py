@@ -20,6 +20,7 @@ extends_documentation_fragment:
   - muster.agones.common.manifest
   - muster.agones.common
   - muster.agones.connection
+  - muster.agones.connection.controller_files
 options:
   state:
     description: V(absent) removes the policy. Matches that run in the policy's cluster are not affected.
@@ -117,7 +118,7 @@ allocation_policies:
 
 from ..module_utils._tasks.allocation_policies import manage_policies
 from ..module_utils._tasks.manifests.present_absent import STATE_CONSTRAINTS, STATE_OPTIONS
-from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.runner import Task, run_module
 
 OPTIONS = {
     **STATE_OPTIONS,
@@ -135,9 +136,11 @@ OPTIONS = {
     },
 }
 
+TASK = Task(manage_policies, OPTIONS, **STATE_CONSTRAINTS)
+
 
 def main() -> None:
-    run_module(manage_policies, OPTIONS, **STATE_CONSTRAINTS)
+    run_module(TASK)
 
 
 if __name__ == "__main__":

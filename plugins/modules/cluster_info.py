@@ -22,6 +22,7 @@ extends_documentation_fragment:
   - muster.agones.common.read_only
   - muster.agones.common
   - muster.agones.connection
+  - muster.agones.connection.controller_files
 options:
   namespace:
     description: Check only the fleets and servers in this namespace. By default, all namespaces are checked.
@@ -98,7 +99,7 @@ findings:
 """
 
 from ..module_utils._tasks.diagnosis.examine import examine_cluster
-from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.runner import Task, run_module
 
 OPTIONS = {
     "namespace": {"type": "str"},
@@ -106,9 +107,11 @@ OPTIONS = {
     "certificate_days": {"type": "int", "default": 30},
 }
 
+TASK = Task(examine_cluster, OPTIONS)
+
 
 def main() -> None:
-    run_module(examine_cluster, OPTIONS)
+    run_module(TASK)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ extends_documentation_fragment:
   - muster.agones.common.manifest
   - muster.agones.common
   - muster.agones.connection
+  - muster.agones.connection.controller_files
 options:
   state:
     description:
@@ -42,13 +43,19 @@ options:
       - If neither this nor the manifest gives a number, an existing fleet keeps its size and a new fleet has no
         servers.
       - If the fleet exists and has a FleetAutoscaler, the module ignores this number and the manifest's. See
-        RV(autoscaled).
+        RV(autoscaled). It warns if it ignores this option.
     type: int
   template:
     description:
       - The GameServer template, with C(metadata) and C(spec), spelled as in a manifest. A new fleet needs one.
-      - A change starts a rollout.
+      - A change starts a rollout. If it removes a field, such as C(ports) or a container's C(env), the task warns.
     type: dict
+  image:
+    description:
+      - The game container's image, or a dictionary of images by container name. All else in the template stays.
+      - It overrides the image in O(template) or in the manifest.
+    type: raw
+    version_added: 0.2.0
   scheduling:
     description:
       - V(Packed), the cluster's default, puts the servers on as few nodes as possible. V(Distributed) spreads them out.
@@ -73,13 +80,14 @@ options:
   wait:
     description:
       - With O(state=present), wait until the fleet has its full size, and every idle server is Ready and runs the
-        current template.
+        current template. The task fails early if no server of the template can start.
+      - If all servers are in use, the task tries one server of a new template outside the fleet.
       - With O(state=absent), wait until the matches have ended and the Fleet and its servers are gone.
     type: bool
     default: false
   rollback:
     description:
-      - If the wait times out, give the fleet back the template that this task replaced. The task still fails and says
+      - If the wait fails, give the fleet back the template that this task replaced. The task still fails and says
         what blocked the rollout. It does not wait for the rollback to finish. Needs O(wait).
       - Only the template is rolled back. If someone else has applied another template in the meantime, theirs stays.
     type: bool
@@ -108,7 +116,14 @@ EXAMPLES = r"""
 
 - name: Apply a manifest that is rendered on the controller
   muster.agones.fleet:
-    definition: "{{ lookup('ansible.builtin.template', 'arena.yml.j2') }}"
+    src: arena.yml.j2
+
+- name: Release a new build, and go back if it does not start
+  muster.agones.fleet:
+    name: arena
+    image: example.com/arena:2
+    wait: true
+    rollback: true
 
 - name: Scale, and leave all else as it is
   muster.agones.fleet:
@@ -125,7 +140,9 @@ EXAMPLES = r"""
 
 RETURN = r"""
 fleet:
-  description: The Fleet, or the first of several. In check mode, as it would be stored.
+  description:
+    - The Fleet, or the first of several. In check mode, as it would be stored.
+    - After a failed wait it has only its name, its namespace and its numbers of replicas.
   returned: O(state=present)
   type: dict
 fleets:
@@ -147,13 +164,13 @@ removed_autoscalers:
   elements: str
 blockers:
   description: What kept the fleet from turning ready, one line for each cause.
-  returned: when the wait for readiness times out
+  returned: when the wait for readiness fails
   type: list
   elements: str
   sample: ["3 Starting (such as arena-x7k2p-9fj4d): container game: ImagePullBackOff"]
 rolled_back:
   description: The names of the Fleets that got their earlier template back.
-  returned: when the wait for readiness times out, with O(rollback)
+  returned: when the wait for readiness fails, with O(rollback)
   type: list
   elements: str
 deleted:
@@ -178,12 +195,13 @@ retired:
 
 from ..module_utils._tasks.fleets.manage import manage_fleets
 from ..module_utils._tasks.manifests.present_absent import STATE_CONSTRAINTS, STATE_OPTIONS
-from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.runner import Task, run_module
 
 OPTIONS = {
     **STATE_OPTIONS,
     "replicas": {"type": "int"},
     "template": {"type": "dict"},
+    "image": {"type": "raw"},
     "scheduling": {"type": "str", "choices": ["Packed", "Distributed"]},
     "strategy": {"type": "dict"},
     "priorities": {"type": "list", "elements": "dict"},
@@ -192,9 +210,11 @@ OPTIONS = {
     "rollback": {"type": "bool", "default": False},
 }
 
+TASK = Task(manage_fleets, OPTIONS, **STATE_CONSTRAINTS)
+
 
 def main() -> None:
-    run_module(manage_fleets, OPTIONS, **STATE_CONSTRAINTS)
+    run_module(TASK)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ extends_documentation_fragment:
   - muster.agones.common.manifest
   - muster.agones.common
   - muster.agones.connection
+  - muster.agones.connection.controller_files
 options:
   state:
     description: V(absent) removes the autoscaler. Its fleet keeps the size that it has.
@@ -103,7 +104,7 @@ fleet_autoscalers:
 
 from ..module_utils._tasks.autoscaling.manage import manage_autoscalers
 from ..module_utils._tasks.manifests.present_absent import STATE_CONSTRAINTS, STATE_OPTIONS
-from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.runner import Task, run_module
 
 OPTIONS = {
     **STATE_OPTIONS,
@@ -113,9 +114,11 @@ OPTIONS = {
     "scale_down_delay": {"type": "int"},
 }
 
+TASK = Task(manage_autoscalers, OPTIONS, **STATE_CONSTRAINTS)
+
 
 def main() -> None:
-    run_module(manage_autoscalers, OPTIONS, **STATE_CONSTRAINTS)
+    run_module(TASK)
 
 
 if __name__ == "__main__":

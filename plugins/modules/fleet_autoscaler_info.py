@@ -20,6 +20,7 @@ extends_documentation_fragment:
   - muster.agones.common.selector
   - muster.agones.common
   - muster.agones.connection
+  - muster.agones.connection.controller_files
 options:
   fleet:
     description: Return only the autoscalers of this Fleet.
@@ -60,13 +61,15 @@ result:
 """
 
 from ..module_utils._tasks.info import INFO_OPTIONS, list_autoscalers
-from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.runner import Task, run_module
 
 OPTIONS = INFO_OPTIONS | {"fleet": {"type": "str"}}
 
+TASK = Task(list_autoscalers, OPTIONS)
+
 
 def main() -> None:
-    run_module(list_autoscalers, OPTIONS)
+    run_module(TASK)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ extends_documentation_fragment:
   - muster.agones.common.selector
   - muster.agones.common
   - muster.agones.connection
+  - muster.agones.connection.controller_files
 seealso:
   - module: muster.agones.fleet
   - module: muster.agones.gameserver_info
@@ -64,11 +65,13 @@ result:
 """
 
 from ..module_utils._tasks.info import INFO_OPTIONS, list_fleets
-from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.runner import Task, run_module
+
+TASK = Task(list_fleets, INFO_OPTIONS)
 
 
 def main() -> None:
-    run_module(list_fleets, INFO_OPTIONS)
+    run_module(TASK)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ extends_documentation_fragment:
   - muster.agones.common.selector
   - muster.agones.common
   - muster.agones.connection
+  - muster.agones.connection.controller_files
 options:
   state:
     description:
@@ -112,7 +113,7 @@ spared:
 """
 
 from ..module_utils._tasks.manifests.present_absent import STATE_OPTIONS
-from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.runner import Task, run_module
 from ..module_utils._tasks.selection import SELECTOR_OPTION
 from ..module_utils._tasks.servers.manage import manage_servers
 
@@ -125,18 +126,20 @@ OPTIONS = {
 BY_NAME = ("name", "definition", "src")
 BY_LABEL = ("selector", "fleet")
 
+TASK = Task(
+    manage_servers,
+    OPTIONS,
+    # `labels` sets labels. Beside a selector it would be mistaken for a filter, so that is refused too.
+    mutually_exclusive=[
+        ("definition", "src"),
+        *((one, other) for one in (*BY_NAME, "labels") for other in BY_LABEL),
+    ],
+    required_one_of=[BY_NAME + BY_LABEL],
+)
+
 
 def main() -> None:
-    run_module(
-        manage_servers,
-        OPTIONS,
-        # `labels` sets labels. Beside a selector it would be mistaken for a filter, so that is refused too.
-        mutually_exclusive=[
-            ("definition", "src"),
-            *((one, other) for one in (*BY_NAME, "labels") for other in BY_LABEL),
-        ],
-        required_one_of=[BY_NAME + BY_LABEL],
-    )
+    run_module(TASK)
 
 
 if __name__ == "__main__":

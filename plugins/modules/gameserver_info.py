@@ -20,6 +20,7 @@ extends_documentation_fragment:
   - muster.agones.common.selector
   - muster.agones.common
   - muster.agones.connection
+  - muster.agones.connection.controller_files
 options:
   fleet:
     description: Only servers of this fleet.
@@ -82,7 +83,7 @@ result:
 
 from ..module_utils._rules.servers import states
 from ..module_utils._tasks.info import INFO_OPTIONS, list_servers
-from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.runner import Task, run_module
 
 OPTIONS = INFO_OPTIONS | {
     "fleet": {"type": "str"},
@@ -90,9 +91,11 @@ OPTIONS = INFO_OPTIONS | {
     "node": {"type": "str"},
 }
 
+TASK = Task(list_servers, OPTIONS)
+
 
 def main() -> None:
-    run_module(list_servers, OPTIONS)
+    run_module(TASK)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ extends_documentation_fragment:
   - muster.agones.common.selector
   - muster.agones.common
   - muster.agones.connection
+  - muster.agones.connection.controller_files
 options:
   namespace:
     description: The servers' namespace. Defaults to that of the kubeconfig's context, then to V(default).
@@ -135,7 +136,7 @@ resource_version:
   type: str
 """
 
-from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.runner import Task, run_module
 from ..module_utils._tasks.selection import SELECTOR_OPTION
 from ..module_utils._tasks.servers.patch import patch_servers
 from ..module_utils._tasks.servers.patch_options import PATCH_OPTIONS
@@ -147,15 +148,17 @@ OPTIONS = {
     "force": {"type": "bool", "default": False},
 }
 
+TASK = Task(
+    patch_servers,
+    OPTIONS,
+    mutually_exclusive=[("name", "selector"), ("name", "fleet")],
+    required_one_of=[("name", "selector", "fleet"), ("labels", "annotations", "counters", "lists", "state")],
+    required_by={"resource_version": "name"},
+)
+
 
 def main() -> None:
-    run_module(
-        patch_servers,
-        OPTIONS,
-        mutually_exclusive=[("name", "selector"), ("name", "fleet")],
-        required_one_of=[("name", "selector", "fleet"), ("labels", "annotations", "counters", "lists", "state")],
-        required_by={"resource_version": "name"},
-    )
+    run_module(TASK)
 
 
 if __name__ == "__main__":

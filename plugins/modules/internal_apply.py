@@ -17,6 +17,7 @@ extends_documentation_fragment:
   - muster.agones.common.internal
   - muster.agones.common
   - muster.agones.connection
+  - muster.agones.connection.controller_files
 attributes:
   diff_mode:
     description: Shows each changed object before and after, without certificates or the values of Secrets.
@@ -71,7 +72,7 @@ applied:
 """
 
 from ..module_utils._install.apply import apply_objects
-from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.runner import Task, run_module
 
 OPTIONS = {
     "manifests": {"type": "list", "elements": "str", "required": True},
@@ -84,9 +85,11 @@ OPTIONS = {
     "wait_timeout": {"type": "int", "default": 120},
 }
 
+TASK = Task(apply_objects, OPTIONS)
+
 
 def main() -> None:
-    run_module(apply_objects, OPTIONS)
+    run_module(TASK)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ extends_documentation_fragment:
   - muster.agones.common.internal
   - muster.agones.common
   - muster.agones.connection
+  - muster.agones.connection.controller_files
 attributes:
   diff_mode:
     description: Names each changed Secret and its entries, without their values.
@@ -111,11 +112,11 @@ written:
   returned: success
 """
 
-from ansible.module_utils.basic import AnsibleModule
+from typing import Any
 
 from ..module_utils._kube.client import Client
 from ..module_utils._tasks.results import Result
-from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.runner import Module, Task, run_module
 
 OPTIONS = {
     "namespace": {"type": "str", "required": True},
@@ -139,15 +140,18 @@ OPTIONS = {
 }
 
 
-def keep(module: AnsibleModule, client: Client) -> Result:
+def keep(module: Module[Any], client: Client) -> Result:
     # This import needs `cryptography`. Inside the task, a missing package gives a message and not a traceback.
     from ..module_utils._install.certificates.keep import keep_certificates
 
     return keep_certificates(module, client)
 
 
+TASK = Task(keep, OPTIONS)
+
+
 def main() -> None:
-    run_module(keep, OPTIONS)
+    run_module(TASK)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ extends_documentation_fragment:
   - muster.agones.common.internal
   - muster.agones.common
   - muster.agones.connection
+  - muster.agones.connection.controller_files
 attributes:
   diff_mode:
     description: Shows each process's command before and after.
@@ -106,7 +107,7 @@ stopped:
 """
 
 from ..module_utils._host.manage import manage_services
-from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.runner import Task, run_module
 
 OPTIONS = {
     "dir": {"type": "path", "required": True},
@@ -131,9 +132,12 @@ OPTIONS = {
     },
 }
 
+# It starts processes that must outlive Ansible.
+TASK = Task(manage_services, OPTIONS, may_run_in_ansible=False)
+
 
 def main() -> None:
-    run_module(manage_services, OPTIONS)
+    run_module(TASK)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ extends_documentation_fragment:
   - muster.agones.common.internal
   - muster.agones.common
   - muster.agones.connection
+  - muster.agones.connection.controller_files
 attributes:
   diff_mode:
     description: Shows each changed Role and binding.
@@ -46,16 +47,18 @@ shared:
 """
 
 from ..module_utils._install.policy_secrets import share_policy_secrets
-from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.runner import Task, run_module
 
 OPTIONS = {
     "namespace": {"type": "str", "required": True},
     "game_namespaces": {"type": "list", "elements": "str", "default": []},
 }
 
+TASK = Task(share_policy_secrets, OPTIONS)
+
 
 def main() -> None:
-    run_module(share_policy_secrets, OPTIONS)
+    run_module(TASK)
 
 
 if __name__ == "__main__":

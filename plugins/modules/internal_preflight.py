@@ -16,6 +16,7 @@ extends_documentation_fragment:
   - muster.agones.common.internal
   - muster.agones.common
   - muster.agones.connection
+  - muster.agones.connection.controller_files
 attributes:
   diff_mode:
     description: Changes nothing, so it has no diff.
@@ -84,7 +85,7 @@ carried:
 """
 
 from ..module_utils._install.preflight import check_cluster
-from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.runner import Task, run_module
 
 OPTIONS = {
     "purpose": {"type": "str", "choices": ["install", "upgrade", "takeover", "uninstall", "leave"], "required": True},
@@ -96,9 +97,11 @@ OPTIONS = {
     "has_carried": {"type": "bool", "default": False},
 }
 
+TASK = Task(check_cluster, OPTIONS)
+
 
 def main() -> None:
-    run_module(check_cluster, OPTIONS)
+    run_module(TASK)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ extends_documentation_fragment:
   - muster.agones.common.internal
   - muster.agones.common
   - muster.agones.connection
+  - muster.agones.connection.controller_files
 attributes:
   diff_mode:
     description: Names what it deletes.
@@ -45,16 +46,18 @@ removed:
 """
 
 from ..module_utils._install.certificates.cert_manager import prune_certificates
-from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.runner import Task, run_module
 
 OPTIONS = {
     "namespace": {"type": "str", "required": True},
     "sources": {"type": "dict", "default": {}},
 }
 
+TASK = Task(prune_certificates, OPTIONS)
+
 
 def main() -> None:
-    run_module(prune_certificates, OPTIONS)
+    run_module(TASK)
 
 
 if __name__ == "__main__":

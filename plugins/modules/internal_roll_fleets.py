@@ -16,6 +16,7 @@ extends_documentation_fragment:
   - muster.agones.common.internal
   - muster.agones.common
   - muster.agones.connection
+  - muster.agones.connection.controller_files
 attributes:
   diff_mode:
     description: Shows each Fleet's annotation before and after.
@@ -46,13 +47,15 @@ rolled:
 """
 
 from ..module_utils._install.roll_fleets import roll_fleets
-from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.runner import Task, run_module
 
 OPTIONS = {"image": {"type": "str", "required": True}, "wait_timeout": {"type": "int", "default": 600}}
 
+TASK = Task(roll_fleets, OPTIONS)
+
 
 def main() -> None:
-    run_module(roll_fleets, OPTIONS)
+    run_module(TASK)
 
 
 if __name__ == "__main__":

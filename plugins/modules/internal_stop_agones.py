@@ -16,6 +16,7 @@ extends_documentation_fragment:
   - muster.agones.common.internal
   - muster.agones.common
   - muster.agones.connection
+  - muster.agones.connection.controller_files
 attributes:
   diff_mode:
     description: Names what it stops and deletes.
@@ -46,13 +47,15 @@ removed:
 """
 
 from ..module_utils._install.agones import stop_agones
-from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.runner import Task, run_module
 
 OPTIONS = {"remove_monitors": {"type": "bool", "default": False}, "wait_timeout": {"type": "int", "default": 120}}
 
+TASK = Task(stop_agones, OPTIONS)
+
 
 def main() -> None:
-    run_module(stop_agones, OPTIONS)
+    run_module(TASK)
 
 
 if __name__ == "__main__":

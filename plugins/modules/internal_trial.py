@@ -60,7 +60,7 @@ unreachable:
 """
 
 from ..module_utils._install.trial import run_trial
-from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.runner import Task, run_module
 
 OPTIONS = {
     "namespace": {"type": "str", "required": True},
@@ -70,9 +70,12 @@ OPTIONS = {
     "wait_timeout": {"type": "int", "default": 120},
 }
 
+# On a host, the trial listens on a port, which is no job for a worker of Ansible's.
+TASK = Task(run_trial, OPTIONS, may_run_in_ansible=False)
+
 
 def main() -> None:
-    run_module(run_trial, OPTIONS)
+    run_module(TASK)
 
 
 if __name__ == "__main__":

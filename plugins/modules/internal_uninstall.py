@@ -16,6 +16,7 @@ extends_documentation_fragment:
   - muster.agones.common.internal
   - muster.agones.common
   - muster.agones.connection
+  - muster.agones.connection.controller_files
 attributes:
   diff_mode:
     description: Names what it removes.
@@ -69,7 +70,7 @@ removed:
 """
 
 from ..module_utils._install.uninstall import uninstall
-from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.runner import Task, run_module
 
 OPTIONS = {
     "step": {"type": "str", "choices": ["empty", "remove"], "required": True},
@@ -81,9 +82,11 @@ OPTIONS = {
     "wait_timeout": {"type": "int", "default": 120},
 }
 
+TASK = Task(uninstall, OPTIONS)
+
 
 def main() -> None:
-    run_module(uninstall, OPTIONS)
+    run_module(TASK)
 
 
 if __name__ == "__main__":

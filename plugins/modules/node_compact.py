@@ -20,6 +20,7 @@ extends_documentation_fragment:
   - muster.agones.common.nodes
   - muster.agones.common
   - muster.agones.connection
+  - muster.agones.connection.controller_files
 notes:
   - The plan considers resource requests, each node's limit on Pods, static host ports, taints, node selectors and node
     affinity. The scheduler still decides where each replacement runs.
@@ -106,7 +107,7 @@ retired:
 
 from ..module_utils._tasks.nodes.compact import compact_nodes
 from ..module_utils._tasks.nodes.emptying import EVACUATION_OPTIONS
-from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.runner import Task, run_module
 from ..module_utils._tasks.selection import SELECTOR_OPTION
 
 OPTIONS = {
@@ -117,9 +118,11 @@ OPTIONS = {
     "wait_timeout": {"type": "int", "default": 600},
 }
 
+TASK = Task(compact_nodes, OPTIONS)
+
 
 def main() -> None:
-    run_module(compact_nodes, OPTIONS)
+    run_module(TASK)
 
 
 if __name__ == "__main__":

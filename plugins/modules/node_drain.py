@@ -21,6 +21,7 @@ extends_documentation_fragment:
   - muster.agones.common.nodes
   - muster.agones.common
   - muster.agones.connection
+  - muster.agones.connection.controller_files
 notes:
   - Pods other than game servers are not evicted.
   - An idle server that belongs to no fleet is shut down too, and nothing replaces it.
@@ -144,7 +145,7 @@ exiting:
 
 from ..module_utils._tasks.nodes.drain import drain_node
 from ..module_utils._tasks.nodes.emptying import EVACUATION_OPTIONS
-from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.runner import Task, run_module
 
 OPTIONS = {
     **EVACUATION_OPTIONS,
@@ -157,9 +158,11 @@ OPTIONS = {
     "maintenance_id": {"type": "str"},
 }
 
+TASK = Task(drain_node, OPTIONS)
+
 
 def main() -> None:
-    run_module(drain_node, OPTIONS)
+    run_module(TASK)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ extends_documentation_fragment:
   - muster.agones.common.read_only
   - muster.agones.common
   - muster.agones.connection
+  - muster.agones.connection.controller_files
 options:
   target_version:
     description: The version to move to, such as V(1.60) or V(1.60.0). Put it in quotes.
@@ -91,7 +92,7 @@ fleets:
     methods: {description: As RV(methods)., type: list, elements: dict}
 """
 
-from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.runner import Task, run_module
 from ..module_utils._tasks.sdk_compatibility import assess_sdks
 
 OPTIONS = {
@@ -101,9 +102,11 @@ OPTIONS = {
     **{option: {"type": "str"} for option in ("sdk_version", "fleet", "namespace")},
 }
 
+TASK = Task(assess_sdks, OPTIONS)
+
 
 def main() -> None:
-    run_module(assess_sdks, OPTIONS)
+    run_module(TASK)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import yaml
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from ansible_collections.muster.agones.plugins.module_utils._documents import parse
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import (
     parse_request,
     request_as_json,
@@ -19,7 +20,6 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
 from ansible_collections.muster.agones.plugins.module_utils._rules.manifests.schema import plain
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import VERSION
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import ALLOCATED
-from ansible_collections.muster.agones.plugins.module_utils._tasks.manifests.documents import parse
 from muster.allocator.calls import MAX_BODY_BYTES, Allocate, Mode
 from muster.allocator.doors.front_proxy import PeerCertificate
 from muster.allocator.errors import HTTP_STATUS, AllocationError, Code

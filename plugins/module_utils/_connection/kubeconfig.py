@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,14 +23,39 @@ def existing_files(paths: str) -> list[Path]:
     return [file for file in files if file.exists()]
 
 
+def _read(file: Path) -> bytes:
+    return read_file(file, "kubeconfig")
+
+
 @dataclass(frozen=True)
 class Kubeconfig:
     documents: Sequence[tuple[Json, Path]]
     """Each comes with the folder from which its relative paths start."""
 
     @classmethod
-    def read(cls, files: Sequence[Path]) -> Kubeconfig:
-        return cls([(_parse(file), file.parent) for file in files])
+    def read(cls, files: Sequence[Path], read: Callable[[Path], bytes] = _read) -> Kubeconfig:
+        return cls([(_parse(read(file), file), file.parent) for file in files])
+
+    def merged(self) -> Json:
+        """One document that means the same in any folder."""
+        lists = {
+            f"{kind}s": [{"name": name, kind: entry} for name, entry in self._entries(kind).items()]
+            for kind in ("cluster", "user", "context")
+        }
+        return {"current-context": self.current_context, **lists}
+
+    def with_files_inlined(self, read: Callable[[Path], bytes]) -> Json:
+        """One document that means the same on any machine. A file that is missing matters only if it is used."""
+        document = self.merged()
+        for entry in (each[kind] for kind in ("cluster", "user") for each in document[f"{kind}s"]):
+            for field in _FILE_FIELDS:
+                if entry.get(field) and Path(entry[field]).is_file():
+                    content = read(Path(entry.pop(field)))
+                    if field == "tokenFile":
+                        entry["token"] = content.decode(errors="replace")
+                    elif not entry.get(f"{field}-data"):
+                        entry[f"{field}-data"] = base64.b64encode(content).decode()
+        return document
 
     @property
     def current_context(self) -> str | None:
@@ -39,7 +64,7 @@ class Kubeconfig:
     def connection(self, context_name: str) -> Connection:
         context = self._entry("context", context_name)
         cluster = self._entry("cluster", context.get("cluster"))
-        user = self._entry("user", context["user"]) if context.get("user") else {}
+        user = self.user_of(context_name)
         return Connection(
             host=str(cluster.get("server") or ""),
             namespace=context.get("namespace") or "default",
@@ -55,9 +80,21 @@ class Kubeconfig:
             needs_plugin=bool(user.get("exec") or user.get("auth-provider")) and not _login(user),
         )
 
+    def user_of(self, context_name: str) -> Json:
+        name = self._entry("context", context_name).get("user")
+        return self._entry("user", name) if name else {}
+
     def _entry(self, kind: str, name: str | None) -> Json:
+        known = self._entries(kind)
+        if str(name) not in known:
+            field = "context" if kind == "context" else "kubeconfig"
+            problem = f"the kubeconfig has no {kind} named {name!r}; it has: {', '.join(known) or 'none'}"
+            raise InvalidError(field, problem)
+        return known[str(name)]
+
+    def _entries(self, kind: str) -> dict[str, Json]:
         """The first file that defines a name wins."""
-        known = []
+        known: dict[str, Json] = {}
         for document, folder in self.documents:
             entries = document.get(f"{kind}s") or []
             if not isinstance(entries, list) or not all(
@@ -65,19 +102,22 @@ class Kubeconfig:
             ):
                 raise InvalidError("kubeconfig", f"{kind}s must be a list of entries with a name and a {kind}")
             for entry in entries:
-                if entry.get("name") == name:
-                    found: Json = entry.get(kind) or {}
-                    return found | {field: folder / str(found[field]) for field in _FILE_FIELDS if found.get(field)}
-                known.append(str(entry.get("name")))
-        field = "context" if kind == "context" else "kubeconfig"
-        raise InvalidError(field, f"the kubeconfig has no {kind} named {name!r}; it has: {', '.join(known) or 'none'}")
+                known.setdefault(str(entry.get("name")), _with_whole_paths(entry.get(kind) or {}, folder))
+        return known
 
 
-def _parse(file: Path) -> Json:
+def _with_whole_paths(entry: Json, folder: Path) -> Json:
+    whole = entry | {field: str(folder / str(entry[field])) for field in _FILE_FIELDS if entry.get(field)}
+    # A bare command is looked up in PATH.
+    if isinstance(plugin := entry.get("exec"), dict) and os.sep in str(plugin.get("command")):
+        whole["exec"] = plugin | {"command": str(folder / plugin["command"])}
+    return whole
+
+
+def _parse(content: bytes, file: Path) -> Json:
     import yaml  # A sidecar in a Pod reads no kubeconfig, and should not pay for the import.
 
     try:
-        content = read_file(file, "kubeconfig")
         check_yaml(content, f"kubeconfig {file}", only_first=True)
         documents = yaml.load_all(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         document = next(documents, None) or {}  # kubectl also reads only the first

@@ -9,9 +9,7 @@ import re
 import shlex
 import sys
 from pathlib import Path
-from typing import TypedDict
-
-from ansible.module_utils.basic import AnsibleModule
+from typing import Any, TypedDict
 
 from .._kube.client import Client
 from .._kube.connect import resolve
@@ -23,6 +21,7 @@ from .._rules.kube.kubeconfig import token_kubeconfig
 from .._rules.kube.objects import dig
 from .._rules.kube.resources import SECRETS
 from .._rules.names import VERSION
+from .._tasks.runner import Module
 from . import services as host
 from .processes import ProcessError, Processes, Program, write_private
 from .systemd import Units, has_systemd
@@ -57,14 +56,14 @@ class HostResult(TypedDict):
     stopped: list[str]
 
 
-def manage_services(module: AnsibleModule, client: Client) -> HostResult:
+def manage_services(module: Module[Any], client: Client) -> HostResult:
     try:
         return _converge(module, client)
     except (ProcessError, OSError) as error:
         raise MusterError(str(error)) from None
 
 
-def _converge(module: AnsibleModule, client: Client) -> HostResult:
+def _converge(module: Module[Any], client: Client) -> HostResult:
     params: HostOptions = module.params
     folder = Path(params["dir"]).absolute()
     _require_private(folder)
@@ -77,7 +76,7 @@ def _converge(module: AnsibleModule, client: Client) -> HostResult:
     steps, moving = host.plan(processes, wanted), former.names()
     if starting := steps.restart + steps.start:
         host.require_installed(starting[0].program)
-    if not module.check_mode:
+    if not client.dry_run:
         _write_files(folder, stale)
         for name in moving:
             former.remove(name)
@@ -94,19 +93,19 @@ def _converge(module: AnsibleModule, client: Client) -> HostResult:
     }
 
 
-def _read_token(module: AnsibleModule, client: Client, account: str) -> str:
+def _read_token(module: Module[Any], client: Client, account: str) -> str:
     namespace, name = module.params["namespace"], f"{account}-token"
     for _poll in polls_for(module.params["wait_timeout"], growth=1):
         if encoded := dig(client.get(SECRETS, namespace, name), "data", "token"):
             token = base64.b64decode(encoded).decode()
-            module.no_log_values.add(token)
+            module.keep_secret(token)
             return token
-        if module.check_mode:
+        if client.dry_run:
             return ""
     raise MusterError(f"Secret {namespace}/{name} got no token. Check that kube-controller-manager is running.")
 
 
-def _read_files(module: AnsibleModule, client: Client, folder: Path) -> dict[Path, str]:
+def _read_files(module: Module[Any], client: Client, folder: Path) -> dict[Path, str]:
     """Returns the credentials that the services need, by the path of the file that is to hold each."""
     cluster = resolve(module.params)
     # A proxy from the task's environment is left out, because the services have an environment of their own.

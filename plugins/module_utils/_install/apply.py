@@ -7,8 +7,6 @@ from collections.abc import Iterable
 from functools import partial
 from typing import TypedDict, cast
 
-from ansible.module_utils.basic import AnsibleModule
-
 from .._kube.client import Client
 from .._kube.polling import wait_until_clear
 from .._rules.errors import InvalidError, MusterError
@@ -34,7 +32,7 @@ from .._rules.kube.patches import merged
 from .._rules.kube.resources import PODS, SECRETS, Resource
 from .._rules.kube.shapes import Object, Unstructured
 from .._tasks.results import Result, titled_diff
-from .._tasks.runner import reporting
+from .._tasks.runner import Module, reporting
 from .._yaml_limits import check_yaml
 from . import deployments
 from .objects import marked
@@ -60,8 +58,8 @@ class ApplyResult(Result):
     applied: list[str]
 
 
-def apply_objects(module: AnsibleModule, client: Client) -> ApplyResult:
-    params: ApplyOptions = module.params
+def apply_objects(module: Module[ApplyOptions], client: Client) -> ApplyResult:
+    params = module.params
     installer = Installer(client, params["part"], params["wait_timeout"])
     objects = parse_manifests(params["manifests"])
 
@@ -79,7 +77,7 @@ def apply_objects(module: AnsibleModule, client: Client) -> ApplyResult:
         if params["until_refused"] and not client.dry_run:
             wait_until_clear(partial(_unless_refused, client, params["until_refused"]), params["wait_timeout"])
     # Writing the CRDs out as YAML is slow, so it happens only if Ansible will show the diff.
-    changes = installer.changes.items() if module._diff else ()
+    changes = installer.changes.items() if module.wants_diff else ()
     diff = [titled_diff(name, _as_text(before), _as_text(after)) for name, (before, after) in changes]
     return {**report(), "diff": diff}
 

@@ -13,9 +13,9 @@ from .._rules.kube.objects import Key, is_deleting, key_of, labels_of
 from .._rules.kube.resources import FLEETS, GAMESERVERS, PODS
 from .._rules.kube.shapes import GameServer
 from .._rules.sdk.compatibility import sidecar_image
+from .._tasks.fleets.rollout_wait import wait_for_fleet
 from .._tasks.results import Result
 from .._tasks.runner import Module, reporting
-from .._tasks.waiting import wait_for_fleet
 
 
 class RollOptions(TypedDict):
@@ -47,7 +47,7 @@ def roll_fleets(module: Module[RollOptions], client: Client) -> RollResult:
                 name = "/".join(key_of(fleet))
                 before[name], after[name] = marked, mark
             if not client.dry_run:
-                wait_for_fleet(client, fleet, time.monotonic() + module.params["wait_timeout"])
+                wait_for_fleet(client, fleet, time.monotonic() + module.params["wait_timeout"], module.show_progress)
     return report()
 
 

@@ -7,7 +7,7 @@ import random
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 from urllib.parse import urlencode
 
 from .._rules import names
@@ -29,6 +29,9 @@ from .._rules.kube.shapes import Object
 from .connect import resolve
 from .decoding import decode
 from .transport import PARALLEL_REQUESTS, open_pool
+
+if TYPE_CHECKING:
+    from urllib3 import BaseHTTPResponse
 
 _PAGE_SIZE = 500
 _CONNECT_SECONDS = 10
@@ -178,7 +181,14 @@ class Client:
                 time.sleep(_pause(attempt, error))
                 attempt += 1
 
-    def _send(self, method: str, target: str, payload: bytes | None, content_type: str) -> Json:
+    def read_text(self, path: str, query: dict[str, str]) -> str:
+        """For what is not JSON, such as a log. It is tried only once."""
+        reply = self._exchange("GET", f"{path}?{urlencode(query)}", None, "application/json")
+        if reply.status != 200:
+            raise error_for_reply(reply.status, reply.data)
+        return reply.data.decode(errors="replace")
+
+    def _exchange(self, method: str, target: str, payload: bytes | None, content_type: str) -> BaseHTTPResponse:
         from urllib3 import HTTPHeaderDict, Timeout, exceptions
 
         headers = HTTPHeaderDict(
@@ -187,7 +197,7 @@ class Client:
         headers.extend(self._connection.identity_headers())
         timeout = Timeout(connect=min(_CONNECT_SECONDS, self._timeout), read=self._timeout)
         try:
-            reply = self._pool.request(
+            return self._pool.request(
                 method, self.host + target, body=payload, headers=headers, timeout=timeout, redirect=False
             )
         except exceptions.HTTPError as cause:
@@ -196,6 +206,9 @@ class Client:
             error = UnavailableError(0, f"Cannot reach the API server at {self.host}: {cause.__cause__ or cause}")
             error.maybe_written = not isinstance(cause, exceptions.ConnectTimeoutError)
             raise error from None
+
+    def _send(self, method: str, target: str, payload: bytes | None, content_type: str) -> Json:
+        reply = self._exchange(method, target, payload, content_type)
         if 200 <= reply.status < 300 and (body := decode(reply.data)) is not None:
             return body
         refusal = error_for_reply(reply.status, reply.data, reply.headers.get("Retry-After", ""))

@@ -60,7 +60,7 @@ def _from_kubeconfig(options: Json) -> Connection | None:
         return None
     connection = kubeconfig.connection(name)
     if connection.needs_plugin and not options.get("api_key"):
-        _use_plugin(connection, source if isinstance(source, dict) else files, name, options)
+        _use_plugin(connection, kubeconfig, name, files if options.get("persist_config") else [])
     return connection
 
 
@@ -74,11 +74,11 @@ def _files(source: str | list[str] | None) -> list[Path]:
     if text and not files:
         # Inline text would hold credentials, so it is not repeated.
         shown = "that text" if "\n" in text or "{" in text else text
-        raise InvalidError("kubeconfig", f"no file is named {shown} on the host that runs this task")
+        raise InvalidError("kubeconfig", f"no file is named {shown} on the task's host or on the controller")
     return files
 
 
-def _use_plugin(connection: Connection, source: Json | list[Path], context: str, options: Json) -> None:
+def _use_plugin(connection: Connection, kubeconfig: Kubeconfig, context: str, files_to_update: list[Path]) -> None:
     from kubernetes import client, config
 
     loaded = client.Configuration()
@@ -88,11 +88,12 @@ def _use_plugin(connection: Connection, source: Json | list[Path], context: str,
     handler = logging.StreamHandler(complaints)
     logging.getLogger().addHandler(handler)
     try:
-        if isinstance(source, dict):
-            config.load_kube_config_from_dict(source, persist_config=False, **settings)
+        # Only an auth-provider has tokens to save, and for that the library must read the files itself.
+        if files_to_update and kubeconfig.user_of(context).get("auth-provider"):
+            config.load_kube_config(os.pathsep.join(map(str, files_to_update)), persist_config=True, **settings)
         else:
-            paths = os.pathsep.join(map(str, source))
-            config.load_kube_config(paths, persist_config=bool(options.get("persist_config")), **settings)
+            document = kubeconfig.merged() | {"current-context": context}
+            config.load_kube_config_from_dict(document, persist_config=False, **settings)
     except config.ConfigException as error:
         complaints.write(str(error))
     finally:

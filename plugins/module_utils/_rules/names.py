@@ -36,6 +36,8 @@ SET_ASIDE_ANNOTATION: Final = "muster/set-aside"
 ADDRESS_CHANGED_LABEL: Final = "muster/address-changed"
 # "true" on an Allocated server whose caller never got the reply.
 UNDELIVERED_LABEL: Final = "muster/undelivered"
+TRIAL_OF_LABEL: Final = "muster/trial-of"
+TRIED_ANNOTATION: Final = "muster/tried"
 # The tolerations of a server's Pod, as JSON, where admission has added one that matters.
 TOLERATIONS_ANNOTATION: Final = "muster/tolerations"
 # How often a server got other host ports, and the uid of the Pod that had the old ones.

@@ -1,41 +1,62 @@
-"""Private. Runs a task as an Ansible module: checks its options, connects, and turns errors into messages."""
+"""Private. Runs a task, as a module or inside Ansible: checks its options, connects, and turns errors into messages."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, NoReturn, Protocol, TypeVar
 
 from ansible.module_utils.basic import AnsibleModule, missing_required_lib
 
 from .._kube.client import Client
 from .._rules.errors import InvalidError, MusterError
+from .._rules.kube.objects import Json
 from .._rules.kube.printable import printable_lines
 from .connection_options import CONNECTION_OPTIONS
+from .controller_files import CONTROLLER_FILES_OPTION, with_sent_kubeconfig
+from .secrecy import VaultedManifest, kubeconfig_secrets
 
-_KUBECONFIG_SECRETS = frozenset(
-    {"token", "password", "client-key-data", "client-secret", "id-token", "refresh-token", "access-token"}
-)
 _PACKAGES = {"yaml": "kubernetes", "urllib3": "kubernetes", "socks": "PySocks"}
 
 _Options_co = TypeVar("_Options_co", covariant=True)
 
 
 class Module(Protocol[_Options_co]):
-    """The part of an AnsibleModule that a task uses. In check mode, the task's client has `dry_run` set."""
+    """What a task knows of Ansible. In check mode, the task's client has `dry_run` set."""
 
     @property
     def params(self) -> _Options_co: ...
 
     def warn(self, warning: str, /) -> None: ...
 
+    def show_progress(self, text: str, /) -> None: ...
 
-class _Module(AnsibleModule):
-    """Hides the secrets in an inline kubeconfig.
+    def keep_secret(self, value: str, /) -> None:
+        """Blanks it wherever it appears in the result."""
 
-    `no_log` on the whole option would blank each of its words, such as "default", in every result.
-    """
+    @property
+    def wants_diff(self) -> bool: ...
 
+
+class Task:
+    """A module's function and options. `constraints` are AnsibleModule's, such as `mutually_exclusive`."""
+
+    def __init__(
+        self,
+        function: Callable[[Module[Any], Client], Mapping[str, object]],
+        options: Mapping[str, object],
+        *,
+        may_run_in_ansible: bool = True,
+        **constraints: Any,
+    ) -> None:
+        self.function = function
+        self.argument_spec = {**CONNECTION_OPTIONS, **CONTROLLER_FILES_OPTION, **options}
+        self.may_run_in_ansible = may_run_in_ansible
+        self.constraints = constraints
+
+
+class _ShippedModule(AnsibleModule):
     def log(self, *args: object, **kwargs: object) -> None:
         self.hide_secrets()
         super().log(*args, **kwargs)  # type: ignore[no-untyped-call]
@@ -44,50 +65,70 @@ class _Module(AnsibleModule):
         self.hide_secrets()
         super().fail_json(*args, **kwargs)
 
-    def warn(self, warning: str, **options: Any) -> None:
-        # Ansible prints a warning as it is, and a warning may quote the cluster.
-        super().warn(printable_lines(warning), **options)
-
     def hide_secrets(self) -> None:
-        self.no_log_values.update(_secrets(getattr(self, "params", {}).get("kubeconfig")))
+        self.no_log_values.update(kubeconfig_secrets(getattr(self, "params", {}).get("kubeconfig")))
+
+    def show_progress(self, text: str) -> None:
+        """Ansible shows nothing of a module until it ends."""
+
+    def keep_secret(self, value: str) -> None:
+        self.no_log_values.add(value)
+
+    @property
+    def wants_diff(self) -> bool:
+        return bool(self._diff)
 
 
-def _secrets(value: object) -> Iterator[str]:
-    if isinstance(value, list):
-        for item in value:
-            yield from _secrets(item)
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            if key in _KUBECONFIG_SECRETS and item:
-                yield str(item)
-            yield from _secrets(item)
+@dataclass(frozen=True)
+class _Careful:
+    """Ansible prints texts as they are, and they may quote the cluster or a vault."""
+
+    module: Module[Json]
+    params: Json
+    vaulted: VaultedManifest
+
+    @property
+    def wants_diff(self) -> bool:
+        return self.module.wants_diff
+
+    def keep_secret(self, value: str) -> None:
+        self.module.keep_secret(value)
+
+    def warn(self, warning: str) -> None:
+        self.module.warn(printable_lines(self.vaulted.masked(warning)))
+
+    def show_progress(self, text: str) -> None:
+        self.module.show_progress(printable_lines(self.vaulted.masked(text)))
 
 
-def run_module(
-    action: Callable[[AnsibleModule, Client], Mapping[str, object]],
-    argument_spec: Mapping[str, object],
-    **constraints: object,
-) -> NoReturn:
-    """Exits with what `action` returns. In check mode its client sends every write as a dry run."""
-    options = {**CONNECTION_OPTIONS, **argument_spec}
-    module = _Module(options, supports_check_mode=True, **constraints)  # type: ignore[no-untyped-call]
+def run_module(task: Task) -> NoReturn:
+    module = _ShippedModule(task.argument_spec, supports_check_mode=True, **task.constraints)  # type: ignore[no-untyped-call]
     module.hide_secrets()
-    client = None
+    result = perform(task, module, check_mode=module.check_mode)
+    if result.get("failed"):
+        module.fail_json(**result)
+    module.exit_json(**result)
+
+
+def perform(task: Task, module: Module[Json], *, check_mode: bool) -> Json:
+    """Returns the task's result, also if it fails. In check mode its client sends every write as a dry run."""
+    client, params, vaulted = None, with_sent_kubeconfig(module.params), VaultedManifest(module.params)
     try:
-        check_request_options(module.params)
-        client = Client(module.params, dry_run=module.check_mode)
-        result = action(module, client)
-    except InvalidError as error:
-        failure: dict[str, object] = {"msg": printable_lines(str(error))}
-    except MusterError as error:
-        failure = error.result | {"msg": printable_lines(str(error))}
-    except ModuleNotFoundError as error:
-        failure = {"msg": missing_required_lib(_PACKAGES.get(error.name or "", error.name))}
-    else:
-        module.exit_json(**_without_unwanted_diff(module, result))
-    if client and client.lost_a_reply:
-        failure["changed"] = True
-    module.fail_json(**_without_unwanted_diff(module, failure))
+        _check_request_options(params)
+        client = Client(params, dry_run=check_mode)
+        result = vaulted.hidden_in(dict(task.function(_Careful(module, params, vaulted), client)))
+    except (InvalidError, MusterError, ModuleNotFoundError) as error:
+        result = vaulted.hidden_in(_failure(error))
+        result |= {"failed": True, "msg": printable_lines(result["msg"])}
+        if client and client.lost_a_reply:
+            result["changed"] = True
+    return {key: value for key, value in result.items() if key != "diff" or module.wants_diff}
+
+
+def _failure(error: Exception) -> Json:
+    if isinstance(error, ModuleNotFoundError):
+        return {"msg": missing_required_lib(_PACKAGES.get(error.name or "", error.name))}
+    return (error.result if isinstance(error, MusterError) else {}) | {"msg": str(error)}
 
 
 @contextmanager
@@ -100,7 +141,7 @@ def reporting(report: Callable[[], Mapping[str, object]]) -> Iterator[None]:
         raise
 
 
-def check_request_options(params: Mapping[str, object]) -> None:
+def _check_request_options(params: Mapping[str, object]) -> None:
     require_range(params, "request_timeout", 1, 3600)
     require_range(params, "request_retries", 0, 100)
 
@@ -115,7 +156,3 @@ def require_not_empty(params: Mapping[str, object], *options: str) -> None:
     for option in options:
         if params[option] in ("", []):
             raise InvalidError(option, "is empty; give a value, or leave the option out")
-
-
-def _without_unwanted_diff(module: AnsibleModule, result: Mapping[str, object]) -> dict[str, object]:
-    return {key: value for key, value in result.items() if key != "diff" or module._diff}

@@ -1,19 +1,19 @@
-"""Private. Waiting for fleets and servers, and saying what was in the way if the time runs out."""
+"""Private. What all waits share: their deadline, their progress, and the evidence of what is in the way."""
 
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from typing import TypedDict, TypeVar
 
 from .._kube.client import Client
-from .._kube.polling import polls, polls_for
+from .._kube.polling import polls
 from .._rules import names
 from .._rules.errors import MusterError
-from .._rules.fleets import readiness
 from .._rules.kube.api_errors import ForbiddenError
-from .._rules.kube.objects import Json, dig, is_deleting, key_of
-from .._rules.kube.resources import EVENTS, FLEETS, GAMESERVER_SETS, GAMESERVERS, PODS, Resource
-from .._rules.kube.shapes import Event, Fleet, GameServer, Object, Pod
+from .._rules.kube.objects import Json, is_deleting, key_of
+from .._rules.kube.resources import EVENTS, GAMESERVERS, PODS, Resource
+from .._rules.kube.shapes import Event, GameServer, Object, Pod
 from .._rules.servers import states
 from .._rules.servers.blockers import server_blockers
 from .runner import require_range
@@ -21,7 +21,8 @@ from .runner import require_range
 WAIT_OPTIONS: Json = {"wait": {"type": "bool", "default": False}, "wait_timeout": {"type": "int", "default": 300}}
 
 _MAX_WAIT_SECONDS = 7 * 24 * 3600
-_STATUS_LAG_SECONDS = 3
+_NEWS_SECONDS = 5
+_REPEAT_SECONDS = 60
 
 _Shape = TypeVar("_Shape", bound=Object)
 
@@ -37,33 +38,28 @@ def deadline_from(params: WaitOptions, client: Client) -> float | None:
     return time.monotonic() + params["wait_timeout"] if params["wait"] and not client.dry_run else None
 
 
-def wait_for_fleet(client: Client, fleet: Fleet, deadline: float) -> Fleet:
-    namespace, name = key_of(fleet)
-    members = f"{names.FLEET_LABEL}={name}"
-    for last in polls(deadline):
-        fleet = _reread(client, FLEETS, fleet)
-        sets = client.list(GAMESERVER_SETS, namespace, labels=members)
-        # Listing every server is costly, and pointless while the sets themselves report too few.
-        if not last and not readiness.may_be_reached(fleet, sets):
-            continue
-        found = readiness.assess(fleet, sets, client.list(GAMESERVERS, namespace, labels=members))
-        if found.reached:
-            return _with_fresh_status(client, fleet, len(found.ready) + len(found.in_use))
-    blockers = readiness.fleet_blockers(fleet, found, *_evidence(client, namespace))
-    progress = f"{len(found.ready)} of {found.wanted} servers are Ready and {len(found.in_use)} in use"
-    message = f"Fleet {namespace}/{name} is not ready after wait_timeout: {progress}. Blocked by: {'; '.join(blockers)}"
-    raise MusterError(message, blockers=blockers)
+class Progress:
+    """Shows how a long wait stands. A short one shows nothing, and a text is repeated only now and then."""
+
+    def __init__(self, show: Callable[[str], None]) -> None:
+        self._show = show
+        self._shown, self._shown_at = "", time.monotonic()
+
+    def show(self, text: str) -> None:
+        if time.monotonic() - self._shown_at >= (_REPEAT_SECONDS if text == self._shown else _NEWS_SECONDS):
+            self._shown, self._shown_at = text, time.monotonic()
+            self._show(text)
 
 
 def wait_for_server(client: Client, server: GameServer, deadline: float) -> GameServer:
     for _poll in polls(deadline):
-        server = _reread(client, GAMESERVERS, server)
+        server = reread(client, GAMESERVERS, server)
         if states.state_of(server) not in states.PENDING:
             break
     if states.state_of(server) in (states.READY, *states.IN_USE):
         return server
     namespace, name = key_of(server)
-    blockers = server_blockers([server], *_evidence(client, namespace))
+    blockers = server_blockers([server], *evidence(client, namespace))
     raise MusterError(f"GameServer {namespace}/{name} did not turn Ready. Blocked by: {blockers[0]}", blockers=blockers)
 
 
@@ -81,30 +77,24 @@ def wait_until_gone(client: Client, resource: Resource[_Shape], objects: list[_S
     return objects
 
 
-def _reread(client: Client, resource: Resource[_Shape], obj: Object) -> _Shape:
+def reread(client: Client, resource: Resource[_Shape], obj: Object) -> _Shape:
     found = client.get(resource, *key_of(obj))
     if found is None or is_deleting(found):
         raise MusterError(f"{resource.kind} {'/'.join(key_of(obj))} was deleted during the wait.")
     return found
 
 
-def _with_fresh_status(client: Client, fleet: Fleet, serving: int) -> Fleet:
-    """The next task will read the Fleet's status, which follows its servers a moment later."""
-    for _poll in polls_for(_STATUS_LAG_SECONDS):
-        fleet = _reread(client, FLEETS, fleet)
-        if readiness.counted_as_serving(fleet) == serving == (dig(fleet, "status", "replicas") or 0):
-            break
-    return fleet
-
-
-def _evidence(client: Client, namespace: str) -> tuple[list[Pod] | None, list[Event]]:
+def evidence(client: Client, namespace: str) -> tuple[list[Pod] | None, list[Event]]:
     """Reads the game Pods and the warnings about servers. Agones gives its reasons only as Events."""
     try:
         pods = client.list(PODS, namespace, labels=f"{names.ROLE_LABEL}=gameserver")
     except ForbiddenError:
         pods = None
+    return pods, server_warnings(client, namespace)
+
+
+def server_warnings(client: Client, namespace: str) -> list[Event]:
     try:
-        events = client.list(EVENTS, namespace, fields="type=Warning,involvedObject.kind=GameServer")
+        return client.list(EVENTS, namespace, fields="type=Warning,involvedObject.kind=GameServer")
     except ForbiddenError:
-        events = []
-    return pods, events
+        return []

@@ -96,8 +96,10 @@ def test_an_exec_plugin_logs_in_and_the_context_gives_the_namespace(sandbox, api
         config["users"][0]["user"] = {
             "exec": {"apiVersion": version, "command": sys.executable, "args": ["-c", program]}
         }
-        (tmp_path / "config").write_text(json.dumps(config))
-        return run_module("fleet_info", {}, env={"K8S_AUTH_KUBECONFIG": f"{os.devnull}.missing:{tmp_path}/config"})
+        (tmp_path / "config").write_text(json.dumps(config) + "\n---\n", encoding="utf-16")
+        (tmp_path / "empty").touch()
+        files = f"{os.devnull}.missing:{tmp_path}/empty:{tmp_path}/config"
+        return run_module("fleet_info", {}, env={"K8S_AUTH_KUBECONFIG": files})
 
     message = fleet_info_with(f"print({json.dumps(credential)!r})")["msg"]
     assert f'"system:serviceaccount:{namespace}:robot" cannot list' in message

@@ -3,10 +3,10 @@ import json
 import pytest
 import yaml
 
+from ansible_collections.muster.agones.plugins.module_utils import _documents as documents
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS
 from ansible_collections.muster.agones.plugins.module_utils._rules.manifests.schema import conform, plain
-from ansible_collections.muster.agones.plugins.module_utils._tasks.manifests import documents
 from ansible_collections.muster.agones.plugins.module_utils._tasks.manifests.reading import (
     MANIFEST_OPTIONS,
     read_manifests,

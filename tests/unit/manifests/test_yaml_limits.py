@@ -2,10 +2,10 @@
 
 import pytest
 
+from ansible_collections.muster.agones.plugins.module_utils import _documents as documents
 from ansible_collections.muster.agones.plugins.module_utils._connection import kubeconfig
 from ansible_collections.muster.agones.plugins.module_utils._install import apply
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError, MusterError
-from ansible_collections.muster.agones.plugins.module_utils._tasks.manifests import documents
 from muster.sidecar.stores import local
 
 

@@ -9,6 +9,7 @@ import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ansible_collections.muster.agones.plugins.module_utils._tasks.connection_options import CONNECTION_OPTIONS
+from ansible_collections.muster.agones.plugins.module_utils._tasks.controller_files import CONTROLLER_FILES_OPTION
 from tests.support.manual import PAGES, ROOT, blocks, tokens
 
 MODULES = "ansible_collections.muster.agones.plugins.modules"
@@ -43,12 +44,8 @@ def module_calls(value):
         yield from module_calls(item)
 
 
-def options_of(name, monkeypatch):
-    module, found = importlib.import_module(f"{MODULES}.{name}"), []
-    monkeypatch.setattr(module, "run_module", lambda _, options, **rules: found.append((options, rules)))
-    module.main()
-    ((options, rules),) = found
-    return options, rules
+def task_of(name):
+    return importlib.import_module(f"{MODULES}.{name}").TASK
 
 
 def without_templates(value):
@@ -61,25 +58,23 @@ def without_templates(value):
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_tasks_fit_their_modules(page, monkeypatch):
+def test_tasks_fit_their_modules(page):
     documents = [each for block in blocks(page) if block.language == "yaml" for each in yaml.safe_load_all(block.text)]
     for name, args in module_calls(documents):
-        options, rules = options_of(name, monkeypatch)
+        options, rules = task_of(name).argument_spec, task_of(name).constraints
         known = without_templates(args or {})
         lenient = {key: {"type": "raw"} for key, value in known.items() if value is None and key in options}
-        result = ArgumentSpecValidator(CONNECTION_OPTIONS | options | lenient, **rules).validate(
-            known | dict.fromkeys(lenient, "")
-        )
+        result = ArgumentSpecValidator(options | lenient, **rules).validate(known | dict.fromkeys(lenient, ""))
         assert not result.error_messages, name
 
 
 @pytest.mark.parametrize("name", PUBLIC)
-def test_the_reference_has_each_option_with_its_type_and_default(name, monkeypatch):
+def test_the_reference_has_each_option_with_its_type_and_default(name):
     documented = re.findall(r"(?m)^\| `(\w+)` \| (\w+)[^|]* \| `?([^|`]*)`? \|", options_table(name))
-    options, _ = options_of(name, monkeypatch)
     assert {option: (kind, default) for option, kind, default in documented} == {
         option: (spec["type"], "required" if spec.get("required") else shown(spec.get("default")))
-        for option, spec in options.items()
+        for option, spec in task_of(name).argument_spec.items()
+        if option not in CONNECTION_OPTIONS | CONTROLLER_FILES_OPTION
     }
 
 

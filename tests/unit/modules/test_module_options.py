@@ -1,5 +1,6 @@
 import json
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -177,3 +178,9 @@ def test_which_proxy(monkeypatch, host, configured, no_proxy, expected):
     monkeypatch.setenv("HTTPS_PROXY", "environment")
     monkeypatch.setenv("NO_PROXY", ".example.org")
     assert proxy_for(Connection(f"https://{host}", proxy=configured), no_proxy) == expected
+
+
+def test_every_module_has_the_shared_action():
+    plugins = Path(__file__).parents[3] / "plugins"
+    modules, actions = ({file.name for file in (plugins / kind).glob("*.py")} for kind in ("modules", "action"))
+    assert modules == actions

@@ -32,6 +32,10 @@ class Readiness:
         return max(0, self.replicas - len(self.in_use))
 
     @property
+    def has_failures(self) -> bool:
+        return any(states.state_of(server) in states.BROKEN for server in self.not_ready)
+
+    @property
     def reached(self) -> bool:
         return not self.outdated and self.enough <= len(self.ready) <= self.wanted - len(self.not_ready)
 
@@ -55,6 +59,15 @@ def may_be_reached(fleet: Fleet, sets: list[GameServerSet]) -> bool:
     in_use = sum(map(counted_as_serving, sets)) - ready
     idle_target = max((fleet["spec"].get("replicas") or 0) - in_use, 0)
     return ready >= (available_floor(fleet, idle_target) if in_use else idle_target)
+
+
+def progress(fleet: Fleet, current: GameServerSet | None, sets: list[GameServerSet]) -> str:
+    ready = dig(current, "status", "readyReplicas") or 0
+    idle = sum(dig(each, "status", "readyReplicas") or 0 for each in sets)
+    in_use = sum(map(counted_as_serving, sets)) - idle
+    wanted = max((fleet["spec"].get("replicas") or 0) - in_use, 0)
+    older = f", and {idle - ready} of an earlier template still are" if idle > ready else ""
+    return f"{ready} of {wanted} servers are Ready{older}"
 
 
 def sets_of(fleet: Fleet, sets: Iterable[GameServerSet]) -> list[GameServerSet]:

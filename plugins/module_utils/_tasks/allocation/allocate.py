@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..._kube.client import Client, in_parallel
 from ..._rules.allocation.request import Request
 from ..._rules.allocation.request_ids import RequestIdReusedError
@@ -19,7 +17,7 @@ from ..._rules.kube.objects import Json
 from ..._rules.kube.resources import FLEETS
 from ..._rules.servers import states
 from ..manifests.reading import has_documents
-from ..runner import reporting, require_range
+from ..runner import Module, reporting, require_range
 from ..selection import namespace_from
 from .direct import ContentionError, DirectAllocator, ShortageError, apply_pod_metadata
 from .manifest import request_from_manifest
@@ -30,7 +28,7 @@ from .through_api import ApiAllocator
 MAX_COUNT = 1000
 
 
-def allocate(module: AnsibleModule, client: Client) -> Json:
+def allocate(module: Module[Json], client: Client) -> Json:
     params = module.params
     require_range(params, "count", 1, MAX_COUNT)
     if has_documents(params):
@@ -44,7 +42,7 @@ def allocate(module: AnsibleModule, client: Client) -> Json:
     return {**take(module, client, request, shared_id=shared_id), "outcome": states.ALLOCATED}
 
 
-def _directly(module: AnsibleModule, client: Client, request: Request, *, shared_id: bool) -> Report:
+def _directly(module: Module[Json], client: Client, request: Request, *, shared_id: bool) -> Report:
     allocator = DirectAllocator(client, request, module.warn, shared_id=shared_id)
     with reporting(lambda: dict(report_grants(allocator.grants, request))), _explained(module, client, request):
         allocator.allocate(module.params["count"])
@@ -57,7 +55,7 @@ def _directly(module: AnsibleModule, client: Client, request: Request, *, shared
     return report
 
 
-def _through_api(module: AnsibleModule, client: Client, request: Request, *, shared_id: bool) -> Report:
+def _through_api(module: Module[Json], client: Client, request: Request, *, shared_id: bool) -> Report:
     allocator = ApiAllocator(client, request, module.warn, shared_id=shared_id)
     with reporting(lambda: dict(report_answers(allocator, request))), _explained(module, client, request):
         allocator.allocate(module.params["count"])
@@ -65,7 +63,7 @@ def _through_api(module: AnsibleModule, client: Client, request: Request, *, sha
 
 
 @contextmanager
-def _explained(module: AnsibleModule, client: Client, request: Request) -> Iterator[None]:
+def _explained(module: Module[Json], client: Client, request: Request) -> Iterator[None]:
     """Give a failure its `outcome`, and advice on what to do."""
     try:
         yield

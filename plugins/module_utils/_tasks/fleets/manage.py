@@ -1,12 +1,15 @@
-"""Private. Creates, updates, scales or removes Fleets. The fleet module and its action plugin both start here."""
+"""Private. Creates, updates, scales or removes Fleets."""
 
 from __future__ import annotations
 
+from functools import partial
+
 from ..._kube.client import Client
 from ..._rules.errors import InvalidError, MusterError
-from ..._rules.kube.objects import key_of, name_of
+from ..._rules.kube.objects import dig, key_of, name_of
 from ..._rules.kube.resources import FLEET_AUTOSCALERS, FLEETS
 from ..._rules.kube.shapes import Fleet, Unstructured
+from ..._rules.manifests.images import removed_from_template, with_images
 from ..._rules.servers.summaries import listed
 from ..autoscaling.autoscaled_fleets import AutoscaledReport, AutoscaledUpdate
 from ..manifests.present_absent import StateOptions, apply_all, deletion_diff
@@ -14,13 +17,15 @@ from ..manifests.reading import read_manifests
 from ..results import Result
 from ..runner import Module, reporting, require_range
 from ..servers.shutdown import Retirement, RetirementReport
-from ..waiting import deadline_from, wait_for_fleet
+from ..waiting import Progress, deadline_from
 from .removal import FleetRemoval
 from .rollback import roll_back_all
+from .rollout_wait import wait_for_fleet
 
 
 class FleetOptions(StateOptions):
     replicas: int | None
+    image: object
     template: dict[str, object] | None
     scheduling: str | None
     strategy: dict[str, object] | None
@@ -44,7 +49,7 @@ def manage_fleets(module: Module[FleetOptions], client: Client) -> Result:
     params = module.params
     require_range(params, "replicas", 0, 2**31 - 1)
     if params["rollback"] and not params["wait"]:
-        raise InvalidError("rollback", "needs wait=true, since it acts when the wait times out")
+        raise InvalidError("rollback", "needs wait=true, since it acts when the wait fails")
     deadline = deadline_from(params, client)
     spec = {
         "replicas": params["replicas"],
@@ -64,7 +69,17 @@ def _present(
     module: Module[FleetOptions], client: Client, manifests: list[Unstructured], deadline: float | None
 ) -> PresentFleets:
     update = AutoscaledUpdate(client, module.warn)
-    applied = apply_all(module, client, FLEETS, manifests, update)
+    image = module.params["image"]
+    adjust = None if image is None else partial(with_images, images=image)
+    applied = apply_all(module, client, FLEETS, manifests, update, adjust)
+    if module.params["replicas"] is not None and (ignored := update.report().get("msg")):
+        module.warn(ignored)
+    for change in applied.changes:
+        if change.before and (removed := removed_from_template(change.before, change.after)):
+            module.warn(
+                f"The template of Fleet {name_of(change.after)} loses {', '.join(removed)}, which this task leaves out."
+                " To change only an image, use the option image."
+            )
 
     def report() -> PresentFleets:
         shown = applied.shown
@@ -73,14 +88,27 @@ def _present(
     with reporting(report):
         try:
             if deadline:
-                applied.objects = [wait_for_fleet(client, fleet, deadline) for fleet in applied.objects]
+                applied.objects = [
+                    wait_for_fleet(client, each, deadline, module.show_progress) for each in applied.objects
+                ]
         except MusterError as error:
-            # Only a wait that timed out names blockers. Any other failure says nothing about the new template.
-            if module.params["rollback"] and "blockers" in error.result:
-                restored, outcome = roll_back_all(client, applied)
-                raise MusterError(f"{error}. {outcome}", **error.result, rolled_back=restored) from None
-            raise
+            # Any other failure says nothing about the new template.
+            if "blockers" not in error.result:
+                raise
+            message = str(error)
+            if module.params["rollback"]:
+                error.result["rolled_back"], outcome = roll_back_all(client, applied)
+                message += f"\n{outcome}"
+            # Ansible prints a failed task's whole result, in which the templates would bury the cause.
+            fleets = list(map(_abridged, applied.objects))
+            raise MusterError(message, **error.result, fleet=fleets[0], fleets=fleets) from None
     return report()
+
+
+def _abridged(fleet: Fleet) -> dict[str, object]:
+    metadata = {key: dig(fleet, "metadata", key) for key in ("name", "namespace")}
+    counts = {key: value for key, value in (fleet.get("status") or {}).items() if key.lower().endswith("replicas")}
+    return {"metadata": metadata, "spec": {"replicas": fleet["spec"].get("replicas")}, "status": counts}
 
 
 def _absent(
@@ -105,7 +133,7 @@ def _absent(
             removal.start()
         for removal in removals:
             if deadline:
-                removal.wait(deadline)
+                removal.wait(deadline, Progress(module.show_progress))
             elif not removal.deleted:
                 module.warn(
                     f"{removal.title} stays at 0 replicas, because deleting it would end the matches on "

@@ -27,6 +27,7 @@ from ..autoscaling.autoscaled_fleets import autoscalers_of
 from ..manifests.present_absent import delete_object
 from ..results import Diff, titled_diff
 from ..servers.shutdown import Retirement
+from ..waiting import Progress
 
 _SETTLING_SECONDS = 30
 _EMPTY = {"spec": {"replicas": 0}}
@@ -72,9 +73,11 @@ class FleetRemoval:
                 return
         raise MusterError(f"{self.title} is at 0 replicas but has not settled, so it stays. Is the controller running?")
 
-    def wait(self, deadline: float) -> None:
-        if not self._before or any(self._step() for _poll in polls(deadline)):
-            return
+    def wait(self, deadline: float, progress: Progress) -> None:
+        for _poll in polls(deadline):
+            if not self._before or self._step():
+                return
+            progress.show(f"{self.title}: {len(self.spared)} servers are still in use")
         cause = f"these servers are in use: {listed(self.spared)}" if self.spared else "is the controller running?"
         raise MusterError(f"{self.title} is still there after wait_timeout; {cause}")
 

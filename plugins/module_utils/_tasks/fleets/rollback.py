@@ -8,7 +8,8 @@ from ..._kube.writes import read_and_write
 from ..._rules import names
 from ..._rules.errors import MusterError
 from ..._rules.fleets import readiness
-from ..._rules.fleets.templates import same_template
+from ..._rules.fleets.templates import active_set, same_template
+from ..._rules.fleets.trials import is_known_to_start
 from ..._rules.kube.objects import is_deleting, key_of, name_of
 from ..._rules.kube.resources import FLEETS, GAMESERVER_SETS, GAMESERVERS
 from ..._rules.kube.shapes import Fleet
@@ -48,7 +49,9 @@ def _roll_back(client: Client, change: Change[Fleet]) -> Fleet | None:
         members = f"{names.FLEET_LABEL}={name}"
         sets = client.list(GAMESERVER_SETS, namespace, labels=members)
         servers = client.list(GAMESERVERS, namespace, labels=members)
-        if readiness.assess(fleet, sets, servers).reached:
+        found = readiness.assess(fleet, sets, servers)
+        is_proven = found.ready or not found.replicas or is_known_to_start(active_set(fleet, sets))
+        if found.reached and is_proven:
             return None
         patch = rollback_patch(fleet, before)
         if reaches_a_cut(patch):

@@ -26,6 +26,9 @@ _Shape = TypeVar("_Shape", bound=Object)
 Reconcile = Callable[[_Shape, Unstructured], Unstructured]
 """The rule of one kind for updates. It gets the stored object and the merged content, and returns what to store."""
 
+Adjust = Callable[[Unstructured], Unstructured]
+"""Changes single fields of the merged content. Unlike a manifest, it takes over no field and removes none."""
+
 # The fields of `spec` that a new object needs. A manifest without them describes only a part of an object.
 _REQUIRED = {
     "Fleet": ("template",),
@@ -58,6 +61,7 @@ class Applier(Generic[_Shape]):
         warn: Callable[[str], None],
         *,
         whole: bool,
+        adjust: Adjust | None = None,
     ) -> None:
         """With `whole`, the manifests describe whole objects, so a field that they leave out is to be removed."""
         self._client = client
@@ -65,6 +69,7 @@ class Applier(Generic[_Shape]):
         self._reconcile = reconcile
         self._validator = Validator(client, resource, warn)
         self._whole = whole
+        self._adjust: Adjust = adjust or (lambda content: content)
 
     def apply(self, manifests: list[Unstructured]) -> list[Change[_Shape]]:
         planned = []
@@ -102,10 +107,10 @@ class Applier(Generic[_Shape]):
         current = content_of(stored)
         partial = not (self._whole and all(map(manifest["spec"].get, _REQUIRED[self._resource.kind])))
         # Usually nothing has changed, and that is known without fetching a schema.
-        if equivalent(applied(stored, plain(manifest), partial=partial)[0], current):
+        if equivalent(self._adjust(applied(stored, plain(manifest), partial=partial)[0]), current):
             return unchanged
         content, record = applied(stored, self._validator.conformed(manifest), partial=partial)
-        content = self._reconcile(stored, content)
+        content = self._reconcile(stored, self._adjust(content))
         if equivalent(content, current):
             return unchanged
         patch = content_patch(current, with_record(content, record))
@@ -121,7 +126,7 @@ class Applier(Generic[_Shape]):
         for field in _REQUIRED[self._resource.kind]:
             if not wanted["spec"].get(field):
                 raise InvalidError(f"spec.{field}", f"is required, because {self._title(manifest)} does not exist yet")
-        body = first_version(wanted)
+        body = first_version(self._adjust(wanted))
         judged = self._client.create(self._resource, key_of(body)[0], body, dry_run=True)
         if names.DEV_ADDRESS_ANNOTATION not in annotations_of(body):
             self._validator.check_pod(judged)

@@ -16,7 +16,7 @@ from ..._rules.servers.summaries import listed, presentable
 from ..results import Diff, Result, titled_diff
 from ..runner import Module, reporting
 from ..waiting import WAIT_OPTIONS, WaitOptions, wait_until_gone
-from .apply import Applier, Change, Reconcile
+from .apply import Adjust, Applier, Change, Reconcile
 from .reading import MANIFEST_OPTIONS, ManifestOptions, has_documents
 
 STATE_OPTIONS: Json = {
@@ -58,8 +58,10 @@ def apply_all(
     resource: Resource[_Shape],
     manifests: list[Unstructured],
     reconcile: Reconcile[_Shape],
+    adjust: Adjust | None = None,
 ) -> Applied[_Shape]:
-    changes = Applier(client, resource, reconcile, module.warn, whole=has_documents(module.params)).apply(manifests)
+    whole = has_documents(module.params)
+    changes = Applier(client, resource, reconcile, module.warn, whole=whole, adjust=adjust).apply(manifests)
     return Applied(changes, [change.after for change in changes])
 
 

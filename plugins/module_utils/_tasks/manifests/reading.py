@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TypedDict
 
+from ... import _documents
 from ..._rules.errors import InvalidError
 from ..._rules.kube import syntax
 from ..._rules.kube.objects import Json, dig
@@ -12,7 +13,7 @@ from ..._rules.kube.resources import Resource
 from ..._rules.kube.shapes import Object, Unstructured
 from ..._rules.manifests.cleaning import cleaned, of_kind
 from ..._rules.manifests.schema import did_you_mean, text
-from . import documents as _documents
+from ..controller_files import sent_src
 
 MAX_MANIFESTS = 100
 
@@ -83,7 +84,10 @@ def _source_of(params: Mapping[str, object]) -> str:
 
 def _load(params: Mapping[str, object]) -> list[object]:
     field = _source_of(params)
-    source = _documents.read_text(str(params[field]), field) if field == "src" else params[field]
+    source = params[field]
+    if field == "src":
+        sent, path = sent_src(params), str(source)
+        source = _documents.decode(_documents.read_bytes(path, field) if sent is None else sent, path, field)
     return _documents.parse(source, field) if isinstance(source, str) else [_documents.bounded(source, field)]
 
 

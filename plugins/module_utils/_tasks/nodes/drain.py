@@ -23,7 +23,7 @@ from ..._rules.servers.summaries import listed, server_summary
 from ..results import Result
 from ..runner import Module, reporting, require_range
 from ..servers.shutdown import Retirement, RetirementReport
-from ..waiting import WaitOptions, deadline_from
+from ..waiting import Progress, WaitOptions, deadline_from
 from .emptying import NodeEditor, Occupants, no_such_node, occupants, retire_step
 
 _MAX_ID_LENGTH = 256
@@ -53,7 +53,7 @@ def drain_node(module: Module[DrainOptions], client: Client) -> DrainResult:
     maintenance_id = params["maintenance_id"]
     if maintenance_id is not None and not 0 < len(maintenance_id) <= _MAX_ID_LENGTH:
         raise InvalidError("maintenance_id", f"must have 1 to {_MAX_ID_LENGTH} characters")
-    drain = NodeDrain(client, params["name"])
+    drain = NodeDrain(client, params["name"], Progress(module.show_progress))
     with reporting(lambda: drain.report(maintenance_id)):
         if params["state"] == "open":
             drain.open(maintenance_id, deadline)
@@ -66,8 +66,9 @@ def drain_node(module: Module[DrainOptions], client: Client) -> DrainResult:
 
 
 class NodeDrain:
-    def __init__(self, client: Client, name: str) -> None:
+    def __init__(self, client: Client, name: str, progress: Progress) -> None:
         self._client = client
+        self._progress = progress
         self._name = name
         self._editor = NodeEditor(client)
         self._retirement = Retirement(client, force=False)
@@ -143,6 +144,9 @@ class NodeDrain:
             # The scheduler may have been placing a Pod here when the node was closed.
             self._look()
         self._drained = not self._here.pods
+        self._progress.show(
+            f"Node {self._name}: {len(self._here.pods)} game Pods are left, {len(self._matches)} in use"
+        )
 
     def _look(self) -> None:
         self._here = occupants(self._client, self.node)

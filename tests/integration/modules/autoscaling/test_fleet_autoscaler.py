@@ -77,6 +77,8 @@ def test_a_manifest_does_not_shrink_a_fleet_that_an_autoscaler_holds(run, api, n
     assert (again["changed"], again["fleet"]["spec"]["replicas"]) == (False, 20)
     assert "stays at 20 replicas, not 2, because FleetAutoscaler scaler" in again["msg"]
     assert [(each["autoscaler"], each["ignored_replicas"]) for each in again["autoscaled"]] == [("scaler", 2)]
+    assert again["warnings"] == "[]"
+    assert "stays at 20 replicas, not 3" in run("fleet", name="arena", replicas=3)["warnings"]
     labelled = run("fleet", definition=manifest, labels={"tier": "eu"})
     assert (labelled["changed"], labelled["fleet"]["metadata"]["labels"]) == (True, {"tier": "eu"})
     assert labelled["fleet"]["metadata"]["generation"] == before["metadata"]["generation"]

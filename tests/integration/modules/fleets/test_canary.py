@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -64,3 +65,13 @@ def test_a_fleet_that_only_has_a_canarys_name_is_left_alone(canary, api, namespa
     with pytest.raises(AssertionError, match="no other fleet may be named arena-canary"):
         canary("true")
     assert list(map(name_of, api.list(FLEETS, namespace))) == ["arena-canary"]
+
+
+def test_an_image_alone_is_tried_and_promoted(sandbox, api, namespace, make_fleet):
+    make_fleet(labels=LABELS)
+    variables = {"fleet_name": "arena", "fleet_image": "example.com/arena:2", "fleet_namespace": namespace}
+    output = ansible_playbook(
+        sandbox.kubeconfig, "muster.agones.canary", "-e", json.dumps(variables | {"canary_soak_seconds": 0})
+    )
+    assert re.search(r"Start the canary\].*\nchanged", output)
+    assert [image(server["spec"]) for server in wait_ready(api, namespace, "arena", 2)] == ["example.com/arena:2"] * 2

@@ -64,7 +64,7 @@ def test_the_playbook_deploys_a_file_named_from_the_working_directory(sandbox, a
     assert "changed=0" in ansible_playbook(sandbox.kubeconfig, "muster.agones.deploy_fleet", "-e", inline)
 
 
-def test_an_unchanged_task_gives_one_answer_with_and_without_the_module(play, run, tmp_path):
+def test_a_task_gives_one_answer_in_ansibles_process_and_as_a_module(play, run, tmp_path):
     (tmp_path / "arena.yml").write_text(yaml.safe_dump(fleet(replicas=1)))
     options = {"src": str(tmp_path / "arena.yml"), "wait": True}
     run("fleet", **options)
@@ -72,11 +72,15 @@ def test_an_unchanged_task_gives_one_answer_with_and_without_the_module(play, ru
         quick=task("fleet", **options),
         shipped=task("fleet", **options) | {"environment": {"ANY": "thing"}},
         elsewhere=task("fleet", may_fail=True, **options) | {"environment": {"KUBECONFIG": os.devnull}},
+        misspelt=task("fleet", may_fail=True, replica=1, **options),
+        scaled=task("fleet", name="arena", replicas=2),
         invalid=task("fleet", may_fail=True, wait_timeout=-1, **options),
     )
     assert results["quick"] == results["shipped"]
     assert (results["quick"]["changed"], results["quick"]["fleet"]["status"]["readyReplicas"]) == (False, 1)
     assert "no cluster is configured" in results["elsewhere"]["msg"]
+    assert "Unsupported parameters" in results["misspelt"]["msg"]
+    assert (results["scaled"]["changed"], results["scaled"]["diff"][0]["after"]["spec"]["replicas"]) == (True, 2)
     assert results["invalid"]["msg"].startswith("wait_timeout: ")
 
 

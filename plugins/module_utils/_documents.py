@@ -8,10 +8,10 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..._rules.errors import InvalidError
-from ..._rules.kube.objects import Json
-from ..._rules.manifests.schema import Unquoted
-from ..._yaml_limits import MAX_DEPTH, MAX_VALUES, check_yaml, too_deep, too_many_values
+from ._rules.errors import InvalidError
+from ._rules.kube.objects import Json
+from ._rules.manifests.schema import Unquoted
+from ._yaml_limits import MAX_DEPTH, MAX_VALUES, check_yaml, too_deep, too_many_values
 
 if TYPE_CHECKING:
     from yaml import Node
@@ -29,16 +29,19 @@ _USUAL_SLIPS = (
 )
 
 
-def read_text(path: str, field: str) -> str:
+def read_bytes(path: str, field: str) -> bytes:
     file = Path(path)
     try:
         if not file.is_file():
-            advice = "To read a file of the controller, pass its content as definition."
-            raise InvalidError(field, f"{path} is not a file on the host that runs this task. {advice}")
+            places = "in the role's files folder or beside the playbook"
+            raise InvalidError(field, f"{path} is not a file on the host that runs this task, nor {places}")
         with file.open("rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
+            return stream.read(MAX_BYTES + 1)
     except OSError as error:
         raise InvalidError(field, f"cannot read {path}: {error.strerror}") from None
+
+
+def decode(data: bytes, path: str, field: str) -> str:
     _require_small(len(data), field)
     try:
         # JSON and YAML 1.2 tell UTF-8, UTF-16 and UTF-32 apart by the same rule. PyYAML knows only part of it.

@@ -1,0 +1,111 @@
+"""Private. Waits for a Fleet's servers to be Ready, and fails as soon as it is certain that they will not be."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+
+from ..._kube.client import Client
+from ..._kube.polling import polls, polls_for
+from ..._rules import names
+from ..._rules.errors import MusterError
+from ..._rules.fleets import readiness
+from ..._rules.fleets.templates import active_set
+from ..._rules.fleets.trials import StartFailures, has_started, is_known_to_start
+from ..._rules.kube.api_errors import NotFoundError, RefusedError
+from ..._rules.kube.objects import dig, key_of, name_of
+from ..._rules.kube.resources import FLEETS, GAMESERVER_SETS, GAMESERVERS
+from ..._rules.kube.shapes import Fleet, GameServerSet
+from ..waiting import Progress, evidence, reread, server_warnings
+from .trial import Trial
+
+_STATUS_LAG_SECONDS = 3
+
+
+def wait_for_fleet(client: Client, fleet: Fleet, deadline: float, show_progress: Callable[[str], None]) -> Fleet:
+    """A failure that the Fleet's servers have caused names its `blockers`."""
+    wait = _Wait(client, fleet, Progress(show_progress))
+    try:
+        for is_last in polls(deadline):
+            if wait.is_over(must_count=is_last):
+                break
+        else:
+            raise wait.timed_out()
+    finally:
+        wait.trial.end()
+    return wait.fleet_with_fresh_status()
+
+
+class _Wait:
+    def __init__(self, client: Client, fleet: Fleet, progress: Progress) -> None:
+        self._client, self._fleet, self._progress = client, fleet, progress
+        self._namespace, self._title = key_of(fleet)[0], f"Fleet {'/'.join(key_of(fleet))}"
+        self._members = f"{names.FLEET_LABEL}={name_of(fleet)}"
+        self._found = readiness.assess(fleet, [], [])
+        self._failures: StartFailures | None = None
+        self._has_started = False
+        self.trial = Trial(client, fleet)
+
+    def is_over(self, *, must_count: bool) -> bool:
+        fleet = self._fleet = reread(self._client, FLEETS, self._fleet)
+        sets = readiness.sets_of(fleet, self._client.list(GAMESERVER_SETS, self._namespace, labels=self._members))
+        current = active_set(fleet, sets)
+        self._has_started |= is_known_to_start(current) or not fleet["spec"].get("replicas")
+        self._progress.show(f"{self._title}: {readiness.progress(fleet, current, sets)}")
+        # Listing every server is costly, and pointless while the sets themselves report too few.
+        if self._has_started and not must_count and not readiness.may_be_reached(fleet, sets):
+            return False
+        servers = self._client.list(GAMESERVERS, self._namespace, labels=self._members)
+        self._found = readiness.assess(fleet, sets, servers)
+        self._has_started |= any(map(has_started, readiness.servers_of(filter(None, [current]), servers)))
+        if not self._has_started:
+            self._try_the_build(current)
+        return self._has_started and self._found.reached
+
+    def _try_the_build(self, current: GameServerSet | None) -> None:
+        events = server_warnings(self._client, self._namespace)
+        failures = self._failures = self._failures or StartFailures(frozenset(e["metadata"]["uid"] for e in events))
+        if current:
+            failures.take_in(current, self._found.not_ready, events)
+        if failures.causes or self._found.has_failures or not self._found.wanted:
+            self.trial.advance()
+        if self.trial.has_started:
+            self._has_started = True
+            self._remember_the_trial(current)
+        elif failures.is_certain(trial_failed=self.trial.has_failed):
+            raise self._cannot_start(failures)
+
+    def _remember_the_trial(self, current: GameServerSet | None) -> None:
+        if current:
+            with suppress(NotFoundError, RefusedError):  # The next wait then tries the build again.
+                patch = {"metadata": {"annotations": {names.TRIED_ANNOTATION: "true"}}}
+                self._client.patch(GAMESERVER_SETS, *key_of(current), patch)
+
+    def _cannot_start(self, failures: StartFailures) -> MusterError:
+        commonest = [f"{count} failed: {cause}" for cause, count in Counter(failures.causes.values()).most_common(2)]
+        blockers = [self.trial.cause()] if self.trial.has_failed else commonest
+        lines = [f"{self._title} is not ready, because no server of its template can start."]
+        lines += [f"Why: {blocker}" for blocker in blockers]
+        if log := self.trial.log():
+            lines += ["The game's log ends:", *(f"  {line}" for line in log)]
+        return MusterError("\n".join([*lines, "Mend the game or the template, and run again."]), blockers=blockers)
+
+    def timed_out(self) -> MusterError:
+        found = self._found
+        if found.reached:
+            blockers = [f"no server of the template has been Ready yet; its trial: {self.trial.cause()}"]
+        else:
+            blockers = readiness.fleet_blockers(self._fleet, found, *evidence(self._client, self._namespace))
+        progress = f"{len(found.ready)} of {found.wanted} servers are Ready and {len(found.in_use)} in use"
+        message = f"{self._title} is not ready after wait_timeout: {progress}. Blocked by: {'; '.join(blockers)}."
+        return MusterError(message, blockers=blockers)
+
+    def fleet_with_fresh_status(self) -> Fleet:
+        """The next task will read the Fleet's status, which follows its servers a moment later."""
+        fleet, serving = self._fleet, len(self._found.ready) + len(self._found.in_use)
+        for _poll in polls_for(_STATUS_LAG_SECONDS):
+            fleet = reread(self._client, FLEETS, fleet)
+            if readiness.counted_as_serving(fleet) == serving == (dig(fleet, "status", "replicas") or 0):
+                break
+        return fleet

@@ -1,0 +1,72 @@
+"""Private. Runs one server of a Fleet's build on trial, and reads its log if it crashes."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from ..._kube.client import Client
+from ..._rules import names
+from ..._rules.fleets.trials import has_failed, has_started, trial_of
+from ..._rules.kube.api_errors import ApiError, ConflictError, RefusedError
+from ..._rules.kube.objects import dig, key_of
+from ..._rules.kube.resources import GAMESERVERS, PODS
+from ..._rules.kube.shapes import Fleet, GameServer
+from ..._rules.servers import states
+from ..._rules.servers.blockers import server_blockers
+from ..servers.shutdown import Retirement
+from ..waiting import evidence
+
+_LOG = {"tailLines": "8", "limitBytes": "2000"}
+
+
+class Trial:
+    def __init__(self, client: Client, fleet: Fleet) -> None:
+        self._client = client
+        self._wanted = trial_of(fleet)
+        self._server: GameServer | None = None
+        self._refusal = ""
+        self._was_used = False
+        self.has_started = self.has_failed = False
+
+    def advance(self) -> None:
+        """Starts the server, or looks at it again."""
+        if not self._was_used:
+            # What an interrupted run left may have failed for a cause that has been mended since.
+            self._was_used = True
+            self.end()
+        if self._server:
+            self._server = self._client.get(GAMESERVERS, *key_of(self._server))
+        if not self._server and not self._refusal:
+            self._start()
+        if self._server:
+            self.has_started = has_started(self._server)
+            self.has_failed = states.state_of(self._server) in states.BROKEN and has_failed(self._server, self.cause())
+
+    def _start(self) -> None:
+        try:
+            with suppress(ConflictError):  # An earlier trial is still on its way out.
+                self._server = self._client.create(GAMESERVERS, key_of(self._wanted)[0], self._wanted)
+        except RefusedError as error:
+            self._refusal = f"no server could be created to try the build: {error}"
+
+    def cause(self) -> str:
+        """Why it is not Ready, or an empty text if there was no trial."""
+        if not self._server:
+            return self._refusal
+        return server_blockers([self._server], *evidence(self._client, key_of(self._server)[0]))[0]
+
+    def log(self) -> list[str]:
+        """The last lines of the game's log, where it has one and our rights allow."""
+        if self._server and self.has_failed:
+            query = _LOG | {"container": dig(self._server, "spec", "container") or ""}
+            with suppress(ApiError):
+                return self._client.read_text(PODS.path(*key_of(self._server), "log"), query).splitlines()
+        return []
+
+    def end(self) -> None:
+        """A trial that someone has allocated is a match like any other, and is spared."""
+        if self._was_used:
+            label = f"{names.TRIAL_OF_LABEL}={self._wanted['metadata']['labels'][names.TRIAL_OF_LABEL]}"
+            with suppress(RefusedError):
+                trials = self._client.list(GAMESERVERS, key_of(self._wanted)[0], labels=label)
+                Retirement(self._client, force=False).retire(trials)

@@ -1,0 +1,93 @@
+"""The option `image`, and waits for builds that do or do not start."""
+
+import json
+
+import pytest
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import key_of, labels_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import TRIAL_OF_LABEL
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import is_in_use, is_leaving
+from tests.support.fleets import fleet
+from tests.support.modules import ansible_playbook, task
+
+pytestmark = pytest.mark.simulated
+
+# The test would time out first.
+PATIENT = {"wait": True, "wait_timeout": 3600}
+
+
+def pod_of(manifest):
+    return manifest["spec"]["template"]["spec"]["template"]["spec"]
+
+
+def trials(api, namespace):
+    return [each for each in api.list(GAMESERVERS, namespace, labels=TRIAL_OF_LABEL) if not is_leaving(each)]
+
+
+def test_image_changes_nothing_else_and_a_template_that_loses_fields_says_so(run, api, namespace):
+    manifest = fleet(replicas=0, container="game")
+    pod_of(manifest)["containers"][0]["env"] = [{"name": "MAP", "value": "dunes"}]
+    pod_of(manifest)["containers"].insert(0, {"name": "logs", "image": "logs:1"})
+    before = run("fleet", definition=manifest, image="arena:1")["fleet"]
+    assert pod_of(before)["containers"][1]["image"] == "arena:1"
+
+    for image, wanted in (("arena:2", ["logs:1", "arena:2"]), ({"logs": "logs:2"}, ["logs:2", "arena:2"])):
+        results = [run("fleet", name="arena", image=image, check=check) for check in (True, False, False)]
+        assert [(each["changed"], each["warnings"]) for each in results] == [(True, "[]"), (True, "[]"), (False, "[]")]
+        for container, each in zip(pod_of(before)["containers"], wanted, strict=True):
+            container["image"] = each
+        assert api.get(FLEETS, namespace, "arena")["spec"] == before["spec"]
+    assert "did you mean 'logs'" in run("fleet", name="arena", image={"log": "logs:3"})["msg"]
+    assert run("fleet", name="arena", image="arena:")["msg"].startswith("image: must be an image")
+
+    only_an_image = {"spec": {"template": {"spec": {"containers": [{"name": "game", "image": "arena:3"}]}}}}
+    warnings = run("fleet", name="arena", template=only_an_image)["warnings"]
+    assert all(field in warnings for field in ("ports", "game.env", "logs", "option image"))
+
+
+def test_a_build_that_crashes_fails_the_wait_early_with_its_cause_and_log(run, api, namespace):
+    def with_a_log(call):
+        # Simulated nodes run nothing, so they have no logs.
+        return (200, b"loading map\nno licence \x1b[2J\n") if "/log?" in call.path else call.forward()
+
+    result = run("fleet", definition=fleet(simulate="crash"), intercept=with_a_log, **PATIENT)
+    assert (result["failed"], result["changed"]) == (True, True)
+    what, why, *log, advice = result["msg"].splitlines()
+    assert ("can start" in what, "code 1" in why, "run again" in advice) == (True, True, True)
+    assert (log[1], "no licence" in log[2], "\x1b" in log[2]) == ("  loading map", True, False)
+    assert result["fleet"]["metadata"]["name"] == "arena"
+    assert "containers" not in str(result["fleets"])
+    assert trials(api, namespace) == []
+
+
+def test_a_fleet_that_is_all_in_use_has_a_new_build_tried(run, api, namespace, make_fleet, start_match):
+    matches = list(map(start_match, make_fleet(labels={"mode": "duel"})))
+    good = api.get(FLEETS, namespace, "arena")["spec"]["template"]
+    result = run("fleet", definition=fleet(simulate="crash"), rollback=True, **PATIENT)
+    assert (result["failed"], result["rolled_back"]) == (True, ["arena"])
+    assert api.get(FLEETS, namespace, "arena")["spec"]["template"] == good
+
+    slow = run("fleet", definition=fleet(simulate="never"), wait=True, wait_timeout=2, rollback=True)
+    assert (slow["failed"], slow["rolled_back"], "has been Ready" in slow["msg"]) == (True, ["arena"], True)
+
+    created = []
+
+    def noting_trials(call):
+        answer = call.forward()
+        if call.method == "POST" and call.path.partition("?")[0].endswith("/gameservers") and call.is_write:
+            created.append(json.loads(answer[1]))
+        return answer
+
+    for changed in (True, False):
+        result = run("fleet", name="arena", image="example.com/arena:2", intercept=noting_trials, **PATIENT)
+        assert (result["failed"], result["changed"]) == (False, changed), result
+    assert ["mode" in labels_of(each) for each in created] == [False]
+    assert trials(api, namespace) == []
+    assert all(is_in_use(api.get(GAMESERVERS, *key_of(each))) for each in matches)
+
+
+def test_a_long_wait_shows_its_progress(sandbox, namespace, tmp_path):
+    slow = task("fleet", definition=fleet(simulate="slow", simulate_seconds=8), namespace=namespace, wait=True)
+    (tmp_path / "site.yml").write_text(json.dumps([{"hosts": "localhost", "gather_facts": False, "tasks": [slow]}]))
+    assert "arena: 0 of 2 servers are Ready" in ansible_playbook(sandbox.kubeconfig, tmp_path / "site.yml")

@@ -1,0 +1,110 @@
+"""`src` and `kubeconfig` where Ansible keeps files, for a task in Ansible's process, a local one and a remote one."""
+
+import base64
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from ansible.parsing.vault import VaultLib, VaultSecret
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS
+from tests.support.clusters import elsewhere
+from tests.support.fleets import fleet
+from tests.support.modules import ansible_playbook, task
+
+SECRET = "licence-key-4711"
+WAYS = {
+    "in Ansible": {"connection": "local"},
+    "shipped": {"connection": "local", "environment": {"ANY": "thing"}},
+    "remote": {"connection": "elsewhere"},
+}
+
+
+def manifest(name, value="plain", **fields):
+    document = fleet(name, replicas=0) | fields
+    document["spec"]["template"]["spec"]["template"]["spec"]["containers"][0]["env"] = [{"name": "KEY", "value": value}]
+    return yaml.safe_dump(document)
+
+
+def vaulted(text):
+    return VaultLib().encrypt(text, VaultSecret(b"sesame")).decode()
+
+
+class Repository:
+    """A playbook with one role. Its tasks have no kubeconfig but the one that they name."""
+
+    def __init__(self, folder, way, namespace):
+        self.folder, self.host, self.way, self.namespace = folder / "repository", folder / "host", way, namespace
+        self.host.mkdir()
+        self.write({"password": "sesame", "connection_plugins/elsewhere.py": Path(elsewhere.__file__).read_text()})
+
+    def write(self, files):
+        for name, text in files.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / name).write_text(text)
+
+    def run(self, tasks, *flags):
+        play = {
+            "hosts": "all",
+            "gather_facts": False,
+            "vars": {"ansible_python_interpreter": sys.executable, "build": "rendered"},
+            "module_defaults": {"group/muster.agones.all": {"namespace": self.namespace, "kubeconfig": "cluster.yml"}},
+            "roles": ["games"],
+        }
+        self.write({"site.yml": json.dumps([play | WAYS[self.way]]), "roles/games/tasks/main.yml": json.dumps(tasks)})
+        return ansible_playbook(os.devnull, "-i", f"{self.host},", "--diff", "-vvv", *flags, self.folder / "site.yml")
+
+
+def values_in(api, namespace):
+    games = {
+        name_of(each): each["spec"]["template"]["spec"]["template"]["spec"] for each in api.list(FLEETS, namespace)
+    }
+    return {name: spec["containers"][0]["env"][0]["value"] for name, spec in games.items()}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_files_are_found_decrypted_and_rendered_and_no_secret_is_shown(api, sandbox, namespace, tmp_path, way):
+    repository = Repository(tmp_path, way, namespace)
+    kubeconfig = yaml.safe_load(Path(sandbox.kubeconfig).read_text())
+    cluster, user = kubeconfig["clusters"][0]["cluster"], kubeconfig["users"][0]["user"]
+    issuer = base64.b64decode(cluster.pop("certificate-authority-data")).decode()
+    cluster["certificate-authority"] = "ca.crt"
+    repository.write(
+        {
+            "roles/games/files/cluster.yml": vaulted(yaml.safe_dump(kubeconfig)),
+            "roles/games/files/ca.crt": issuer,
+            "roles/games/files/role.yml": manifest("role"),
+            "roles/games/files/both.yml": manifest("both", "the controller's"),
+            "roles/games/files/wrong.yml": vaulted(manifest("wrong").replace("replicas: 0", f"replicas: {SECRET}")),
+            "roles/games/templates/template.yml.j2": manifest("template", "{{ build }}"),
+            "vault.yml": vaulted(manifest("vault", SECRET)),
+        }
+    )
+    ((repository.host if way == "remote" else repository.folder) / "both.yml").write_text(
+        manifest("both", "the host's")
+    )
+    tasks = [task("fleet", src=name) for name in ("role.yml", "both.yml", "template.yml.j2", "vault.yml")]
+    tasks.append(task("fleet", src="wrong.yml", may_fail=True))
+    output = repository.run(tasks, f"--vault-password-file={repository.folder}/password")
+
+    assert values_in(api, namespace) == {"role": "plain", "both": "the host's", "template": "rendered", "vault": SECRET}
+    assert "because src is vaulted" in output
+    assert "spec.replicas" in output
+    assert ("Using module file" in output) == (way != "in Ansible")
+    for secret in (SECRET, *(value[-40:] for value in user.values())):
+        assert secret not in output
+    assert base64.b64encode(manifest("vault", SECRET).encode()).decode() not in output
+
+
+def test_a_file_that_cannot_be_used_is_refused_with_its_cause(sandbox, namespace, tmp_path):
+    repository = Repository(tmp_path, "in Ansible", namespace)
+    repository.write({"vault.yml": vaulted(manifest("vault")), "bad.yml.j2": "{{ unknown }}"})
+    shutil.copy(sandbox.kubeconfig, repository.folder / "cluster.yml")
+    output = repository.run([task("fleet", src=name, may_fail=True) for name in ("vault.yml", "bad.yml.j2", "no.yml")])
+    for cause in ("cannot decrypt", "--ask-vault-pass", "'unknown' is undefined", "no.yml is not a file"):
+        assert cause in output
