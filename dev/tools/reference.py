@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[2]
 FOLDER = ROOT / "docs/reference/modules"
 
 _PREFIX = "muster.agones."
-_KINDS = {"module": "modules", "inventory": "inventory"}
+_KINDS = {"module": "modules", "inventory": "inventory", "lookup": "lookup", "filter": "filter"}
 _CONNECTION: Json = yaml.safe_load(ModuleDocFragment.DOCUMENTATION)
 
 
@@ -37,9 +37,9 @@ def pages() -> dict[str, str]:
         index.append((f"[{name} (role)]({name}-role.md)", _text(entry_points["main"]["short_description"])))
     introduction = (
         "All modules take the same [connection options](connection.md). To read a page in a terminal, run\n"
-        "`ansible-doc muster.agones.NAME`, with `-t role` or `-t inventory` if it is not a module."
+        "`ansible-doc muster.agones.NAME`, with its type if it is not a module: `-t role`, `-t lookup` and so on."
     )
-    found["README.md"] = _page("Modules and roles", [introduction, _table(("Name", "Purpose"), index)])
+    found["README.md"] = _page("Modules, plugins and roles", [introduction, _table(("Name", "Purpose"), index)])
     found["connection.md"] = _page(
         "Connection options", [_list(_CONNECTION["notes"]), _options(_CONNECTION["options"])]
     )

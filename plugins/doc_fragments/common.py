@@ -105,6 +105,24 @@ requirements:
   - jmespath, for O(query)
 """
 
+    LOOKUP = r"""
+options:
+  _terms:
+    description:
+      - Names. Their objects are returned in this order. A name that is not found is an error, which gives the nearest
+        name.
+      - Without names, all objects that meet the filters are returned, sorted by namespace and name.
+    type: list
+    elements: str
+notes:
+  - Use C(query) to get a list every time. C(lookup) gives the object itself if there is exactly one.
+  - Ansible reads the cluster again each time that it renders the expression. Use M(ansible.builtin.set_fact) to keep
+    one reading.
+  - A lookup runs on the controller, and C(module_defaults) and C(environment) do not reach it. Give it the connection
+    options itself, or export their variables.
+  - Text from the cluster is never rendered as a template.
+"""
+
     NODES = r"""
 options:
   namespace:

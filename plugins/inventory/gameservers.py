@@ -15,6 +15,7 @@ description:
     C(gameserver_node_name), C(gameserver_address), C(gameserver_port), C(gameserver_ports), C(gameserver_labels),
     C(gameserver_annotations), C(gameserver_counters) and C(gameserver_lists).
   - A game server has no SSH, so its tasks run on the controller, unless O(compose) sets C(ansible_connection).
+  - O(kubeconfig) may be vaulted. A relative path starts where the command is run, or else beside this file.
   - The file's name must end in C(gameservers.yml) or C(gameservers.yaml).
 author: The Muster authors (!UNKNOWN)
 extends_documentation_fragment:
@@ -56,6 +57,7 @@ import difflib
 import re
 import sys
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from ansible.errors import AnsibleParserError
 from ansible.inventory.data import InventoryData
@@ -64,17 +66,20 @@ from ansible.parsing.dataloader import DataLoader
 from ansible.plugins.inventory import BaseInventoryPlugin, Constructable
 
 from ..module_utils._kube.client import Client
+from ..module_utils._kube.missing import warn_of_missing_selection
 from ..module_utils._rules.errors import InvalidError, MusterError
 from ..module_utils._rules.fields import as_choice
 from ..module_utils._rules.kube.objects import annotations_of, dig, labels_of
 from ..module_utils._rules.kube.printable import printable_lines
 from ..module_utils._rules.kube.resources import GAMESERVERS
+from ..module_utils._rules.kube.selectors import LabelSelector
 from ..module_utils._rules.kube.shapes import GameServer
 from ..module_utils._rules.kube.syntax import check_namespace
 from ..module_utils._rules.servers import states
 from ..module_utils._rules.servers.summaries import server_summary
 from ..module_utils._tasks.connection_options import CONNECTION_OPTIONS
 from ..module_utils._tasks.selection import SELECTOR_OPTION, label_selector
+from ..plugin_utils._controller_files import kubeconfig_for_plugin
 
 _SHARED_OPTIONS = CONNECTION_OPTIONS | SELECTOR_OPTION | {"fleet": {"type": "str"}}
 
@@ -91,7 +96,9 @@ class InventoryModule(BaseInventoryPlugin, Constructable):
         inventory.add_group("gameservers")
         try:
             # Nothing is added until all is read, so that a failure never leaves half an inventory.
-            hosts = [_variables(server) for server in self._servers(self._shared_options(config))]
+            options = self._shared_options(config)
+            options["kubeconfig"] = kubeconfig_for_plugin(options["kubeconfig"], loader, [str(Path(path).parent)])
+            hosts = [_variables(server) for server in self._servers(options)]
         except (InvalidError, MusterError) as error:
             raise AnsibleParserError(printable_lines(str(error))) from None
         for variables in hosts:
@@ -119,10 +126,18 @@ class InventoryModule(BaseInventoryPlugin, Constructable):
         namespaces: list[str | None] = [
             check_namespace(each, "namespaces") for each in self.get_option("namespaces") or ()
         ]
-        client, labels = Client(options), str(label_selector(options))
+        client, selector = Client(options), label_selector(options)
+        found: set[str | None] = set()
         for namespace in namespaces or [None]:
-            for page in client.pages(GAMESERVERS, namespace, labels=labels):
+            for page in client.pages(GAMESERVERS, namespace, labels=str(selector)):
+                found.update([namespace] if page else [])
                 yield from (server for server in page if not wanted or states.state_of(server) in wanted)
+        # A fleet that was found in one namespace need not be in each.
+        for namespace in (each for each in namespaces or [None] if each not in found):
+            warn_of_missing_selection(self._warn, client, namespace, LabelSelector() if found else selector)
+
+    def _warn(self, warning: str) -> None:
+        self.display.warning(printable_lines(warning))
 
     def _add_host(self, inventory: InventoryData, variables: dict[str, object]) -> None:
         host = f"{variables['gameserver_name']}.{variables['gameserver_namespace']}"

@@ -14,12 +14,13 @@ from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleError, AnsibleFileNotFound
+from ansible.parsing.dataloader import DataLoader
 from ansible.parsing.vault import is_encrypted_file
 from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import lookup_loader
 from ansible.utils.hashing import checksum
 
-from ..module_utils._connection.kubeconfig import Kubeconfig
+from ..module_utils._connection.kubeconfig import Kubeconfig, existing_files
 from ..module_utils._connection.settings import read_file
 from ..module_utils._documents import MAX_BYTES
 from ..module_utils._rules.errors import InvalidError
@@ -82,15 +83,7 @@ class ControllerFiles:
         return (stat["checksum"] or "unreadable") if stat["exists"] else None
 
     def _read(self, file: Path, field: str) -> bytes:
-        if file.stat().st_size > _MAX_FILE_BYTES:
-            raise InvalidError(field, f"{file} is larger than {MAX_BYTES // 2**20} MiB")
-        if not _is_vaulted(file):
-            return read_file(file, field)
-        try:
-            return bytes(self._action._loader._get_file_contents(str(file))[0])
-        except AnsibleError as error:
-            advice = "Give its password with --ask-vault-pass or --vault-password-file."
-            raise InvalidError(field, f"cannot decrypt {file}: {error} {advice}") from None
+        return _decrypted(file, field, self._action._loader)
 
     def _rendered(self, file: Path) -> bytes:
         self._read(file, "src")  # This explains a file that is too large, or that cannot be decrypted.
@@ -100,6 +93,31 @@ class ControllerFiles:
             return str(lookup.run([str(file)], self._variables)[0] or "").encode()
         except AnsibleError as error:
             raise InvalidError("src", f"cannot render {file}: {error}") from None
+
+
+def kubeconfig_for_plugin(kubeconfig: object, loader: DataLoader, folders: Sequence[str]) -> object:
+    """For a lookup or an inventory. If the client could not find or read the files, this gives their content."""
+    paths = _paths_in(kubeconfig)
+    files = existing_files(os.pathsep.join(paths))
+    if files and not any(map(_is_vaulted, files)):
+        return kubeconfig
+    for path in () if files else paths:
+        with suppress(AnsibleFileNotFound):
+            files.append(Path(loader.path_dwim_relative_stack(list(folders), "files", path)))
+    read = partial(_decrypted, field="kubeconfig", loader=loader)
+    return Kubeconfig.read(files, read).with_files_inlined(read) if files else kubeconfig
+
+
+def _decrypted(file: Path, field: str, loader: DataLoader) -> bytes:
+    if file.stat().st_size > _MAX_FILE_BYTES:
+        raise InvalidError(field, f"{file} is larger than {MAX_BYTES // 2**20} MiB")
+    if not _is_vaulted(file):
+        return read_file(file, field)
+    try:
+        return bytes(loader._get_file_contents(str(file))[0])
+    except AnsibleError as error:
+        advice = "Give its password with --ask-vault-pass or --vault-password-file."
+        raise InvalidError(field, f"cannot decrypt {file}: {error} {advice}") from None
 
 
 def _paths_in(kubeconfig: object) -> list[str]:

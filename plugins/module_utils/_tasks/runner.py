@@ -10,6 +10,7 @@ from typing import Any, NoReturn, Protocol, TypeVar
 from ansible.module_utils.basic import AnsibleModule, missing_required_lib
 
 from .._kube.client import Client
+from .._kube.missing import hint_at_namespace
 from .._rules.errors import InvalidError, MusterError
 from .._rules.kube.objects import Json
 from .._rules.kube.printable import printable_lines
@@ -114,21 +115,22 @@ def perform(task: Task, module: Module[Json], *, check_mode: bool) -> Json:
     """Returns the task's result, also if it fails. In check mode its client sends every write as a dry run."""
     client, params, vaulted = None, with_sent_kubeconfig(module.params), VaultedManifest(module.params)
     try:
-        _check_request_options(params)
+        check_request_options(params)
         client = Client(params, dry_run=check_mode)
         result = vaulted.hidden_in(dict(task.function(_Careful(module, params, vaulted), client)))
     except (InvalidError, MusterError, ModuleNotFoundError) as error:
-        result = vaulted.hidden_in(_failure(error))
+        result = vaulted.hidden_in(_failure(error, client))
         result |= {"failed": True, "msg": printable_lines(result["msg"])}
         if client and client.lost_a_reply:
             result["changed"] = True
     return {key: value for key, value in result.items() if key != "diff" or module.wants_diff}
 
 
-def _failure(error: Exception) -> Json:
+def _failure(error: Exception, client: Client | None) -> Json:
     if isinstance(error, ModuleNotFoundError):
         return {"msg": missing_required_lib(_PACKAGES.get(error.name or "", error.name))}
-    return (error.result if isinstance(error, MusterError) else {}) | {"msg": str(error)}
+    message = f"{error}. {hint}" if client and (hint := hint_at_namespace(client, error)) else str(error)
+    return (error.result if isinstance(error, MusterError) else {}) | {"msg": message}
 
 
 @contextmanager
@@ -141,7 +143,7 @@ def reporting(report: Callable[[], Mapping[str, object]]) -> Iterator[None]:
         raise
 
 
-def _check_request_options(params: Mapping[str, object]) -> None:
+def check_request_options(params: Mapping[str, object]) -> None:
     require_range(params, "request_timeout", 1, 3600)
     require_range(params, "request_retries", 0, 100)
 
