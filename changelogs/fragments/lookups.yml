@@ -1,3 +1,4 @@
 ---
 minor_changes:
   - gameservers inventory - ``kubeconfig`` may be vaulted, and is also looked for beside the inventory file.
+  - modules - a task that finds nothing because its namespace, fleet or node does not exist says so, and suggests the nearest name.

@@ -9,6 +9,7 @@ import orjson
 import urllib3
 
 from ansible_collections.muster.agones.plugins.module_utils._kube.client import Client
+from ansible_collections.muster.agones.plugins.module_utils._kube.missing import describe_missing
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import (
     ForbiddenError,
@@ -48,9 +49,7 @@ class FleetReader(ClusterClient):
 
     def require_fleet(self) -> Fleet:
         if (found := self.get(FLEETS, self.namespace, self.fleet)) is None:
-            known = ", ".join(name_of(fleet) for fleet in self.list(FLEETS, self.namespace)[:10]) or "none"
-            problem = f"namespace {self.namespace!r} has no fleet named {self.fleet!r}; it has: {known}"
-            raise InvalidError("--fleet", problem)
+            raise InvalidError("--fleet", describe_missing(self, FLEETS, self.namespace, self.fleet))
         return found
 
     def snapshot(self) -> tuple[int, list[GameServer]]:

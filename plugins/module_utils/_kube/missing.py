@@ -19,6 +19,8 @@ from .._rules.names import FLEET_LABEL
 from .client import Client
 
 _NAMES_COMPARED = 2000
+# Each costs a few requests.
+_KEYS_EXPLAINED = 10
 # A task may have put its own words before the API server's, so the error's class is no guide.
 _NO_NAMESPACE = re.compile(r'namespaces "([a-z0-9-]+)" not found$')
 
@@ -48,7 +50,7 @@ def find_missing(client: Client, resource: Resource[Object], namespace: str | No
 def find_missing_in_selection(client: Client, namespace: str | None, *selectors: LabelSelector) -> list[Missing]:
     """For servers that were selected by label: the fleets that the selectors name, or else the namespace."""
     fleets = sorted({name for selector in selectors for name in _fleets_named_by(selector)})
-    found = [find_missing(client, FLEETS, namespace, name) for name in fleets]
+    found = [find_missing(client, FLEETS, namespace, name) for name in fleets[:_KEYS_EXPLAINED]]
     return list(dict.fromkeys(filter(None, found or [find_missing_namespace(client, namespace)])))
 
 
@@ -58,18 +60,28 @@ def hint_at_namespace(client: Client, error: Exception) -> str:
     return missing.hint if named and (missing := find_missing_namespace(client, named[1])) else ""
 
 
-def warn_of_missing_selection(
-    warn: Callable[[str], None], client: Client, namespace: str | None, selector: LabelSelector
-) -> None:
-    for missing in find_missing_in_selection(client, namespace, selector):
+def describe_missing(client: Client, resource: Resource[Object], namespace: str | None, name: str) -> str:
+    """For a task that fails because it has not found this object."""
+    return str(find_missing(client, resource, namespace, name) or missing_object(resource.kind, namespace, name, ()))
+
+
+def warn_of_missing(warn: Callable[[str], None], found: Iterable[Missing | None]) -> None:
+    for missing in filter(None, dict.fromkeys(found)):
         warn(str(missing))
 
 
-def warn_of_slips(warn: Callable[[str], None], found: Iterable[Missing | None]) -> None:
-    """For a task that removes something or asks whether it exists. Its second run should be quiet."""
-    for missing in dict.fromkeys(found):
-        if missing and missing.is_suspect:
-            warn(str(missing))
+def warn_of_missing_selection(
+    warn: Callable[[str], None], client: Client, namespace: str | None, selector: LabelSelector
+) -> None:
+    warn_of_missing(warn, find_missing_in_selection(client, namespace, selector))
+
+
+def warn_of_slips(
+    warn: Callable[[str], None], client: Client, resource: Resource[Object], keys: Iterable[tuple[str | None, str]]
+) -> None:
+    """For the objects that a task wants removed, or only asks after, and did not find. A second run should be quiet."""
+    found = (find_missing(client, resource, *key) for key in islice(keys, _KEYS_EXPLAINED))
+    warn_of_missing(warn, (missing for missing in found if missing and missing.is_suspect))
 
 
 def _fleets_named_by(selector: LabelSelector) -> list[str]:

@@ -42,7 +42,7 @@ def manage_policies(module: Module[PolicyOptions], client: Client) -> Result:
         spec["connectionInfo"] = connection_from(params["connection_info"])
     manifests = read_manifests(params, ALLOCATION_POLICIES, client.default_namespace, module.warn, spec)
     if params["state"] == "absent":
-        deleted = delete_all(client, ALLOCATION_POLICIES, manifests, deadline)
+        deleted = delete_all(client, ALLOCATION_POLICIES, manifests, deadline, module.warn)
         return _with_diff(deleted, _share(module, client, manifests, going=manifests))
     # The right comes before the policy, so that no allocation meets a policy whose Secret it may not read.
     shared = [] if client.dry_run else _share(module, client, manifests, coming=manifests)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TypedDict, TypeVar
 
 from .._kube.client import Client
-from .._kube.missing import find_missing, find_missing_in_selection, warn_of_slips
+from .._kube.missing import find_missing, find_missing_in_selection, warn_of_missing, warn_of_slips
 from .._rules.autoscaling.autoscalers import fleet_name_of
 from .._rules.errors import InvalidError
 from .._rules.kube import syntax
@@ -110,11 +110,10 @@ def _explain_nothing(
     found = find_missing_in_selection(client, namespace, label_selector(params))
     if node := dig(params, "node"):
         found += filter(None, [find_missing(client, NODES, None, node)])
-    for missing in found:
-        module.warn(str(missing))
+    warn_of_missing(module.warn, found)
     # Asking by name is also the way to ask whether something exists.
     if params["name"] is not None and not found:
-        warn_of_slips(module.warn, [find_missing(client, resource, namespace, params["name"])])
+        warn_of_slips(module.warn, client, resource, [(namespace, params["name"])])
 
 
 def _compiled(query: str) -> Callable[[Sequence[Object]], object]:

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from typing import TypedDict
 
 from .._kube.client import Client
+from .._kube.missing import warn_of_missing_selection
 from .._rules import names
 from .._rules.errors import InvalidError
 from .._rules.fields import shown
@@ -20,7 +21,7 @@ from .._rules.sdk.versions import METHODS
 from .._rules.servers.defaults import dev_address
 from .results import Result
 from .runner import Module
-from .selection import namespace_from
+from .selection import label_selector, namespace_from
 
 
 class SdkOptions(TypedDict):
@@ -73,6 +74,8 @@ def _sidecars_by_fleet(module: Module[SdkOptions], client: Client) -> dict[Key, 
             image = (images or {}).get(key_of(server))
             version = versions.sidecar_version(image, annotations_of(server).get(names.SDK_VERSION_ANNOTATION))
             found[key_of(server)[0], labels_of(server).get(names.FLEET_LABEL, "")][image, version] += 1
+    if not found:
+        warn_of_missing_selection(module.warn, client, namespace, label_selector({"selector": None, "fleet": only}))
     return found
 
 

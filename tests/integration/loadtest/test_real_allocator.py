@@ -57,7 +57,7 @@ def test_web_ui_audits_each_run_and_exits_with_the_worst(api, namespace, make_fl
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [((), "--fleet: name the fleet"), (("--fleet", "arnea"), "no fleet named 'arnea'; it has: arena")],
+    [((), "--fleet: name the fleet"), (("--fleet", "arnea"), "no fleet named arnea. Did you mean arena?")],
 )
 def test_nothing_is_allocated_unless_the_fleet_is_named(api, namespace, make_fleet, locust, arguments, message):
     make_fleet(replicas=1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from difflib import SequenceMatcher, get_close_matches
@@ -9,6 +10,7 @@ from difflib import SequenceMatcher, get_close_matches
 _NAMES_SHOWN = 5
 # One wrong letter, two swapped ones, or two that are missing or extra.
 _SLIP_LETTERS = 2
+_NUMBER = re.compile("[0-9]+")
 _NOUNS = {"Fleet": "fleet", "Namespace": "namespace", "Node": "node"}
 
 
@@ -61,6 +63,9 @@ def _nearest(name: str, others: Collection[str]) -> str | None:
 
 def _is_slip(name: str, others: Collection[str]) -> bool:
     if (nearest := _nearest(name, others)) is None:
+        return False
+    # Such as arena-1 beside arena-2, which are siblings.
+    if _NUMBER.sub("0", name) == _NUMBER.sub("0", nearest):
         return False
     shared = sum(block.size for block in SequenceMatcher(None, name, nearest).get_matching_blocks())
     return len(name) + len(nearest) - 2 * shared <= _SLIP_LETTERS

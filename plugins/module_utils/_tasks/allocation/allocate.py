@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 
 from ..._kube.client import Client, in_parallel
+from ..._kube.missing import find_missing_in_selection
 from ..._rules.allocation.request import Request
 from ..._rules.allocation.request_ids import RequestIdReusedError
 from ..._rules.allocation.result import CONTENTION, UNALLOCATED
 from ..._rules.errors import MusterError
 from ..._rules.kube.api_errors import ApiError
 from ..._rules.kube.objects import Json
-from ..._rules.kube.resources import FLEETS
 from ..._rules.servers import states
 from ..manifests.reading import has_documents
 from ..runner import Module, reporting, require_range
@@ -44,7 +44,7 @@ def allocate(module: Module[Json], client: Client) -> Json:
 
 def _directly(module: Module[Json], client: Client, request: Request, *, shared_id: bool) -> Report:
     allocator = DirectAllocator(client, request, module.warn, shared_id=shared_id)
-    with reporting(lambda: dict(report_grants(allocator.grants, request))), _explained(module, client, request):
+    with reporting(lambda: dict(report_grants(allocator.grants, request))), _explained(client, request):
         allocator.allocate(module.params["count"])
     report = report_grants(allocator.grants, request)
     if request.pod_metadata.as_json():
@@ -57,18 +57,18 @@ def _directly(module: Module[Json], client: Client, request: Request, *, shared_
 
 def _through_api(module: Module[Json], client: Client, request: Request, *, shared_id: bool) -> Report:
     allocator = ApiAllocator(client, request, module.warn, shared_id=shared_id)
-    with reporting(lambda: dict(report_answers(allocator, request))), _explained(module, client, request):
+    with reporting(lambda: dict(report_answers(allocator, request))), _explained(client, request):
         allocator.allocate(module.params["count"])
     return report_answers(allocator, request)
 
 
 @contextmanager
-def _explained(module: Module[Json], client: Client, request: Request) -> Iterator[None]:
+def _explained(client: Client, request: Request) -> Iterator[None]:
     """Give a failure its `outcome`, and advice on what to do."""
     try:
         yield
     except ShortageError as error:
-        advice = _shortage_advice(client, request, module.params["fleet"])
+        advice = _shortage_advice(client, request)
         raise MusterError(f"{error} {advice}", outcome=UNALLOCATED) from None
     except ContentionError as error:
         raise MusterError(str(error), outcome=CONTENTION) from None
@@ -76,11 +76,8 @@ def _explained(module: Module[Json], client: Client, request: Request) -> Iterat
         raise MusterError(f"request_id: {error.problem}") from None
 
 
-def _shortage_advice(client: Client, request: Request, fleet: str | None) -> str:
+def _shortage_advice(client: Client, request: Request) -> str:
     if request.policy_selector:
         return "No cluster has more."
-    # If the Fleet cannot be read, the shortage is still certain and only this hint is lost.
-    with suppress(ApiError):
-        if fleet and client.get(FLEETS, request.namespace, fleet) is None:
-            return f"Namespace {request.namespace} has no fleet named {fleet}."
-    return f"Add servers to namespace {request.namespace}, or ask for less."
+    missing = find_missing_in_selection(client, request.namespace, *(each.labels for each in request.selectors))
+    return " ".join(map(str, missing)) or f"Add servers to namespace {request.namespace}, or ask for less."

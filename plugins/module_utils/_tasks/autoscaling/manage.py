@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from ..._kube.client import Client
+from ..._kube.missing import find_missing, warn_of_missing
 from ..._kube.polling import polls
 from ..._rules.autoscaling.autoscalers import autoscaler_update, fleet_key_of, obstacle_of
 from ..._rules.errors import MusterError
 from ..._rules.kube.api_errors import ForbiddenError
 from ..._rules.kube.objects import key_of
-from ..._rules.kube.resources import FLEET_AUTOSCALERS
+from ..._rules.kube.resources import FLEET_AUTOSCALERS, FLEETS
 from ..._rules.kube.shapes import FleetAutoscaler, Unstructured
 from ..._rules.manifests.for_agones import DELAY_FIELD, for_agones, has_muster_fields
 from ..._rules.servers.summaries import listed
@@ -47,7 +48,7 @@ def manage_autoscalers(module: Module[AutoscalerOptions], client: Client) -> Res
         spec["sync"] = {"type": "FixedInterval", "fixedInterval": {"seconds": params["sync_interval"]}}
     manifests = read_manifests(params, FLEET_AUTOSCALERS, client.default_namespace, module.warn, spec)
     if params["state"] == "absent":
-        return delete_all(client, FLEET_AUTOSCALERS, manifests, deadline)
+        return delete_all(client, FLEET_AUTOSCALERS, manifests, deadline, module.warn)
     if any(map(has_muster_fields, manifests)) and Validator(client, FLEET_AUTOSCALERS, module.warn).lacks(DELAY_FIELD):
         manifests = [for_agones(manifest) for manifest in manifests]
     return _present(module, client, manifests, deadline)
@@ -63,6 +64,7 @@ def _present(
         return {**applied.result, "fleet_autoscaler": shown[0], "fleet_autoscalers": shown}
 
     with reporting(report):
+        warn_of_missing(module.warn, (find_missing(client, FLEETS, *fleet_key_of(each)) for each in applied.objects))
         for change in applied.changes:
             if change.write and (others := _rivals(client, change.after)):
                 fleet = "/".join(fleet_key_of(change.after))

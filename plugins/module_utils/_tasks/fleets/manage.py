@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from ..._kube.client import Client
+from ..._kube.missing import warn_of_slips
 from ..._rules.errors import InvalidError, MusterError
 from ..._rules.kube.objects import dig, key_of, name_of
 from ..._rules.kube.resources import FLEET_AUTOSCALERS, FLEETS
@@ -131,6 +132,7 @@ def _absent(
     with reporting(report):
         for removal in removals:
             removal.start()
+        warn_of_slips(module.warn, client, FLEETS, (each.key for each in removals if not each.was_found))
         for removal in removals:
             if deadline:
                 removal.wait(deadline, Progress(module.show_progress))

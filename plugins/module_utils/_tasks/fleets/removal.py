@@ -39,7 +39,7 @@ class FleetRemoval:
     def __init__(self, retirement: Retirement, key: Key) -> None:
         self._client = retirement.client
         self._retirement = retirement
-        self._key = key
+        self.key = key
         self._before: Fleet = {}
         self._sets_seen: dict[str, GameServerSet] = {}
         self._was_empty = False
@@ -51,6 +51,10 @@ class FleetRemoval:
         self.removed_autoscalers: list[FleetAutoscaler] = []
 
     @property
+    def was_found(self) -> bool:
+        return bool(self._before)
+
+    @property
     def diff(self) -> Diff:
         before: Unstructured = content_of(self._before) if self._before and not is_deleting(self._before) else {}
         after: Unstructured = {} if self.deleted or not before else merged(before, _EMPTY)
@@ -60,7 +64,7 @@ class FleetRemoval:
         """Goes as far as it can without waiting for a match."""
         try:
             self._remove_autoscalers()
-            self._before = self._scale_to_zero(FLEETS, self._key) or {}
+            self._before = self._scale_to_zero(FLEETS, self.key) or {}
         except NotInstalledError:
             self._before = {}
         if not self._before:
@@ -84,12 +88,12 @@ class FleetRemoval:
     def _remove_autoscalers(self) -> None:
         """An autoscaler would scale a Fleet up again while it waits at 0 for its matches to end."""
         try:
-            autoscalers = [] if self._retirement.force else autoscalers_of(self._client, self._key)
+            autoscalers = [] if self._retirement.force else autoscalers_of(self._client, self.key)
         except ForbiddenError:
             return  # If there is an autoscaler, a later step notices that the Fleet grows again.
-        if not autoscalers or not (fleet := self._client.get(FLEETS, *self._key)) or is_deleting(fleet):
+        if not autoscalers or not (fleet := self._client.get(FLEETS, *self.key)) or is_deleting(fleet):
             return
-        if not drains_itself(fleet, readiness.sets_of(fleet, self._client.list(GAMESERVER_SETS, self._key[0]))):
+        if not drains_itself(fleet, readiness.sets_of(fleet, self._client.list(GAMESERVER_SETS, self.key[0]))):
             self.removed_autoscalers.extend(
                 each for each in autoscalers if delete_object(self._client, FLEET_AUTOSCALERS, each)
             )
@@ -137,7 +141,7 @@ class FleetRemoval:
                     "uid": fleet["metadata"]["uid"],
                     "resourceVersion": fleet["metadata"]["resourceVersion"],
                 }
-                self._client.delete(FLEETS, *self._key, preconditions=preconditions)
+                self._client.delete(FLEETS, *self.key, preconditions=preconditions)
             self.wrote = self.deleted = True
 
         retry_conflicts(attempt)
@@ -159,14 +163,14 @@ class FleetRemoval:
         return read_and_write(lambda: self._client.get(resource, *key), attempt)
 
     def _read(self) -> Fleet | None:
-        fleet = self._client.get(FLEETS, *self._key)
+        fleet = self._client.get(FLEETS, *self.key)
         if fleet and fleet["metadata"]["uid"] != self._before["metadata"]["uid"]:
             raise MusterError(f"{self.title} was created again meanwhile, and the new one is left alone.")
         return fleet
 
     def _members(self) -> tuple[list[GameServerSet], list[GameServer]]:
         """Finds the Fleet's sets and servers by their owner, as the garbage collector does, and not by label."""
-        namespace = self._key[0]
+        namespace = self.key[0]
         sets = readiness.sets_of(self._before, self._client.list(GAMESERVER_SETS, namespace))
         self._sets_seen |= {one["metadata"]["uid"]: one for one in sets}
         return sets, readiness.servers_of(self._sets_seen.values(), self._client.list(GAMESERVERS, namespace))

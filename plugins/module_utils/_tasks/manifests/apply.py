@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from ..._kube.client import Client
+from ..._kube.missing import find_missing
 from ..._kube.writes import write_conditionally
 from ..._rules import names
 from ..._rules.errors import InvalidError, MusterError
@@ -125,7 +126,9 @@ class Applier(Generic[_Shape]):
         wanted = self._validator.conformed(manifest)
         for field in _REQUIRED[self._resource.kind]:
             if not wanted["spec"].get(field):
-                raise InvalidError(f"spec.{field}", f"is required, because {self._title(manifest)} does not exist yet")
+                problem = f"is required, because {self._title(manifest)} does not exist yet"
+                missing = find_missing(self._client, self._resource, *key_of(manifest))
+                raise InvalidError(f"spec.{field}", f"{problem}. {missing}" if missing and missing.hint else problem)
         body = first_version(self._adjust(wanted))
         judged = self._client.create(self._resource, key_of(body)[0], body, dry_run=True)
         if names.DEV_ADDRESS_ANNOTATION not in annotations_of(body):

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from ..._kube.client import Client
+from ..._kube.missing import warn_of_slips
 from ..._rules.errors import MusterError
 from ..._rules.kube.api_errors import NotInstalledError
 from ..._rules.kube.objects import Json, is_deleting, key_of
@@ -66,10 +68,14 @@ def apply_all(
 
 
 def delete_all(
-    client: Client, resource: Resource[Object], manifests: list[Unstructured], deadline: float | None
+    client: Client,
+    resource: Resource[Object],
+    manifests: list[Unstructured],
+    deadline: float | None,
+    warn: Callable[[str], None],
 ) -> Result:
     """Deletes outright, so it is not for Fleets and GameServers, where that could end a match."""
-    found = find_stored(client, resource, manifests)
+    found = find_stored(client, resource, manifests, warn)
     diff: list[Diff] = []
 
     def report() -> Result:
@@ -82,12 +88,16 @@ def delete_all(
     return report()
 
 
-def find_stored(client: Client, resource: Resource[_Shape], manifests: list[Unstructured]) -> list[_Shape]:
+def find_stored(
+    client: Client, resource: Resource[_Shape], manifests: list[Unstructured], warn: Callable[[str], None]
+) -> list[_Shape]:
     """A cluster without the CRD has nothing to remove, so that is not an error."""
     try:
-        return [stored for manifest in manifests if (stored := client.get(resource, *key_of(manifest)))]
+        found = {key: client.get(resource, *key) for key in map(key_of, manifests)}
     except NotInstalledError:
         return []
+    warn_of_slips(warn, client, resource, (key for key, stored in found.items() if not stored))
+    return list(filter(None, found.values()))
 
 
 def delete_object(client: Client, resource: Resource[Object], obj: Object) -> bool:

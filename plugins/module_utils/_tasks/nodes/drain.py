@@ -193,10 +193,10 @@ class NodeDrain:
 
     def _read(self) -> Node:
         if (node := self._client.get(NODES, None, self._name)) is None:
-            raise no_such_node(self._name)
+            raise no_such_node(self._client, self._name)
         return node
 
     def _edit(self, decide: Callable[[Node], Json | None]) -> None:
         if (node := self._editor.edit(self._name, decide)) is None:
-            raise no_such_node(self._name)
+            raise no_such_node(self._client, self._name)
         self.node = node

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ..._kube.client import Client, in_parallel, retry_conflicts
+from ..._kube.missing import describe_missing
 from ..._rules import names
 from ..._rules.allocation.choosing.offers import pod_fits_node
 from ..._rules.errors import MusterError
@@ -70,8 +71,8 @@ class NodeEditor:
         ]
 
 
-def no_such_node(name: str) -> MusterError:
-    return MusterError(f"There is no node named {name!r}. Give the name that `kubectl get nodes` shows.")
+def no_such_node(client: Client, name: str) -> MusterError:
+    return MusterError(f"{describe_missing(client, NODES, None, name)} Give the name that `kubectl get nodes` shows.")
 
 
 def occupants(client: Client, node: Node) -> Occupants:

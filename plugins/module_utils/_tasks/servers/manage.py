@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..._kube.client import Client
+from ..._kube.missing import warn_of_missing_selection
 from ..._rules.errors import InvalidError, MusterError
 from ..._rules.kube.api_errors import NotInstalledError
 from ..._rules.kube.objects import labels_of
@@ -89,8 +90,12 @@ def _find(module: Module[ServerOptions], client: Client, *, by_label: bool) -> l
     params = module.params
     if not by_label:
         manifests = read_manifests(params, GAMESERVERS, client.default_namespace, module.warn)
-        return find_stored(client, GAMESERVERS, manifests)
+        return find_stored(client, GAMESERVERS, manifests, module.warn)
+    namespace, selector = namespace_from(params, client), label_selector(params)
     try:
-        return client.list(GAMESERVERS, namespace_from(params, client), labels=str(label_selector(params)))
+        servers = client.list(GAMESERVERS, namespace, labels=str(selector))
     except NotInstalledError:
         return []
+    if not servers:
+        warn_of_missing_selection(module.warn, client, namespace, selector)
+    return servers

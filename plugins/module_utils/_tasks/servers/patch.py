@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ..._kube.client import Client, in_parallel
+from ..._kube.missing import describe_missing, warn_of_missing_selection, warn_of_slips
 from ..._rules.errors import InvalidError, MusterError
 from ..._rules.kube import syntax
 from ..._rules.kube.objects import Json, dig, key_of, labels_of, name_of
@@ -50,7 +51,11 @@ def patch_servers(module: Module[PatchOptions], client: Client) -> PatchResult:
             advice = "Its match began while the task ran." if params["force"] else "Set force=true to end its match."
             raise MusterError(f"Players may be on {name}, so nothing was changed. {advice}")
         if name is not None and not patching.outcomes and params["state"] != states.SHUTDOWN:
-            raise MusterError(f"Namespace {namespace} has no GameServer named {name}.")
+            raise MusterError(describe_missing(client, GAMESERVERS, namespace, name))
+    if not servers and name is None:
+        warn_of_missing_selection(module.warn, client, namespace, selector)
+    elif not servers and name is not None:
+        warn_of_slips(module.warn, client, GAMESERVERS, [(namespace, name)])
     if patching.spared:
         module.warn(f"Left untouched, because players may be on them: {listed(patching.spared)}.")
     return patching.report()
