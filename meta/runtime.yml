@@ -22,6 +22,7 @@ action_groups:
     - internal_stop_agones
     - internal_trial
     - internal_uninstall
+    - manifests
     - node_compact
     - node_drain
     - sdk_compatibility_info

@@ -118,11 +118,25 @@ options:
     type: dict
     suboptions:
       src:
-        description: The manifest.
-        type: str
-      src_is_vaulted:
-        description: Whether the manifest was vaulted.
-        type: bool
+        description: The files of manifests.
+        type: list
+        elements: dict
+        suboptions:
+          position:
+            description: Which path of C(src) the file belongs to.
+            type: int
+          name:
+            description: The file's name, if that path is a folder.
+            type: str
+          content:
+            description: The file's content.
+            type: str
+          is_vaulted:
+            description: Whether the file was vaulted.
+            type: bool
+      folders:
+        description: The entries of the folders.
+        type: dict
       kubeconfig:
         description: The kubeconfig.
         type: str

@@ -29,7 +29,7 @@ from ansible.utils.display import Display
 
 from .. import modules
 from ..module_utils._rules.errors import InvalidError
-from ..module_utils._rules.kube.objects import Json
+from ..module_utils._rules.kube.objects import Json, dig
 from ..module_utils._rules.kube.printable import printable_lines
 from ..module_utils._tasks.runner import Task, perform
 from ..module_utils._tasks.secrecy import kubeconfig_secrets
@@ -64,7 +64,8 @@ class ActionModule(normal.ActionModule):
     def run(self, tmp: Any = None, task_vars: Any = None) -> Any:
         task = _TASKS[str(self._task.resolved_action).rpartition(".")[2]]
         try:
-            files = ControllerFiles(self, task_vars).needed_for(self._task.args)
+            takes_folders = dig(task.argument_spec, "src", "type") == "list"
+            files = ControllerFiles(self, task_vars).needed_for(self._task.args, takes_folders=takes_folders)
         except InvalidError as error:
             return {"failed": True, "msg": printable_lines(str(error))}
         if files:

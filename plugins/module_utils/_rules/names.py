@@ -36,6 +36,8 @@ SET_ASIDE_ANNOTATION: Final = "muster/set-aside"
 ADDRESS_CHANGED_LABEL: Final = "muster/address-changed"
 # "true" on an Allocated server whose caller never got the reply.
 UNDELIVERED_LABEL: Final = "muster/undelivered"
+# The name of the set of files that an object came from. The manifests module prunes by it.
+MANIFESTS_LABEL: Final = "muster/manifests"
 TRIAL_OF_LABEL: Final = "muster/trial-of"
 TRIED_ANNOTATION: Final = "muster/tried"
 # The tolerations of a server's Pod, as JSON, where admission has added one that matters.

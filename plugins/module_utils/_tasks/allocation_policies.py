@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from .._kube.client import Client
 from .._rules.allocation.policy_secrets import secret_name_of
@@ -13,7 +14,7 @@ from .._rules.kube.objects import key_of
 from .._rules.kube.resources import ALLOCATION_POLICIES
 from .._rules.kube.shapes import AllocationPolicy, Object
 from .._rules.manifests.connection_info import ConnectionOptions, connection_from
-from .manifests.present_absent import StateOptions, apply_all, delete_all
+from .manifests.present_absent import Applied, StateOptions, apply_all, delete_all
 from .manifests.reading import read_manifests
 from .policy_secrets import create_role, share_secrets
 from .results import Diff, Result
@@ -43,17 +44,9 @@ def manage_policies(module: Module[PolicyOptions], client: Client) -> Result:
     manifests = read_manifests(params, ALLOCATION_POLICIES, client.default_namespace, module.warn, spec)
     if params["state"] == "absent":
         deleted = delete_all(client, ALLOCATION_POLICIES, manifests, deadline, module.warn)
-        return _with_diff(deleted, _share(module, client, manifests, going=manifests))
-    # The right comes before the policy, so that no allocation meets a policy whose Secret it may not read.
-    shared = [] if client.dry_run else _share(module, client, manifests, coming=manifests)
-    try:
-        applied = apply_all(module, client, ALLOCATION_POLICIES, manifests, lambda _, content: content)
-    except (InvalidError, MusterError):
-        if shared:
-            _share(module, client, manifests)
-        raise
-    unstored = applied.objects if client.dry_run else []
-    shared += _share(module, client, manifests, coming=unstored, going=unstored)
+        return _with_diff(deleted, _share(module.warn, client, manifests, going=manifests))
+    store = partial(apply_all, module, client, ALLOCATION_POLICIES, manifests, lambda _stored, content: content)
+    applied, shared = store_policies(client, manifests, store, module.warn)
     policies = applied.shown
     result: PresentPolicies = {
         **_with_diff(applied.result, shared),
@@ -63,8 +56,27 @@ def manage_policies(module: Module[PolicyOptions], client: Client) -> Result:
     return result
 
 
+def store_policies(
+    client: Client,
+    manifests: Sequence[Object],
+    store: Callable[[], Applied[AllocationPolicy]],
+    warn: Callable[[str], None],
+) -> tuple[Applied[AllocationPolicy], list[Diff]]:
+    """Calls `store`, and also returns the changes to the allocator's rights."""
+    # The right comes before the policy, so that no allocation meets a policy whose Secret it may not read.
+    shared = [] if client.dry_run else _share(warn, client, manifests, coming=manifests)
+    try:
+        applied = store()
+    except (InvalidError, MusterError):
+        if shared:
+            _share(warn, client, manifests)
+        raise
+    unstored = applied.objects if client.dry_run else []
+    return applied, shared + _share(warn, client, manifests, coming=unstored, going=unstored)
+
+
 def _share(
-    module: Module[PolicyOptions],
+    warn: Callable[[str], None],
     client: Client,
     manifests: Sequence[Object],
     *,
@@ -81,7 +93,7 @@ def _share(
             diff += share_secrets(client, namespace, coming=coming, going=going)
         except ForbiddenError as error:
             if needed:
-                module.warn(
+                warn(
                     f"These credentials cannot let Muster's allocator read Secret {', '.join(needed)} in namespace "
                     f"{namespace}. If it may not yet, run muster.agones.install again, or the command that "
                     f"muster.agones.doctor prints. Agones' allocator needs neither. {error}"

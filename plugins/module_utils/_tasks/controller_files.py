@@ -12,25 +12,56 @@ CONTROLLER_FILES_OPTION: Json = {
     "controller_files": {
         "type": "dict",
         "options": {
-            "src": {"type": "str", "no_log": True},
-            "src_is_vaulted": {"type": "bool"},
+            "src": {
+                "type": "list",
+                "elements": "dict",
+                "options": {
+                    "position": {"type": "int"},
+                    "name": {"type": "str"},
+                    "content": {"type": "str", "no_log": True},
+                    "is_vaulted": {"type": "bool"},
+                },
+            },
+            "folders": {"type": "dict"},
             "kubeconfig": {"type": "str", "no_log": True},
         },
     }
 }
 
 
-class SentFiles(TypedDict, total=False):
-    src: str
+class SentFile(TypedDict):
+    position: int
+    """Which path of `src` it belongs to. The paths themselves are no key, since the host expands `~` in them."""
+    name: str
+    """Its name in that folder. It is empty if the path names the file itself."""
+    content: str
     """Decrypted, rendered and in base64."""
-    src_is_vaulted: bool
+    is_vaulted: bool
+
+
+class SentFiles(TypedDict, total=False):
+    src: list[SentFile]
+    folders: dict[str, list[str]]
+    """The entries of each folder that the host does not have, by its position in `src`."""
     kubeconfig: str
     """As JSON, which needs no other file."""
 
 
-def sent_src(params: object) -> bytes | None:
-    content = dig(params, "controller_files", "src")
-    return None if content is None else base64.b64decode(content)
+def sent_files(params: object) -> list[SentFile]:
+    return dig(params, "controller_files", "src") or []
+
+
+def sent_file(params: object, position: int = 0, name: str = "") -> SentFile | None:
+    return next((each for each in sent_files(params) if (each["position"], each["name"]) == (position, name)), None)
+
+
+def sent_folder(params: object, position: int) -> list[str] | None:
+    names: list[str] | None = dig(params, "controller_files", "folders", str(position))
+    return names
+
+
+def bytes_of(file: SentFile) -> bytes:
+    return base64.b64decode(file["content"])
 
 
 def with_sent_kubeconfig(params: Json) -> Json:

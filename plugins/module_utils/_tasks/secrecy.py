@@ -8,8 +8,8 @@ from typing import Any
 
 from .._documents import decode, parse
 from .._rules.errors import InvalidError
-from .._rules.kube.objects import Json, dig
-from .controller_files import sent_src
+from .._rules.kube.objects import Json
+from .controller_files import bytes_of, sent_files
 
 _KUBECONFIG_SECRETS = frozenset(
     {"token", "password", "client-key-data", "client-secret", "id-token", "refresh-token", "access-token"}
@@ -33,14 +33,17 @@ def kubeconfig_secrets(value: object) -> Iterator[str]:
 
 
 class VaultedManifest:
-    """It hides nothing if the task's `src` was not vaulted."""
+    """It hides nothing if no file of the task's `src` was vaulted."""
 
     def __init__(self, params: Json) -> None:
-        self._is_vaulted = bool(dig(params, "controller_files", "src_is_vaulted"))
+        vaulted = [file for file in sent_files(params) if file["is_vaulted"]]
+        self._is_vaulted = bool(vaulted)
+        # A task with several files hides only the diffs of the vaulted ones, and does that itself.
+        self._has_one_file = isinstance(params.get("src"), str)
         values: set[str] = set()
-        if self._is_vaulted:
+        for file in vaulted:
             with suppress(InvalidError):  # The task will report it.
-                values = set(_values(parse(decode(sent_src(params) or b"", params["src"], "src"), "src")))
+                values.update(_values(parse(decode(bytes_of(file), "", ""), "")))
         self._secrets = sorted((each for each in values if len(each) >= _SHORTEST_SECRET), key=len, reverse=True)
 
     def masked(self, text: str) -> str:
@@ -55,7 +58,8 @@ class VaultedManifest:
         for key in shown.keys() & _PROSE:
             shown[key] = self.masked(shown[key]) if isinstance(shown[key], str) else list(map(self.masked, shown[key]))
         if shown.get("diff"):
-            shown["diff"] = {"prepared": "The changes are not shown, because src is vaulted.\n"}
+            hidden = {"prepared": "The changes are not shown, because src is vaulted.\n"}
+            shown["diff"] = hidden if self._has_one_file else result["diff"]
         return shown
 
 

@@ -108,3 +108,44 @@ def test_a_file_that_cannot_be_used_is_refused_with_its_cause(sandbox, namespace
     output = repository.run([task("fleet", src=name, may_fail=True) for name in ("vault.yml", "bad.yml.j2", "no.yml")])
     for cause in ("cannot decrypt", "--ask-vault-pass", "'unknown' is undefined", "no.yml is not a file"):
         assert cause in output
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_folders_are_found_and_only_the_vaulted_files_are_hidden(api, sandbox, namespace, tmp_path, way):
+    repository = Repository(tmp_path, way, namespace)
+    files = {
+        "cluster.yml": Path(sandbox.kubeconfig).read_text(),
+        "roles/games/files/fleets/plain.yml": manifest("plain", "for-all-to-see"),
+        "roles/games/files/fleets/vault.yml": vaulted(manifest("vault", SECRET)),
+        "roles/games/files/fleets/unused.yml.j2": "{% if false %}a: b{% endif %}",
+        "roles/games/templates/rendered/template.yml.j2": manifest("template", "{{ build }}"),
+        "roles/games/files/both/controller.yml": manifest("controller"),
+        "roles/games/files/twin/a.yml": manifest("twin"),
+        "roles/games/templates/twin/b.yml.j2": manifest("twin"),
+        "beside/vault.yml.j2": vaulted(manifest("beside", SECRET + "{{ 1 + 1 }}")),
+        "single.yml": manifest("single"),
+    }
+    repository.write(files)
+    own = (repository.host if way == "remote" else repository.folder) / "both"
+    own.mkdir()
+    (own / "host.yml").write_text(manifest("host"))
+    src = ["fleets", "rendered/", "both", "single.yml"]
+    tasks = [
+        task("manifests", src=[*src, "beside"], label="games"),
+        task("manifests", src=src, label="games", prune=True, check=True),
+        task("manifests", src="twin", may_fail=True),
+    ]
+    output = repository.run(tasks, f"--vault-password-file={repository.folder}/password")
+
+    assert values_in(api, namespace) == {
+        "plain": "for-all-to-see",
+        "vault": SECRET,
+        "template": "rendered",
+        "host": "plain",
+        "beside": f"{SECRET}2",
+        "single": "plain",
+    }
+    for shown in ("for-all-to-see", "because its file is vaulted", "+pruned", "twin is in both files and templates"):
+        assert shown in output
+    assert SECRET not in output
+    assert base64.b64encode(manifest("vault", SECRET).encode()).decode() not in output

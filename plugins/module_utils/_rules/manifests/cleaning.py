@@ -12,6 +12,7 @@ from ..fields import shown
 from ..kube.objects import Json, dig
 from ..kube.resources import Resource
 from ..kube.shapes import Metadata, Object, Unstructured
+from .kinds import APPLIED_KINDS
 from .schema import did_you_mean, text
 from .updates import without_assigned_ports
 
@@ -21,13 +22,14 @@ _SERVER_METADATA = (
     *("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink", "generateName"),
     *("deletionTimestamp", "deletionGracePeriodSeconds", "musterUnreadable"),
 )
-# kubectl, a control plane, a game or an allocation writes these. A copy of the object must not inherit them.
+# kubectl, a module, a control plane, a game or an allocation writes these. A copy of the object must not inherit them.
 _RUNTIME_KEYS = (
     *("kubectl.kubernetes.io/last-applied-configuration", "agones.dev/sdk-", "agones.dev/ready-container-id"),
     *(names.FLEET_LABEL, names.SET_LABEL, names.LAST_ALLOCATED_ANNOTATION, names.ERRORED_AT_ANNOTATION),
     *(names.REQUEST_LABEL_PREFIX, names.REASON_ANNOTATION, names.ALLOCATIONS_ANNOTATION),
     *(names.POD_METADATA_ANNOTATION, names.APPLIED_FIELDS_ANNOTATION, names.DRAIN_DEADLINE_ANNOTATION),
     *(names.COUNTED_ANNOTATION, names.REQUESTED_AT_ANNOTATION, names.WRITES_ANNOTATION, names.SDK_WRITE_ANNOTATION),
+    names.MANIFESTS_LABEL,
 )
 
 
@@ -44,17 +46,24 @@ def _flattened(documents: Sequence[object], field: str) -> Iterator[Json]:
             raise InvalidError(field, f"each document must be a manifest, with kind, metadata and spec{advice}")
 
 
+def objects_in(documents: Sequence[object], field: str) -> list[Json]:
+    """Without the empty documents, and with the items of each list."""
+    return [document for document in _flattened(documents, field) if document]
+
+
 def of_kind(
     documents: Sequence[object], resource: Resource[Object], field: str, warn: Callable[[str], None]
 ) -> list[Json]:
-    found = [document for document in _flattened(documents, field) if document]
+    found = objects_in(documents, field)
     wanted = [document for document in found if document.get("kind", resource.kind) == resource.kind]
     kinds = {shown(document.get("kind", resource.kind)) for document in found}
     others = ", ".join(sorted(kinds - {shown(resource.kind)}))
     if not wanted:
         raise InvalidError(field, f"holds no manifest with kind: {resource.kind}; it holds {others or 'nothing'}")
     if others:
-        warn(f"{field}: only kind {resource.kind} is read here; skipped {others}.")
+        applies_more = kinds & {shown(kind) for kind in APPLIED_KINDS if kind != resource.kind}
+        advice = " To apply all of Agones' kinds in one task, use muster.agones.manifests." if applies_more else ""
+        warn(f"{field}: only kind {resource.kind} is read here; skipped {others}.{advice}")
     return wanted
 
 

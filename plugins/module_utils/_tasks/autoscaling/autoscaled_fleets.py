@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NotRequired, TypedDict
 
 from ..._kube.client import Client
@@ -10,7 +10,8 @@ from ..._rules.autoscaling.autoscalers import fleet_key_of, holder_among
 from ..._rules.kube.api_errors import ForbiddenError, NotInstalledError
 from ..._rules.kube.objects import Key, key_of, name_of
 from ..._rules.kube.resources import FLEET_AUTOSCALERS
-from ..._rules.kube.shapes import Fleet, FleetAutoscaler, Unstructured
+from ..._rules.kube.shapes import Fleet, FleetAutoscaler, Object, Unstructured
+from ..._rules.manifests.pruning import scaled_by
 from ..._rules.manifests.updates import fleet_update, with_replicas
 
 
@@ -37,7 +38,17 @@ class AutoscaledReport(TypedDict):
 class AutoscaledUpdate:
     """Updates a Fleet, but keeps its size if an autoscaler sets it. A manifest's number would shrink a busy fleet."""
 
-    def __init__(self, client: Client, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        client: Client,
+        warn: Callable[[str], None],
+        *,
+        coming: Sequence[Object] = (),
+        going: Sequence[Object] = (),
+    ) -> None:
+        """The same task is about to store the autoscalers `coming`, and to delete those `going`."""
+        self._coming = coming
+        self._replaced = {key_of(each) for each in (*coming, *going)}
         self._client = client
         self._warn = warn
         self._left: dict[Key, IgnoredSize] = {}
@@ -64,9 +75,12 @@ class AutoscaledUpdate:
         )
         return {"autoscaled": left, "msg": " ".join(map(sentence.format_map, left))} if left else {"autoscaled": []}
 
-    def _holder(self, fleet: Key) -> FleetAutoscaler | None:
+    def _holder(self, fleet: Key) -> Object | None:
+        if coming := next((each for each in self._coming if scaled_by(each) == fleet), None):
+            return coming
         try:
-            return holder_among(autoscalers_of(self._client, fleet))
+            stored = autoscalers_of(self._client, fleet)
+            return holder_among(each for each in stored if key_of(each) not in self._replaced)
         except ForbiddenError:
             self._warn("These credentials cannot list FleetAutoscalers, so replicas is set even if one holds it.")
             return None

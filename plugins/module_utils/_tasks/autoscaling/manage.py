@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+
 from ..._kube.client import Client
 from ..._kube.missing import find_missing, warn_of_missing
 from ..._kube.polling import polls
@@ -10,9 +12,10 @@ from ..._rules.errors import MusterError
 from ..._rules.kube.api_errors import ForbiddenError
 from ..._rules.kube.objects import key_of
 from ..._rules.kube.resources import FLEET_AUTOSCALERS, FLEETS
-from ..._rules.kube.shapes import FleetAutoscaler, Unstructured
+from ..._rules.kube.shapes import FleetAutoscaler, Object, Unstructured
 from ..._rules.manifests.for_agones import DELAY_FIELD, for_agones, has_muster_fields
 from ..._rules.servers.summaries import listed
+from ..manifests.apply import Change
 from ..manifests.present_absent import StateOptions, apply_all, delete_all
 from ..manifests.reading import read_manifests
 from ..manifests.validation import Validator
@@ -49,9 +52,15 @@ def manage_autoscalers(module: Module[AutoscalerOptions], client: Client) -> Res
     manifests = read_manifests(params, FLEET_AUTOSCALERS, client.default_namespace, module.warn, spec)
     if params["state"] == "absent":
         return delete_all(client, FLEET_AUTOSCALERS, manifests, deadline, module.warn)
-    if any(map(has_muster_fields, manifests)) and Validator(client, FLEET_AUTOSCALERS, module.warn).lacks(DELAY_FIELD):
-        manifests = [for_agones(manifest) for manifest in manifests]
-    return _present(module, client, manifests, deadline)
+    return _present(module, client, fitted_to_the_cluster(client, manifests, module.warn), deadline)
+
+
+def fitted_to_the_cluster(
+    client: Client, manifests: list[Unstructured], warn: Callable[[str], None]
+) -> list[Unstructured]:
+    if any(map(has_muster_fields, manifests)) and Validator(client, FLEET_AUTOSCALERS, warn).lacks(DELAY_FIELD):
+        return [for_agones(manifest) for manifest in manifests]
+    return manifests
 
 
 def _present(
@@ -65,13 +74,20 @@ def _present(
 
     with reporting(report):
         warn_of_missing(module.warn, (find_missing(client, FLEETS, *fleet_key_of(each)) for each in applied.objects))
-        for change in applied.changes:
-            if change.write and (others := _rivals(client, change.after)):
-                fleet = "/".join(fleet_key_of(change.after))
-                module.warn(f"Fleet {fleet} is also named by FleetAutoscaler {listed(others)}. Keep only one.")
+        warn_of_rivals(client, applied.changes, module.warn)
         if deadline:
-            applied.objects = [_wait_until_able(client, autoscaler, deadline) for autoscaler in applied.objects]
+            applied.objects = [wait_until_able(client, autoscaler, deadline) for autoscaler in applied.objects]
     return report()
+
+
+def warn_of_rivals(
+    client: Client, changes: list[Change[FleetAutoscaler]], warn: Callable[[str], None], going: Sequence[Object] = ()
+) -> None:
+    gone = set(map(key_of, going))
+    for change in changes:
+        if change.write and (others := [each for each in _rivals(client, change.after) if key_of(each) not in gone]):
+            fleet = "/".join(fleet_key_of(change.after))
+            warn(f"Fleet {fleet} is also named by FleetAutoscaler {listed(others)}. Keep only one.")
 
 
 def _rivals(client: Client, autoscaler: FleetAutoscaler) -> list[FleetAutoscaler]:
@@ -81,7 +97,7 @@ def _rivals(client: Client, autoscaler: FleetAutoscaler) -> list[FleetAutoscaler
         return []  # Only a warning depends on this list.
 
 
-def _wait_until_able(client: Client, autoscaler: FleetAutoscaler, deadline: float) -> FleetAutoscaler:
+def wait_until_able(client: Client, autoscaler: FleetAutoscaler, deadline: float) -> FleetAutoscaler:
     title = f"FleetAutoscaler {'/'.join(key_of(autoscaler))}"
     for _poll in polls(deadline):
         if (current := client.get(FLEET_AUTOSCALERS, *key_of(autoscaler))) is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 from ..._kube.client import Client
@@ -13,6 +14,7 @@ from ..._rules.kube.shapes import Fleet, Unstructured
 from ..._rules.manifests.images import removed_from_template, with_images
 from ..._rules.servers.summaries import listed
 from ..autoscaling.autoscaled_fleets import AutoscaledReport, AutoscaledUpdate
+from ..manifests.apply import Change
 from ..manifests.present_absent import StateOptions, apply_all, deletion_diff
 from ..manifests.reading import read_manifests
 from ..results import Result
@@ -75,12 +77,7 @@ def _present(
     applied = apply_all(module, client, FLEETS, manifests, update, adjust)
     if module.params["replicas"] is not None and (ignored := update.report().get("msg")):
         module.warn(ignored)
-    for change in applied.changes:
-        if change.before and (removed := removed_from_template(change.before, change.after)):
-            module.warn(
-                f"The template of Fleet {name_of(change.after)} loses {', '.join(removed)}, which this task leaves out."
-                " To change only an image, use the option image."
-            )
+    warn_of_lost_fields(applied.changes, module.warn)
 
     def report() -> PresentFleets:
         shown = applied.shown
@@ -104,6 +101,15 @@ def _present(
             fleets = list(map(_abridged, applied.objects))
             raise MusterError(message, **error.result, fleet=fleets[0], fleets=fleets) from None
     return report()
+
+
+def warn_of_lost_fields(changes: list[Change[Fleet]], warn: Callable[[str], None]) -> None:
+    for change in changes:
+        if change.before and (removed := removed_from_template(change.before, change.after)):
+            warn(
+                f"The template of Fleet {name_of(change.after)} loses {', '.join(removed)}, which this task leaves out."
+                " To change only an image, use the option image of muster.agones.fleet."
+            )
 
 
 def _abridged(fleet: Fleet) -> dict[str, object]:

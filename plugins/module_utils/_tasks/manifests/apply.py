@@ -76,21 +76,26 @@ class Applier(Generic[_Shape]):
         planned = []
         for manifest in manifests:
             try:
-                planned.append(self._plan(manifest, self._read(manifest)))
+                planned.append(self.plan(manifest))
             except (InvalidError, MusterError) as error:
                 if len(manifests) == 1:
                     raise
                 raise MusterError(f"{self._title(manifest)}: {error}") from None
-        if self._client.dry_run:
-            return planned
         done: list[Change[_Shape]] = []
         for change in planned:
             try:
-                done.append(self._store(change) if change.write else change)
+                done.append(self.store(change))
             except MusterError as error:
                 error.result["changed"] = any(earlier.write for earlier in done)
                 raise
         return done
+
+    def plan(self, manifest: Unstructured) -> Change[_Shape]:
+        """Has the cluster judge the manifest, and writes nothing."""
+        return self._plan(manifest, self._read(manifest))
+
+    def store(self, planned: Change[_Shape]) -> Change[_Shape]:
+        return self._store(planned) if planned.write and not self._client.dry_run else planned
 
     def _title(self, manifest: Object) -> str:
         return f"{self._resource.kind} {'/'.join(key_of(manifest))}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from ... import _documents
 from ..._rules.errors import InvalidError
@@ -13,7 +13,7 @@ from ..._rules.kube.resources import Resource
 from ..._rules.kube.shapes import Object, Unstructured
 from ..._rules.manifests.cleaning import cleaned, of_kind
 from ..._rules.manifests.schema import did_you_mean, text
-from ..controller_files import sent_src
+from ..controller_files import bytes_of, sent_file
 
 MAX_MANIFESTS = 100
 
@@ -56,7 +56,7 @@ def read_manifests(
         raise InvalidError(field, f"holds more than {MAX_MANIFESTS} objects of kind {resource.kind}; split it")
     manifests: dict[str, Unstructured] = {}
     for document in documents:
-        manifest = _overridden(cleaned(document, resource), params, spec or {}, default_namespace)
+        manifest = overridden(cleaned(document, resource), params, spec or {}, default_namespace)
         key = "{namespace}/{name}".format_map(manifest["metadata"])
         if manifests.setdefault(key, manifest) != manifest:
             raise InvalidError(field, f"describes {resource.kind} {key} twice, in different ways; remove one")
@@ -86,20 +86,20 @@ def _load(params: Mapping[str, object]) -> list[object]:
     field = _source_of(params)
     source = params[field]
     if field == "src":
-        sent, path = sent_src(params), str(source)
-        source = _documents.decode(_documents.read_bytes(path, field) if sent is None else sent, path, field)
+        sent, path = sent_file(params), str(source)
+        source = _documents.decode(_documents.read_bytes(path, field) if sent is None else bytes_of(sent), path, field)
     return _documents.parse(source, field) if isinstance(source, str) else [_documents.bounded(source, field)]
 
 
-def _overridden(
-    manifest: Unstructured, params: ManifestOptions, spec: Mapping[str, object], default_namespace: str
+def overridden(
+    manifest: Unstructured, params: Mapping[str, Any], spec: Mapping[str, object], default_namespace: str
 ) -> Unstructured:
     metadata = manifest["metadata"]
-    metadata["name"] = syntax.check_name(*_chosen("name", params["name"], metadata.get("name")))
+    metadata["name"] = syntax.check_name(*_chosen("name", params.get("name"), metadata.get("name")))
     namespace = metadata.get("namespace", default_namespace)
     metadata["namespace"] = syntax.check_namespace(*_chosen("namespace", params["namespace"], namespace))
     metadata["labels"] |= _documents.bounded(params["labels"] or {}, "labels")
-    metadata["annotations"] |= _documents.bounded(params["annotations"] or {}, "annotations")
+    metadata["annotations"] |= _documents.bounded(params.get("annotations") or {}, "annotations")
     given = {key: _documents.bounded(value, key) for key, value in spec.items() if value is not None}
     return manifest | {"spec": manifest["spec"] | given}
 
@@ -108,5 +108,5 @@ def _chosen(key: str, option: str | None, in_manifest: object) -> tuple[str, str
     """Returns the option's value or else the manifest's, and the field to name if that value is wrong."""
     value, field = (in_manifest, f"metadata.{key}") if option is None else (option, key)
     if value is None:
-        raise InvalidError(field, "is required; add it to the manifest, or set the option name")
+        raise InvalidError(field, "is required; add it to the manifest, or set the module's option name if it has one")
     return text(value, field), field

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from ..._kube.client import Client
 from ..._kube.missing import warn_of_missing_selection
 from ..._rules.errors import InvalidError, MusterError
@@ -49,8 +51,7 @@ def _present(module: Module[ServerOptions], client: Client, deadline: float | No
             raise InvalidError(option, "works only with state=absent; give name, definition or src")
     manifests = read_manifests(module.params, GAMESERVERS, client.default_namespace, module.warn)
     applied = apply_all(module, client, GAMESERVERS, manifests, server_update)
-    if broken := [server for server in applied.objects if states.state_of(server) in states.BROKEN]:
-        module.warn(f"{listed(broken)} will not recover. Remove with state=absent and wait=true, then create again.")
+    warn_of_broken(applied.objects, module.warn)
 
     def report() -> PresentServers:
         shown = applied.shown
@@ -60,6 +61,11 @@ def _present(module: Module[ServerOptions], client: Client, deadline: float | No
         if deadline:
             applied.objects = [wait_for_server(client, server, deadline) for server in applied.objects]
     return report()
+
+
+def warn_of_broken(servers: list[GameServer], warn: Callable[[str], None]) -> None:
+    if broken := [server for server in servers if states.state_of(server) in states.BROKEN]:
+        warn(f"{listed(broken)} will not recover. Remove with state=absent and wait=true, then create again.")
 
 
 def _absent(module: Module[ServerOptions], client: Client, deadline: float | None) -> AbsentServers:

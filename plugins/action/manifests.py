@@ -1,0 +1,3 @@
+from __future__ import annotations
+
+from ..plugin_utils._action import ActionModule as ActionModule
