@@ -21,7 +21,7 @@ def merging(count):
 
 READERS = {
     "manifest": lambda file: documents.parse(file.read_text(), "src"),
-    "kubeconfig": kubeconfig._parse,
+    "kubeconfig": lambda file: kubeconfig.Kubeconfig.read([file]),
     "install": lambda file: apply.parse_manifests([file.read_text()]),
     "local sidecar": local._load,
 }
