@@ -31,6 +31,7 @@ from .. import modules
 from ..module_utils._rules.errors import InvalidError
 from ..module_utils._rules.kube.objects import Json, dig
 from ..module_utils._rules.kube.printable import printable_lines
+from ..module_utils._startup import collect_garbage_rarely
 from ..module_utils._tasks.runner import Task, perform
 from ..module_utils._tasks.secrecy import kubeconfig_secrets
 from ._controller_files import ControllerFiles
@@ -49,15 +50,18 @@ class _LocalModule:
     params: Json
     wants_diff: bool
     secrets: set[str]
+    no_log: bool
 
     def keep_secret(self, value: str) -> None:
         self.secrets.add(value)
 
     def warn(self, warning: str) -> None:
-        Display().warning(warning)
+        Display().warning(remove_values(warning, self.secrets))
 
     def show_progress(self, text: str) -> None:
-        Display().display(text, color=constants.COLOR_VERBOSE)  # type: ignore[attr-defined]
+        # Standard output is the callback's, which may be writing JSON.
+        if not self.no_log:
+            Display().display(text, color=constants.COLOR_VERBOSE, stderr=True)  # type: ignore[attr-defined]
 
 
 class ActionModule(normal.ActionModule):
@@ -102,9 +106,11 @@ class ActionModule(normal.ActionModule):
             return None
         params = checked.validated_parameters
         secrets = {*checked._no_log_values, *kubeconfig_secrets(params["kubeconfig"])}
+        module = _LocalModule(params, self._task.diff, secrets, self._task.no_log)
+        collect_garbage_rarely()
         # A module runs in its playbook's folder.
         with chdir(self._loader.get_basedir()):
-            result = perform(task, _LocalModule(params, self._task.diff, secrets), check_mode=self._task.check_mode)
+            result = perform(task, module, check_mode=self._task.check_mode)
         result |= {"invocation": {"module_args": params}}
         plain: Json = json.loads(json.dumps(remove_values(result, secrets) if secrets else result))
         return plain

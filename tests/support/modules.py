@@ -57,6 +57,10 @@ def _become_module(module, folder, variables):
 
 
 def ansible_playbook(kubeconfig, *arguments, cwd=None):
+    return playbook_process(kubeconfig, *arguments, cwd=cwd).stdout
+
+
+def playbook_process(kubeconfig, *arguments, cwd=None, fails=False):
     process = subprocess.run(
         [PLAYBOOK, *map(str, arguments)],
         env=environment(kubeconfig),
@@ -66,8 +70,8 @@ def ansible_playbook(kubeconfig, *arguments, cwd=None):
         text=True,
         check=False,
     )
-    assert process.returncode == 0, process.stdout + process.stderr
-    return process.stdout
+    assert bool(process.returncode) == fails, process.stdout + process.stderr
+    return process
 
 
 def play(kubeconfig, namespace, **tasks):

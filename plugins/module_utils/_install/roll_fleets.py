@@ -47,7 +47,7 @@ def roll_fleets(module: Module[RollOptions], client: Client) -> RollResult:
                 name = "/".join(key_of(fleet))
                 before[name], after[name] = marked, mark
             if not client.dry_run:
-                wait_for_fleet(client, fleet, time.monotonic() + module.params["wait_timeout"], module.show_progress)
+                wait_for_fleet(client, fleet, time.monotonic() + module.params["wait_timeout"])
     return report()
 
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from .._rules.errors import MusterError
+from .progress import show_progress
 
 _LONGEST_PAUSE_SECONDS = 2
 
@@ -33,4 +34,5 @@ def wait_until_clear(obstacle: Callable[[], str], seconds: float) -> None:
     for _poll in polls_for(seconds, pause=0.05, growth=1.1):
         if not (found := obstacle()):
             return
+        show_progress(f"Waiting: {found}")
     raise MusterError(f"Gave up after {seconds:g} s: {found}")

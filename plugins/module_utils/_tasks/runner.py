@@ -11,6 +11,7 @@ from ansible.module_utils.basic import AnsibleModule, missing_required_lib
 
 from .._kube.client import Client
 from .._kube.missing import hint_at_namespace
+from .._kube.progress import progress_shown_by
 from .._rules.errors import InvalidError, MusterError
 from .._rules.kube.objects import Json
 from .._rules.kube.printable import printable_lines
@@ -117,7 +118,9 @@ def perform(task: Task, module: Module[Json], *, check_mode: bool) -> Json:
     try:
         check_request_options(params)
         client = Client(params, dry_run=check_mode)
-        result = vaulted.hidden_in(dict(task.function(_Careful(module, params, vaulted), client)))
+        careful = _Careful(module, params, vaulted)
+        with progress_shown_by(careful.show_progress):
+            result = vaulted.hidden_in(dict(task.function(careful, client)))
     except (InvalidError, MusterError, ModuleNotFoundError) as error:
         result = vaulted.hidden_in(_failure(error, client))
         result |= {"failed": True, "msg": printable_lines(result["msg"])}

@@ -1,28 +1,28 @@
-"""Private. What all waits share: their deadline, their progress, and the evidence of what is in the way."""
+"""Private. What all waits share: their deadline, and the evidence of what is in the way."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
 from typing import TypedDict, TypeVar
 
 from .._kube.client import Client
 from .._kube.polling import polls
+from .._kube.progress import show_progress
 from .._rules import names
 from .._rules.errors import MusterError
-from .._rules.kube.api_errors import ForbiddenError
-from .._rules.kube.objects import Json, is_deleting, key_of
+from .._rules.kube.api_errors import ApiError, ForbiddenError
+from .._rules.kube.objects import Json, dig, is_deleting, key_of
 from .._rules.kube.resources import EVENTS, GAMESERVERS, PODS, Resource
 from .._rules.kube.shapes import Event, GameServer, Object, Pod
 from .._rules.servers import states
 from .._rules.servers.blockers import server_blockers
+from .._rules.servers.summaries import listed
 from .runner import require_range
 
 WAIT_OPTIONS: Json = {"wait": {"type": "bool", "default": False}, "wait_timeout": {"type": "int", "default": 300}}
 
 _MAX_WAIT_SECONDS = 7 * 24 * 3600
-_NEWS_SECONDS = 5
-_REPEAT_SECONDS = 60
+_END_OF_LOG = {"tailLines": "8", "limitBytes": "2000"}
 
 _Shape = TypeVar("_Shape", bound=Object)
 
@@ -38,29 +38,30 @@ def deadline_from(params: WaitOptions, client: Client) -> float | None:
     return time.monotonic() + params["wait_timeout"] if params["wait"] and not client.dry_run else None
 
 
-class Progress:
-    """Shows how a long wait stands. A short one shows nothing, and a text is repeated only now and then."""
-
-    def __init__(self, show: Callable[[str], None]) -> None:
-        self._show = show
-        self._shown, self._shown_at = "", time.monotonic()
-
-    def show(self, text: str) -> None:
-        if time.monotonic() - self._shown_at >= (_REPEAT_SECONDS if text == self._shown else _NEWS_SECONDS):
-            self._shown, self._shown_at = text, time.monotonic()
-            self._show(text)
-
-
 def wait_for_server(client: Client, server: GameServer, deadline: float) -> GameServer:
+    namespace, name = key_of(server)
     for _poll in polls(deadline):
         server = reread(client, GAMESERVERS, server)
         if states.state_of(server) not in states.PENDING:
             break
+        show_progress(f"GameServer {namespace}/{name} is {states.state_of(server) or 'new'}")
     if states.state_of(server) in (states.READY, *states.IN_USE):
         return server
-    namespace, name = key_of(server)
     blockers = server_blockers([server], *evidence(client, namespace))
-    raise MusterError(f"GameServer {namespace}/{name} did not turn Ready. Blocked by: {blockers[0]}", blockers=blockers)
+    lines = [f"GameServer {namespace}/{name} did not turn Ready. Blocked by: {blockers[0]}"]
+    if states.state_of(server) in states.BROKEN:
+        lines += [*log_report(client, server), "Mend the cause, remove the server with state=absent, and run again."]
+    raise MusterError("\n".join(lines), blockers=blockers)
+
+
+def log_report(client: Client, server: GameServer) -> list[str]:
+    """The end of the game's log, as lines for a message. There are none without a log, or without the right to it."""
+    query = _END_OF_LOG | {"container": dig(server, "spec", "container") or ""}
+    try:
+        log = client.read_text(PODS.path(*key_of(server), "log"), query).splitlines()
+    except ApiError:
+        return []
+    return ["The game's log ends:", *(f"  {line}" for line in log)] if log else []
 
 
 def wait_until_gone(client: Client, resource: Resource[_Shape], objects: list[_Shape], deadline: float) -> list[_Shape]:
@@ -74,6 +75,7 @@ def wait_until_gone(client: Client, resource: Resource[_Shape], objects: list[_S
         objects = [obj for obj in found if obj and obj["metadata"]["uid"] in uids]
         if not objects:
             break
+        show_progress(f"Waiting for {resource.kind} {listed(objects)} to go")
     return objects
 
 

@@ -36,7 +36,7 @@ def trial_of(fleet: Fleet) -> GameServer:
             "labels": {names.TRIAL_OF_LABEL: name_of(fleet)},
             "annotations": dig(template, "metadata", "annotations") or {},
         },
-        "spec": server_spec_of(fleet),
+        "spec": server_spec_of(fleet) | {"scheduling": fleet["spec"].get("scheduling") or names.PACKED},
     }
 
 

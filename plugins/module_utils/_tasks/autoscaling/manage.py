@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from ..._kube.client import Client
 from ..._kube.missing import find_missing, warn_of_missing
 from ..._kube.polling import polls
+from ..._kube.progress import show_progress
 from ..._rules.autoscaling.autoscalers import autoscaler_update, fleet_key_of, obstacle_of
 from ..._rules.errors import MusterError
 from ..._rules.kube.api_errors import ForbiddenError
@@ -104,4 +105,5 @@ def wait_until_able(client: Client, autoscaler: FleetAutoscaler, deadline: float
             raise MusterError(f"{title} was deleted during the wait.")
         if (obstacle := obstacle_of(current)) is None:
             return current
+        show_progress(f"{title} cannot scale yet: {obstacle}")
     raise MusterError(f"{title} cannot scale after wait_timeout: {obstacle}")

@@ -169,7 +169,7 @@ class _Run:
     def _wait_for_fleets(self, fleets: Applied[Fleet], deadline: float) -> None:
         try:
             for fleet in fleets.objects:
-                wait_for_fleet(self._client, fleet, deadline, self._module.show_progress)
+                wait_for_fleet(self._client, fleet, deadline)
         except MusterError as error:
             # Any other failure says nothing about the new templates.
             if "blockers" not in error.result or not self._module.params["rollback"]:

@@ -20,7 +20,7 @@ from ..manifests.reading import read_manifests
 from ..results import Result
 from ..runner import Module, reporting, require_range
 from ..servers.shutdown import Retirement, RetirementReport
-from ..waiting import Progress, deadline_from
+from ..waiting import deadline_from
 from .removal import FleetRemoval
 from .rollback import roll_back_all
 from .rollout_wait import wait_for_fleet
@@ -86,9 +86,7 @@ def _present(
     with reporting(report):
         try:
             if deadline:
-                applied.objects = [
-                    wait_for_fleet(client, each, deadline, module.show_progress) for each in applied.objects
-                ]
+                applied.objects = [wait_for_fleet(client, each, deadline) for each in applied.objects]
         except MusterError as error:
             # Any other failure says nothing about the new template.
             if "blockers" not in error.result:
@@ -141,7 +139,7 @@ def _absent(
         warn_of_slips(module.warn, client, FLEETS, (each.key for each in removals if not each.was_found))
         for removal in removals:
             if deadline:
-                removal.wait(deadline, Progress(module.show_progress))
+                removal.wait(deadline)
             elif not removal.deleted:
                 module.warn(
                     f"{removal.title} stays at 0 replicas, because deleting it would end the matches on "

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from ..._kube.client import retry_conflicts
 from ..._kube.polling import polls, polls_for
+from ..._kube.progress import show_progress
 from ..._kube.writes import read_and_write
 from ..._rules.errors import MusterError
 from ..._rules.fleets import readiness
@@ -27,7 +28,6 @@ from ..autoscaling.autoscaled_fleets import autoscalers_of
 from ..manifests.present_absent import delete_object
 from ..results import Diff, titled_diff
 from ..servers.shutdown import Retirement
-from ..waiting import Progress
 
 _SETTLING_SECONDS = 30
 _EMPTY = {"spec": {"replicas": 0}}
@@ -77,11 +77,11 @@ class FleetRemoval:
                 return
         raise MusterError(f"{self.title} is at 0 replicas but has not settled, so it stays. Is the controller running?")
 
-    def wait(self, deadline: float, progress: Progress) -> None:
+    def wait(self, deadline: float) -> None:
         for _poll in polls(deadline):
             if not self._before or self._step():
                 return
-            progress.show(f"{self.title}: {len(self.spared)} servers are still in use")
+            show_progress(f"{self.title}: {len(self.spared)} servers are still in use")
         cause = f"these servers are in use: {listed(self.spared)}" if self.spared else "is the controller running?"
         raise MusterError(f"{self.title} is still there after wait_timeout; {cause}")
 

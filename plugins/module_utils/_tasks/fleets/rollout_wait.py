@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 
 from ..._kube.client import Client
 from ..._kube.polling import polls, polls_for
+from ..._kube.progress import show_progress
 from ..._rules import names
 from ..._rules.errors import MusterError
 from ..._rules.fleets import readiness
@@ -17,15 +17,15 @@ from ..._rules.kube.api_errors import NotFoundError, RefusedError
 from ..._rules.kube.objects import dig, key_of, name_of
 from ..._rules.kube.resources import FLEETS, GAMESERVER_SETS, GAMESERVERS
 from ..._rules.kube.shapes import Fleet, GameServerSet
-from ..waiting import Progress, evidence, reread, server_warnings
+from ..waiting import evidence, reread, server_warnings
 from .trial import Trial
 
 _STATUS_LAG_SECONDS = 3
 
 
-def wait_for_fleet(client: Client, fleet: Fleet, deadline: float, show_progress: Callable[[str], None]) -> Fleet:
+def wait_for_fleet(client: Client, fleet: Fleet, deadline: float) -> Fleet:
     """A failure that the Fleet's servers have caused names its `blockers`."""
-    wait = _Wait(client, fleet, Progress(show_progress))
+    wait = _Wait(client, fleet)
     try:
         for is_last in polls(deadline):
             if wait.is_over(must_count=is_last):
@@ -38,8 +38,8 @@ def wait_for_fleet(client: Client, fleet: Fleet, deadline: float, show_progress:
 
 
 class _Wait:
-    def __init__(self, client: Client, fleet: Fleet, progress: Progress) -> None:
-        self._client, self._fleet, self._progress = client, fleet, progress
+    def __init__(self, client: Client, fleet: Fleet) -> None:
+        self._client, self._fleet = client, fleet
         self._namespace, self._title = key_of(fleet)[0], f"Fleet {'/'.join(key_of(fleet))}"
         self._members = f"{names.FLEET_LABEL}={name_of(fleet)}"
         self._found = readiness.assess(fleet, [], [])
@@ -52,7 +52,7 @@ class _Wait:
         sets = readiness.sets_of(fleet, self._client.list(GAMESERVER_SETS, self._namespace, labels=self._members))
         current = active_set(fleet, sets)
         self._has_started |= is_known_to_start(current) or not fleet["spec"].get("replicas")
-        self._progress.show(f"{self._title}: {readiness.progress(fleet, current, sets)}")
+        show_progress(f"{self._title}: {readiness.progress(fleet, current, sets)}")
         # Listing every server is costly, and pointless while the sets themselves report too few.
         if self._has_started and not must_count and not readiness.may_be_reached(fleet, sets):
             return False
@@ -87,9 +87,8 @@ class _Wait:
         blockers = [self.trial.cause()] if self.trial.has_failed else commonest
         lines = [f"{self._title} is not ready, because no server of its template can start."]
         lines += [f"Why: {blocker}" for blocker in blockers]
-        if log := self.trial.log():
-            lines += ["The game's log ends:", *(f"  {line}" for line in log)]
-        return MusterError("\n".join([*lines, "Mend the game or the template, and run again."]), blockers=blockers)
+        lines += [*self.trial.log_report(), "Mend the game or the template, and run again."]
+        return MusterError("\n".join(lines), blockers=blockers)
 
     def timed_out(self) -> MusterError:
         found = self._found
@@ -99,7 +98,8 @@ class _Wait:
             blockers = readiness.fleet_blockers(self._fleet, found, *evidence(self._client, self._namespace))
         progress = f"{len(found.ready)} of {found.wanted} servers are Ready and {len(found.in_use)} in use"
         message = f"{self._title} is not ready after wait_timeout: {progress}. Blocked by: {'; '.join(blockers)}."
-        return MusterError(message, blockers=blockers)
+        advice = "Mend the cause, or raise wait_timeout if the servers only need more time."
+        return MusterError("\n".join([message, *self.trial.log_report(), advice]), blockers=blockers)
 
     def fleet_with_fresh_status(self) -> Fleet:
         """The next task will read the Fleet's status, which follows its servers a moment later."""

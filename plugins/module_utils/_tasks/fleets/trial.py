@@ -7,16 +7,14 @@ from contextlib import suppress
 from ..._kube.client import Client
 from ..._rules import names
 from ..._rules.fleets.trials import has_failed, has_started, trial_of
-from ..._rules.kube.api_errors import ApiError, ConflictError, RefusedError
-from ..._rules.kube.objects import dig, key_of
-from ..._rules.kube.resources import GAMESERVERS, PODS
+from ..._rules.kube.api_errors import ConflictError, RefusedError
+from ..._rules.kube.objects import key_of
+from ..._rules.kube.resources import GAMESERVERS
 from ..._rules.kube.shapes import Fleet, GameServer
 from ..._rules.servers import states
 from ..._rules.servers.blockers import server_blockers
 from ..servers.shutdown import Retirement
-from ..waiting import evidence
-
-_LOG = {"tailLines": "8", "limitBytes": "2000"}
+from ..waiting import evidence, log_report
 
 
 class Trial:
@@ -44,8 +42,11 @@ class Trial:
 
     def _start(self) -> None:
         try:
-            with suppress(ConflictError):  # An earlier trial is still on its way out.
-                self._server = self._client.create(GAMESERVERS, key_of(self._wanted)[0], self._wanted)
+            self._server = self._client.create(GAMESERVERS, key_of(self._wanted)[0], self._wanted)
+        except ConflictError:
+            # It is ours if a reply was lost, and as good as ours if another run has started it.
+            found = self._client.get(GAMESERVERS, *key_of(self._wanted))
+            self._server = None if found is None or states.is_leaving(found) else found
         except RefusedError as error:
             self._refusal = f"no server could be created to try the build: {error}"
 
@@ -55,13 +56,8 @@ class Trial:
             return self._refusal
         return server_blockers([self._server], *evidence(self._client, key_of(self._server)[0]))[0]
 
-    def log(self) -> list[str]:
-        """The last lines of the game's log, where it has one and our rights allow."""
-        if self._server and self.has_failed:
-            query = _LOG | {"container": dig(self._server, "spec", "container") or ""}
-            with suppress(ApiError):
-                return self._client.read_text(PODS.path(*key_of(self._server), "log"), query).splitlines()
-        return []
+    def log_report(self) -> list[str]:
+        return log_report(self._client, self._server) if self._server and self.has_failed else []
 
     def end(self) -> None:
         """A trial that someone has allocated is a match like any other, and is spared."""

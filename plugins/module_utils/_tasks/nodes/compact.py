@@ -8,6 +8,7 @@ from typing import TypedDict
 
 from ..._kube.client import Client
 from ..._kube.polling import polls_for
+from ..._kube.progress import show_progress
 from ..._rules.errors import MusterError
 from ..._rules.kube.objects import Key, name_of
 from ..._rules.kube.patches import merged
@@ -113,6 +114,7 @@ class NodeCompaction:
         for _poll in polls_for(self._ours.timeout):
             if not (blocker := self._pass(floor) or self._unplaced(before)):
                 return
+            show_progress(f"{len(self._freed)} of {len(self._closed)} nodes are empty; {blocker}")
         # A replacement that still waits for a node must find these nodes open.
         self._freed = []
         raise MusterError(f"Compaction did not finish within wait_timeout, so its nodes are open again: {blocker}.")

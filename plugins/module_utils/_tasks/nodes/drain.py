@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from ..._kube.client import Client, in_parallel
 from ..._kube.polling import polls, polls_for
+from ..._kube.progress import show_progress
 from ..._rules import names
 from ..._rules.errors import InvalidError, MusterError
 from ..._rules.kube.api_errors import NotFoundError
@@ -23,7 +24,7 @@ from ..._rules.servers.summaries import listed, server_summary
 from ..results import Result
 from ..runner import Module, reporting, require_range
 from ..servers.shutdown import Retirement, RetirementReport
-from ..waiting import Progress, WaitOptions, deadline_from
+from ..waiting import WaitOptions, deadline_from
 from .emptying import NodeEditor, Occupants, no_such_node, occupants, retire_step
 
 _MAX_ID_LENGTH = 256
@@ -53,7 +54,7 @@ def drain_node(module: Module[DrainOptions], client: Client) -> DrainResult:
     maintenance_id = params["maintenance_id"]
     if maintenance_id is not None and not 0 < len(maintenance_id) <= _MAX_ID_LENGTH:
         raise InvalidError("maintenance_id", f"must have 1 to {_MAX_ID_LENGTH} characters")
-    drain = NodeDrain(client, params["name"], Progress(module.show_progress))
+    drain = NodeDrain(client, params["name"])
     with reporting(lambda: drain.report(maintenance_id)):
         if params["state"] == "open":
             drain.open(maintenance_id, deadline)
@@ -66,9 +67,8 @@ def drain_node(module: Module[DrainOptions], client: Client) -> DrainResult:
 
 
 class NodeDrain:
-    def __init__(self, client: Client, name: str, progress: Progress) -> None:
+    def __init__(self, client: Client, name: str) -> None:
         self._client = client
-        self._progress = progress
         self._name = name
         self._editor = NodeEditor(client)
         self._retirement = Retirement(client, force=False)
@@ -117,16 +117,17 @@ class NodeDrain:
             raise MusterError(f"Node {self._name} is not drained at the deadline, and stays closed. {self._blockers()}")
 
     def open(self, maintenance_id: str | None, deadline: float | None) -> None:
-        if (
-            deadline
-            and cordons.open_patch(self.node)
-            and not any(is_healthy(self._read()) for _poll in polls(deadline))
-        ):
-            raise MusterError(
-                f"Node {self._name} is not Ready after wait_timeout, and stays closed. Is its kubelet up?"
-            )
+        if deadline and cordons.open_patch(self.node):
+            self._wait_until_healthy(deadline)
         self._edit(lambda node: cordons.open_patch(node, maintenance_id))
         self._tell(occupants(self._client, self.node).servers, None)
+
+    def _wait_until_healthy(self, deadline: float) -> None:
+        for _poll in polls(deadline):
+            if is_healthy(self._read()):
+                return
+            show_progress(f"Node {self._name} is not Ready yet")
+        raise MusterError(f"Node {self._name} is not Ready after wait_timeout, and stays closed. Is its kubelet up?")
 
     def _pass(self, ours: cordons.DrainRecord, floor: Floor) -> None:
         was_cordoned = is_cordoned(self.node)
@@ -144,9 +145,7 @@ class NodeDrain:
             # The scheduler may have been placing a Pod here when the node was closed.
             self._look()
         self._drained = not self._here.pods
-        self._progress.show(
-            f"Node {self._name}: {len(self._here.pods)} game Pods are left, {len(self._matches)} in use"
-        )
+        show_progress(f"Node {self._name}: {len(self._here.pods)} game Pods are left, {len(self._matches)} in use")
 
     def _look(self) -> None:
         self._here = occupants(self._client, self.node)

@@ -8,8 +8,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import TRIAL_OF_LABEL
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import is_in_use, is_leaving
-from tests.support.fleets import fleet
-from tests.support.modules import ansible_playbook, task
+from tests.support.clusters.relay import HANG_UP
+from tests.support.fleets import fleet, gameserver
+from tests.support.modules import playbook_process, task
 
 pytestmark = pytest.mark.simulated
 
@@ -46,11 +47,22 @@ def test_image_changes_nothing_else_and_a_template_that_loses_fields_says_so(run
     assert all(field in warnings for field in ("ports", "game.env", "logs", "option image"))
 
 
-def test_a_build_that_crashes_fails_the_wait_early_with_its_cause_and_log(run, api, namespace):
-    def with_a_log(call):
-        # Simulated nodes run nothing, so they have no logs.
-        return (200, b"loading map\nno licence \x1b[2J\n") if "/log?" in call.path else call.forward()
+def with_a_log(call):
+    # Simulated nodes run nothing, so they have no logs.
+    return (200, b"loading map\nno licence \x1b[2J\n") if "/log?" in call.path else call.forward()
 
+
+def test_a_single_server_that_crashes_shows_its_log(run):
+    result = run("gameserver", definition=gameserver(simulate="crash"), intercept=with_a_log, **PATIENT)
+    assert (result["failed"], result["msg"].splitlines()[2]) == (True, "  loading map")
+
+
+def test_with_rights_only_to_agones_kinds_a_crash_still_fails_the_wait_early(run, agones_only):
+    result = run("fleet", definition=fleet(simulate="crash"), **agones_only, **PATIENT)
+    assert (result["failed"], "can start" in result["msg"], "log ends" in result["msg"]) == (True, True, False)
+
+
+def test_a_build_that_crashes_fails_the_wait_early_with_its_cause_and_log(run, api, namespace):
     result = run("fleet", definition=fleet(simulate="crash"), intercept=with_a_log, **PATIENT)
     assert (result["failed"], result["changed"]) == (True, True)
     what, why, *log, advice = result["msg"].splitlines()
@@ -73,21 +85,23 @@ def test_a_fleet_that_is_all_in_use_has_a_new_build_tried(run, api, namespace, m
 
     created = []
 
-    def noting_trials(call):
-        answer = call.forward()
-        if call.method == "POST" and call.path.partition("?")[0].endswith("/gameservers") and call.is_write:
-            created.append(json.loads(answer[1]))
-        return answer
+    def losing_the_trials_reply(call):
+        status, body = call.forward()
+        if status == 201 and call.path.partition("?")[0].endswith("/gameservers") and call.is_write:
+            created.append(json.loads(body))
+            return HANG_UP
+        return status, body
 
     for changed in (True, False):
-        result = run("fleet", name="arena", image="example.com/arena:2", intercept=noting_trials, **PATIENT)
+        result = run("fleet", name="arena", image="example.com/arena:2", intercept=losing_the_trials_reply, **PATIENT)
         assert (result["failed"], result["changed"]) == (False, changed), result
     assert ["mode" in labels_of(each) for each in created] == [False]
     assert trials(api, namespace) == []
     assert all(is_in_use(api.get(GAMESERVERS, *key_of(each))) for each in matches)
 
 
-def test_a_long_wait_shows_its_progress(sandbox, namespace, tmp_path):
+def test_a_long_wait_shows_its_progress_beside_the_callbacks_output(sandbox, namespace, tmp_path):
     slow = task("fleet", definition=fleet(simulate="slow", simulate_seconds=8), namespace=namespace, wait=True)
     (tmp_path / "site.yml").write_text(json.dumps([{"hosts": "localhost", "gather_facts": False, "tasks": [slow]}]))
-    assert "arena: 0 of 2 servers are Ready" in ansible_playbook(sandbox.kubeconfig, tmp_path / "site.yml")
+    shown = playbook_process(sandbox.kubeconfig, tmp_path / "site.yml")
+    assert ["arena: 0 of 2 servers are Ready" in text for text in (shown.stdout, shown.stderr)] == [False, True]
