@@ -12,6 +12,9 @@
   hosts: localhost
   connection: local
   gather_facts: false
+  module_defaults:
+    group/muster.agones.all:
+      kubeconfig: "{{ fleet_kubeconfig | expanduser | realpath if fleet_kubeconfig is defined else omit }}"
   vars:
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
     _canary_file: "{{ canary_tasks | expanduser | realpath }}"

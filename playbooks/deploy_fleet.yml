@@ -6,6 +6,7 @@
 # fleet_name          or the name of a fleet that exists
 # fleet_image         optional, the game's image or images by container name; overrides the manifest
 # fleet_rollback      default false; true restores the earlier template if the wait fails
+# fleet_kubeconfig    optional, a kubeconfig's path, which may be vaulted
 # fleet_namespace     optional, overrides the manifest
 # fleet_replicas      optional, overrides the manifest
 # fleet_wait          default true
@@ -14,6 +15,9 @@
   hosts: localhost
   connection: local
   gather_facts: false
+  module_defaults:
+    group/muster.agones.all:
+      kubeconfig: "{{ fleet_kubeconfig | expanduser | realpath if fleet_kubeconfig is defined else omit }}"
   vars:
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
   tasks:
