@@ -1,104 +1,98 @@
-"""Times tasks: an unchanged `fleet` compared with `kubernetes.core.k8s`, and each bulk option on a whole fleet."""
+"""Times tasks: each module compared with `kubernetes.core`, and each bulk option on a whole fleet."""
 
 import asyncio
-import json
-import os
-import subprocess
-import sys
 import tempfile
-from collections import defaultdict
 from pathlib import Path
 from statistics import median
-from xml.etree import ElementTree
 
 import yaml
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, NODES
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import node_of
 from benchmarks.harness.model import Benchmark, BenchmarkError, Figure
+from benchmarks.harness.task_pairs import Pair, pairs
+from benchmarks.harness.tasks import checked_task, is_installed, seconds_by_name
 from benchmarks.harness.usage import Usage
+from muster.kube import Client, load_config
 
 _MANIFEST = Path(__file__).parents[2] / "examples/fleet.yml"
-_PEER = "kubernetes.core.k8s"
-_FLEET = "muster.agones.fleet"
-_SMALL_FLEET = 10
+_PEER = "kubernetes.core"
+_TARGETS = {"local": 0.2, "shipped": 0.6}
 
 
-def _ansible(*arguments: str, **settings: str) -> str:
-    argv = [sys.executable, "-m", "ansible", *arguments]
-    environment = os.environ | settings | {"LC_ALL": "C.UTF-8"}
-    process = subprocess.run(argv, env=environment, input="", capture_output=True, text=True, check=False)
-    if process.returncode:
-        raise BenchmarkError(f"ansible-{arguments[0]} failed:\n{process.stdout[-2000:]}{process.stderr[-2000:]}")
-    return process.stdout
+def _task(pair: Pair, way: str) -> Json:
+    collection, call = (_PEER, pair.theirs) if way == _PEER else ("muster.agones", pair.ours)
+    task = checked_task(f"{pair.title}, {way}", f"{collection}.{call.module}", call.expected, call.options)
+    # With an environment of its own, as on another host, the task cannot run in Ansible's process.
+    return task | {"environment": {"MUSTER_BENCHMARK": "1"}} if way == "shipped" else task
 
 
-def _task(module: str, expected: str, **options: object) -> Json:
-    """Build a task that fails unless `expected` holds, since a task that skipped its work would look fast."""
-    return {"name": module, module: options, "register": "done", "failed_when": f"done is failed or not ({expected})"}
-
-
-def _seconds(tasks: list[Json]) -> dict[str, list[float]]:
-    """Runs the tasks in one playbook, and gives their durations by name, as Ansible's own callback saw them."""
-    variables = {"ansible_python_interpreter": sys.executable}
-    play = {"name": "bench", "hosts": "all", "gather_facts": False, "vars": variables, "tasks": tasks}
-    durations = defaultdict(list)
-    with tempfile.TemporaryDirectory() as folder:
-        book = Path(folder, "bench.json")
-        book.write_text(json.dumps([play]))
-        settings = {"ANSIBLE_CALLBACKS_ENABLED": "ansible.builtin.junit", "JUNIT_OUTPUT_DIR": folder}
-        _ansible("playbook", "-i", "localhost,", "-c", "local", str(book), JUNIT_HIDE_TASK_ARGUMENTS="true", **settings)
-        for case in ElementTree.parse(next(Path(folder).glob("*.xml"))).iter("testcase"):
-            durations[case.attrib["name"].rpartition(" ")[2]].append(float(case.attrib["time"]))
-    return durations
-
-
-def _unchanged(manifest: Json, repeats: int) -> list[Figure]:
-    ours = _task(_FLEET, "done is not changed", definition=manifest)
-    # With an environment of its own, as on another host, the task cannot be answered in Ansible's process.
-    tasks = [ours, ours | {"name": "shipped", "environment": {"MUSTER_BENCHMARK": "1"}}]
-    if has_peer := _PEER in json.loads(_ansible("doc", "--json", _PEER) or "{}"):
-        tasks.append(_task(_PEER, "done.result.metadata.uid is defined", definition=manifest))
-    else:
+def _compared(running: Json, empty_node: str, repeats: int) -> list[Figure]:
+    if not (has_peer := is_installed(f"{_PEER}.k8s")):
         print(f"  {_PEER}: not measured. Install that collection, or name its folder in ANSIBLE_COLLECTIONS_PATH.")
-    milliseconds = {name: 1000 * median(each) for name, each in _seconds(tasks * repeats).items()}
+    ways = [*_TARGETS, _PEER] if has_peer else [*_TARGETS]
+    with tempfile.TemporaryDirectory() as folder:
+        rounds = [
+            (way, list(pairs(running, f"round-{number}", Path(folder), empty_node)))
+            for number, way in enumerate(ways * repeats)
+        ]
+        seconds = seconds_by_name([_task(pair, way) for way, found in rounds for pair in found])
+    typical = {name: 1000 * median(each) for name, each in seconds.items()}
     return [
-        Figure(title, "ms", milliseconds[name], milliseconds.get(_PEER), at_most=0.6 if has_peer else None)
-        for title, name in (("An unchanged fleet task", _FLEET), ("The same, with the module shipped", "shipped"))
+        Figure(name, "ms", typical[name], typical.get(f"{pair.title}, {_PEER}"), at_most=target if has_peer else None)
+        for way, target in _TARGETS.items()
+        for pair in rounds[0][1]
+        for name in [f"{pair.title}, {way}"]
     ]
 
 
-def _bulk(fleet: str, servers: int) -> list[Figure]:
-    def step(module: str, counted: str, **options: object) -> Json:
-        return _task(f"muster.agones.{module}", f"done.{counted} == {servers}", **options)
+def _step(name: str, expected: str, /, **options: object) -> Json:
+    """`name` starts with the module's."""
+    return checked_task(name, f"muster.agones.{name.partition(':')[0]}", expected, options)
 
-    steps = {
-        "fleet: scale up, wait": step("fleet", "fleet.status.readyReplicas", name=fleet, replicas=servers, wait=True),
-        "gameserver_info: list": step("gameserver_info", "count", fleet=fleet),
-        "gameserver_patch: label": step("gameserver_patch", "patched | length", fleet=fleet, labels={"round": "1"}),
-        "allocation: take": step("allocation", "gameservers | length", fleet=fleet, count=servers, request_id="all"),
-        "gameserver: shut down": step("gameserver", "retired | length", fleet=fleet, state="absent", force=True),
-    }
-    *others, removal = steps.values()
+
+def _bulk(manifest: Json, servers: int) -> list[Figure]:
+    def step(title: str, counted: str, /, **options: object) -> Json:
+        return _step(title, f"done.{counted} == {servers}", **options)
+
+    fleet = "bulk"
+    whole = {"definition": manifest, "name": fleet, "replicas": servers}
+    *others, removal = steps = [
+        step("fleet: scale up, wait", "fleet.status.readyReplicas", **whole, wait=True),
+        step("gameserver_info: list", "count", fleet=fleet),
+        step("gameserver_patch: label", "patched | length", fleet=fleet, labels={"round": "1"}),
+        step("allocation: take", "gameservers | length", fleet=fleet, count=servers, request_id="all"),
+        step("gameserver: shut down", "retired | length", fleet=fleet, state="absent", force=True),
+    ]
     # Without this, the fleet would replace the servers while they are being removed.
-    no_replacements = _task(_FLEET, "done is changed", name=fleet, replicas=0)
-    seconds = _seconds([*others, no_replacements, removal])
-    return [Figure(f"{label} {servers:,}", "s", seconds[task["name"]][0]) for label, task in steps.items()]
+    no_replacements = _step("fleet", "done is changed", name=fleet, replicas=0)
+    seconds = seconds_by_name([*others, no_replacements, removal])
+    return [Figure(f"{task['name']} {servers:,}", "s", seconds[task["name"]][0]) for task in steps]
+
+
+async def _empty_node() -> str:
+    async with Client(load_config(), "muster-benchmark") as client:
+        used = set(map(node_of, await client.list(GAMESERVERS, "default")))
+        if not (empty := set(map(name_of, await client.list(NODES, None))) - used):
+            raise BenchmarkError("no node is empty, so none can be drained; use fewer repeats")
+    return max(empty)
 
 
 async def measure(servers: int, repeats: int) -> list[Figure]:
     manifest = yaml.safe_load(_MANIFEST.read_text())
     manifest["metadata"]["namespace"] = "default"
-    manifest["spec"]["replicas"] = min(_SMALL_FLEET, servers)
-    await asyncio.to_thread(_seconds, [_task(_FLEET, "done is changed", definition=manifest, wait=True)])
+    manifest["spec"]["replicas"] = repeats * (len(_TARGETS) + 1)
+    await asyncio.to_thread(seconds_by_name, [_step("fleet", "done is changed", definition=manifest, wait=True)])
     await Usage().settle()
-    unchanged = await asyncio.to_thread(_unchanged, manifest, repeats)
-    return [*unchanged, *await asyncio.to_thread(_bulk, manifest["metadata"]["name"], servers)]
+    compared = await asyncio.to_thread(_compared, manifest, await _empty_node(), repeats)
+    return [*compared, *await asyncio.to_thread(_bulk, manifest, servers)]
 
 
 BENCHMARK = Benchmark(
-    summary=f"an unchanged fleet task beside {_PEER}, and the modules' bulk options",
-    baseline="kubernetes.core",
-    sandbox=("--nodes", "simulated", "--allocators", "0"),
-    sizes={"servers": 1000, "repeats": 9},
+    summary=f"each module's tasks beside {_PEER}'s, and the modules' bulk options",
+    baseline=_PEER,
+    sandbox=("--nodes", "simulated"),
+    sizes={"servers": 1000, "repeats": 5},
     measure=measure,
 )
