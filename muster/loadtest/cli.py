@@ -26,11 +26,24 @@ def main(arguments: list[str]) -> None:
         return
     if name not in scenarios:
         _refuse(f"no scenario is named {name!r}.\n\n{usage}")
+    _keep_the_working_folder_out()
     if _HELP.intersection(options):
         # Locust prints its help before it reads the file that adds the scenario's options.
         importlib.import_module(f"{_LOCUSTFILES}.{name}")
     sys.argv = ["locust", "--locustfile", str(scenarios[name]), *options]
     runpy.run_module("locust", run_name="__main__")
+
+
+def _keep_the_working_folder_out() -> None:
+    """Locust puts it first on the import path just before it reads the locustfile, and leaves it there.
+
+    So what the locustfile needs is imported now, and the path is put back at Locust's next step.
+    """
+    import locust  # noqa: F401  # It patches the standard library, and so comes first.
+
+    from muster.loadtest import locust_hooks
+
+    locust_hooks.keep_import_path(list(sys.path))
 
 
 def _refuse(problem: str) -> NoReturn:

@@ -62,6 +62,13 @@ class AuditedUser(User):
         gevent.sleep(max(shift.settings.pause, 0 if served else _BACK_OFF_SECONDS))
 
 
+def keep_import_path(path: list[str]) -> None:
+    def restore(**_: object) -> None:
+        sys.path[:] = path
+
+    events.init_command_line_parser.add_listener(restore)
+
+
 def _scenario() -> Scenario:
     if len(_scenarios) != 1:
         print(f"Load one scenario, not {len(_scenarios)}: {', '.join(_scenarios)}", file=sys.stderr)

@@ -102,7 +102,7 @@ def start(folder: Folder, options: Options) -> State:
 
 
 def _simulated_nodes(_folder: Folder, kubernetes: Kubernetes, options: Options) -> Program:
-    argv = [sys.executable, "-m", "muster.sandbox.simulated", str(kubernetes.kubeconfig("nodes"))]
+    argv = [sys.executable, "-P", "-m", "muster.sandbox.simulated", str(kubernetes.kubeconfig("nodes"))]
     argv += [*node_names(options.node_count), f"--ip-family={options.ip_family}"]
     return Program(argv, install.python_environment())
 
@@ -112,7 +112,7 @@ def _process_nodes(folder: Folder, kubernetes: Kubernetes, options: Options) -> 
     # Games inherit this environment, so it has none of the user's credentials.
     environment = {name: os.environ[name] for name in ("HOME", "LANG", "TMPDIR") if name in os.environ}
     environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
-    argv = [sys.executable, "-m", "muster.sandbox.process", *paths, *node_names(options.node_count)]
+    argv = [sys.executable, "-P", "-m", "muster.sandbox.process", *paths, *node_names(options.node_count)]
     return Program(argv, environment | install.python_environment())
 
 

@@ -57,7 +57,7 @@ class RealNodes:
         environment = {"PATH": os.environ["PATH"]} | install.python_environment()
         for number, name in enumerate(self._names, 1):
             arguments = map(str, (self._folder.path, binaries, number, len(self._names), family))
-            argv = [sys.executable, "-m", "muster.sandbox.kubelet.node", *arguments]
+            argv = [sys.executable, "-P", "-m", "muster.sandbox.kubelet.node", *arguments]
             self._folder.cluster.start(name, Program(argv, environment))
 
     def have_registered(self, kubernetes: Kubernetes) -> bool:

@@ -140,7 +140,7 @@ def _write_files(folder: Path, files: dict[Path, str]) -> None:
 def _describe(params: HostOptions, service: ServiceOptions, folder: Path, files: dict[Path, str]) -> host.Service:
     """A new token restarts the service. A new certificate or authority does not, because the service reloads it."""
     kubeconfig = folder / f"{service['account']}.kubeconfig"
-    argv = [params["python"] or sys.executable, "-m", "muster", *service["arguments"]]
+    argv = [params["python"] or sys.executable, "-P", "-m", "muster", *service["arguments"]]
     argv += ["--kubeconfig", str(kubeconfig)] if service["account"] else []
     argv += ["--address", params["address"], "--health-port", str(service["health_port"])]
     environment = {name: str(value) for name, value in params["variables"].items()}

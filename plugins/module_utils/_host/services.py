@@ -48,7 +48,7 @@ def require_installed(program: Program) -> None:
     python = program.argv[0]
     try:
         done = subprocess.run(
-            [python, "-m", "muster", "--version"],
+            [python, "-P", "-m", "muster", "--version"],
             env=program.environment,
             cwd="/",
             stdin=subprocess.DEVNULL,

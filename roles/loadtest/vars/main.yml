@@ -35,9 +35,10 @@ __loadtest_overridable:
   only_summary: true
   master_bind_host: "{{ '127.0.0.1' if loadtest_workers | int else none }}"
 
+# Without -P, Python would import from the playbook's folder.
 # The role's own options come last, where they win even over an abbreviation of their flags.
 __loadtest_command: >-
-  {%- set words = [__loadtest_python, '-m', 'muster', 'loadtest', loadtest_scenario] -%}
+  {%- set words = [__loadtest_python, '-P', '-m', 'muster', 'loadtest', loadtest_scenario] -%}
   {%- for options in [__loadtest_overridable | combine(loadtest_options), __loadtest_own, __loadtest_more] -%}
     {%- for name, value in options.items() if value is not none and value is not false -%}
       {%- set _ = words.append('--' ~ name | replace('_', '-') ~ ('' if value is true else '=' ~ value)) -%}

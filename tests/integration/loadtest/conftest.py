@@ -12,6 +12,7 @@ import pytest
 
 from muster.sandbox.ports import LOOPBACK, claim_port
 from tests.integration.loadtest.faulty_allocator import Allocator, serving
+from tests.support.decoys import plant_decoys
 from tests.support.waiting import eventually
 
 
@@ -21,7 +22,7 @@ class Locust:
         self._log = folder / "locust.log"
         port = str(claim_port())
         reports = ["--audit-report", self.report_path, "--junit-report", "junit.xml", "--html-report", "report.html"]
-        command = [sys.executable, "-m", "muster", "loadtest", scenario, *reports, "--only-summary"]
+        command = [sys.executable, "-P", "-m", "muster", "loadtest", scenario, *reports, "--only-summary"]
         loopback = ["--web-host", LOOPBACK, "--master-bind-host", LOOPBACK, "--master-host", LOOPBACK]
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
@@ -86,6 +87,7 @@ class Locust:
 
 @pytest.fixture
 def locust(sandbox, namespace, tmp_path):
+    plant_decoys(tmp_path)
     with ExitStack() as stack:
 
         def start(*arguments, scenario="allocate"):

@@ -1,6 +1,7 @@
 """The playbook, beside a fleet in use that has the very name and labels of the manifest that it is given."""
 
 import json
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from threading import Event
@@ -19,8 +20,10 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.servers.state
 from muster.sandbox.ports import claim_port
 from tests.integration.loadtest.faulty_allocator import serving
 from tests.integration.loadtest.writes import allocate_directly
+from tests.support.decoys import plant_decoys
 from tests.support.fleets import fleet, servers_of
 from tests.support.install.playbooks import playbook
+from tests.support.modules import ansible_playbook
 from tests.support.servers import post
 from tests.support.waiting import eventually
 
@@ -116,3 +119,14 @@ def test_check_mode_and_bad_options_create_nothing(run, tmp_path):
         output, changed = run(options=options)
         assert (changed, complaint in output, "Create the fleet" in output) == (None, True, False), output
     assert not (tmp_path / "out").exists()
+
+
+def test_nothing_is_imported_from_the_playbook_s_folder(sandbox, namespace, tmp_path):
+    # With pipelining, Ansible itself would import these from there, for any module.
+    plant_decoys(tmp_path, but=sys.stdlib_module_names)
+    variables = {"loadtest_fleet_definition": fleet(), "loadtest_namespace": namespace, "loadtest_door": "kubernetes"}
+    variables["ansible_python_interpreter"] = sys.executable
+    book = [{"hosts": "localhost", "gather_facts": False, "vars": variables, "roles": ["muster.agones.loadtest"]}]
+    (tmp_path / "site.yml").write_text(json.dumps(book))
+    output = ansible_playbook(sandbox.kubeconfig, "--check", "site.yml", cwd=tmp_path)
+    assert "ok: " in output.partition("Check the load test's options")[2].splitlines()[1]
