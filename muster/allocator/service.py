@@ -7,6 +7,7 @@ from pathlib import Path
 import aiohttp
 from aiohttp import web
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import ALLOCATOR_LEASE
 from muster.allocator.calls import Allocate
 from muster.allocator.deciding.leadership import Leadership
 from muster.allocator.doors.front_proxy import FrontProxy
@@ -34,7 +35,6 @@ from muster.service.measured_client import MeasuredClient
 from muster.service.metrics import Metrics
 from muster.service.runtime import running
 
-_LEASE = "muster-allocator"
 # Followers must hear that we no longer decide. A connection that just closes leaves their requests in doubt.
 _FAREWELL_SECONDS = 1
 
@@ -88,7 +88,9 @@ async def _start_routing(
     peers = peer_app(credentials.token, for_peer, reports.undelivered)
     port = await stack.enter_async_context(serving(peers, settings.address, settings.peer_port, credentials.tls))
     notice = credentials.notice(settings.peer_address, port)
-    election = Election(client, settings.system_namespace, _LEASE, seconds=settings.lease_seconds, notice=notice)
+    election = Election(
+        client, settings.system_namespace, ALLOCATOR_LEASE, seconds=settings.lease_seconds, notice=notice
+    )
     leadership = Leadership(client, election, settings.max_writes, reports)
     leader = Leader(election, leadership, Forwarder(http, election))
     clusters = MultiCluster(client, leader, remotes)

@@ -10,10 +10,10 @@ short_description: Describe a cluster's control plane and find what is wrong
 version_added: 0.1.0
 description:
   - Says whether Muster or Agones runs the cluster, and at which version.
-  - Finds stuck servers, stalled rollouts, exhausted ports, nodes and quotas, autoscalers that name no fleet, and
-    certificates near expiry. Each finding says what to do.
-  - Also finds objects that are set aside, matches whose address has changed or whose caller got no reply, and Ready
-    servers on nodes that may not get a match.
+  - Finds what stops a player from getting a server, such as a fleet with no Ready server, an autoscaler at its maximum
+    or unable to scale, a stalled rollout, a bad node, or a lack of ports or quota. Each finding says what to do.
+  - Also finds stuck servers, objects that are set aside, matches whose address has changed or whose caller got no
+    reply, and certificates near expiry.
   - Findings do not fail the task. If your credentials may not read something, a finding says that it was not checked.
   - The certificate check needs the Python package C(cryptography) on the host that runs the task. Without it, a finding
     says that this check was skipped.
@@ -88,9 +88,9 @@ findings:
   contains:
     check:
       description:
-        - One of V(control_plane), V(stuck_servers), V(stalled_rollouts), V(ports), V(nodes), V(quotas),
-          V(autoscalers), V(set_aside), V(refused_writes), V(changed_addresses), V(undelivered), V(unfit_nodes),
-          V(certificates) and V(rights).
+        - One of V(control_plane), V(exhausted_fleets), V(autoscaler_limits), V(autoscalers), V(stuck_servers),
+          V(stalled_rollouts), V(ports), V(nodes), V(quotas), V(set_aside), V(refused_writes), V(changed_addresses),
+          V(undelivered), V(unfit_nodes), V(policy_secrets), V(certificates), V(names) and V(rights).
       type: str
     severity: {description: "V(error) or V(warning).", type: str}
     subject: {description: The object concerned., type: str, sample: Fleet default/arena}
@@ -98,12 +98,13 @@ findings:
     advice: {description: What to do., type: str}
 """
 
+from ..module_utils._tasks.diagnosis.checkup import STUCK_AFTER_SECONDS
 from ..module_utils._tasks.diagnosis.examine import examine_cluster
 from ..module_utils._tasks.runner import Task, run_module
 
 OPTIONS = {
     "namespace": {"type": "str"},
-    "stuck_after": {"type": "int", "default": 300},
+    "stuck_after": {"type": "int", "default": STUCK_AFTER_SECONDS},
     "certificate_days": {"type": "int", "default": 30},
 }
 

@@ -30,7 +30,7 @@ _SERVICE_PODS = "app.kubernetes.io/part-of=muster,app.kubernetes.io/name in (mus
 # Servers that keep running need these objects for their sidecar and for their protection from eviction.
 _FOR_SERVERS = frozenset({names.SDK_SERVICE_ACCOUNT, "muster-sdk", "agones-gameserver-safe-to-evict-false"})
 _CHOICES = "Set control_plane_uninstall_matches to wait, or to force to end them."
-_LEASES = (names.CONTROLLER_LEASE, "muster-allocator")
+_LEASES = (names.CONTROLLER_LEASE, names.ALLOCATOR_LEASE)
 _FINALIZERS = frozenset({names.DRAIN_FINALIZER, names.GAMESERVER_FINALIZER, names.LEGACY_FINALIZER})
 
 

@@ -84,6 +84,7 @@ PACKED: Final = "Packed"
 DISTRIBUTED: Final = "Distributed"
 
 CONTROLLER_LEASE: Final = "muster-controller"
+ALLOCATOR_LEASE: Final = "muster-allocator"
 # On the controller's Lease: the Muster version of the leader.
 VERSION_ANNOTATION: Final = "muster/version"
 

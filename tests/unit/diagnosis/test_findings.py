@@ -11,10 +11,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.diagnosis.con
     ControlPlane,
     identify,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.diagnosis.findings import (
-    Survey,
-    diagnose_namespace,
-)
+from ansible_collections.muster.agones.plugins.module_utils._rules.diagnosis.findings import Survey, diagnose_allocator
+from ansible_collections.muster.agones.plugins.module_utils._rules.diagnosis.namespaces import diagnose_namespace
+from ansible_collections.muster.agones.plugins.module_utils._rules.diagnosis.nodes import diagnose_empty_nodes
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.templates import new_server, new_set
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import parse_timestamp, timestamp
@@ -143,3 +142,24 @@ def test_a_recent_refusal_is_found_once_while_its_object_exists(seconds_later, i
     subject = {"kind": "GameServer", "name": "a", "uid": refused["metadata"]["uid"]}
     event = {"metadata": {"creationTimestamp": timestamp(CREATED)}, "involvedObject": subject, "message": "no"}
     assert checks(seconds_later, servers=[refused] * is_there, refusals=[event, event]) == ["refused_writes"] * found
+
+
+def test_a_node_that_is_not_ready_is_found_after_its_idle_servers_have_left():
+    nodes = {
+        "node-a": a_node(ready="Unknown"),
+        "empty": stored(a_node("empty", ready="False")),
+        "joining": stored(a_node("joining", ready="False"), creationTimestamp=timestamp(CREATED + 1)),
+        "leaving": stored(a_node("leaving", ready="False", unschedulable=True)),
+        "fine": stored(a_node("fine")),
+    }
+    survey = Survey("games", servers=[server("match", "Allocated")], nodes=nodes)
+    findings = [*diagnose_namespace(survey, CREATED, 300), *diagnose_empty_nodes([survey], CREATED)]
+    assert [(each.severity, each.subject, each.problem.rpartition(": ")[2]) for each in findings] == [
+        ("warning", "Node node-a", "match"),
+        ("warning", "Cluster", "empty"),
+    ]
+
+
+def test_a_silent_allocator_is_found_but_not_one_that_is_handing_over():
+    lease = stored({"metadata": {}, "spec": {"holderIdentity": "", "renewTime": timestamp(CREATED)}})
+    assert [len(list(diagnose_allocator([lease], CREATED + later))) for later in (5, 61)] == [0, 1]

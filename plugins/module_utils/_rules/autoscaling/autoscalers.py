@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from ..kube.objects import Json, dig, is_deleting, key_of, name_of
-from ..kube.shapes import FleetAutoscaler, Unstructured
+from ..kube.shapes import FleetAutoscaler, Policy, Unstructured
 
 ABLE_TO_SCALE = "AbleToScale"
 POLICY_BLOCKS = ("buffer", "counter", "list", "rate", "webhook", "wasm", "schedule", "chain")
@@ -37,6 +37,17 @@ def policies_in(policy: object, path: str = "spec.policy") -> Iterator[tuple[str
     yield from policies_in(dig(policy, "schedule", "policy"), f"{path}.schedule.policy")
     for at, entry in enumerate(policy["chain"] if isinstance(policy.get("chain"), list) else ()):
         yield from policies_in(entry, f"{path}.chain[{at}]")
+
+
+def applied_policy(autoscaler: FleetAutoscaler) -> Policy:
+    """The policy that the status names as the last to decide, without its chain or schedule. Empty if there is none."""
+    policy, applied = autoscaler["spec"]["policy"], dig(autoscaler, "status", "lastAppliedPolicy") or ""
+    if policy.get("type") == "Chain":
+        chain = {entry.get("id") or str(at): entry for at, entry in enumerate(policy.get("chain") or ())}
+        policy = chain.get(applied.removeprefix("Chain:").rpartition(":")[0], {})
+    if policy.get("type") == "Schedule":
+        policy = dig(policy, "schedule", "policy") or {}
+    return policy
 
 
 def muster_only_fields(spec: Json) -> list[str]:

@@ -95,6 +95,14 @@ def capacity_size(
     return Size(replicas, (limited and free < buffer) or capacity > most)
 
 
+def lacks_capacity(policy: CapacityPolicy, kind: str, servers: Sequence[GameServer]) -> bool:
+    """Whether these servers have the policy's minimum capacity, and yet less of it free than its buffer."""
+    amounts = [(server, *_amounts(entry_of(server, kind, policy["key"]), kind)) for server in servers]
+    used = sum(total - room for server, total, room in amounts if states.state_of(server) == states.ALLOCATED)
+    capacity, free = sum(total for _server, total, _room in amounts), sum(room for _server, _total, room in amounts)
+    return capacity >= (policy.get("minCapacity") or 0) and free < _spare(policy["bufferSize"], used)
+
+
 def _amounts(entry: CounterOrList | None, kind: str) -> tuple[int, int]:
     """Capacity, and how much of it is free."""
     capacity = (entry or {}).get("capacity") or 0

@@ -12,8 +12,11 @@ from ..servers import states
 from .autoscalers import ABLE_TO_SCALE, fleet_name_of
 from .policies import Decision
 
+CONFLICT = "Conflict"
+FALLBACK = "Fallback"
+FLEET_NOT_FOUND = "FleetNotFound"
+
 _MAX_MESSAGE_LENGTH = 1024
-_FALLBACK = "Fallback"
 
 
 @dataclass(frozen=True)
@@ -37,19 +40,19 @@ def cannot_scale(reason: str, message: str, *, holds_fleet: bool = True) -> Outc
 def held_by_another(holder: FleetAutoscaler) -> Outcome:
     advice = "delete one, or join their policies in a Chain"
     message = f"FleetAutoscaler {name_of(holder)} holds Fleet {fleet_name_of(holder)}; {advice}"
-    return cannot_scale("Conflict", message, holds_fleet=False)
+    return cannot_scale(CONFLICT, message, holds_fleet=False)
 
 
 def without_fleet(autoscaler: FleetAutoscaler, fleet: Fleet | None) -> Outcome:
     state = "is being deleted" if fleet else "does not exist in this namespace"
-    return cannot_scale("FleetNotFound", f"Fleet {fleet_name_of(autoscaler)} {state}")
+    return cannot_scale(FLEET_NOT_FOUND, f"Fleet {fleet_name_of(autoscaler)} {state}")
 
 
 def scaled(decision: Decision, servers: Iterable[GameServer], desired: int) -> Outcome:
     """`desired` is above the decision's size while `scaleDownDelaySeconds` holds the Fleet back."""
     reason, message = "PolicyApplied", ""
     if decision.failures:
-        reason, message = _FALLBACK, "; ".join(decision.failures)[:_MAX_MESSAGE_LENGTH]
+        reason, message = FALLBACK, "; ".join(decision.failures)[:_MAX_MESSAGE_LENGTH]
     elif not decision.policy:
         reason, message = "ScheduleInactive", "no schedule is active, so the Fleet stays as it is"
     elif decision.size and desired > decision.size.replicas:
@@ -79,4 +82,4 @@ def autoscaler_status(
 def is_new_problem(autoscaler: FleetAutoscaler, outcome: Outcome) -> bool:
     condition = outcome.condition
     reported = [each.get("reason") for each in dig(autoscaler, "status", "conditions") or ()]
-    return condition.reason not in reported and (not condition.holds or condition.reason == _FALLBACK)
+    return condition.reason not in reported and (not condition.holds or condition.reason == FALLBACK)

@@ -53,9 +53,13 @@ def _muster(leases: list[Lease] | None, now: float) -> ControlPlane:
     if not leases:
         return ControlPlane(MUSTER, running=None if leases is None else False)
     lease = max(leases, key=_renewed_at)
-    running = bool(dig(lease, "spec", "holderIdentity")) and now - _renewed_at(lease) < _SILENT_SECONDS
+    running = bool(dig(lease, "spec", "holderIdentity")) and not is_silent(lease, now)
     version = annotations_of(lease).get(names.VERSION_ANNOTATION)
     return ControlPlane(MUSTER, version, lease["metadata"]["namespace"], running)
+
+
+def is_silent(lease: Lease, now: float) -> bool:
+    return now - _renewed_at(lease) >= _SILENT_SECONDS
 
 
 def _renewed_at(lease: Lease) -> float:

@@ -104,6 +104,14 @@ def counted_as_serving(obj: Object) -> int:
     return sum(dig(obj, "status", f"{state}Replicas") or 0 for state in ("ready", "reserved", "allocated"))
 
 
+def stall_of(fleet: Fleet) -> str | None:
+    """Why Muster's controller says that the Fleet is stalled, if it does."""
+    for each in dig(fleet, "status", "conditions") or ():
+        if (each.get("type"), each.get("status")) == ("Stalled", "True"):
+            return str(each.get("message") or "")
+    return None
+
+
 def fleet_blockers(fleet: Fleet, readiness: Readiness, pods: list[Pod] | None, events: list[Event]) -> list[str]:
     found = [
         f"{condition.get('reason')}: {condition.get('message')}"

@@ -9,22 +9,15 @@ from typing import TypedDict
 
 from ..._kube.client import Client
 from ..._rules.diagnosis.certificates import SKIPPED, diagnose_secret
-from ..._rules.diagnosis.findings import (
-    ERROR,
-    NOT_INSTALLED,
-    Finding,
-    diagnose_control_plane,
-    diagnose_namespace,
-    diagnose_rights,
-)
+from ..._rules.diagnosis.findings import diagnose_rights, errors_first, is_healthy
 from ..._rules.diagnosis.policies import diagnose_policy
-from ..._rules.kube.api_errors import NotInstalledError
 from ..._rules.kube.printable import printable
 from ..._rules.kube.syntax import check_namespace
 from ..._rules.servers.states import state_of
 from ..results import Result
 from ..runner import Module, require_range
 from .certificates import expiries
+from .checkup import check_up
 from .survey import Surveyor
 
 
@@ -48,23 +41,17 @@ def examine_cluster(module: Module[ExamineOptions], client: Client) -> ClusterRe
     require_range(params, "stuck_after", 0, 604_800)
     require_range(params, "certificate_days", 0, 36_500)
     namespace = None if params["namespace"] is None else check_namespace(params["namespace"])
-    plane = surveyor.control_plane()
-    findings = list(diagnose_control_plane(plane))
-    try:
-        surveys = surveyor.namespaces(namespace)
-    except NotInstalledError:
-        surveys = []
-        findings.append(NOT_INSTALLED)
-    now = time.time()
-    for survey in surveys:
-        findings += diagnose_namespace(survey, now, params["stuck_after"])
+    checkup = check_up(client, surveyor, namespace, stuck_after=params["stuck_after"])
+    plane, surveys, findings = checkup.plane, checkup.surveys, list(checkup.findings)
+    if checkup.missing:
+        module.warn(str(checkup.missing))
     secrets = surveyor.secrets(plane.namespace, surveys)
     for policy in surveyor.policy_secrets(namespace, plane):
         findings += diagnose_policy(policy, plane.namespace or "")
         secrets += [each for each in policy.found or () if each not in secrets]
     try:
         for secret in secrets:
-            findings += diagnose_secret(secret, now, params["certificate_days"], expiries)
+            findings += diagnose_secret(secret, time.time(), params["certificate_days"], expiries)
     except ImportError:
         findings.append(SKIPPED)
     findings += diagnose_rights(surveyor.unread)
@@ -74,11 +61,6 @@ def examine_cluster(module: Module[ExamineOptions], client: Client) -> ClusterRe
         "control_plane": asdict(plane) | {"version": plane.version and printable(plane.version)},
         "fleets": sum(len(survey.fleets) for survey in surveys),
         "states": dict(Counter(state_of(server) for survey in surveys for server in survey.servers)),
-        "healthy": all(finding.severity != ERROR for finding in findings),
-        "findings": [_shown(finding) for finding in sorted(findings, key=lambda each: each.severity != ERROR)],
+        "healthy": is_healthy(findings),
+        "findings": [finding.shown for finding in errors_first(findings)],
     }
-
-
-def _shown(finding: Finding) -> dict[str, str]:
-    """A finding quotes the cluster, and is meant to be printed."""
-    return {name: printable(text) for name, text in asdict(finding).items()}

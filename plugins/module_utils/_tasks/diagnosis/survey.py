@@ -10,6 +10,7 @@ from typing import TypeVar
 from ..._kube.client import Client
 from ..._rules import names
 from ..._rules.allocation.policy_secrets import ALLOCATOR_ACCOUNT, secret_name_of
+from ..._rules.autoscaling.autoscalers import fleet_name_of
 from ..._rules.diagnosis.control_planes import MUSTER, ControlPlane, identify
 from ..._rules.diagnosis.findings import Survey
 from ..._rules.diagnosis.policies import PolicySecret
@@ -29,7 +30,8 @@ from ..._rules.kube.resources import (
     SECRETS,
     Resource,
 )
-from ..._rules.kube.shapes import Object, Secret, Unstructured
+from ..._rules.kube.shapes import Lease, Object, Secret, Unstructured
+from ..._rules.servers.states import BROKEN, PENDING, state_of
 
 _QUOTAS: Resource[Unstructured] = Resource("v1", "ResourceQuota", "resourcequotas")
 _REVIEWS = resource_for("authorization.k8s.io/v1", "LocalSubjectAccessReview")
@@ -39,44 +41,60 @@ _Shape = TypeVar("_Shape", bound=Object)
 
 
 class Surveyor:
-    def __init__(self, client: Client) -> None:
+    """With `is_frugal`, it reads a namespace's Pods and their warnings only if some server is slow or has failed."""
+
+    def __init__(self, client: Client, *, is_frugal: bool = False) -> None:
         self._client = client
+        self._is_frugal = is_frugal
+        self._crds: list[Unstructured] | None = None
         self.unread: set[str] = set()
 
     def control_plane(self) -> ControlPlane:
-        crds = self._optional(CRDS, None, fields="metadata.name=gameservers.agones.dev")
+        # The CRD is large, so it is read only once.
+        crds = self._crds = self._crds or self._optional(CRDS, None, fields="metadata.name=gameservers.agones.dev")
         leases = self._optional(LEASES, None, fields=f"metadata.name={names.CONTROLLER_LEASE}")
         deployments = self._optional(DEPLOYMENTS, None, fields="metadata.name=agones-controller")
         return identify(crds[0] if crds else None, leases, deployments, time.time())
 
-    def namespaces(self, only: str | None) -> list[Survey]:
+    def allocator_leases(self, plane: ControlPlane) -> list[Lease]:
+        if plane.name != MUSTER or not plane.namespace:
+            return []
+        return self._optional(LEASES, plane.namespace, fields=f"metadata.name={names.ALLOCATOR_LEASE}") or []
+
+    def namespaces(self, only: str | None, fleet: str | None = None) -> list[Survey]:
         """Surveys each namespace with a Fleet, set, server or autoscaler. Fails if the first three cannot be read."""
-        fleets = _by_namespace(self._client.list(FLEETS, only))
-        sets = _by_namespace(self._client.list(GAMESERVER_SETS, only))
-        servers = _by_namespace(self._client.list(GAMESERVERS, only))
-        autoscalers = _by_namespace(self._optional(FLEET_AUTOSCALERS, only) or [])
+        named, members = (f"metadata.name={fleet}", f"{names.FLEET_LABEL}={fleet}") if fleet else ("", "")
+        fleets = _by_namespace(self._client.list(FLEETS, only, fields=named))
+        sets = _by_namespace(self._client.list(GAMESERVER_SETS, only, labels=members))
+        servers = _by_namespace(self._client.list(GAMESERVERS, only, labels=members))
+        scalers = self._optional(FLEET_AUTOSCALERS, only) or []
+        autoscalers = _by_namespace([each for each in scalers if fleet in (None, fleet_name_of(each))])
         # Nodes are read after the servers, so that a new node is never taken for one that is gone.
         nodes = self._optional(NODES, None) if servers else None
         by_name = None if nodes is None else {name_of(node): node for node in nodes}
-        return [
+        surveys = [
             Survey(
-                namespace,
-                fleets[namespace],
-                sets[namespace],
-                servers[namespace],
-                autoscalers[namespace],
-                pods=self._optional(PODS, namespace, labels=f"{names.ROLE_LABEL}=gameserver"),
-                events=self._optional(EVENTS, namespace, fields="type=Warning,involvedObject.kind=GameServer") or [],
-                refusals=[
-                    event
-                    for reason in (names.WRITE_REFUSED_EVENT, names.ALLOCATION_REFUSED_EVENT)
-                    for event in self._optional(EVENTS, namespace, fields=f"reason={reason}") or ()
-                ],
-                quotas=self._optional(_QUOTAS, namespace) or [],
-                nodes=by_name,
+                namespace, fleets[namespace], sets[namespace], servers[namespace], autoscalers[namespace], nodes=by_name
             )
             for namespace in sorted({*fleets, *sets, *servers, *autoscalers})
         ]
+        for survey in surveys:
+            self._add_causes(survey, of_one_fleet=bool(fleet))
+        return surveys
+
+    def _add_causes(self, survey: Survey, *, of_one_fleet: bool) -> None:
+        namespace = survey.namespace
+        if not self._is_frugal or any(state_of(each) in PENDING | BROKEN for each in survey.servers):
+            survey.pods = self._optional(PODS, namespace, labels=f"{names.ROLE_LABEL}=gameserver")
+            survey.events = (
+                self._optional(EVENTS, namespace, fields="type=Warning,involvedObject.kind=GameServer") or []
+            )
+        if survey.pods and of_one_fleet:
+            own = set(map(name_of, survey.servers))
+            survey.pods = [pod for pod in survey.pods if name_of(pod) in own]
+        for reason in (names.WRITE_REFUSED_EVENT, names.ALLOCATION_REFUSED_EVENT):
+            survey.refusals += self._optional(EVENTS, namespace, fields=f"reason={reason}") or ()
+        survey.quotas = self._optional(_QUOTAS, namespace) or []
 
     def secrets(self, system_namespace: str | None, surveys: list[Survey]) -> list[Secret]:
         """Reads the control plane's own Secrets, and the allocator's client certificate in each game namespace."""

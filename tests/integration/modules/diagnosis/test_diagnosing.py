@@ -18,6 +18,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
     SECRETS,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import CONTROLLER_LEASE, VERSION_ANNOTATION
+from tests.support.autoscalers import autoscaler, buffer, policy
 from tests.support.clusters.nodes import on_private_nodes, private_nodes
 from tests.support.clusters.relay import relay
 from tests.support.fleets import fleet, gameserver
@@ -26,10 +27,10 @@ from tests.support.servers import set_state
 from tests.support.waiting import eventually
 
 
-def run(sandbox, program, *arguments):
+def run(sandbox, program, *arguments, columns=120):
     argv = [str(Path(sys.executable).with_name(program)), *map(str, arguments)]
     strict = str(program == "ansible-inventory")
-    env = environment(sandbox.kubeconfig) | {"ANSIBLE_INVENTORY_UNPARSED_FAILED": strict, "COLUMNS": "120"}
+    env = environment(sandbox.kubeconfig) | {"ANSIBLE_INVENTORY_UNPARSED_FAILED": strict, "COLUMNS": str(columns)}
     return subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
 
 
@@ -41,10 +42,7 @@ def test_the_doctor_passes_a_healthy_namespace_and_names_each_trouble(api, sandb
     assert report["control_plane"]["name"] in ("muster", "agones")
     assert report["control_plane"]["version"]
 
-    policy = {"type": "Buffer", "buffer": {"bufferSize": 1, "maxReplicas": 2}}
-    api.create(
-        FLEET_AUTOSCALERS, namespace, {"metadata": {"name": "lost"}, "spec": {"fleetName": "gone", "policy": policy}}
-    )
+    api.create(FLEET_AUTOSCALERS, namespace, autoscaler(buffer(), "lost", fleet="gone"))
     with private_nodes(api, namespace, 1):
         static = [{"portPolicy": "Static", "containerPort": 1, "hostPort": 6002}]
         api.create(FLEETS, namespace, on_private_nodes(fleet("clash", 2, ports=static), namespace))
@@ -63,6 +61,37 @@ def test_the_doctor_passes_a_healthy_namespace_and_names_each_trouble(api, sandb
     assert not report["healthy"]
     assert doctor.returncode == 2
     assert all(words in doctor.stdout for words in ("Widen the port range", "names the Fleet gone", "need attention"))
+
+
+def test_the_doctor_and_status_both_show_why_a_player_gets_no_server(api, sandbox, namespace, make_fleet, start_match):
+    def status(*flags):
+        done = run(sandbox, "muster", "status", "--namespace", namespace, "--interval=0.1", *flags, columns=80)
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout
+
+    def doctor():
+        report = run_module("cluster_info", {"namespace": namespace}, sandbox.kubeconfig)
+        return report, {(each["check"], each["severity"]) for each in report["findings"]}
+
+    start_match(*make_fleet(replicas=1))
+    report, found = doctor()
+    assert (report["healthy"], found) == (True, {("exhausted_fleets", "warning")})
+
+    make_fleet("lobby", 1)
+    rooms = policy("Counter", key="rooms", bufferSize=1, maxCapacity=9)
+    api.create(FLEET_AUTOSCALERS, namespace, autoscaler(rooms, "keyless", fleet="lobby", seconds=1))
+    api.create(FLEET_AUTOSCALERS, namespace, autoscaler(buffer(1, most=1), seconds=1))
+    expected = {("exhausted_fleets", "error"), ("autoscaler_limits", "warning"), ("autoscalers", "error")}
+    eventually(lambda: doctor()[1] == expected)
+    report, reading = doctor()[0], json.loads(status("--json"))
+    assert (report["healthy"], reading["healthy"], reading["findings"]) == (False, False, report["findings"])
+    assert [(each["name"], each["servers"]["ready"]) for each in reading["fleets"]] == [("arena", 0), ("lobby", 1)]
+
+    whole, one = status(), status("--fleet=lobby")
+    assert max(map(len, whole.splitlines())) <= 80
+    assert ("exhausted\n" in whole, "cannot scale\n" in whole, " done" in whole) == (True, True, False)
+    assert ("keyless" in one, "arena" in one) == (True, False)
+    assert "no fleet named loby. Did you mean lobby?" in " ".join(status("--fleet=loby").split())
 
 
 def test_what_may_not_be_read_is_a_finding_and_an_outage_is_a_failure(sandbox, namespace, make_fleet):
