@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import base64
 import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from .._rules.errors import InvalidError
-from .._rules.fields import as_flag
+from .._rules.fields import as_flag, as_mapping
 from .._rules.kube.objects import Json
 from .._yaml_limits import check_yaml
+from .._yaml_loader import VAULT_HEADER, loader_for
 from .settings import Connection, basic_login, read_file, token_login
 
 _FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+# kubectl reads these as booleans too, though PyYAML does not.
+_SHORT_FLAGS = {"y": True, "Y": True, "n": False, "N": False}
 
 
 def existing_files(paths: str) -> list[Path]:
@@ -65,10 +70,11 @@ class Kubeconfig:
         context = self._entry("context", context_name)
         cluster = self._entry("cluster", context.get("cluster"))
         user = self.user_of(context_name)
+        insecure = cluster.get("insecure-skip-tls-verify")
         return Connection(
             host=str(cluster.get("server") or ""),
-            namespace=context.get("namespace") or "default",
-            verify=not as_flag(cluster.get("insecure-skip-tls-verify"), "kubeconfig insecure-skip-tls-verify"),
+            namespace=str(context.get("namespace") or "default"),
+            verify=not as_flag(_SHORT_FLAGS.get(str(insecure), insecure), "kubeconfig insecure-skip-tls-verify"),
             server_name=cluster.get("tls-server-name"),
             proxy=cluster.get("proxy-url"),
             ca_cert=_data_or_file(cluster, "certificate-authority"),
@@ -76,7 +82,13 @@ class Kubeconfig:
             client_key=_data_or_file(user, "client-key"),
             authorization=lambda: _login(user),
             as_user=user.get("as"),
-            as_groups=tuple(user.get("as-groups") or ()),
+            as_groups=_texts(user.get("as-groups"), "as-groups"),
+            as_uid=str(user.get("as-uid") or "") or None,
+            as_extra=tuple(
+                (str(key), value)
+                for key, values in as_mapping(user.get("as-user-extra"), "kubeconfig as-user-extra").items()
+                for value in _texts(values, "as-user-extra")
+            ),
             needs_plugin=bool(user.get("exec") or user.get("auth-provider")) and not _login(user),
         )
 
@@ -117,19 +129,37 @@ def _with_whole_paths(entry: Json, folder: Path) -> Json:
 def _parse(content: bytes, file: Path) -> Json:
     import yaml  # A sidecar in a Pod reads no kubeconfig, and should not pay for the import.
 
+    if content.startswith(VAULT_HEADER):
+        advice = "only a file on the controller that the option kubeconfig names can be decrypted"
+        raise InvalidError("kubeconfig", f"{file} is vaulted, and {advice}")
     try:
         check_yaml(content, f"kubeconfig {file}", only_first=True)
-        documents = yaml.load_all(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        document = next(documents, None) or {}  # kubectl also reads only the first
+        loader = loader_for(content)
+        for kind in ("int", "timestamp", "value"):
+            loader.add_constructor(f"tag:yaml.org,2002:{kind}", _as_written)
+        document = (loader.get_data() or {}) if loader.check_data() else {}  # kubectl also reads only the first
+    except yaml.reader.ReaderError:
+        raise InvalidError("kubeconfig", f"{file} is not UTF-8 text; save it as UTF-8") from None
     except yaml.YAMLError as error:
         # The parser's whole message quotes the line, which may hold a credential.
         mark = error.problem_mark if isinstance(error, yaml.MarkedYAMLError) else None
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        advice = "look for a tab, a no-break space or a Markdown fence"
+        advice = "look for a tab, a no-break space, a tag, a // comment or a Markdown fence"
         raise InvalidError("kubeconfig", f"{file} is not valid YAML{place}; {advice}") from None
     if not isinstance(document, dict):
         raise InvalidError("kubeconfig", f"{file} is not a kubeconfig")
     return document
+
+
+def _as_written(_loader: object, node: Any) -> object:
+    """PyYAML would make a date of the name 2030-01-31, and 750 of the password 12:30."""
+    return int(node.value) if re.fullmatch(r"0|-?[1-9][0-9]{0,18}", str(node.value)) else str(node.value)
+
+
+def _texts(value: object, field: str) -> tuple[str, ...]:
+    if not isinstance(value, list | None):
+        raise InvalidError("kubeconfig", f"{field} must hold a list, as in [a, b]")
+    return tuple(map(str, value or ()))
 
 
 def _data_or_file(entry: Json, field: str) -> bytes | None:

@@ -6,7 +6,7 @@ import base64
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from .._rules.errors import InvalidError
 
@@ -27,6 +27,8 @@ class Connection:
     """Gives the Authorization header. It is a function because a token in a file may be rotated."""
     as_user: str | None = None
     as_groups: tuple[str, ...] = ()
+    as_uid: str | None = None
+    as_extra: tuple[tuple[str, str], ...] = ()
     needs_plugin: bool = False
     """The kubeconfig's user has no token or password, and names a credential plugin."""
 
@@ -43,7 +45,10 @@ class Connection:
             headers.append(("Authorization", authorization))
         if self.as_user:
             headers.append(("Impersonate-User", self.as_user))
-        return headers + [("Impersonate-Group", group) for group in self.as_groups]
+        if self.as_uid:
+            headers.append(("Impersonate-Uid", self.as_uid))
+        headers += [("Impersonate-Group", group) for group in self.as_groups]
+        return headers + [(f"Impersonate-Extra-{quote(key, safe='')}", value) for key, value in self.as_extra]
 
 
 def checked_scheme(url: str, field: str, schemes: tuple[str, ...]) -> str:

@@ -9,6 +9,7 @@ import io
 import logging
 import os
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from .._connection.kubeconfig import Kubeconfig, existing_files
 from .._connection.service_account import pod_connection
@@ -36,7 +37,8 @@ def resolve(options: Json) -> Connection:
 def _override(connection: Connection, options: Json) -> None:
     connection.host = options.get("host") or connection.host
     connection.proxy = options.get("proxy") or connection.proxy
-    connection.as_user = options.get("impersonate_user") or connection.as_user
+    if options.get("impersonate_user"):
+        connection.as_user, connection.as_uid, connection.as_extra = options["impersonate_user"], None, ()
     connection.as_groups = tuple(options.get("impersonate_groups") or connection.as_groups)
     if options.get("validate_certs") is not None:
         connection.verify = options["validate_certs"]
@@ -60,7 +62,9 @@ def _from_kubeconfig(options: Json) -> Connection | None:
         return None
     connection = kubeconfig.connection(name)
     if connection.needs_plugin and not options.get("api_key"):
-        _use_plugin(connection, kubeconfig, name, files if options.get("persist_config") else [])
+        # The library writes keys to files and removes them at exit, which Ansible's workers skip.
+        with TemporaryDirectory() as folder:
+            _use_plugin(connection, kubeconfig, name, files if options.get("persist_config") else [], folder)
     return connection
 
 
@@ -78,11 +82,13 @@ def _files(source: str | list[str] | None) -> list[Path]:
     return files
 
 
-def _use_plugin(connection: Connection, kubeconfig: Kubeconfig, context: str, files_to_update: list[Path]) -> None:
+def _use_plugin(
+    connection: Connection, kubeconfig: Kubeconfig, context: str, files_to_update: list[Path], folder: str
+) -> None:
     from kubernetes import client, config
 
     loaded = client.Configuration()
-    settings = {"context": context, "client_configuration": loaded}
+    settings = {"context": context, "client_configuration": loaded, "temp_file_path": folder}
     # The library only logs a plugin's failure, and would go on anonymously.
     complaints = io.StringIO()
     handler = logging.StreamHandler(complaints)

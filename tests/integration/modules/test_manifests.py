@@ -205,6 +205,8 @@ def test_nothing_is_pruned_by_accident(follow, save, folder, tmp_path, stored):
 
     (folder / "lobby.yml").write_text("")
     assert "would remove lobby, but" in refusal()
+    (folder / "lobby.yml").write_text(yaml.safe_dump(fleet("lobby", 0)) + yaml.safe_dump(fleet("joined", 0)))
+    assert "is given twice" in refusal()
     save(lobby=[scaler("lobby")])
     assert "but its FleetAutoscaler lobby has not" in refusal()
     save(lobby=[fleet("lobby", 0)])

@@ -41,6 +41,24 @@ def test_a_list_of_kubeconfigs_is_merged_however_they_were_saved(tmp_path, read,
     ]
 
 
+@pytest.mark.parametrize("read", READERS)
+def test_values_mean_what_they_mean_to_kubectl(tmp_path, read):
+    (tmp_path / "config").write_text("""
+        current-context: here
+        contexts: [{name: here, context: {cluster: &name c, user: &name u, namespace: 2030-01-31}}]
+        clusters: [{name: c, cluster: {server: "https://127.0.0.1:1", insecure-skip-tls-verify: y}}]
+        users: [{name: *name, user: {token: 12:30, as: a, as-uid: b, as-user-extra: {example.com/team: [c]}}}]
+    """)
+    found = read(str(tmp_path / "config"))
+    assert (found.namespace, found.verify) == ("2030-01-31", False)
+    assert found.identity_headers() == [
+        ("Authorization", "Bearer 12:30"),
+        ("Impersonate-User", "a"),
+        ("Impersonate-Uid", "b"),
+        ("Impersonate-Extra-example.com%2Fteam", "c"),
+    ]
+
+
 @pytest.mark.parametrize(
     ("document", "cause"),
     [
@@ -68,6 +86,8 @@ def test_a_service_says_why_it_cannot_use_a_kubeconfig(tmp_path, document, cause
             yaml.safe_dump(kubeconfig({"insecure-skip-tls-verify": "false"})),
             "insecure-skip-tls-verify: must be true or",
         ),
+        (yaml.safe_dump(kubeconfig(user={"token": "secret", "as-groups": "admins"})), "as-groups must hold a list"),
+        ("$ANSIBLE_VAULT;1.1;AES256\n6162\n", "is vaulted"),
         ("users:\n\t- token: secret\n", "not valid YAML at line 2, column 1; look for a tab"),
     ],
 )

@@ -48,6 +48,9 @@ def read(warn=pytest.fail, **params):
         json.dumps(yaml.safe_load(CLEAN), indent="\t").encode(),
         yaml.safe_dump(yaml.safe_load(CLEAN), default_flow_style=True).encode(),
         yaml.safe_dump({"apiVersion": "v1", "kind": "List", "items": [EXPORTED]}).encode(),
+        f"kind: List\nitems:\n---\n{CLEAN}".encode(),
+        CLEAN.replace("name: arena", "name: &a arena").replace("replicas: 2", "<<: [&a {replicas: 2}, *a]").encode(),
+        CLEAN.replace('"café"', "!!binary Y2Fmw6k=").encode(),
     ],
     ids=lambda data: repr(data[:12]),
 )
@@ -64,6 +67,41 @@ def test_name_picks_one_of_several_and_other_kinds_are_skipped():
     assert "skipped 'FleetAutoscaler'" in warnings[0]
     with pytest.raises(InvalidError, match="did you mean 'lobby'"):
         read(warnings.append, definition=text, name="loby")
+
+
+def test_json_objects_may_follow_each_other():
+    text = json.dumps(EXPECTED, indent=2) + "\n" + json.dumps(EXPECTED).replace("arena", "lobby") + "{}\n"
+    assert [each["metadata"]["name"] for each in read(definition=text)] == ["arena", "lobby"]
+
+
+def test_the_items_of_a_typed_list_have_its_kind():
+    lists = [{"kind": f"{kind}List", "items": [{"metadata": {"name": kind.lower()}}]} for kind in ("Fleet", "Pod")]
+    warnings = []
+    assert [each["metadata"]["name"] for each in read(warnings.append, definition=lists)] == ["fleet"]
+    assert "skipped 'Pod'" in warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        (CLEAN.replace("arena", "lobby") + CLEAN, "line 8: 'apiVersion' is given twice"),
+        (f"kind: ConfigMap\ndata: {{a: b, a: b}}\n---\n{CLEAN}", "line 2: 'a' is given twice"),
+        (json.dumps(EXPECTED).replace('"spec"', '"spec": {"scheduling": "Packed"}, "spec"'), "'spec' is given twice"),
+    ],
+)
+def test_the_last_of_two_equal_keys_counts_with_a_warning(text, warning):
+    warnings = []
+    assert read(warnings.append, definition=text) == [EXPECTED]
+    assert warning in warnings[0]
+    with pytest.raises(InvalidError, match=warning):
+        documents.parse(text, "body")
+
+
+def test_a_merge_that_kubectl_reads_otherwise_gives_a_warning():
+    assert read(definition=f"{CLEAN}  <<: {{replicas: 2}}") == [EXPECTED]
+    warnings = []
+    assert read(warnings.append, definition=f"{CLEAN}  <<: {{replicas: 3}}") == [EXPECTED]
+    assert "line 8: 'replicas' keeps its earlier value, but kubectl would" in warnings[0]
 
 
 def test_generate_name_gives_the_same_name_on_every_run():
@@ -90,8 +128,8 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
         (CLEAN.replace("  replicas", "\treplicas"), "line 7.*indent with spaces"),
         (CLEAN.replace(": 2", ": {{ count }}"), "line 7: .*render it first"),
         (CLEAN.replace(": 2", ": !vault x"), "line 7: the tag !vault"),
-        (CLEAN + CLEAN, "line 8: 'apiVersion' is given twice"),
-        ('{"spec": {}, "spec": {}}', "'spec' is given twice"),
+        ('{"kind": "Fleet"}\n{"kind": "Fle', "invalid YAML at line 2"),
+        pytest.param("{}" * 200_001, "200,000 values", id="long-stream"),
         (f"{CLEAN}---\n{CLEAN.replace(': 2', ': 3')}", "default/arena twice"),
         ("spec: [1]", "spec: must be a mapping"),
         ("a: \x00", "control characters"),
@@ -112,6 +150,9 @@ def test_unreadable_files_are_explained(tmp_path):
     (tmp_path / "latin").write_bytes(CLEAN.encode("latin-1"))
     with pytest.raises(InvalidError, match=r"line 5 .* save the file as UTF-8"):
         read(src=str(tmp_path / "latin"))
+    (tmp_path / "vault").write_text("$ANSIBLE_VAULT;1.1;AES256\n6162\n")
+    with pytest.raises(InvalidError, match="is vaulted, and only a file on the controller"):
+        read(src=str(tmp_path / "vault"))
     with pytest.raises(InvalidError, match="is not a file"):
         read(src=str(tmp_path))
 
@@ -139,6 +180,8 @@ def fitted(text):
     ("text", "value"),
     [
         *[("count: '7'", 7), ("count: 7.0", 7), ("count: 0644", 420), ("count:", None)],
+        *[("count: 1e+06", 10**6), ("count: 1.5E3", 1500), ("count: 0o17", 15), ("count: 08", 8), ("either: 1e1", 10)],
+        *[("flag: n", False), ("cpu: 1_000", "1000"), ("cpu: 0x10", "16"), ("cpu: 1e3", "1e3"), ("word: 1e3", "1e3")],
         *[("word: 1.10", "1.10"), ("word: no", "no"), ("word: 007", "007"), ("word: 2026-01-02", "2026-01-02")],
         *[
             ("flag: 'False'", False),
@@ -161,6 +204,8 @@ def test_types_follow_the_schema(text, value):
         ("children: [{cuont: 1}]", r"children\[0\].cuont: unknown field; did you mean 'count'"),
         ("policy: dynamic", "policy: .*did you mean 'Dynamic'"),
         ("count: 1.5", "count: must be a whole number"),
+        ("count: 1e-1", "count: must be a whole number"),
+        ("count: 1e999", "count: must be a whole number"),
         ("count: true", "count: must be a whole number"),
         ("count: '0644'", "count: must be a whole number"),
         ("flag: maybe", "flag: must be true or false"),

@@ -9,7 +9,7 @@ from typing import cast
 from .. import names
 from ..errors import InvalidError
 from ..fields import shown
-from ..kube.objects import Json, dig
+from ..kube.objects import Json
 from ..kube.resources import Resource
 from ..kube.shapes import Metadata, Object, Unstructured
 from .kinds import APPLIED_KINDS
@@ -37,13 +37,21 @@ def _flattened(documents: Sequence[object], field: str) -> Iterator[Json]:
     for document in documents:
         if isinstance(document, list):
             yield from _flattened(document, field)
-        elif isinstance(items := dig(document, "items"), list) and str(dig(document, "kind")).endswith("List"):
-            yield from _flattened(items, field)
+        elif isinstance(document, dict) and _is_list(document):
+            # The items of a FleetList need not repeat their kind.
+            kind = document["kind"].removesuffix("List")
+            implied = {key: document[key] for key in document.keys() & {"apiVersion"}} | {"kind": kind} if kind else {}
+            items = _flattened(document["items"] or [], field)
+            yield from (item if "kind" in item or not item else implied | item for item in items)
         elif isinstance(document, dict):
             yield document
         elif document is not None:
             advice = "; to give a file's path, use src" if field == "definition" else ""
             raise InvalidError(field, f"each document must be a manifest, with kind, metadata and spec{advice}")
+
+
+def _is_list(document: Json) -> bool:
+    return str(document.get("kind")).endswith("List") and isinstance(document.get("items", ""), list | None)
 
 
 def objects_in(documents: Sequence[object], field: str) -> list[Json]:

@@ -15,7 +15,11 @@ from ..kube.objects import Json
 from ..kube.quantities import quantity
 
 _WHOLE_NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]{0,18})")
-_BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
+# kubectl reads these as numbers too, though PyYAML does not. Helm prints a million as 1e+06.
+_PREFIXED_NUMBER = re.compile(r"[-+]?0(o[0-7_]{1,30}|x[0-9a-f_]{1,30}|b[01_]{1,70})", re.IGNORECASE)
+_DECIMAL_NUMBER = re.compile(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)e[-+]?[0-9]+|0[0-7]*[89][0-9]*)", re.IGNORECASE)
+_LONGEST_NUMBER = 80
+_BOOLEANS = {"true": True, "yes": True, "y": True, "false": False, "no": False, "n": False}
 # Agones' schema calls them plain strings.
 _UNMARKED_TIMES = (".schedule.between.start", ".schedule.between.end")
 
@@ -45,8 +49,8 @@ def conform(value: object, schema: Json, definitions: Json, path: str = "") -> A
     if value is None:
         return None
     if schema.get("x-kubernetes-int-or-string") or schema.get("format") == "int-or-string":
-        number = plain(value)
-        return _integer(value, path) if not isinstance(number, str) or _WHOLE_NUMBER.fullmatch(number) else number
+        number = _number(value)
+        return number if isinstance(number, str) else _integer(value, path)
     if kind == "object":
         return _object(value, schema, definitions, path)
     if kind == "array":
@@ -102,10 +106,20 @@ def _choice(word: str, choices: list[str] | None, path: str) -> str:
     return word
 
 
+def _number(value: object) -> object:
+    """The number that `value` spells, or else its plain value."""
+    word = plain(value)
+    if isinstance(word, str) and len(word) <= _LONGEST_NUMBER:
+        with suppress(ValueError):
+            if _WHOLE_NUMBER.fullmatch(word) or _PREFIXED_NUMBER.fullmatch(word):
+                return int(word, 0)
+            if _DECIMAL_NUMBER.fullmatch(word):
+                return float(word)
+    return word
+
+
 def _integer(value: object, path: str) -> int:
-    number = plain(value)
-    if isinstance(number, str) and _WHOLE_NUMBER.fullmatch(number.strip()):
-        return int(number)
+    number = _number(value.strip() if type(value) is str else value)
     if isinstance(number, int | float) and not isinstance(number, bool) and abs(number) < 2**63 and number % 1 == 0:
         return int(number)
     raise InvalidError(path, f"must be a whole number, not {shown(value)}")
@@ -127,6 +141,9 @@ def _instant(value: object, path: str) -> str:
 
 
 def _quantity(value: object, path: str) -> str:
+    # Such as 0x10 or 1_000, which Kubernetes understands only after YAML has made a number of it.
+    if type(number := _number(value)) is int and abs(number) < 2**63 and quantity(value) != number:
+        return str(number)
     if isinstance(plain(value), bool) or quantity(value) is None:
         raise InvalidError(path, f"must be a quantity such as 250m, 2 or 64Mi, not {shown(value)}")
     return str(value).strip()

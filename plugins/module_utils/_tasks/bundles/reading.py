@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TypedDict
 
@@ -143,12 +144,16 @@ class _Reader:
         # A command that fails leaves such a file behind. A template may come to nothing on purpose.
         if not text.strip() and not template:
             self.bundle.doubts.append(f"{file.path} is empty; fill it or delete it")
-        for document in objects_in(_documents.parse(text, ""), ""):
+        for document in objects_in(_documents.parse(text, "", partial(self._doubt, file)), ""):
             if resource := resource_to_apply(document):
                 self._add(Entry(self._manifest_of(document, resource), file))
             else:
                 name = str(dig(document, "metadata", "name") or "")
                 self.bundle.left_alone.append({"kind": document["kind"], "name": name, "file": file.path})
+
+    def _doubt(self, file: File, problem: str) -> None:
+        self._warn(f"{file.path}: {problem}")
+        self.bundle.doubts.append(f"{file.path} is ambiguous: {problem}")
 
     def _manifest_of(self, document: Json, resource: Resource[Object]) -> Unstructured:
         options = {"namespace": self._params["namespace"], "labels": self._labels}

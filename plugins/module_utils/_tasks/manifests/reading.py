@@ -45,7 +45,7 @@ def read_manifests(
 ) -> list[Unstructured]:
     """Returns manifests with a valid name and namespace. The options and `spec` override what the documents say."""
     field = _source_of(params)
-    documents = of_kind(_load(params), resource, field, warn) if has_documents(params) else [{}]
+    documents = of_kind(_load(params, warn), resource, field, warn) if has_documents(params) else [{}]
     if len(documents) > 1 and params["name"] is not None:
         found = [str(dig(document, "metadata", "name")) for document in documents]
         if params["name"] not in found:
@@ -68,7 +68,7 @@ def read_document(
 ) -> Unstructured:
     """Reads a single manifest of a kind that is never stored, and so needs no name."""
     field = _source_of(params)
-    first, *others = of_kind(_load(params), resource, field, warn)
+    first, *others = of_kind(_load(params, warn), resource, field, warn)
     if others:
         raise InvalidError(field, f"holds {1 + len(others)} objects of kind {resource.kind}; give each its own task")
     return cleaned(first, resource)
@@ -82,13 +82,13 @@ def _source_of(params: Mapping[str, object]) -> str:
     return "src" if params["src"] is not None else "definition"
 
 
-def _load(params: Mapping[str, object]) -> list[object]:
+def _load(params: Mapping[str, object], warn: Callable[[str], None]) -> list[object]:
     field = _source_of(params)
     source = params[field]
     if field == "src":
         sent, path = sent_file(params), str(source)
         source = _documents.decode(_documents.read_bytes(path, field) if sent is None else bytes_of(sent), path, field)
-    return _documents.parse(source, field) if isinstance(source, str) else [_documents.bounded(source, field)]
+    return _documents.parse(source, field, warn) if isinstance(source, str) else [_documents.bounded(source, field)]
 
 
 def overridden(
