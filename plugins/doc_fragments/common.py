@@ -37,6 +37,7 @@ options:
       - A YAML or JSON file, in UTF-8, UTF-16 or UTF-32. It may be the output of C(kubectl get -o yaml).
       - If the task's host has no such file, it is taken from the role's C(files) folder or from beside the playbook. It
         may be vaulted. If its name ends in C(.j2), it is rendered first, and may also be in C(templates).
+      - If a key is given twice, the last counts, as with kubectl, and the task warns.
       - The module uses every document of its own kind, and skips other kinds with a warning.
       - If a manifest has C(generateName), the name gets the same suffix every time, so that a second run finds the same
         object.

@@ -33,7 +33,6 @@ from ..module_utils._rules.kube.objects import Json, dig
 from ..module_utils._rules.kube.printable import printable_lines
 from ..module_utils._startup import collect_garbage_rarely
 from ..module_utils._tasks.runner import Task, perform
-from ..module_utils._tasks.secrecy import kubeconfig_secrets
 from ._controller_files import ControllerFiles
 
 # Ansible loads this file once, and forks for each task. So what is imported here costs a task nothing.
@@ -67,16 +66,23 @@ class _LocalModule:
 class ActionModule(normal.ActionModule):
     def run(self, tmp: Any = None, task_vars: Any = None) -> Any:
         task = _TASKS[str(self._task.resolved_action).rpartition(".")[2]]
+        finder = ControllerFiles(self, task_vars)
         try:
-            takes_folders = dig(task.argument_spec, "src", "type") == "list"
-            files = ControllerFiles(self, task_vars).needed_for(self._task.args, takes_folders=takes_folders)
+            files = finder.needed_for(self._task.args, takes_folders=dig(task.argument_spec, "src", "type") == "list")
         except InvalidError as error:
             return {"failed": True, "msg": printable_lines(str(error))}
         if files:
             self._task.args["controller_files"] = files
-        if task.may_run_in_ansible and self._module_would_see_the_same(task_vars) and (result := self._run_here(task)):
-            return result
-        return super().run(tmp, task_vars)  # type: ignore[no-untyped-call]
+        try:
+            may_run_here = task.may_run_in_ansible and self._module_would_see_the_same(task_vars)
+            if may_run_here and (result := self._run_here(task)):
+                return result
+            if finder.has_decrypted and (exposure := _exposure_of_arguments()):
+                return {"failed": True, "msg": f"This task uses a vaulted file, and {exposure}. Turn that setting off."}
+            return super().run(tmp, task_vars)  # type: ignore[no-untyped-call]
+        finally:
+            # Callback plugins get the task's arguments with its result, and some keep them.
+            self._task.args.pop("controller_files", None)
 
     def _module_would_see_the_same(self, variables: Mapping[str, Any]) -> bool:
         """Whether the module would run with this machine, user and environment, and a Python that is as good.
@@ -105,7 +111,7 @@ class ActionModule(normal.ActionModule):
         if checked.error_messages or checked._warnings:
             return None
         params = checked.validated_parameters
-        secrets = {*checked._no_log_values, *kubeconfig_secrets(params["kubeconfig"])}
+        secrets = set(checked._no_log_values)
         module = _LocalModule(params, self._task.diff, secrets, self._task.no_log)
         collect_garbage_rarely()
         # A module runs in its playbook's folder.
@@ -114,6 +120,13 @@ class ActionModule(normal.ActionModule):
         result |= {"invocation": {"module_args": params}}
         plain: Json = json.loads(json.dumps(remove_values(result, secrets) if secrets else result))
         return plain
+
+
+def _exposure_of_arguments() -> str | None:
+    """How Ansible would give away a shipped module's arguments, in spite of `no_log`."""
+    if constants.config.get_config_value("DEFAULT_KEEP_REMOTE_FILES"):
+        return "ANSIBLE_KEEP_REMOTE_FILES would leave it decrypted on the task's host"
+    return "ANSIBLE_DEBUG would print it decrypted" if constants.config.get_config_value("DEFAULT_DEBUG") else None
 
 
 def _is_ansibles_own(python: Path) -> bool:

@@ -37,6 +37,7 @@ class ControllerFiles:
         self._action = action
         self._variables = variables
         self._packed_bytes = 0
+        self.has_decrypted = False
         self._is_local = action._connection.transport == "local"
 
     def needed_for(self, arguments: Mapping[str, object], *, takes_folders: bool) -> SentFiles:
@@ -49,7 +50,8 @@ class ControllerFiles:
                 self._add_folder(sent, position, path, folder)
         if files := self._not_on_the_host(_paths_in(arguments.get("kubeconfig"))):
             read = partial(self._read, field="kubeconfig")
-            sent["kubeconfig"] = json.dumps(Kubeconfig.read(files, read).with_files_inlined(read), default=str)
+            document = Kubeconfig.read(files, read).with_files_inlined(read)
+            sent["kubeconfig"] = base64.b64encode(json.dumps(document, default=str).encode()).decode()
         return sent
 
     def _packed(self, file: Path, position: int, name: str = "") -> SentFile:
@@ -132,6 +134,7 @@ class ControllerFiles:
     def _read(self, file: Path, field: str) -> bytes:
         if not _is_file(file):
             raise InvalidError(field, f"{file} is not a file; is it a broken link?")
+        self.has_decrypted |= _is_vaulted(file)
         return _decrypted(file, field, self._action._loader)
 
     def _rendered(self, file: Path) -> bytes:
@@ -139,7 +142,7 @@ class ControllerFiles:
         action = self._action
         lookup = lookup_loader.get("ansible.builtin.template", loader=action._loader, templar=action._templar)
         try:
-            return str(lookup.run([str(file)], self._variables)[0] or "").encode()
+            return str(lookup.run([str(file)], self._variables)[0] or "").encode(errors="surrogateescape")
         except AnsibleError as error:
             raise InvalidError("src", f"cannot render {file}: {error}") from None
 

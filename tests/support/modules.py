@@ -60,10 +60,10 @@ def ansible_playbook(kubeconfig, *arguments, cwd=None):
     return playbook_process(kubeconfig, *arguments, cwd=cwd).stdout
 
 
-def playbook_process(kubeconfig, *arguments, cwd=None, fails=False):
+def playbook_process(kubeconfig, *arguments, cwd=None, fails=False, env=None):
     process = subprocess.run(
         [PLAYBOOK, *map(str, arguments)],
-        env=environment(kubeconfig),
+        env=environment(kubeconfig) | (env or {}),
         cwd=cwd,
         stdin=subprocess.DEVNULL,
         capture_output=True,

@@ -44,7 +44,7 @@ class SentFiles(TypedDict, total=False):
     folders: dict[str, list[str]]
     """The entries of each folder that the host does not have, by its position in `src`."""
     kubeconfig: str
-    """As JSON, which needs no other file."""
+    """As JSON that needs no other file, in base64. The host's log would quote plain JSON, and then not blank it."""
 
 
 def sent_files(params: object) -> list[SentFile]:
@@ -66,4 +66,4 @@ def bytes_of(file: SentFile) -> bytes:
 
 def with_sent_kubeconfig(params: Json) -> Json:
     content = dig(params, "controller_files", "kubeconfig")
-    return params | {"kubeconfig": json.loads(content)} if content else params
+    return params | {"kubeconfig": json.loads(base64.b64decode(content))} if content else params

@@ -115,6 +115,8 @@ def run_module(task: Task) -> NoReturn:
 def perform(task: Task, module: Module[Json], *, check_mode: bool) -> Json:
     """Returns the task's result, also if it fails. In check mode its client sends every write as a dry run."""
     client, params, vaulted = None, with_sent_kubeconfig(module.params), VaultedManifest(module.params)
+    for secret in kubeconfig_secrets(params["kubeconfig"]):
+        module.keep_secret(secret)
     try:
         check_request_options(params)
         client = Client(params, dry_run=check_mode)

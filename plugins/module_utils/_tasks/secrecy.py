@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from .._documents import decode, parse
@@ -17,6 +17,9 @@ _KUBECONFIG_SECRETS = frozenset(
 # A message is of no use without these.
 _NAMING_FIELDS = frozenset({"apiVersion", "kind", "name", "namespace", "fleetName"})
 _SHORTEST_SECRET = 4
+# A message may quote a value cut short or with escapes, so any part of this length is masked too.
+_SHORTEST_PART = 12
+_PLAIN_KEY = re.compile(r"[\w./-]*")
 _PROSE = ("msg", "blockers")
 
 
@@ -40,16 +43,18 @@ class VaultedManifest:
         self._is_vaulted = bool(vaulted)
         # A task with several files hides only the diffs of the vaulted ones, and does that itself.
         self._has_one_file = isinstance(params.get("src"), str)
-        values: set[str] = set()
-        for file in vaulted:
-            with suppress(InvalidError):  # The task will report it.
-                values.update(_values(parse(decode(bytes_of(file), "", ""), "")))
-        self._secrets = sorted((each for each in values if len(each) >= _SHORTEST_SECRET), key=len, reverse=True)
+        values = {value for file in vaulted for value in _secrets_in(bytes_of(file))}
+        self._short = [each for each in values if _SHORTEST_SECRET <= len(each) < _SHORTEST_PART]
+        self._long = "\0".join(each for each in values if len(each) >= _SHORTEST_PART)
 
     def masked(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "********")
-        return text
+        if not self._is_vaulted:
+            return text
+        starts = range(len(text) - _SHORTEST_PART + 1)
+        spans = [(at, at + _SHORTEST_PART) for at in starts if text[at : at + _SHORTEST_PART] in self._long]
+        spans += [found.span() for each in self._short if each in text for found in re.finditer(re.escape(each), text)]
+        hidden = {at for span in spans for at in range(*span)}
+        return "".join("********" * (at - 1 not in hidden) if at in hidden else each for at, each in enumerate(text))
 
     def hidden_in(self, result: Json) -> Json:
         if not self._is_vaulted:
@@ -63,8 +68,19 @@ class VaultedManifest:
         return shown
 
 
+def _secrets_in(content: bytes) -> list[str]:
+    try:
+        return list(_values(parse(decode(content, "", ""), "", lambda _warning: None)))
+    except InvalidError:
+        # The task will report it. Its message may quote an unquoted value that YAML took for a tag or an alias.
+        text = content.decode(errors="replace")
+        return [*re.findall(r"![^\s,\]}]+", text), *re.findall(r"\*([\w-]+)", text)]
+
+
 def _values(value: object) -> Iterator[str]:
     if isinstance(value, dict):
+        # Without a space after its colon, a value is read as part of its key.
+        yield from (key for key in value if not _PLAIN_KEY.fullmatch(key))
         yield from _values([item for key, item in value.items() if key not in _NAMING_FIELDS])
     elif isinstance(value, list):
         for item in value:

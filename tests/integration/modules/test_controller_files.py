@@ -13,9 +13,9 @@ from ansible.parsing.vault import VaultLib, VaultSecret
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS
-from tests.support.clusters import elsewhere
+from tests.support.clusters import elsewhere, everything
 from tests.support.fleets import fleet
-from tests.support.modules import ansible_playbook, task
+from tests.support.modules import playbook_process, task
 
 SECRET = "licence-key-4711"
 WAYS = {
@@ -41,14 +41,22 @@ class Repository:
     def __init__(self, folder, way, namespace):
         self.folder, self.host, self.way, self.namespace = folder / "repository", folder / "host", way, namespace
         self.host.mkdir()
-        self.write({"password": "sesame", "connection_plugins/elsewhere.py": Path(elsewhere.__file__).read_text()})
+        self.temporary = folder / "temporary"
+        self.temporary.mkdir()
+        self.write(
+            {
+                "password": "sesame",
+                "connection_plugins/elsewhere.py": Path(elsewhere.__file__).read_text(),
+                "callback_plugins/everything.py": Path(everything.__file__).read_text(),
+            }
+        )
 
     def write(self, files):
         for name, text in files.items():
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             (self.folder / name).write_text(text)
 
-    def run(self, tasks, *flags):
+    def run(self, tasks, *flags, **settings):
         play = {
             "hosts": "all",
             "gather_facts": False,
@@ -57,7 +65,19 @@ class Repository:
             "roles": ["games"],
         }
         self.write({"site.yml": json.dumps([play | WAYS[self.way]]), "roles/games/tasks/main.yml": json.dumps(tasks)})
-        return ansible_playbook(os.devnull, "-i", f"{self.host},", "--diff", "-vvv", *flags, self.folder / "site.yml")
+        places = dict.fromkeys(("TMPDIR", "ANSIBLE_LOCAL_TEMP", "ANSIBLE_REMOTE_TMP"), str(self.temporary))
+        arguments = ("-i", f"{self.host},", "--diff", "-vvvvv", *flags, self.folder / "site.yml")
+        log = self.folder / "ansible.log"
+        env = places | {"ANSIBLE_PIPELINING": "false", "ANSIBLE_LOG_PATH": str(log)} | settings
+        process = playbook_process(os.devnull, *arguments, env=env)
+        assert [file for file in self.temporary.rglob("*") if file.is_file()] == []
+        return process.stdout + process.stderr + log.read_text()
+
+
+def shows(output, secret):
+    """As it is, or anywhere inside a text in base64."""
+    encoded = (base64.b64encode(secret[skipped:].encode()).decode()[:-4] for skipped in range(3))
+    return any(each in output for each in (secret, *encoded))
 
 
 def values_in(api, namespace):
@@ -96,9 +116,32 @@ def test_files_are_found_decrypted_and_rendered_and_no_secret_is_shown(api, sand
     assert "because src is vaulted" in output
     assert "spec.replicas" in output
     assert ("Using module file" in output) == (way != "in Ansible")
+    assert "A callback is told" in output
     for secret in (SECRET, *(value[-40:] for value in user.values())):
-        assert secret not in output
-    assert base64.b64encode(manifest("vault", SECRET).encode()).decode() not in output
+        assert not shows(output, secret)
+
+
+def test_a_credential_plugin_leaves_no_key_behind(sandbox, namespace, tmp_path):
+    repository = Repository(tmp_path, "in Ansible", namespace)
+    kubeconfig = yaml.safe_load(Path(sandbox.kubeconfig).read_text())
+    version = "client.authentication.k8s.io/v1"
+    credential = json.dumps({"apiVersion": version, "kind": "ExecCredential", "status": kubeconfig["users"][0]["user"]})
+    plugin = {"apiVersion": version, "command": "echo", "args": [credential]}
+    kubeconfig["users"][0]["user"] = {"exec": plugin, "client-key-data": base64.b64encode(SECRET.encode()).decode()}
+    repository.write({"cluster.yml": vaulted(yaml.safe_dump(kubeconfig))})
+    assert not shows(
+        repository.run([task("fleet_info")], f"--vault-password-file={repository.folder}/password"), SECRET
+    )
+
+
+@pytest.mark.parametrize("setting", ["ANSIBLE_KEEP_REMOTE_FILES", "ANSIBLE_DEBUG"])
+def test_a_vault_is_not_shipped_while_ansible_would_give_it_away(sandbox, namespace, tmp_path, setting):
+    repository = Repository(tmp_path, "shipped", namespace)
+    repository.write({"vault.yml": vaulted(manifest("vault", SECRET)), "cluster.yml": sandbox.kubeconfig.read_text()})
+    tasks = [task("fleet", src="vault.yml", may_fail=True)]
+    output = repository.run(tasks, f"--vault-password-file={repository.folder}/password", **{setting: "true"})
+    assert f"uses a vaulted file, and {setting} would" in output
+    assert not shows(output, SECRET)
 
 
 def test_a_file_that_cannot_be_used_is_refused_with_its_cause(sandbox, namespace, tmp_path):
@@ -147,5 +190,4 @@ def test_folders_are_found_and_only_the_vaulted_files_are_hidden(api, sandbox, n
     }
     for shown in ("for-all-to-see", "because its file is vaulted", "+pruned", "twin is in both files and templates"):
         assert shown in output
-    assert SECRET not in output
-    assert base64.b64encode(manifest("vault", SECRET).encode()).decode() not in output
+    assert not shows(output, SECRET)
