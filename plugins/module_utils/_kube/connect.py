@@ -86,6 +86,7 @@ def _use_plugin(
     connection: Connection, kubeconfig: Kubeconfig, context: str, files_to_update: list[Path], folder: str
 ) -> None:
     from kubernetes import client, config
+    from yaml import YAMLError
 
     loaded = client.Configuration()
     settings = {"context": context, "client_configuration": loaded, "temp_file_path": folder}
@@ -96,12 +97,15 @@ def _use_plugin(
     try:
         # Only an auth-provider has tokens to save, and for that the library must read the files itself.
         if files_to_update and kubeconfig.user_of(context).get("auth-provider"):
-            config.load_kube_config(os.pathsep.join(map(str, files_to_update)), persist_config=True, **settings)
+            paths = os.pathsep.join(str(file) for file in files_to_update if file.stat().st_size)
+            config.load_kube_config(paths, persist_config=True, **settings)
         else:
             document = kubeconfig.merged() | {"current-context": context}
             config.load_kube_config_from_dict(document, persist_config=False, **settings)
     except config.ConfigException as error:
         complaints.write(str(error))
+    except (UnicodeDecodeError, YAMLError):
+        raise InvalidError("persist_config", "needs each kubeconfig to be one YAML document in UTF-8") from None
     finally:
         logging.getLogger().removeHandler(handler)
     if not loaded.api_key and (complaints.getvalue() or not loaded.cert_file):

@@ -98,6 +98,20 @@ def test_a_mistyped_kubeconfig_is_refused_with_its_cause_and_without_its_token(t
     assert "secret" not in str(refusal.value)
 
 
+def test_an_auth_provider_s_files_are_refused_only_if_they_could_not_be_saved_again(tmp_path):
+    provider = {"name": "oidc", "config": {"id-token": "a.e30.b"}}  # It never expires.
+    text = yaml.safe_dump(kubeconfig(user={"auth-provider": provider}))
+    (tmp_path / "empty").touch()
+    options = {"kubeconfig": [str(tmp_path / "empty"), str(tmp_path / "config")]}
+    (tmp_path / "config").write_text(text)
+    assert resolve(options | {"persist_config": True}).authorization() == "Bearer a.e30.b"
+    for content in (text.encode("utf-16"), f"{text}---\n".encode()):
+        (tmp_path / "config").write_bytes(content)
+        assert resolve(options).authorization() == "Bearer a.e30.b"
+        with pytest.raises(InvalidError, match="persist_config: needs each kubeconfig"):
+            resolve(options | {"persist_config": True})
+
+
 def test_in_a_pod_pod_namespace_comes_before_the_account_s(tmp_path, monkeypatch):
     for name, text in {"token": "secret", "namespace": "tools", "ca.crt": "pem"}.items():
         (tmp_path / name).write_text(text)
