@@ -1,3 +1,5 @@
 from __future__ import annotations
 
-from ..plugin_utils._action import ActionModule as ActionModule
+from ..plugin_utils._action import ActionModule
+
+__all__ = ["ActionModule"]

@@ -41,7 +41,7 @@ _TASKS: dict[str, Task] = {
 }
 _HAS_LIBRARIES = all(map(find_spec, ("kubernetes", "jmespath")))
 if _HAS_LIBRARIES:
-    import urllib3  # noqa: F401
+    import_module("urllib3")
 
 
 @dataclass(frozen=True)
