@@ -46,7 +46,7 @@ def applied_policy(autoscaler: FleetAutoscaler) -> Policy:
         chain = {entry.get("id") or str(at): entry for at, entry in enumerate(policy.get("chain") or ())}
         policy = chain.get(applied.removeprefix("Chain:").rpartition(":")[0], {})
     if policy.get("type") == "Schedule":
-        policy = dig(policy, "schedule", "policy") or {}
+        return policy.get("schedule", {}).get("policy", {})
     return policy
 
 
