@@ -14,6 +14,7 @@ action_groups:
     - gameserver_patch
     - internal_apply
     - internal_certificates
+    - internal_game_pods
     - internal_host_services
     - internal_policy_secrets
     - internal_preflight

@@ -26,7 +26,11 @@ def allocator(
     health_port: flags.HealthPort = 8080,
     tls_cert: Annotated[Path | None, Option(help="The server's certificate chain. Reloaded on change.")] = None,
     tls_key: Annotated[Path | None, Option(help="Its private key.")] = None,
-    tls_endorsements: Annotated[Path | None, Option(help="A folder of certificates that vouch for its issuer.")] = None,
+    tls_endorsements: Annotated[
+        Path | None,
+        # The role sets the variable, because an earlier image would refuse the flag and could not be rolled back to.
+        Option(envvar="MUSTER_TLS_ENDORSEMENTS", help="A folder of certificates that vouch for its issuer."),
+    ] = None,
     client_ca: Annotated[Path | None, Option(help="Issuers of client certificates: a file or a folder.")] = None,
     disable_mtls: Annotated[bool, Option("--disable-mtls", help="Let anyone allocate, over TLS.")] = False,
     disable_tls: Annotated[bool, Option("--disable-tls", help="Let anyone allocate, in plain text.")] = False,

@@ -6,6 +6,7 @@ Add each new release's commit to released-commits.txt.
 import json
 import subprocess
 from pathlib import Path
+from unittest.mock import ANY
 
 import psutil
 import pytest
@@ -107,6 +108,21 @@ def stored_objects(api, matches, node):
     return [*objects, api.get(NODES, None, node)]
 
 
+def protected_from_karpenter(obj):
+    """What an upgrade makes of a stored object. Its one write is to a match's Pod."""
+    if obj["kind"] != "Pod":
+        return obj
+    added = {"karpenter.sh/do-not-disrupt": "true", "muster/do-not-disrupt-mirrored": "true"}
+    written = {"annotations": obj["metadata"]["annotations"] | added, "resourceVersion": ANY, "managedFields": ANY}
+    return obj | {"metadata": obj["metadata"] | written}
+
+
+def run_on(python, user, sandbox, *flags):
+    variables = ("-e", f"@{sandbox.role_variables}", "-e", f"control_plane_host_python={python}")
+    user.run("ansible-playbook", "muster.agones.upgrade", *variables, *flags)
+    assert service_pythons(sandbox) == {python}
+
+
 def service_pythons(sandbox):
     return {psutil.Process(sandbox.services.pid(name)).cmdline()[0] for name in sandbox.services.names()}
 
@@ -131,9 +147,7 @@ def test_an_upgrade_keeps_matches_request_ids_totals_and_drains(old, new, old_sa
     before = stored_objects(api, matches, node)
     assert service_pythons(sandbox) == {f"{old.venv}/bin/python"}
 
-    variables = ("-e", f"@{sandbox.role_variables}", "-e", f"control_plane_host_python={new.venv}/bin/python")
-    new.run("ansible-playbook", "muster.agones.upgrade", *variables)
-    assert service_pythons(sandbox) == {f"{new.venv}/bin/python"}
+    run_on(f"{new.venv}/bin/python", new, sandbox)
     assert new.run("muster", "sandbox", "status").split()[:2] == ["state", "ready"]
 
     assert send_requests(new, sandbox) == given
@@ -144,13 +158,18 @@ def test_an_upgrade_keeps_matches_request_ids_totals_and_drains(old, new, old_sa
     # Only the new controller can bring the Fleet to these counts, so by now it has seen every match.
     wait_for_fleet(api, matches=4, total=5, rooms=5)
     assert sorted(map(name_of, servers_of(api, NAMESPACE, "arena", "Allocated"))) == sorted([*matches, later])
-    assert stored_objects(api, matches, node) == before
+    eventually(lambda: stored_objects(api, matches, node) == list(map(protected_from_karpenter, before)))
 
     for name in matches:
         end_match(api, name)
     wait_for_fleet(api, matches=1, total=5, rooms=1)
     assert drain(new, sandbox, node, state="open")["changed"]
     assert not api.get(NODES, None, node)["spec"].keys() & {"taints", "unschedulable"}
+
+    # The way back, with TLS so that the release is given the role's usual flags.
+    run_on(f"{old.venv}/bin/python", new, sandbox, "-e", "control_plane_allocator_security=mtls")
+    run_module(new, sandbox, "allocation", fleet="arena", via="api", counters=ONE_ROOM)
+    wait_for_fleet(api, matches=2, total=6, rooms=2)
 
     new.run("muster", "sandbox", "down")
     assert not sandbox.path.exists()

@@ -9,10 +9,12 @@ from typing import TypedDict, cast
 
 from .._kube.client import Client
 from .._kube.polling import wait_until_clear
+from .._rules import names
 from .._rules.errors import InvalidError, MusterError
 from .._rules.install.admission import admission_problem, sample_pod
 from .._rules.install.diffs import settings_of, without_secrets
 from .._rules.install.dropped_fields import lost_fields
+from .._rules.install.game_accounts import with_others_pull_secrets
 from .._rules.install.objects import (
     ADD_ON_KINDS,
     API_TLS_SECRET,
@@ -150,6 +152,8 @@ class Installer:
     def _completed(self, obj: Unstructured) -> Unstructured:
         if obj["kind"] == "APIService":
             obj = merged(obj, {"spec": {"caBundle": self._ca_bundle(obj)}})
+        elif (obj["kind"], name_of(obj)) == ("ServiceAccount", names.SDK_SERVICE_ACCOUNT):
+            obj = with_others_pull_secrets(obj, self._client.get(*locate(obj)))
         return obj if obj["kind"] == "Namespace" else merged(obj, {"metadata": {"labels": {PART_LABEL: self._part}}})
 
     def _ca_bundle(self, api: Unstructured) -> object:
@@ -212,15 +216,15 @@ class Installer:
     def _refuse_losses(self, crd: Unstructured) -> None:
         stored = self._client.get(CRDS, None, name_of(crd))
         before = {each["name"]: each.get("schema") for each in dig(stored, "spec", "versions") or ()}
-        group, names = crd["spec"]["group"], crd["spec"]["names"]
+        group, called = crd["spec"]["group"], crd["spec"]["names"]
         for version in crd["spec"]["versions"]:
             if before.get(version["name"]) in (None, version["schema"]):
                 continue
-            resource: Resource[Object] = Resource(f"{group}/{version['name']}", names["kind"], names["plural"])
+            resource: Resource[Object] = Resource(f"{group}/{version['name']}", called["kind"], called["plural"])
             for obj in itertools.chain.from_iterable(self._client.pages(resource, None)):
                 if lost := lost_fields(obj, version["schema"]["openAPIV3Schema"]):
                     raise MusterError(
-                        f"This release's CRD would drop {', '.join(sorted(lost))} from {names['kind']} "
+                        f"This release's CRD would drop {', '.join(sorted(lost))} from {called['kind']} "
                         f"{'/'.join(key_of(obj))}, so nothing was written. "
                         "Remove those fields, or use a release that knows them."
                     )

@@ -14,7 +14,7 @@ from .._rules.install import objects as installed
 from .._rules.install.objects import locate, title
 from .._rules.install.preflight import matches_held_by_muster
 from .._rules.kube.api_errors import NotFoundError
-from .._rules.kube.objects import finalizers_of, is_deleting, key_of, labels_of, name_of
+from .._rules.kube.objects import annotations_of, finalizers_of, is_deleting, key_of, labels_of, name_of
 from .._rules.kube.patches import conditional
 from .._rules.kube.resources import FLEET_AUTOSCALERS, FLEETS, GAMESERVER_SETS, GAMESERVERS, LEASES, PODS, SECRETS
 from .._rules.kube.shapes import Fleet, GameServer, GameServerSet, Object
@@ -97,15 +97,23 @@ class Uninstaller:
             for owner in self._owners():
                 self._release(owner, frozenset({names.DRAIN_FINALIZER}))
         self._distrust()
-        for obj in marked(self._client, installed.BASE_KINDS):
-            if not (self._params["keep_servers"] and name_of(obj) in _FOR_SERVERS):
-                self._delete(obj)
+        self._remove_base()
         self._forget_carried_settings()
         if self._params["purge"]:
             for crd in marked(self._client, [installed.CRDS]):
                 self._delete(crd)
             if not self._client.dry_run:
                 wait_until_clear(self._crds_left, self._params["wait_timeout"])
+
+    def _remove_base(self) -> None:
+        for obj in marked(self._client, installed.BASE_KINDS):
+            if not (self._params["keep_servers"] and name_of(obj) in _FOR_SERVERS):
+                self._delete(obj)
+            elif names.SIDECAR_SETTINGS_ANNOTATION in annotations_of(obj):
+                # The modules would go on judging templates by a sidecar that no new Pod gets.
+                forgotten = {"annotations": {names.SIDECAR_SETTINGS_ANNOTATION: None}}
+                self._client.patch(*locate(obj), {"metadata": forgotten})
+                self._done[f"{title(obj)} (the sidecar's settings)"] = None
 
     def _forget_carried_settings(self) -> None:
         # Servers that stay still depend on some, such as the port ranges.

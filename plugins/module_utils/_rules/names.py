@@ -74,6 +74,7 @@ MAINTAINED_ANNOTATION: Final = "muster/maintained"
 DRAIN_DEADLINE_ANNOTATION: Final = "muster/drain-deadline"
 # On the sidecars' service account: the settings from which the controller builds a sidecar, as JSON.
 SIDECAR_SETTINGS_ANNOTATION: Final = "muster/sidecar-settings"
+PULL_SECRETS_ANNOTATION: Final = "muster/pull-secrets"
 
 GAMESERVER_FINALIZER: Final = "agones.dev/controller"
 LEGACY_FINALIZER: Final = "agones.dev"

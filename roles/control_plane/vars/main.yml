@@ -95,6 +95,12 @@ __control_plane_replicas:
   ping: "{{ control_plane_ping_replicas | int }}"
 
 __control_plane_sidecar_image: "{{ control_plane_sidecar_image | default(control_plane_image) }}"
+__control_plane_sidecar:
+  image: "{{ __control_plane_sidecar_image }}"
+  resources: "{{ control_plane_sidecar_resources }}"
+  securityContext: "{{ control_plane_sidecar_security_context }}"
+  pullPolicy: "{{ control_plane_sidecar_image_pull_policy | default(none) }}"
+  assignedUserIds: "{{ __control_plane_assigned_user_ids }}"
 # The release of Agones whose SDK the sidecar serves: the tag of Agones' own image, else Muster's.
 __control_plane_agones_version: 1.60.0
 __control_plane_sdk_target: >-

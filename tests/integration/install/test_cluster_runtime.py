@@ -11,6 +11,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.install.objec
     resource_for,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
+    annotations_of,
     finalizers_of,
     name_of,
     owner_reference,
@@ -113,7 +114,7 @@ def test_install_roll_back_and_uninstall(bare):
     operator.succeeds("uninstall", uninstall_keep_servers=True)
     assert state_now(api, "default", "solo") == "Reserved"
     assert not finalizers_of(api.get(FLEETS, "default", "arena"))
-    assert api.get(ACCOUNTS, "default", "agones-sdk")
+    assert "muster/sidecar-settings" not in annotations_of(api.get(ACCOUNTS, "default", "agones-sdk"))
     assert not [obj for kind in (PODS, SERVICES, SECRETS) for obj in api.list(kind, SYSTEM)]
 
     operator.succeeds("uninstall", **ending)

@@ -10,6 +10,7 @@ from ansible_collections.muster.agones.plugins.module_utils._install.agones impo
 from ansible_collections.muster.agones.plugins.module_utils._install.carried import RECORD
 from ansible_collections.muster.agones.plugins.module_utils._install.objects import marked
 from ansible_collections.muster.agones.plugins.module_utils._rules.install import trial
+from ansible_collections.muster.agones.plugins.module_utils._rules.install.game_accounts import pull_secrets_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.install.objects import (
     CONFIG_MAPS,
     CRDS,
@@ -26,6 +27,8 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
     LEASES,
     PODS,
     SECRETS,
+    SERVICE_ACCOUNTS,
+    Resource,
 )
 from tests.support.allocators import Pki
 from tests.support.clusters.api import Api
@@ -37,6 +40,8 @@ from tests.support.servers import from_fleet, scale, set_state, state_now
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.cluster
+
+LIMIT_RANGES = Resource("v1", "LimitRange", "limitranges")
 
 
 def uids(api):
@@ -85,6 +90,12 @@ def test_takeover_upgrade_and_uninstall(bare, tmp_path):
     # Nothing listens behind a simulated Pod, so its port is closed to the API server.
     assert "Open port 8081 in the firewall" in operator.fails("takeover", runtime="cluster", wait_timeout=3)
     assert "cannot run Muster" in operator.fails("takeover", host_python=str(tmp_path / "absent"))
+    # Agones' sidecar names no memory, so it fits a range that Muster's does not.
+    small = {"limits": [{"type": "Container", "max": {"memory": "256Mi"}}]}
+    api.create(LIMIT_RANGES, "default", {"metadata": {"name": "small"}, "spec": small})
+    assert "default/arena: " in operator.fails("takeover")
+    assert "maximum memory usage per Container is 256Mi" in operator.output
+    api.delete(LIMIT_RANGES, "default", "small")
     assert len(find_upstream(api).scaled_up) == 3
     assert not installed(api)
     assert not marked(api, trial.KINDS, trial.PART)
@@ -100,7 +111,11 @@ def test_takeover_upgrade_and_uninstall(bare, tmp_path):
     assert len(find_upstream(api).hooks) == 3
     api.patch(*locate(lingering), {"metadata": {"finalizers": None}})
 
+    own = {"metadata": {"name": "agones-sdk"}, "imagePullSecrets": [{"name": "builds"}]}
+    api.create(SERVICE_ACCOUNTS, "default", own)
+    operator.variables["image_pull_secrets"] = ["mirror"]
     operator.succeeds("takeover")
+    assert pull_secrets_of(api.get(SERVICE_ACCOUNTS, "default", "agones-sdk")) == ["builds", "mirror"]
     assert not find_upstream(api).signs
     assert api.get(CONFIG_MAPS, agones.SYSTEM, RECORD)["data"] == carried
     assert "control_plane_allocator_replicas: 3" in carried["variables.yml"]

@@ -63,6 +63,14 @@ CARRIED = [
     ([controller(ALWAYS_PULL_SIDECAR="true")], "sidecar_image_pull_policy", "Always"),
     ([controller(replicas=5)], "controller_replicas", 5),
     ([controller(pod={"imagePullSecrets": [{"name": "pull"}]})], "image_pull_secrets", ["pull"]),
+    (
+        [
+            controller(SDK_SERVICE_ACCOUNT="games"),
+            in_system("v1", "ServiceAccount", "games", {"namespace": "a"}, imagePullSecrets=[{"name": "builds"}]),
+        ],
+        "image_pull_secrets",
+        ["builds"],
+    ),
     ([controller(pod={"nodeSelector": {"pool": "a"}})], "pods.controller.spec", {"nodeSelector": {"pool": "a"}}),
     (
         [controller(pod={"topologySpreadConstraints": [SPREAD]})],

@@ -90,6 +90,7 @@ def policies(**settings):
         (policies(api_from=[{"cidr": "10.0.0.0/8"}]), "network_policies.api_from[0]: must have an ipBlock"),
         (policies(api_from=[{"podSelector": None}]), "network_policies.api_from[0]: must have an ipBlock"),
         (policies(api_from=[{"ipBlock": {"cidr": "10/8"}}]), "network_policies.api_from[0].ipBlock.cidr: '10/8'"),
+        ({"network_policies": {"metrics_from": []}}, "network_policies.metrics_from: has no effect without enabled"),
         (policies(egress=[]), "network_policies.egress: is empty"),
     ],
 )

@@ -23,17 +23,21 @@ _VERDICTS = ("violates PodSecurity", ": must specify ", " usage per Container is
 def installed_sidecar(account: Object) -> Sidecar | None:
     """The settings that the control_plane role has left on the sidecars' account. Agones leaves none."""
     try:
-        settings = json.loads(annotations_of(account)[names.SIDECAR_SETTINGS_ANNOTATION])
-        return Sidecar(
-            settings["image"],
-            resources=sidecar_resources(settings["resources"], ""),
-            security_context=sidecar_security_context(
-                settings["securityContext"], "", assigned_user_ids=settings["assignedUserIds"]
-            ),
-            pull_policy=settings["pullPolicy"],
-        )
+        return parse_sidecar(annotations_of(account)[names.SIDECAR_SETTINGS_ANNOTATION])
     except (ValueError, KeyError, TypeError, RecursionError):
         return None
+
+
+def parse_sidecar(text: str) -> Sidecar:
+    settings = json.loads(text)
+    return Sidecar(
+        settings["image"],
+        resources=sidecar_resources(settings["resources"], ""),
+        security_context=sidecar_security_context(
+            settings["securityContext"], "", assigned_user_ids=settings["assignedUserIds"]
+        ),
+        pull_policy=settings["pullPolicy"],
+    )
 
 
 def is_for_development(fleet: Object) -> bool:

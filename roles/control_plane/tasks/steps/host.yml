@@ -6,7 +6,7 @@
     dir: "{{ control_plane_host_dir }}"
     python: "{{ control_plane_host_python | default(omit) }}"
     supervisor: "{{ control_plane_host_supervisor }}"
-    variables: "{{ control_plane_host_environment }}"
+    variables: "{{ {'MUSTER_TLS_ENDORSEMENTS': 'secrets/muster-endorsements'} | combine(control_plane_host_environment) }}"
     namespace: "{{ control_plane_namespace }}"
     address: "{{ control_plane_host_address }}"
     mounts: "{{ __control_plane_mounts }}"

@@ -1,4 +1,10 @@
 ---
+- name: Check that the Fleets would get their Pods with this sidecar
+  muster.agones.internal_game_pods:
+    kubeconfig: "{{ control_plane_kubeconfig | default(omit) }}"
+    context: "{{ control_plane_context | default(omit) }}"
+    sidecar: "{{ __control_plane_sidecar | to_json }}"
+
 - name: Check that the cluster would take the services' objects and their Pods
   muster.agones.internal_apply:
     kubeconfig: "{{ control_plane_kubeconfig | default(omit) }}"

@@ -19,6 +19,8 @@ _Rule = dict[str, object]
 def read_network_policies(value: object, pods: Mapping[str, PodSettings]) -> dict[str, dict[str, object]]:
     """Each service's NetworkPolicy spec, without its selector. Ports go by name, so a rule fits old and new Pods."""
     given = as_mapping(value, _FIELD)
+    if given.get("enabled") is None and (rules_given := [key for key in given if given[key] is not None]):
+        raise InvalidError(f"{_FIELD}.{rules_given[0]}", "has no effect without enabled: true")
     if not read_switch(given, "enabled", _FIELD):
         return {}
     metrics = _ingress(given, "metrics_from", _tcp("http"))

@@ -54,7 +54,7 @@ def _read_env(service: str, value: object, field: str) -> list[dict[str, object]
         if not name or set(entry) - {"name", "value", "valueFrom"} or (entry.get("value") and entry.get("valueFrom")):
             raise InvalidError(f"{field}[{index}]", "must have a name, and either a value or a valueFrom")
         as_text(entry.get("value"), f"{field}[{index}].value")
-        if name in entries or (service, name) == ("allocator", "POD_IP"):
+        if name in entries or (service == "allocator" and name in ("POD_IP", "MUSTER_TLS_ENDORSEMENTS")):
             raise InvalidError(f"{field}[{index}]", f"{name} is already set")
         entries[name] = entry
     return list(entries.values())

@@ -97,7 +97,7 @@ def _parts(agones: Installation, defaults: Mapping[str, resources.Resources]) ->
     if controller:
         yield from environment.controller_settings(agones, controller)
         yield from resources.sidecar_resources(controller)
-        yield from pods.image_settings(controller)
+        yield from pods.image_settings(agones, controller)
     if allocator:
         yield from environment.allocator_settings(agones, allocator)
         yield from pods.allocator_ports(allocator)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...kube.objects import Json, annotations_of, dig, key_of, labels_of
+from ...kube.objects import Json, annotations_of, dig, key_of, labels_of, name_of
+from ..game_accounts import pull_secrets_of
 from .findings import Carry, Findings, Leave, carry, carry_metadata, operators_own
 from .installation import SDK_ACCOUNT, Installation, Part
 
@@ -46,9 +47,11 @@ def replicas(part: Part, service: str) -> Findings:
         yield Leave(f"{part.name}: replicas", "It is scaled to 0, so Muster's default applies.")
 
 
-def image_settings(controller: Part) -> Findings:
-    if secrets := [each["name"] for each in controller.pod.get("imagePullSecrets") or () if each.get("name")]:
-        yield carry("image_pull_secrets", secrets)
+def image_settings(agones: Installation, controller: Part) -> Findings:
+    # The usual account keeps its own list. That of another account would be lost.
+    replaced = [each for each in agones.all("ServiceAccount") if name_of(each) == agones.sdk_account != SDK_ACCOUNT]
+    if secrets := [name for holder in (controller.pod, *replaced) for name in pull_secrets_of(holder)]:
+        yield carry("image_pull_secrets", list(dict.fromkeys(secrets)))
     if (policy := controller.container.get("imagePullPolicy", "IfNotPresent")) != "IfNotPresent":
         yield carry("image_pull_policy", policy)
 
