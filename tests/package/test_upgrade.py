@@ -5,13 +5,14 @@ Add each new release's commit to released-commits.txt.
 
 import json
 import subprocess
+from contextlib import ExitStack
 from pathlib import Path
 from unittest.mock import ANY
 
 import psutil
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import labels_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
     FLEET_AUTOSCALERS,
     FLEETS,
@@ -22,8 +23,10 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import node_of
 from tests.support.autoscalers import autoscaler, buffer
 from tests.support.clusters.api import Api
+from tests.support.clusters.rights import sidecar_kubeconfig
 from tests.support.clusters.sandbox import Sandbox
 from tests.support.fleets import fleet, servers_of, wait_ready
+from tests.support.games.sidecar import running_sidecar
 from tests.support.servers import allocate, set_state, wait_state
 from tests.support.waiting import eventually
 
@@ -61,6 +64,19 @@ def old_sandbox(old):
         yield Sandbox(old.folder / "sandbox")
     finally:
         old.run("muster", "sandbox", "down")
+
+
+@pytest.fixture
+def start_old_sidecar(old, old_sandbox, tmp_path):
+    """Runs the release's sidecar for a server, with the token that its Pod would have."""
+
+    def start(name):
+        kubeconfig = sidecar_kubeconfig(Api(old_sandbox.kubeconfig), old_sandbox, NAMESPACE, tmp_path, name)
+        flags = (f"--kubeconfig={kubeconfig}", f"--gameserver-name={name}", f"--pod-namespace={NAMESPACE}")
+        return stack.enter_context(running_sidecar(tmp_path, *flags, command=[old.venv / "bin/muster", "sidecar"]))
+
+    with ExitStack() as stack:
+        yield start
 
 
 def run_module(user, sandbox, module, **options):
@@ -128,9 +144,10 @@ def service_pythons(sandbox):
 
 
 @pytest.mark.timeout(600)
-def test_an_upgrade_keeps_matches_request_ids_totals_and_drains(old, new, old_sandbox):
+def test_an_upgrade_keeps_matches_request_ids_totals_and_drains(old, new, old_sandbox, start_old_sidecar):
     sandbox, api, [url] = old_sandbox, Api(old_sandbox.kubeconfig), old_sandbox.allocator_urls
-    api.create(FLEETS, NAMESPACE, fleet(replicas=BUFFER, counters={"rooms": {"capacity": 10}}))
+    arena = fleet(replicas=BUFFER, counters={"rooms": {"capacity": 10}}, health={"disabled": True})
+    api.create(FLEETS, NAMESPACE, arena)
     api.create(FLEET_AUTOSCALERS, NAMESPACE, autoscaler(buffer(BUFFER)))
     wait_ready(api, NAMESPACE, "arena", BUFFER)
     # From here on, only the Fleet's stored total remembers this match.
@@ -144,6 +161,7 @@ def test_an_upgrade_keeps_matches_request_ids_totals_and_drains(old, new, old_sa
     wait_for_fleet(api, matches=3, total=4, rooms=4)
     # The first step shut the node's idle servers down, and this one finds them gone.
     assert given["first"] in [server["name"] for server in drain(old, sandbox, node)["spared"]]
+    sidecar = start_old_sidecar(given["first"])
     before = stored_objects(api, matches, node)
     assert service_pythons(sandbox) == {f"{old.venv}/bin/python"}
 
@@ -160,7 +178,14 @@ def test_an_upgrade_keeps_matches_request_ids_totals_and_drains(old, new, old_sa
     assert sorted(map(name_of, servers_of(api, NAMESPACE, "arena", "Allocated"))) == sorted([*matches, later])
     eventually(lambda: stored_objects(api, matches, node) == list(map(protected_from_karpenter, before)))
 
-    for name in matches:
+    # The release's sidecar has run throughout, and the new rights and policies admit its writes.
+    sidecar.label("map", "dust")
+    sidecar.ok("PATCH", "/v1beta1/counters/rooms", {"countDiff": 1})
+    wait_for_fleet(api, matches=4, total=5, rooms=6)
+    assert labels_of(api.get(GAMESERVERS, NAMESPACE, given["first"]))["agones.dev/sdk-map"] == "dust"
+    sidecar.ok("POST", "/shutdown", {})
+    wait_state(api, NAMESPACE, given["first"], None)
+    for name in set(matches) - {given["first"]}:
         end_match(api, name)
     wait_for_fleet(api, matches=1, total=5, rooms=1)
     assert drain(new, sandbox, node, state="open")["changed"]

@@ -15,12 +15,12 @@ ALL_GATES = "--feature-gates=PlayerTracking=true"
 
 
 class Sidecar:
-    def __init__(self, flags, log):
+    def __init__(self, flags, log, command=SIDECAR):
         self.grpc_port, self.http_port, self.health_port = claim_port(), claim_port(), claim_port()
         self.url = f"http://{LOOPBACK}:{self.http_port}"
         self.log = log
         ports = [f"--{name}-port={getattr(self, f'{name}_port')}" for name in ("grpc", "http", "health")]
-        self._argv = [*SIDECAR, f"--address={LOOPBACK}", f"--health-address={LOOPBACK}", *ports, *flags]
+        self._argv = [*command, f"--address={LOOPBACK}", f"--health-address={LOOPBACK}", *ports, *flags]
 
     def start(self):
         with self.log.open("a") as log:
@@ -63,8 +63,8 @@ class Sidecar:
 
 
 @contextmanager
-def running_sidecar(folder, *flags, wait=True):
-    sidecar = Sidecar(flags, folder / "sidecar.log")
+def running_sidecar(folder, *flags, wait=True, command=SIDECAR):
+    sidecar = Sidecar(flags, folder / "sidecar.log", command)
     sidecar.start()
     try:
         if wait:
