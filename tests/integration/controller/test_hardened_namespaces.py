@@ -81,7 +81,7 @@ def test_the_fleet_module_judges_the_pod_that_the_controller_would_make(api, san
     annotations = {names.SIDECAR_SETTINGS_ANNOTATION: json.dumps(settings)}
     api.patch(SERVICE_ACCOUNTS, namespace, names.SDK_SERVICE_ACCOUNT, {"metadata": {"annotations": annotations}})
     admitted = check()
-    assert (admitted["failed"], admitted["changed"], admitted["warnings"]) == (False, True, "")
+    assert (admitted["failed"], admitted["changed"], admitted["warnings"]) == (False, True, "[]")
 
 
 def test_a_match_is_kept_from_karpenter_and_so_is_an_older_pod(api, namespace, make_fleet, allocator_url):

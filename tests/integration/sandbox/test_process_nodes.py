@@ -121,8 +121,10 @@ def players_reach_each_game_on_loopback(cluster):
 def a_sidecar_can_change_only_its_own_server(cluster):
     uid = cluster.api.get(PODS, SPACE, "passthrough")["metadata"]["uid"]
     sidecar = Api(cluster.sandbox.credentials / f"pod-{uid}.kubeconfig")
-    label = {"metadata": {"labels": {"seen": "yes"}}}
-    assert sidecar.patch(GAMESERVERS, SPACE, "passthrough", label)["metadata"]["labels"] == {"seen": "yes"}
+    label = {"metadata": {"labels": {"agones.dev/sdk-seen": "yes"}}}
+    assert sidecar.patch(GAMESERVERS, SPACE, "passthrough", label)["metadata"]["labels"] == {
+        "agones.dev/sdk-seen": "yes"
+    }
     with pytest.raises(ForbiddenError, match="bound to"):
         sidecar.patch(GAMESERVERS, SPACE, "crash", label)
 
