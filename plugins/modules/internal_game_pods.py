@@ -36,13 +36,15 @@ RETURN = r"""
 """
 
 from ..module_utils._install.game_pods import check_game_pods
-from ..module_utils._tasks.runner import run_module
+from ..module_utils._tasks.runner import Task, run_module
 
 OPTIONS = {"sidecar": {"type": "json", "required": True}}
 
+TASK = Task(check_game_pods, OPTIONS)
+
 
 def main() -> None:
-    run_module(check_game_pods, OPTIONS)
+    run_module(TASK)
 
 
 if __name__ == "__main__":
