@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.manual import blocks, shell
+from tests.support.manual import ROOT, blocks, shell
 from tests.support.modules import environment
 
 pytestmark = pytest.mark.timeout(900)
@@ -64,7 +64,8 @@ def wording(text):
     return " ".join(re.sub(r"\d+([.,]\d+)*", "N", text).split())
 
 
-def test_the_operator_s_guide(follow):
+def test_the_operator_s_guide(follow, tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
     follow("docs/guides/operator.md")
 
 
