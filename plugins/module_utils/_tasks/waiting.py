@@ -92,11 +92,12 @@ def evidence(client: Client, namespace: str) -> tuple[list[Pod] | None, list[Eve
         pods = client.list(PODS, namespace, labels=f"{names.ROLE_LABEL}=gameserver")
     except ForbiddenError:
         pods = None
-    return pods, server_warnings(client, namespace)
+    return pods, server_warnings(client, namespace) or []
 
 
-def server_warnings(client: Client, namespace: str) -> list[Event]:
+def server_warnings(client: Client, namespace: str) -> list[Event] | None:
+    """None without the right to read them."""
     try:
         return client.list(EVENTS, namespace, fields="type=Warning,involvedObject.kind=GameServer")
     except ForbiddenError:
-        return []
+        return None

@@ -26,7 +26,7 @@ def test_a_misspelt_fleet(run, make_fleet):
         assert (result["failed"], words in result["warnings"]) == (False, True), (module, result)
     for module, args in [
         ("allocation", {"fleet": "arna"}),
-        ("allocation", {"selector": {"agones.dev/fleet": "arna"}}),
+        ("allocation", {"selectors": [{"matchLabels": {"agones.dev/fleet": "arna"}}]}),
         ("fleet", {"name": "arna", "replicas": 3}),
     ]:
         result = run(module, **args)

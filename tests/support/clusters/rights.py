@@ -17,8 +17,8 @@ def account_user(namespace, account):
 
 def grant(api, namespace, user, *, group, resource, verb):
     rule = {"apiGroups": [group], "resources": [resource], "verbs": [verb]}
-    api.create(ROLES, namespace, {"metadata": {"name": "granted"}, "rules": [rule]})
-    _bind(api, namespace, user, {"kind": "Role", "name": "granted"}, group=group, resource=resource, verb=verb)
+    name = api.create(ROLES, namespace, {"metadata": {"generateName": "granted-"}, "rules": [rule]})["metadata"]["name"]
+    _bind(api, namespace, user, {"kind": "Role", "name": name}, group=group, resource=resource, verb=verb)
 
 
 def grant_sidecar_role(api, namespace, user):

@@ -31,6 +31,15 @@ def test_a_failure_is_not_certain_while_one_of_the_first_servers_is_still_starti
     assert failures.is_certain(trial_failed=False)
 
 
+def test_without_events_a_failed_trial_ends_the_first_round():
+    failures = StartFailures(frozenset())
+    failures.take_in(SET, starting("a"), [])
+    failures.take_in(SET, starting("a", "b"), [], trial_failed=True)
+    assert not failures.is_certain(trial_failed=True)
+    failures.take_in(SET, starting("b"), [], trial_failed=True)
+    assert failures.is_certain(trial_failed=True)
+
+
 @pytest.mark.parametrize(
     ("earlier", "events"),
     [

@@ -70,14 +70,21 @@ class StartFailures:
     """By the server's name."""
     _first_round: set[str] = field(default_factory=set)
 
-    def take_in(self, server_set: GameServerSet, starting: Iterable[GameServer], events: Iterable[Event]) -> None:
+    def take_in(
+        self,
+        server_set: GameServerSet,
+        starting: Iterable[GameServer],
+        events: Iterable[Event],
+        *,
+        trial_failed: bool = False,
+    ) -> None:
         for event in events:
             name, cause = dig(event, "involvedObject", "name") or "", event.get("message") or ""
             is_new = event["metadata"]["uid"] not in self.earlier_events and event.get("reason") in states.BROKEN
             if is_new and name.startswith(f"{name_of(server_set)}-"[:58]) and _is_the_builds_fault(cause):
                 self.causes[name] = cause.replace(name, "<name>")
         still_starting = {name_of(each) for each in starting if states.state_of(each) in states.PENDING}
-        self._first_round = self._first_round & still_starting if self.causes else still_starting
+        self._first_round = self._first_round & still_starting if self.causes or trial_failed else still_starting
 
     def is_certain(self, *, trial_failed: bool) -> bool:
         """While one of the first servers is still starting, the others may only have met a bad node."""

@@ -59,16 +59,18 @@ class _Wait:
         servers = self._client.list(GAMESERVERS, self._namespace, labels=self._members)
         self._found = readiness.assess(fleet, sets, servers)
         self._has_started |= any(map(has_started, readiness.servers_of(filter(None, [current]), servers)))
-        if not self._has_started:
+        if current and not self._has_started:
             self._try_the_build(current)
         return self._has_started and self._found.reached
 
-    def _try_the_build(self, current: GameServerSet | None) -> None:
+    def _try_the_build(self, current: GameServerSet) -> None:
         events = server_warnings(self._client, self._namespace)
-        failures = self._failures = self._failures or StartFailures(frozenset(e["metadata"]["uid"] for e in events))
-        if current:
-            failures.take_in(current, self._found.not_ready, events)
-        if failures.causes or self._found.has_failures or not self._found.wanted:
+        if not self._failures:
+            self._failures = StartFailures(frozenset(each["metadata"]["uid"] for each in events or ()))
+        failures = self._failures
+        failures.take_in(current, self._found.not_ready, events or (), trial_failed=self.trial.has_failed)
+        # Without Events, the Fleet's own servers can crash unseen.
+        if events is None or failures.causes or self._found.has_failures or not self._found.wanted:
             self.trial.advance()
         if self.trial.has_started:
             self._has_started = True
@@ -76,11 +78,10 @@ class _Wait:
         elif failures.is_certain(trial_failed=self.trial.has_failed):
             raise self._cannot_start(failures)
 
-    def _remember_the_trial(self, current: GameServerSet | None) -> None:
-        if current:
-            with suppress(NotFoundError, RefusedError):  # The next wait then tries the build again.
-                patch = {"metadata": {"annotations": {names.TRIED_ANNOTATION: "true"}}}
-                self._client.patch(GAMESERVER_SETS, *key_of(current), patch)
+    def _remember_the_trial(self, current: GameServerSet) -> None:
+        with suppress(NotFoundError, RefusedError):  # The next wait then tries the build again.
+            patch = {"metadata": {"annotations": {names.TRIED_ANNOTATION: "true"}}}
+            self._client.patch(GAMESERVER_SETS, *key_of(current), patch)
 
     def _cannot_start(self, failures: StartFailures) -> MusterError:
         commonest = [f"{count} failed: {cause}" for cause, count in Counter(failures.causes.values()).most_common(2)]
@@ -92,7 +93,7 @@ class _Wait:
 
     def timed_out(self) -> MusterError:
         found = self._found
-        if found.reached:
+        if found.reached and found.has_current_set:
             blockers = [f"no server of the template has been Ready yet; its trial: {self.trial.cause()}"]
         else:
             blockers = readiness.fleet_blockers(self._fleet, found, *evidence(self._client, self._namespace))
