@@ -119,7 +119,7 @@ def fleet_blockers(fleet: Fleet, readiness: Readiness, pods: list[Pod] | None, e
         if condition.get("type") == "ReplicaFailure" and condition.get("status") == "True"
     ]
     found += server_blockers(readiness.not_ready, pods, events)
-    if not readiness.has_current_set and readiness.wanted:
+    if not readiness.has_current_set and readiness.replicas:
         found.append("no GameServerSet has the current template; is the controller running?")
     if readiness.outdated:
         found.append(f"{len(readiness.outdated)} idle servers still run an earlier template")
