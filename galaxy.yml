@@ -19,6 +19,8 @@ build_ignore:
   - .*
   - dev
   - dist
+  # It imports this collection's playbooks by name, which Galaxy's lint cannot resolve.
+  - examples/repository
   - extensions
   - loadtest
   - muster
