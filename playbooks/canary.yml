@@ -41,11 +41,19 @@
         definition: "{{ fleet_definition | default(omit) }}"
         src: "{{ fleet_src | expanduser | realpath if fleet_src is defined else omit }}"
         name: "{{ omit if fleet_definition is defined or fleet_src is defined else fleet_name }}"
-        image: "{{ fleet_image | default(omit) }}"
+        image: "{{ fleet_set_image | default(omit) }}"
         namespace: "{{ fleet_namespace | default(omit) }}"
         replicas: "{{ fleet_replicas | default(omit) }}"
       check_mode: true
       register: _canary_plan
+
+    - name: Require a manifest that is not vaulted
+      ansible.builtin.assert:
+        that: _canary_plan.fleet.spec is defined
+        fail_msg: >-
+          fleet_src is vaulted, and a canary would show its template in the log. Keep its secrets in a Kubernetes Secret
+          and decrypt it, or try only an image, with fleet_name and fleet_set_image.
+        quiet: true
 
     - name: Look for an earlier canary
       muster.agones.fleet_info:

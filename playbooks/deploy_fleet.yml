@@ -4,7 +4,7 @@
 # fleet_src           a manifest file on the controller; a relative path starts where the command is run
 # fleet_definition    or the manifest itself
 # fleet_name          or the name of a fleet that exists
-# fleet_image         optional, the game's image or images by container name; overrides the manifest
+# fleet_set_image     optional, the game's image or images by container name; overrides the manifest
 # fleet_rollback      default false; true restores the earlier template if the wait fails
 # fleet_kubeconfig    optional, a kubeconfig's path, which may be vaulted
 # fleet_namespace     optional, overrides the manifest
@@ -35,7 +35,7 @@
         # A module runs in its playbook's folder, which here is the collection's.
         src: "{{ fleet_src | expanduser | realpath if fleet_src is defined else omit }}"
         name: "{{ omit if fleet_definition is defined or fleet_src is defined else fleet_name }}"
-        image: "{{ fleet_image | default(omit) }}"
+        image: "{{ fleet_set_image | default(omit) }}"
         rollback: "{{ fleet_rollback | default(false) }}"
         namespace: "{{ fleet_namespace | default(omit) }}"
         replicas: "{{ fleet_replicas | default(omit) }}"

@@ -1,7 +1,7 @@
 minor_changes:
   - modules - a local task runs inside Ansible's own process, whether or not it writes.
   - modules - ``src`` and ``kubeconfig`` are also found on the controller, and may be vaulted. A ``src`` that ends in ``.j2`` is rendered.
-  - fleet - the new option ``image`` changes only images. The playbooks ``deploy_fleet`` and ``canary`` take ``fleet_name`` and ``fleet_image``.
+  - fleet - the new option ``image`` changes only images. The playbooks ``deploy_fleet`` and ``canary`` take ``fleet_name`` and ``fleet_set_image``.
   - deploy_fleet and canary playbooks - ``fleet_rollback`` undoes a failed rollout, and ``fleet_kubeconfig`` names a kubeconfig, which may be vaulted.
   - modules - a long wait or drain shows its progress on standard error, if the task runs inside Ansible.
   - modules - a module that is shipped to its host starts sooner.

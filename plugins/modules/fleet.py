@@ -142,7 +142,7 @@ RETURN = r"""
 fleet:
   description:
     - The Fleet, or the first of several. In check mode, as it would be stored.
-    - After a failed wait it has only its name, its namespace and its numbers of replicas.
+    - After a failed wait it lacks its template and its annotations, which would bury the cause.
   returned: O(state=present)
   type: dict
 fleets:

@@ -46,7 +46,7 @@ options:
         the namespaces of the objects that it applies.
       - A Fleet goes as with C(state=absent) in M(muster.agones.fleet), so its matches run on. The task does not wait
         for them. With O(wait), no Fleet is removed unless the wait succeeds.
-      - The task fails without a change if it would remove something while a file is empty or has a key twice, while a
+      - The task fails without a change if it would remove something while a file has no object or a key twice, while a
         folder has a subfolder that is not in O(src), while O(src) has no Fleet at all, or while an autoscaler in O(src)
         names a Fleet that has left.
     type: bool

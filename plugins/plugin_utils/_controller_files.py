@@ -144,7 +144,8 @@ class ControllerFiles:
         try:
             return str(lookup.run([str(file)], self._variables)[0] or "").encode(errors="surrogateescape")
         except AnsibleError as error:
-            raise InvalidError("src", f"cannot render {file}: {error}") from None
+            cause = "the cause would quote the vault; decrypt a copy to see it" if _is_vaulted(file) else error
+            raise InvalidError("src", f"cannot render {file}: {cause}") from None
 
 
 def kubeconfig_for_plugin(kubeconfig: object, loader: DataLoader, folders: Sequence[str]) -> object:

@@ -13,7 +13,7 @@ from .._rules.kube.objects import Key, is_deleting, key_of, labels_of
 from .._rules.kube.resources import FLEETS, GAMESERVERS, PODS
 from .._rules.kube.shapes import GameServer
 from .._rules.sdk.compatibility import sidecar_image
-from .._tasks.fleets.rollout_wait import wait_for_fleet
+from .._tasks.fleets.rollout_wait import wait_for_fleets
 from .._tasks.results import Result
 from .._tasks.runner import Module, reporting
 
@@ -40,14 +40,14 @@ def roll_fleets(module: Module[RollOptions], client: Client) -> RollResult:
         for fleet in client.list(FLEETS, None):
             if key_of(fleet) not in outdated or is_deleting(fleet):
                 continue
-            marked = current_mark(fleet)
+            marked, rolling = current_mark(fleet), fleet
             if (mark := wanted_mark(fleet, image, outdated[key_of(fleet)])) != marked:
                 template = {"metadata": {"annotations": {SIDECAR_ANNOTATION: mark}}}
-                client.patch(FLEETS, *key_of(fleet), {"spec": {"template": template}})
+                rolling = client.patch(FLEETS, *key_of(fleet), {"spec": {"template": template}})
                 name = "/".join(key_of(fleet))
                 before[name], after[name] = marked, mark
             if not client.dry_run:
-                wait_for_fleet(client, fleet, time.monotonic() + module.params["wait_timeout"])
+                wait_for_fleets(client, [rolling], time.monotonic() + module.params["wait_timeout"], module.warn)
     return report()
 
 

@@ -102,6 +102,7 @@ def test_files_are_found_decrypted_and_rendered_and_no_secret_is_shown(api, sand
             "roles/games/files/both.yml": manifest("both", "the controller's"),
             "roles/games/files/wrong.yml": vaulted(manifest("wrong").replace("replicas: 0", f"replicas: {SECRET}")),
             "roles/games/templates/template.yml.j2": manifest("template", "{{ build }}"),
+            "roles/games/templates/broken.yml.j2": vaulted(f"key: {{{{ {SECRET.replace('-', '_')} }}}}"),
             "vault.yml": vaulted(manifest("vault", SECRET)),
         }
     )
@@ -109,7 +110,7 @@ def test_files_are_found_decrypted_and_rendered_and_no_secret_is_shown(api, sand
         manifest("both", "the host's")
     )
     tasks = [task("fleet", src=name) for name in ("role.yml", "both.yml", "template.yml.j2", "vault.yml")]
-    tasks.append(task("fleet", src="wrong.yml", may_fail=True))
+    tasks += [task("fleet", src=name, may_fail=True) for name in ("wrong.yml", "broken.yml.j2")]
     output = repository.run(tasks, f"--vault-password-file={repository.folder}/password")
 
     assert values_in(api, namespace) == {"role": "plain", "both": "the host's", "template": "rendered", "vault": SECRET}
@@ -117,7 +118,8 @@ def test_files_are_found_decrypted_and_rendered_and_no_secret_is_shown(api, sand
     assert "spec.replicas" in output
     assert ("Using module file" in output) == (way != "in Ansible")
     assert "A callback is told" in output
-    for secret in (SECRET, *(value[-40:] for value in user.values())):
+    assert "cannot render" in output
+    for secret in (SECRET, SECRET.replace("-", "_"), *(value[-40:] for value in user.values())):
         assert not shows(output, secret)
 
 

@@ -203,8 +203,9 @@ def test_nothing_is_pruned_by_accident(follow, save, folder, tmp_path, stored):
     assert "label: is empty" in refusal(src=arena, label="")
     assert "label: value" in refusal(src=arena, label="games,x!=y")
 
-    (folder / "lobby.yml").write_text("")
-    assert "would remove lobby, but" in refusal()
+    for text in ("", "null", "---", '{"kind": "List", "items": []}', "{kind: Flet, metadata: {name: lobby}}"):
+        (folder / "lobby.yml").write_text(text)
+        assert "would remove lobby, but" in refusal(), text
     (folder / "lobby.yml").write_text(yaml.safe_dump(fleet("lobby", 0)) + yaml.safe_dump(fleet("joined", 0)))
     assert "is given twice" in refusal()
     save(lobby=[scaler("lobby")])

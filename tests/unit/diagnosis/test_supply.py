@@ -38,11 +38,21 @@ def found(*parts, **options):
 @pytest.mark.parametrize(
     ("servers", "options", "words"),
     [
+        (members("Ready", "Ready"), {"nodes": {"node-a": a_node(unschedulable=True)}}, "none of its 2 Ready servers"),
+        (members("Ready", metadata={"musterUnreadable": "deep"}), {}, "none of its 1 Ready servers"),
+    ],
+)
+def test_a_fleet_whose_ready_servers_are_all_unusable_is_an_error(servers, options, words):
+    (finding,) = findings(servers, **options)
+    assert (finding.check, finding.severity, words in finding.problem) == (*STARVED, True)
+
+
+@pytest.mark.parametrize(
+    ("servers", "options", "words"),
+    [
         (members("Allocated", "Reserved"), {}, "2 of 2 are in use Raise its replicas"),
         (members("Allocated", "Scheduled"), {}, "1 of 2 are in use, and the others have not started"),
         (members("Ready", metadata={"deletionTimestamp": "2026-01-01T00:00:00Z"}), {}, "0 of 2 are in use"),
-        (members("Ready", "Ready"), {"nodes": {"node-a": a_node(unschedulable=True)}}, "none of its 2 Ready servers"),
-        (members("Ready", metadata={"musterUnreadable": "deep"}), {}, "none of its 1 Ready servers"),
         (members("Allocated", "Allocated", counters=rooms(9)), {}, "ask for room on an Allocated server may still"),
     ],
 )

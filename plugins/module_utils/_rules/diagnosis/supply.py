@@ -86,7 +86,7 @@ def _exhausted(
         return None
     severity, problem = WARNING, f"no server is Ready, so callers are refused: {len(in_use)} of {replicas} are in use"
     if ready:
-        problem = f"none of its {len(ready)} Ready servers may get a match, so callers are refused"
+        severity, problem = ERROR, f"none of its {len(ready)} Ready servers may get a match, so callers are refused"
         advice = "They are on unfit nodes, are set aside or have a changed address. Mend or remove them."
     elif len(in_use) < replicas:
         problem += ", and the others have not started yet"

@@ -43,6 +43,8 @@ def removed_from_template(before: Fleet, after: Fleet) -> list[str]:
     """The fields of the servers and their containers that are gone as a whole, such as `ports` or `game.env`."""
     removed = list(_removed(before, after, "spec", "template", "spec"))
     removed += _removed(before, after, *_POD)
+    for prefix, path in (("", ("spec", "template")), ("Pod ", _POD[:-1])):
+        removed += [prefix + key for key in _removed(before, after, *path, "metadata")]
     for kind in ("containers", "initContainers"):
         earlier, later = (_by_name(dig(each, *_POD, kind)) for each in (before, after))
         for name, container in earlier.items():

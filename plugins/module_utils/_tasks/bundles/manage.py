@@ -19,7 +19,7 @@ from ..autoscaling.autoscaled_fleets import AutoscaledReport, AutoscaledUpdate
 from ..autoscaling.manage import fitted_to_the_cluster, wait_until_able, warn_of_rivals
 from ..fleets.manage import warn_of_lost_fields
 from ..fleets.rollback import roll_back_all
-from ..fleets.rollout_wait import wait_for_fleet
+from ..fleets.rollout_wait import wait_for_fleets
 from ..manifests.apply import Applier, Change, Reconcile
 from ..manifests.present_absent import Applied
 from ..results import Diff, Result, titled_diff
@@ -168,8 +168,7 @@ class _Run:
 
     def _wait_for_fleets(self, fleets: Applied[Fleet], deadline: float) -> None:
         try:
-            for fleet in fleets.objects:
-                wait_for_fleet(self._client, fleet, deadline)
+            wait_for_fleets(self._client, fleets.objects, deadline, self._module.warn)
         except MusterError as error:
             # Any other failure says nothing about the new templates.
             if "blockers" not in error.result or not self._module.params["rollback"]:

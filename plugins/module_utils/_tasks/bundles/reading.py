@@ -141,15 +141,18 @@ class _Reader:
         if self._bytes > MAX_TOTAL_BYTES:
             raise InvalidError("", f"brings the files to more than {MAX_TOTAL_BYTES // 2**20} MiB; split the task")
         text = _documents.decode(content, "the file", "")
+        documents = objects_in(_documents.parse(text, "", partial(self._doubt, file)), "")
         # A command that fails leaves such a file behind. A template may come to nothing on purpose.
-        if not text.strip() and not template:
-            self.bundle.doubts.append(f"{file.path} is empty; fill it or delete it")
-        for document in objects_in(_documents.parse(text, "", partial(self._doubt, file)), ""):
+        if not documents and not template:
+            self.bundle.doubts.append(f"{file.path} holds no object; fill it or delete it")
+        for document in documents:
             if resource := resource_to_apply(document):
                 self._add(Entry(self._manifest_of(document, resource), file))
             else:
                 name = str(dig(document, "metadata", "name") or "")
                 self.bundle.left_alone.append({"kind": document["kind"], "name": name, "file": file.path})
+                if not document.get("apiVersion"):
+                    self._doubt(file, f"{document['kind']} has no apiVersion, and is no kind that this module applies")
 
     def _doubt(self, file: File, problem: str) -> None:
         self._warn(f"{file.path}: {problem}")

@@ -8,7 +8,7 @@ from functools import partial
 from ..._kube.client import Client
 from ..._kube.missing import warn_of_slips
 from ..._rules.errors import InvalidError, MusterError
-from ..._rules.kube.objects import dig, key_of, name_of
+from ..._rules.kube.objects import key_of, name_of
 from ..._rules.kube.resources import FLEET_AUTOSCALERS, FLEETS
 from ..._rules.kube.shapes import Fleet, Unstructured
 from ..._rules.manifests.images import removed_from_template, with_images
@@ -23,7 +23,7 @@ from ..servers.shutdown import Retirement, RetirementReport
 from ..waiting import deadline_from
 from .removal import FleetRemoval
 from .rollback import roll_back_all
-from .rollout_wait import wait_for_fleet
+from .rollout_wait import wait_for_fleets
 
 
 class FleetOptions(StateOptions):
@@ -86,7 +86,7 @@ def _present(
     with reporting(report):
         try:
             if deadline:
-                applied.objects = [wait_for_fleet(client, each, deadline) for each in applied.objects]
+                applied.objects = wait_for_fleets(client, applied.objects, deadline, module.warn)
         except MusterError as error:
             # Any other failure says nothing about the new template.
             if "blockers" not in error.result:
@@ -111,9 +111,10 @@ def warn_of_lost_fields(changes: list[Change[Fleet]], warn: Callable[[str], None
 
 
 def _abridged(fleet: Fleet) -> dict[str, object]:
-    metadata = {key: dig(fleet, "metadata", key) for key in ("name", "namespace")}
-    counts = {key: value for key, value in (fleet.get("status") or {}).items() if key.lower().endswith("replicas")}
-    return {"metadata": metadata, "spec": {"replicas": fleet["spec"].get("replicas")}, "status": counts}
+    # The last applied manifest is an annotation, and holds the template too.
+    metadata = {key: value for key, value in fleet["metadata"].items() if key not in ("annotations", "managedFields")}
+    spec = {key: value for key, value in fleet["spec"].items() if key != "template"}
+    return {**fleet, "metadata": metadata, "spec": spec}
 
 
 def _absent(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 
 from ..._kube.client import Client
@@ -11,30 +12,33 @@ from ..._kube.progress import show_progress
 from ..._rules import names
 from ..._rules.errors import MusterError
 from ..._rules.fleets import readiness
-from ..._rules.fleets.templates import active_set
+from ..._rules.fleets.templates import active_set, same_template
 from ..._rules.fleets.trials import StartFailures, has_started, is_known_to_start
 from ..._rules.kube.api_errors import NotFoundError, RefusedError
 from ..._rules.kube.objects import dig, key_of, name_of
 from ..._rules.kube.resources import FLEETS, GAMESERVER_SETS, GAMESERVERS
 from ..._rules.kube.shapes import Fleet, GameServerSet
+from ..._rules.servers.summaries import listed
 from ..waiting import evidence, reread, server_warnings
 from .trial import Trial
 
 _STATUS_LAG_SECONDS = 3
 
 
-def wait_for_fleet(client: Client, fleet: Fleet, deadline: float) -> Fleet:
-    """A failure that the Fleet's servers have caused names its `blockers`."""
-    wait = _Wait(client, fleet)
+def wait_for_fleets(client: Client, fleets: list[Fleet], deadline: float, warn: Callable[[str], None]) -> list[Fleet]:
+    """Watches them side by side. A failure that concerns a Fleet's template or servers names its `blockers`."""
+    waits = unfinished = [_Wait(client, fleet) for fleet in fleets]
     try:
         for is_last in polls(deadline):
-            if wait.is_over(must_count=is_last):
+            if not (unfinished := [wait for wait in unfinished if not wait.is_over(must_count=is_last)]):
                 break
         else:
-            raise wait.timed_out()
+            raise unfinished[0].timed_out()
     finally:
-        wait.trial.end()
-    return wait.fleet_with_fresh_status()
+        for wait in waits:
+            if spared := wait.trial.end():
+                warn(f"The trial server {listed(spared)} is in use, so it stays. Remove it with the gameserver module.")
+    return [wait.fleet_with_fresh_status() for wait in waits]
 
 
 class _Wait:
@@ -48,7 +52,11 @@ class _Wait:
         self.trial = Trial(client, fleet)
 
     def is_over(self, *, must_count: bool) -> bool:
-        fleet = self._fleet = reread(self._client, FLEETS, self._fleet)
+        fleet = reread(self._client, FLEETS, self._fleet)
+        if not same_template(fleet, self._fleet):
+            blocker = "someone else changed its template during the wait"
+            raise MusterError(f"{self._title} does not run this task's template: {blocker}.", blockers=[blocker])
+        self._fleet = fleet
         sets = readiness.sets_of(fleet, self._client.list(GAMESERVER_SETS, self._namespace, labels=self._members))
         current = active_set(fleet, sets)
         self._has_started |= is_known_to_start(current) or not fleet["spec"].get("replicas")

@@ -22,23 +22,34 @@ class Trial:
         self._client = client
         self._wanted = trial_of(fleet)
         self._server: GameServer | None = None
-        self._refusal = ""
+        self._setback = ""
         self._was_used = False
         self.has_started = self.has_failed = False
 
     def advance(self) -> None:
         """Starts the server, or looks at it again."""
+        if self.has_failed:
+            return
         if not self._was_used:
             # What an interrupted run left may have failed for a cause that has been mended since.
             self._was_used = True
             self.end()
         if self._server:
             self._server = self._client.get(GAMESERVERS, *key_of(self._server))
-        if not self._server and not self._refusal:
+        if not self._server:
             self._start()
         if self._server:
             self.has_started = has_started(self._server)
-            self.has_failed = states.state_of(self._server) in states.BROKEN and has_failed(self._server, self.cause())
+            if states.state_of(self._server) in states.BROKEN:
+                self._judge(self._server)
+
+    def _judge(self, broken: GameServer) -> None:
+        """A server that broke by no fault of the build makes way for another."""
+        self._setback = self.cause()
+        self.has_failed = has_failed(broken, self._setback)
+        if not self.has_failed:
+            self.end()
+            self._server = None
 
     def _start(self) -> None:
         try:
@@ -48,21 +59,22 @@ class Trial:
             found = self._client.get(GAMESERVERS, *key_of(self._wanted))
             self._server = None if found is None or states.is_leaving(found) else found
         except RefusedError as error:
-            self._refusal = f"no server could be created to try the build: {error}"
+            self._setback = f"no server could be created to try the build: {error}"
 
     def cause(self) -> str:
         """Why it is not Ready, or an empty text if there was no trial."""
         if not self._server:
-            return self._refusal
+            return self._setback
         return server_blockers([self._server], *evidence(self._client, key_of(self._server)[0]))[0]
 
     def log_report(self) -> list[str]:
         return log_report(self._client, self._server) if self._server and self.has_failed else []
 
-    def end(self) -> None:
-        """A trial that someone has allocated is a match like any other, and is spared."""
+    def end(self) -> list[GameServer]:
+        """A trial that is in use is a match like any other, so it is spared and returned."""
         if self._was_used:
             label = f"{names.TRIAL_OF_LABEL}={self._wanted['metadata']['labels'][names.TRIAL_OF_LABEL]}"
             with suppress(RefusedError):
                 trials = self._client.list(GAMESERVERS, key_of(self._wanted)[0], labels=label)
-                Retirement(self._client, force=False).retire(trials)
+                return Retirement(self._client, force=False).retire(trials)
+        return []

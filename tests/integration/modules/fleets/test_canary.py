@@ -2,6 +2,7 @@ import json
 import re
 
 import pytest
+from ansible.parsing.vault import VaultLib, VaultSecret
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import key_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS
@@ -67,9 +68,17 @@ def test_a_fleet_that_only_has_a_canarys_name_is_left_alone(canary, api, namespa
     assert list(map(name_of, api.list(FLEETS, namespace))) == ["arena-canary"]
 
 
+def test_a_vaulted_manifest_is_refused_with_the_cause(sandbox, namespace, tmp_path):
+    (tmp_path / "arena.json").write_bytes(VaultLib().encrypt(json.dumps(fleet()), VaultSecret(b"sesame")))
+    (tmp_path / "password").write_text("sesame")
+    flags = ("--vault-password-file=password", "-e", f"fleet_src=arena.json fleet_namespace={namespace}")
+    with pytest.raises(AssertionError, match="fleet_src is vaulted"):
+        ansible_playbook(sandbox.kubeconfig, "muster.agones.canary", *flags, cwd=tmp_path)
+
+
 def test_an_image_alone_is_tried_and_promoted(sandbox, api, namespace, make_fleet):
     make_fleet(labels=LABELS)
-    variables = {"fleet_name": "arena", "fleet_image": "example.com/arena:2", "fleet_namespace": namespace}
+    variables = {"fleet_name": "arena", "fleet_set_image": "example.com/arena:2", "fleet_namespace": namespace}
     output = ansible_playbook(
         sandbox.kubeconfig, "muster.agones.canary", "-e", json.dumps(variables | {"canary_soak_seconds": 0})
     )

@@ -5,12 +5,13 @@ import json
 import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import key_of, labels_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS, PODS
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import TRIAL_OF_LABEL
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import is_in_use, is_leaving
 from tests.support.clusters.relay import HANG_UP
 from tests.support.fleets import fleet, gameserver
 from tests.support.modules import playbook_process, task
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.simulated
 
@@ -27,7 +28,7 @@ def trials(api, namespace):
 
 
 def test_image_changes_nothing_else_and_a_template_that_loses_fields_says_so(run, api, namespace):
-    manifest = fleet(replicas=0, container="game")
+    manifest = fleet(replicas=0, container="game", labels={"mode": "duel"})
     pod_of(manifest)["containers"][0]["env"] = [{"name": "MAP", "value": "dunes"}]
     pod_of(manifest)["containers"].insert(0, {"name": "logs", "image": "logs:1"})
     before = run("fleet", definition=manifest, image="arena:1")["fleet"]
@@ -44,7 +45,7 @@ def test_image_changes_nothing_else_and_a_template_that_loses_fields_says_so(run
 
     only_an_image = {"spec": {"template": {"spec": {"containers": [{"name": "game", "image": "arena:3"}]}}}}
     warnings = run("fleet", name="arena", template=only_an_image)["warnings"]
-    assert all(field in warnings for field in ("ports", "game.env", "logs", "option image"))
+    assert all(field in warnings for field in ("ports", "labels", "game.env", "logs", "option image"))
 
 
 def with_a_log(call):
@@ -87,7 +88,7 @@ def test_a_fleet_that_is_all_in_use_has_a_new_build_tried(run, api, namespace, m
 
     def losing_the_trials_reply(call):
         status, body = call.forward()
-        if status == 201 and call.path.partition("?")[0].endswith("/gameservers") and call.is_write:
+        if status == 201 and creates_a_trial(call):
             created.append(json.loads(body))
             return HANG_UP
         return status, body
@@ -98,6 +99,66 @@ def test_a_fleet_that_is_all_in_use_has_a_new_build_tried(run, api, namespace, m
     assert ["mode" in labels_of(each) for each in created] == [False]
     assert trials(api, namespace) == []
     assert all(is_in_use(api.get(GAMESERVERS, *key_of(each))) for each in matches)
+
+
+def creates_a_trial(call):
+    return call.is_write and call.method == "POST" and call.path.partition("?")[0].endswith("/gameservers")
+
+
+def test_a_trial_that_is_refused_or_loses_its_pod_is_started_again(run, api, namespace, make_fleet, start_match):
+    start_match(make_fleet(replicas=1)[0])
+    attempts = []
+
+    def unlucky(call):
+        if creates_a_trial(call):
+            attempts.append(call)
+            if len(attempts) == 1:
+                return 403, b'{"kind": "Status", "reason": "Forbidden", "message": "exceeded quota"}'
+        status, body = call.forward()
+        if creates_a_trial(call) and len(attempts) == 2:
+            key = key_of(json.loads(body))
+            eventually(lambda: api.get(GAMESERVERS, *key)["status"]["state"] == "Scheduled")
+            api.delete(PODS, *key)
+        return status, body
+
+    slow = fleet(replicas=1, simulate="slow", simulate_seconds=3)
+    result = run("fleet", definition=slow, intercept=unlucky, **PATIENT)
+    assert (result["failed"], len(attempts) >= 3, trials(api, namespace)) == (False, True, []), result
+
+
+def test_a_trial_that_is_in_use_stays_and_is_named(run, api, namespace, make_fleet, start_match):
+    start_match(make_fleet(replicas=1)[0])
+
+    def allocating(call):
+        status, body = call.forward()
+        if creates_a_trial(call):
+            key = key_of(json.loads(body))
+            eventually(lambda: api.get(GAMESERVERS, *key)["status"]["state"] == "Ready")
+            start_match(api.get(GAMESERVERS, *key))
+        return status, body
+
+    result = run("fleet", name="arena", image="example.com/arena:2", intercept=allocating, **PATIENT)
+    (trial,) = trials(api, namespace)
+    assert (result["failed"], is_in_use(trial), key_of(trial)[1] in result["warnings"]) == (False, True, True)
+
+
+def test_a_wait_does_not_pass_on_the_template_of_another_writer(run, api, namespace, make_fleet):
+    make_fleet()
+    earlier = {"spec": {"template": {"spec": {"template": {"spec": pod_of(api.get(FLEETS, namespace, "arena"))}}}}}
+
+    def undone(call):
+        answer = call.forward()
+        if call.is_write:
+            api.patch(FLEETS, namespace, "arena", earlier)
+        return answer
+
+    result = run("fleet", name="arena", image="example.com/arena:2", intercept=undone, **PATIENT)
+    assert (result["failed"], "someone else changed its template" in result["msg"]) == (True, True)
+
+
+def test_a_slow_fleet_does_not_hold_back_the_failure_of_another(run):
+    result = run("fleet", definition=[fleet("slow", simulate="never"), fleet(simulate="crash")], **PATIENT)
+    assert (result["failed"], "arena is not ready, because" in result["msg"]) == (True, True)
 
 
 def test_a_long_wait_shows_its_progress_beside_the_callbacks_output(sandbox, namespace, tmp_path):
