@@ -180,6 +180,10 @@ def test_the_dashboard_tells_what_happened(faults, api, namespace, allocator_url
         check_that_every_query_has_data(monitor)
         check_the_series_for_agones(monitor)
 
+        # increase() adds half a scrape interval to a series that has ended, which rounds away only in a long one.
+        crashes = f'muster_matches_ended_total{{namespace="{namespace}", fleet_name="arena", reason="crashed"}}'
+        eventually(lambda: monitor.now(f"count_over_time({crashes}[1h]) >= 16"))
+
         # A match ends while no controller leads, and the standby then takes over.
         standby.process.send_signal(signal.SIGSTOP)
         try:

@@ -119,7 +119,9 @@ def test_files_are_found_decrypted_and_rendered_and_no_secret_is_shown(api, sand
     assert ("Using module file" in output) == (way != "in Ansible")
     assert "A callback is told" in output
     assert "cannot render" in output
-    for secret in (SECRET, SECRET.replace("-", "_"), *(value[-40:] for value in user.values())):
+    # Another cluster's token may be so short that it is part of ordinary words.
+    credentials = [value[-40:] for value in user.values() if len(value) > 8]
+    for secret in (SECRET, SECRET.replace("-", "_"), *credentials):
         assert not shows(output, secret)
 
 

@@ -12,6 +12,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
 from tests.support.fleets import fleet
 from tests.support.modules import environment, task
 
+# Agones' schemas have no room for such a value.
+pytestmark = pytest.mark.needs_muster
+
 MERGE = "application/merge-patch+json"
 
 

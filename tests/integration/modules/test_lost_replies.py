@@ -99,6 +99,7 @@ def test_a_task_that_cannot_read_its_write_back_says_that_it_may_have_changed_so
             assert (result["failed"], result["changed"]) == (True, True), module
 
 
+@pytest.mark.needs_muster
 def test_a_repeated_allocation_that_only_labels_the_pod(run, changed, api, namespace):
     # The controller leaves a development server's Pod alone, as Agones' does with every Pod's labels.
     ports = [{"portPolicy": "Static", "containerPort": 1, "hostPort": 6003}]

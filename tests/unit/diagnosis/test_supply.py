@@ -2,6 +2,7 @@ import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.diagnosis.findings import Survey
 from ansible_collections.muster.agones.plugins.module_utils._rules.diagnosis.supply import diagnose_supply
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import parse_timestamp
 from tests.support.autoscalers import autoscaler, buffer, policy
 from tests.support.fleets import fleet
 from tests.support.objects import a_node, rooms, server, stored
@@ -26,9 +27,10 @@ def scaler(chosen, reason=None, name="scaler", **status):
     return stored(autoscaler(chosen, name)) | {"status": {"ableToScale": True, "conditions": conditions} | status}
 
 
-def findings(servers, *autoscalers, replicas=2, nodes=None, **metadata):
+def findings(servers, *autoscalers, replicas=2, nodes=None, age=0, **metadata):
     arena = stored(fleet(replicas=replicas, counters=rooms(0)), **metadata)
-    return list(diagnose_supply(Survey("games", [arena], [], servers, list(autoscalers), nodes=nodes)))
+    now = parse_timestamp(arena["metadata"]["creationTimestamp"]) + age
+    return list(diagnose_supply(Survey("games", [arena], [], servers, list(autoscalers), nodes=nodes), now))
 
 
 def found(*parts, **options):
@@ -122,6 +124,11 @@ def test_only_an_upper_limit_counts_and_it_makes_a_full_fleet_an_error(chosen, s
 )
 def test_an_autoscaler_that_cannot_scale(subject, expected):
     assert found(members("Ready"), subject) == expected
+
+
+def test_an_autoscaler_that_never_gets_a_status_is_unable_unless_it_may_be_resting():
+    assert found(members("Ready"), stored(autoscaler(ROOMS)), age=60) == [UNABLE]
+    assert found(members("Ready"), stored(autoscaler(NIGHTS)), age=60) == []
 
 
 def test_an_autoscaler_with_a_misspelt_fleet_is_told_the_nearest():

@@ -59,3 +59,10 @@ def test_blockers_lead_with_the_condition_and_group_servers_by_cause():
 def test_pods_that_may_not_be_read_are_not_called_missing():
     assert "cannot list Pods" in server_blockers(servers("new:Starting"), None, [])[0]
     assert "has no Pod" in server_blockers(servers("new:Starting"), [], [])[0]
+
+
+def test_a_lost_pod_is_told_from_a_crash_without_musters_annotation():
+    (server,) = servers("new:Unhealthy")
+    events = [{"involvedObject": {"name": server["metadata"]["name"]}, "message": "its Pod has a problem"}]
+    assert server_blockers([server], [], events)[0].endswith("its Pod is gone")
+    assert server_blockers([server], None, events)[0].endswith("its Pod has a problem")

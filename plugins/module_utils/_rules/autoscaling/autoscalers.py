@@ -70,7 +70,7 @@ def obstacle_of(autoscaler: FleetAutoscaler) -> str | None:
     """Why an autoscaler is not known to work as its spec says, under either control plane."""
     status = autoscaler.get("status") or {}
     if not status or status.get("observedGeneration") not in (None, autoscaler["metadata"]["generation"]):
-        return "no controller has acted on it; is one running?"
+        return "no controller has reported on it; is one running? If so, its Events say why"
     if status.get("ableToScale"):
         return None
     for condition in status.get("conditions") or ():

@@ -27,7 +27,7 @@ _QUOTA_ITEMS = ("pods", "count/pods", "count/gameservers.agones.dev", "cpu", "me
 
 def diagnose_namespace(survey: Survey, now: float, stuck_after: float) -> Iterator[Finding]:
     long_ago = now - stuck_after
-    yield from diagnose_supply(survey)
+    yield from diagnose_supply(survey, now)
     yield from _stuck_servers(survey, long_ago)
     yield from _stalled_rollouts(survey, long_ago)
     yield from _unschedulable(survey)

@@ -16,6 +16,7 @@ from ..autoscaling.status import CONFLICT, FALLBACK, FLEET_NOT_FOUND
 from ..kube.missing import hint_for
 from ..kube.objects import dig, is_deleting, key_of, labels_of, name_of
 from ..kube.shapes import Fleet, FleetAutoscaler, GameServer, Node, Policy
+from ..kube.timestamps import parse_timestamp
 from ..nodes.fitness import is_unsound, node_problem
 from ..servers import states
 from ..servers.counters_and_lists import SECTIONS, entry_of, room_of
@@ -24,9 +25,10 @@ from .findings import ERROR, WARNING, Finding, Survey, title_of
 EXHAUSTED = "exhausted_fleets"
 AT_MAXIMUM = "autoscaler_limits"
 AUTOSCALERS = "autoscalers"
+_FIRST_STATUS_SECONDS = 15
 
 
-def diagnose_supply(survey: Survey) -> Iterator[Finding]:
+def diagnose_supply(survey: Survey, now: float) -> Iterator[Finding]:
     servers: dict[str, list[GameServer]] = defaultdict(list)
     for server in survey.servers:
         if not states.is_leaving(server):
@@ -38,6 +40,7 @@ def diagnose_supply(survey: Survey) -> Iterator[Finding]:
         own = autoscalers.pop(name_of(fleet), [])
         if not is_deleting(fleet):
             yield from _supply_of(fleet, servers[name_of(fleet)], own, survey.nodes)
+            yield from (finding for each in own if not is_deleting(each) for finding in _unable(each, fleet, now))
     for name, orphans in autoscalers.items():
         problem = f"it names the Fleet {name}, which does not exist"
         hint = hint_for(name, list(map(name_of, survey.fleets)))
@@ -58,9 +61,6 @@ def _supply_of(
         problem = f"it is at its {maximum}, so Fleet {name_of(fleet)} has less to spare than the policy asks for"
         advice = "Raise that limit, if the nodes have room."
         yield Finding(AT_MAXIMUM, WARNING, title_of("FleetAutoscaler", holder), problem, advice, key_of(fleet))
-    for autoscaler in autoscalers:
-        if not is_deleting(autoscaler):
-            yield from _unable(autoscaler, fleet)
 
 
 def _exhausted(
@@ -125,7 +125,7 @@ def _maximum_reached(autoscaler: FleetAutoscaler, servers: list[GameServer]) -> 
     return f"maxReplicas of {wanted.replicas}" if wanted.limited else None
 
 
-def _unable(autoscaler: FleetAutoscaler, fleet: Fleet) -> Iterator[Finding]:
+def _unable(autoscaler: FleetAutoscaler, fleet: Fleet, now: float) -> Iterator[Finding]:
     status, subject = autoscaler.get("status") or {}, title_of("FleetAutoscaler", autoscaler)
     # A status that is about an earlier spec, or about a Fleet that has since been created, is about to change.
     if status.get("observedGeneration") not in (None, autoscaler["metadata"]["generation"]):
@@ -134,12 +134,15 @@ def _unable(autoscaler: FleetAutoscaler, fleet: Fleet) -> Iterator[Finding]:
     reason = dig(condition, "reason")
     # Agones gives no reason, and also says that it is unable while no schedule is active.
     may_be_resting = not condition and _is_scheduled(autoscaler["spec"]["policy"])
+    # Agones writes no status for an autoscaler that has failed from the start.
+    age = now - (parse_timestamp(autoscaler["metadata"].get("creationTimestamp")) or now)
+    is_unable = status.get("ableToScale") is False or (not status and age > _FIRST_STATUS_SECONDS)
     if reason == FALLBACK:
         problem = f"it has fallen back to a later policy of its chain: {dig(condition, 'message')}"
         yield Finding(AUTOSCALERS, WARNING, subject, problem, "Mend the policy that fails.")
     elif reason == CONFLICT:
         yield Finding(AUTOSCALERS, WARNING, subject, f"it is ignored: {dig(condition, 'message')}", "Keep only one.")
-    elif status.get("ableToScale") is False and reason != FLEET_NOT_FOUND and not may_be_resting:
+    elif is_unable and reason != FLEET_NOT_FOUND and not may_be_resting:
         problem = f"it is unable to scale Fleet {name_of(fleet)}: {obstacle_of(autoscaler)}"
         advice = "Mend its policy, or what the policy calls. Until then, the fleet keeps its size."
         yield Finding(AUTOSCALERS, ERROR, subject, problem, advice, key_of(fleet))

@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from .. import names
-from ..kube.objects import annotations_of, dig, name_of
+from ..kube.objects import annotations_of, dig, is_deleting, name_of
 from ..kube.shapes import Event, GameServer, Pod
 from . import states
+from .lifecycle import POD_GONE
 
 _BLOCKERS_SHOWN = 5
 _REASON_LENGTH = 400
@@ -23,11 +24,19 @@ def server_blockers(servers: list[GameServer], pods: list[Pod] | None, events: l
     for server in servers:
         name, state = name_of(server), states.state_of(server)
         pod = pod_named.get(name)
-        cause = annotations_of(server).get(names.REASON_ANNOTATION) or next(_pod_problems(pod or {}), None)
+        cause = annotations_of(server).get(names.REASON_ANNOTATION)
+        # Agones' Events do not tell a lost Pod from a crash.
+        if not cause and pods is not None and _has_lost_its_pod(server, pod):
+            cause = POD_GONE
+        cause = cause or next(_pod_problems(pod or {}), None)
         cause = cause or warnings.get(name) or _usual_cause(state, pod, pods is not None)
         by_cause[state or "new", cause.replace(name, "<name>")[:_REASON_LENGTH]].append(name)
     commonest = sorted(by_cause.items(), key=lambda entry: (-len(entry[1]), entry[0]))[:_BLOCKERS_SHOWN]
     return [f"{len(members)} {state} (such as {min(members)}): {cause}" for (state, cause), members in commonest]
+
+
+def _has_lost_its_pod(server: GameServer, pod: Pod | None) -> bool:
+    return states.state_of(server) == states.UNHEALTHY and not is_deleting(server) and (not pod or is_deleting(pod))
 
 
 def _pod_problems(pod: Pod) -> Iterator[str]:
