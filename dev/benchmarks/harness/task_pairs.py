@@ -52,8 +52,13 @@ def pairs(running: Json, name: str, folder: Path, empty_node: str) -> Iterator[P
 
 
 def _apply(module: str, case: str, expected: str, manifest: Json) -> Pair:
-    options = {"definition": manifest}
-    return Pair(case, Call(module, expected, options), Call("k8s", expected, options))
+    return _alike(module, case, expected, {"definition": manifest})
+
+
+def _alike(module: str, case: str, expected: str, options: Json) -> Pair:
+    # k8s can report a change once a controller has written to the object.
+    theirs = "done.result is mapping" if expected == _UNCHANGED else expected
+    return Pair(case, Call(module, expected, options), Call("k8s", theirs, options))
 
 
 def _remove(module: str, manifest: Json) -> Pair:
@@ -107,7 +112,7 @@ def _folder(fleet: Json, file: Path) -> Iterator[Pair]:
     # The autoscaler is another fleet's, or it would start servers.
     file.write_text("\n---\n".join(map(json.dumps, [fleet | {"metadata": here}, _autoscaler(here, "none")])))
     for case, expected in (("two created", _CHANGED), ("two unchanged", _UNCHANGED)):
-        yield Pair(case, Call("manifests", expected, {"src": str(file)}), Call("k8s", expected, {"src": str(file)}))
+        yield _alike("manifests", case, expected, {"src": str(file)})
 
 
 def _reading(fleet: str, namespace: str) -> Iterator[Pair]:
