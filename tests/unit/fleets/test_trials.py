@@ -1,7 +1,7 @@
 import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.trials import StartFailures
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.lifecycle import POD_DELETED
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import POD_DELETED
 
 SET = {"metadata": {"name": "arena-x"}}
 

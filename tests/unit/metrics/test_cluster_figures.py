@@ -9,8 +9,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules import names
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import owner_reference
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import conditional
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.lifecycle import POD_GONE, next_step
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.lifecycle import next_step
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.ports import DEFAULT_RANGES
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import POD_GONE
 from muster.controller.cluster import Cluster
 from muster.controller.metrics.matches import MatchMetrics
 from muster.controller.metrics.nodes import NodeMetrics

@@ -11,7 +11,6 @@ from ..kube.objects import annotations_of
 from ..kube.shapes import GameServer
 from ..names import REASON_ANNOTATION
 from ..servers import states
-from ..servers.lifecycle import POD_DELETED, POD_GONE
 
 REPLICA_FAILURE = "ReplicaFailure"
 MAX_DELAY_SECONDS = 30
@@ -47,7 +46,7 @@ def has_failed_to_start(old: GameServer, new: GameServer) -> bool:
     """A server whose Pod was taken away, for example by a drain, says nothing about its build."""
     state = states.state_of(new)
     ended = states.state_of(old) in states.PENDING and (state == states.SHUTDOWN or state in states.BROKEN)
-    return ended and annotations_of(new).get(REASON_ANNOTATION) not in (POD_DELETED, POD_GONE)
+    return ended and annotations_of(new).get(REASON_ANNOTATION) not in (states.POD_DELETED, states.POD_GONE)
 
 
 def replica_failure(servers: Sequence[GameServer], backoff: Backoff, *, short: bool) -> Condition:

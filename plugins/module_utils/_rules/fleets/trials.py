@@ -15,7 +15,6 @@ from .. import names
 from ..kube.objects import annotations_of, dig, name_of
 from ..kube.shapes import Event, Fleet, GameServer, GameServerSet
 from ..servers import states
-from ..servers.lifecycle import POD_DELETED, POD_GONE
 from .templates import server_spec_of
 
 # Without a trial's word, this many of the Fleet's own servers must fail.
@@ -53,7 +52,7 @@ def is_known_to_start(server_set: GameServerSet | None) -> bool:
 
 def _is_the_builds_fault(cause: str) -> bool:
     # A drain takes Pods away, and a rollout frees quota as it goes.
-    return not any(excuse in cause for excuse in (POD_DELETED, POD_GONE, "quota"))
+    return not any(excuse in cause for excuse in (states.POD_DELETED, states.POD_GONE, "quota"))
 
 
 def has_failed(trial: GameServer, cause: str) -> bool:

@@ -10,7 +10,6 @@ from ..kube.objects import annotations_of, controller_of, dig, is_deleting
 from ..kube.shapes import GameServer, Node, Pod
 from ..servers import states
 from ..servers.allocation_count import last_was_in_match
-from ..servers.lifecycle import POD_FAILED, POD_GONE
 from ..servers.pods.health import is_silent
 
 # Kubernetes gives a Pod this condition before it evicts, preempts or collects it.
@@ -29,7 +28,7 @@ class Ending(StrEnum):
     HEALTH_CHECK_FAILED = "health_check_failed"
     NODE_LOST = "node_lost"
     EVICTED = "evicted"
-    POD_DELETED = "pod_deleted"
+    states.POD_DELETED = "pod_deleted"
     SERVER_DELETED = "server_deleted"
     FORCED = "forced"
     OTHER = "other"
@@ -63,9 +62,9 @@ def ending_of(server: GameServer | None, pod: Pod | None, node: Node | None) -> 
     if is_silent(server):
         return Ending.HEALTH_CHECK_FAILED
     # A game that is told to stop may well call Shutdown or exit, but its match was still cut short.
-    if reason == POD_GONE or (pod is not None and is_deleting(pod) and not is_deleting(server)):
+    if reason == states.POD_GONE or (pod is not None and is_deleting(pod) and not is_deleting(server)):
         return _disruption(pod, node) or Ending.POD_DELETED
-    if reason.startswith(POD_FAILED):
+    if reason.startswith(states.POD_FAILED):
         return _disruption(pod, node) or _failure(server, pod)
     if state != states.SHUTDOWN:
         return Ending.OTHER

@@ -9,7 +9,6 @@ from .. import names
 from ..kube.objects import annotations_of, dig, is_deleting, name_of
 from ..kube.shapes import Event, GameServer, Pod
 from . import states
-from .lifecycle import POD_GONE
 
 _BLOCKERS_SHOWN = 5
 _REASON_LENGTH = 400
@@ -27,7 +26,7 @@ def server_blockers(servers: list[GameServer], pods: list[Pod] | None, events: l
         cause = annotations_of(server).get(names.REASON_ANNOTATION)
         # Agones' Events do not tell a lost Pod from a crash.
         if not cause and pods is not None and _has_lost_its_pod(server, pod):
-            cause = POD_GONE
+            cause = states.POD_GONE
         cause = cause or next(_pod_problems(pod or {}), None)
         cause = cause or warnings.get(name) or _usual_cause(state, pod, pods is not None)
         by_cause[state or "new", cause.replace(name, "<name>")[:_REASON_LENGTH]].append(name)

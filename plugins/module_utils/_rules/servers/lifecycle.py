@@ -21,10 +21,6 @@ from .pods.tolerations import missing_tolerations
 from .port_conflicts import has_old_ports
 from .ports import PortPool, status_ports
 
-POD_GONE = "its Pod is gone"
-POD_FAILED = "its Pod failed"
-POD_DELETED = "its Pod was deleted"
-
 
 class Action(Enum):
     PREPARE = auto()
@@ -64,7 +60,7 @@ def next_step(
     if address := dev_address(server):
         return _for_development(server, address)
     if pod is None:
-        return Step(Action.CREATE_POD) if state == states.CREATING else _unhealthy(server, POD_GONE)
+        return Step(Action.CREATE_POD) if state == states.CREATING else _unhealthy(server, states.POD_GONE)
     if has_old_ports(server, pod):
         return None if is_deleting(pod) else Step(Action.DELETE_POD)
     return (
@@ -124,7 +120,7 @@ def _pod_outcome(server: GameServer, pod: Pod) -> Step | None:
     status = pod.get("status") or {}
     # A match may go on until the Pod's grace period has run out. Whatever exit follows is not the game's fault.
     if is_deleting(pod) and not states.is_in_use(server):
-        return _unhealthy(server, POD_DELETED)
+        return _unhealthy(server, states.POD_DELETED)
     game = next(
         (each for each in status.get("containerStatuses") or () if each["name"] == server["spec"].get("container")),
         None,
@@ -140,7 +136,7 @@ def _pod_outcome(server: GameServer, pod: Pod) -> Step | None:
             status.get("message"),
             exited and f"the game exited with code {exited['exitCode']}",
         ]
-        return _unhealthy(server, ": ".join(filter(None, [POD_FAILED, *details])))
+        return _unhealthy(server, ": ".join(filter(None, [states.POD_FAILED, *details])))
     return None
 
 

@@ -42,6 +42,9 @@ ALL: Final = (
 )
 
 FORCED: Final = "it was shut down by force while in use"
+POD_GONE: Final = "its Pod is gone"
+POD_FAILED: Final = "its Pod failed"
+POD_DELETED: Final = "its Pod was deleted"
 
 _MAX_REASON_LENGTH = 1024
 
