@@ -28,7 +28,7 @@ class Ending(StrEnum):
     HEALTH_CHECK_FAILED = "health_check_failed"
     NODE_LOST = "node_lost"
     EVICTED = "evicted"
-    states.POD_DELETED = "pod_deleted"
+    POD_DELETED = "pod_deleted"
     SERVER_DELETED = "server_deleted"
     FORCED = "forced"
     OTHER = "other"
