@@ -41,6 +41,8 @@ from muster.kube import Cache, Client
 from muster.kube.trim import node_essentials, pod_essentials
 from muster.service.events import Events
 
+_RELIST_SECONDS = 0.5
+
 
 class Cluster:
     def __init__(self, client: Client, settings: Settings) -> None:
@@ -69,6 +71,10 @@ class Cluster:
         self.unowned_servers = self.servers.index(lambda each: unowned_under(each, names.SET_LABEL))
         self._sets_by_owner = self.sets.index(lambda each: membership(each, names.FLEET_LABEL))
         self._servers_by_owner = self.servers.index(lambda each: membership(each, names.SET_LABEL))
+
+    def wait_before_sizing(self) -> float | None:
+        """The caches list again one by one after an outage. Until all have, a size may be from before a restore."""
+        return _RELIST_SECONDS if any(each.may_be_ahead for each in (self.fleets, self.sets, self.servers)) else None
 
     def sets_of(self, fleet: Fleet) -> list[GameServerSet]:
         return self._sets_by_owner((fleet["metadata"]["uid"], name_of(fleet)))

@@ -85,6 +85,8 @@ class FleetController:
         cluster = self._cluster
         if (fleet := cluster.fleets.get(key)) is None:
             return None
+        if wait := cluster.wait_before_sizing():
+            return wait
         if may_finish_deleting(fleet, has_members=bool(cluster.sets_of(fleet))):
             await finish_deleting(cluster.fleets, fleet)
             return None

@@ -84,6 +84,8 @@ class SetController:
         cluster = self._cluster
         if (server_set := cluster.sets.get(key)) is None:
             return None
+        if wait := cluster.wait_before_sizing():
+            return wait
         refusals = PutOffRefusals()
         if not is_deleting(server_set):
             with refusals.put_off():

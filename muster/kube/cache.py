@@ -54,6 +54,8 @@ class Cache(Generic[_Shape]):
     ) -> None:
         self.resource = resource
         self.synced = asyncio.Event()
+        self.may_be_ahead = False
+        """True from an outage until the next list, because etcd may have been restored to an earlier state."""
         self._client = client
         self._namespace = namespace
         self._trim = trim
@@ -139,12 +141,14 @@ class Cache(Generic[_Shape]):
             try:
                 if must_list:
                     await self._list()
-                    must_list = False
+                    must_list = self.may_be_ahead = False
                 await self._watch()
                 self._heard_at, self._failures, pause = _now(), 0, _PAUSE_BETWEEN_WATCHES
             except ApiError as error:
-                must_list = must_list or self._may_have_lost_its_place(error)
+                has_lost_its_place = self._may_have_lost_its_place(error)
+                must_list |= has_lost_its_place
                 if not isinstance(error, GoneError):
+                    self.may_be_ahead |= has_lost_its_place
                     log.warning("cannot follow %s: %s", self.resource.plural, error)
                 self._failures += 1
                 pause = retry_pause(self._failures, error)

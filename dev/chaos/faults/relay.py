@@ -70,6 +70,8 @@ class Relay:
         """A pattern that narrows those writes by their request line."""
         self.is_misrouting = False
         """Whether reads get the 404 of a proxy that has lost its route. Leases and watches are spared."""
+        self.misrouted_reads = rb""
+        """A pattern that narrows those reads by their request line."""
         self.misrouted = 0
         self._target = urlsplit(target)
         self._tls = tls
@@ -180,7 +182,7 @@ class Relay:
         if self.is_throttling and _WRITE.match(request) and re.match(self.throttled_writes, request):
             self.throttled += 1
             return _TOO_MANY
-        if self.is_misrouting and _READ.match(request):
+        if self.is_misrouting and _READ.match(request) and re.match(self.misrouted_reads, request):
             self.misrouted += 1
             return _NO_ROUTE
         return None

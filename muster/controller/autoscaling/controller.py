@@ -85,6 +85,8 @@ class AutoscalerController:
         if autoscaler is None or is_deleting(autoscaler):
             self._end_run(key)
             return None
+        if wait := self._cluster.wait_before_sizing():
+            return wait
         holder = holder_among(self._naming(fleet_key_of(autoscaler))) or autoscaler
         fleet = self._cluster.fleets.get(fleet_key_of(autoscaler))
         if key_of(holder) != key:

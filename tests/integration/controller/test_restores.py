@@ -1,6 +1,7 @@
 """Stored state that moves under the controller: a backup tool's restore, and an etcd snapshot's."""
 
 import shutil
+from contextlib import contextmanager
 
 import pytest
 
@@ -11,8 +12,10 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
     GAMESERVERS,
     PODS,
 )
+from tests.support.clusters.links import faulty_link
 from tests.support.fleets import servers_of, wait_ready
 from tests.support.servers import allocate, scale, sdk_allocate, state_now
+from tests.support.services import service
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.exclusive
@@ -71,30 +74,64 @@ def test_a_server_that_is_restored_without_its_status_keeps_its_pod(api, namespa
     assert api.get(PODS, namespace, name_of(pod))["metadata"]["uid"] == pod["metadata"]["uid"]
 
 
+class Snapshot:
+    def __init__(self, sandbox, faults, folder):
+        self._faults, self._data, self._copy = faults, sandbox.path / "cluster/etcd", folder / "snapshot"
+        with self._kubernetes_stopped():
+            shutil.copytree(self._data, self._copy)
+
+    def restore(self):
+        with self._kubernetes_stopped():
+            shutil.rmtree(self._data)
+            shutil.copytree(self._copy, self._data)
+
+    @contextmanager
+    def _kubernetes_stopped(self):
+        # Kubernetes' own programs must be restarted after a restore. Muster's keep running.
+        for name in ("nodes", "kube-scheduler", "kube-controller-manager", "kube-apiserver"):
+            self._faults.kill(name)
+        self._faults.stop("etcd")
+        yield
+        self._faults.restore()
+
+
 def test_after_an_etcd_restore_the_services_serve_what_is_stored(
     api, sandbox, namespace, make_fleet, faults, allocator_url, tmp_path
 ):
-    def restart_kubernetes(meanwhile):
-        # Kubernetes' own programs must be restarted after a restore. Muster's keep running.
-        for name in ("nodes", "kube-scheduler", "kube-controller-manager", "kube-apiserver"):
-            faults.kill(name)
-        faults.stop("etcd")
-        meanwhile()
-        faults.restore()
-
-    def restore():
-        shutil.rmtree(data)
-        shutil.copytree(tmp_path / "snapshot", data)
-
-    data = sandbox.path / "cluster/etcd"
     stored = set(map(name_of, make_fleet()))
-    restart_kubernetes(lambda: shutil.copytree(data, tmp_path / "snapshot"))
+    snapshot = Snapshot(sandbox, faults, tmp_path)
     assert {allocate(allocator_url, namespace) for _ in stored} == stored
     scale(api, namespace, 12)
     wait_ready(api, namespace, "arena", 10)
 
-    restart_kubernetes(restore)
+    snapshot.restore()
     assert {eventually(lambda: allocate(allocator_url, namespace), 60) for _ in stored} == stored
     scale(api, namespace, 3)
     wait_ready(api, namespace, "arena", 1)
     assert len(servers_of(api, namespace, "arena")) == 3
+
+
+def test_a_size_from_before_a_restore_is_not_applied_to_the_restored_servers(
+    api, sandbox, namespace, make_fleet, faults, tmp_path
+):
+    stored = set(map(name_of, make_fleet()))
+    flags = ("--sidecar-image=sidecar:1", "--lease-seconds=60")
+    faults.stop("controller")
+    with (
+        faulty_link(sandbox.kubeconfig_for("muster-controller")) as (relay, kubeconfig),
+        service(sandbox, "controller", *flags, kubeconfig=kubeconfig) as controller,
+    ):
+        # The snapshot must hold this controller's Lease, so that it still leads after the restore.
+        eventually(lambda: "leading as" in controller.log())
+        snapshot = Snapshot(sandbox, faults, tmp_path)
+        scale(api, namespace, 12)
+        wait_ready(api, namespace, "arena", 12)
+        relay.misrouted_reads, relay.is_misrouting = rb"GET \S*/(fleets|gameserversets)\b", True
+        snapshot.restore()
+        # The servers' cache tries about as often as each of those two, so it has listed by then.
+        enough = relay.misrouted + 6
+        eventually(lambda: relay.misrouted >= enough, 60)
+        assert set(map(name_of, servers_of(api, namespace, "arena"))) == stored
+        relay.is_misrouting = False
+        scale(api, namespace, 3)
+        assert stored < set(map(name_of, wait_ready(api, namespace, "arena", 3)))
