@@ -15,6 +15,7 @@ extends_documentation_fragment:
   - muster.agones.common.internal
   - muster.agones.common
   - muster.agones.connection
+  - muster.agones.connection.controller_files
 attributes:
   diff_mode:
     description: Changes nothing, so it has no diff.
