@@ -62,8 +62,7 @@ def _alike(module: str, case: str, expected: str, options: Json) -> Pair:
 
 
 def _remove(module: str, manifest: Json) -> Pair:
-    options = {"definition": manifest, "state": "absent"}
-    return Pair("removed", Call(module, _CHANGED, options), Call("k8s", _CHANGED, options))
+    return _alike(module, "removed", _CHANGED, {"definition": manifest, "state": "absent"})
 
 
 def _life(module: str, manifest: Json, change: Json) -> Iterator[Pair]:

@@ -146,10 +146,14 @@ def test_the_dashboard_tells_what_happened(faults, api, namespace, allocator_url
         )
         assert monitor.shown("Fullest nodes")[node] == 1
         # The alert's series has only now appeared, and it takes refusals that go on.
-        eventually(
-            lambda: post(allocator_url, from_fleet(namespace))[0] == 429 and "AllocationsAreRefused" in raised(monitor),
-            interval=0.5,
-        )
+        statuses = set()
+
+        def ask_and_list_alerts():
+            statuses.add(post(allocator_url, from_fleet(namespace))[0])
+            return raised(monitor)
+
+        eventually(lambda: "AllocationsAreRefused" in ask_and_list_alerts(), interval=0.5)
+        assert statuses == {429}
         api.patch(NODES, None, node, {"spec": {"unschedulable": True}})
 
         for name, state in zip(matches, ("Shutdown", "Shutdown", "Ready"), strict=False):

@@ -50,13 +50,9 @@ def is_known_to_start(server_set: GameServerSet | None) -> bool:
     return bool(server_set and (any(counts) or names.TRIED_ANNOTATION in annotations_of(server_set)))
 
 
-def _is_the_builds_fault(cause: str) -> bool:
+def is_the_builds_fault(cause: str) -> bool:
     # A drain takes Pods away, and a rollout frees quota as it goes.
     return not any(excuse in cause for excuse in (states.POD_DELETED, states.POD_GONE, "quota"))
-
-
-def has_failed(trial: GameServer, cause: str) -> bool:
-    return states.state_of(trial) in states.BROKEN and _is_the_builds_fault(cause)
 
 
 @dataclass
@@ -80,7 +76,7 @@ class StartFailures:
         for event in events:
             name, cause = dig(event, "involvedObject", "name") or "", event.get("message") or ""
             is_new = event["metadata"]["uid"] not in self.earlier_events and event.get("reason") in states.BROKEN
-            if is_new and name.startswith(f"{name_of(server_set)}-"[:58]) and _is_the_builds_fault(cause):
+            if is_new and name.startswith(f"{name_of(server_set)}-"[:58]) and is_the_builds_fault(cause):
                 self.causes[name] = cause.replace(name, "<name>")
         still_starting = {name_of(each) for each in starting if states.state_of(each) in states.PENDING}
         self._first_round = self._first_round & still_starting if self.causes or trial_failed else still_starting

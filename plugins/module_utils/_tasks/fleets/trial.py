@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from ..._kube.client import Client
 from ..._rules import names
-from ..._rules.fleets.trials import has_failed, has_started, trial_of
+from ..._rules.fleets.trials import has_started, is_the_builds_fault, trial_of
 from ..._rules.kube.api_errors import ConflictError, RefusedError
 from ..._rules.kube.objects import key_of
 from ..._rules.kube.resources import GAMESERVERS
@@ -41,12 +41,12 @@ class Trial:
         if self._server:
             self.has_started = has_started(self._server)
             if states.state_of(self._server) in states.BROKEN:
-                self._judge(self._server)
+                self._judge_the_broken_server()
 
-    def _judge(self, broken: GameServer) -> None:
+    def _judge_the_broken_server(self) -> None:
         """A server that broke by no fault of the build makes way for another."""
         self._setback = self.cause()
-        self.has_failed = has_failed(broken, self._setback)
+        self.has_failed = is_the_builds_fault(self._setback)
         if not self.has_failed:
             self.end()
             self._server = None

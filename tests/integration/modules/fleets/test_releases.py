@@ -11,7 +11,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.servers.state
 from tests.support.clusters.relay import HANG_UP
 from tests.support.fleets import fleet, gameserver
 from tests.support.modules import playbook_process, task
-from tests.support.waiting import eventually
+from tests.support.servers import wait_state
 
 pytestmark = pytest.mark.simulated
 
@@ -117,7 +117,7 @@ def test_a_trial_that_is_refused_or_loses_its_pod_is_started_again(run, api, nam
         status, body = call.forward()
         if creates_a_trial(call) and len(attempts) == 2:
             key = key_of(json.loads(body))
-            eventually(lambda: api.get(GAMESERVERS, *key)["status"]["state"] == "Scheduled")
+            wait_state(api, *key, "Scheduled")
             api.delete(PODS, *key)
         return status, body
 
@@ -133,7 +133,7 @@ def test_a_trial_that_is_in_use_stays_and_is_named(run, api, namespace, make_fle
         status, body = call.forward()
         if creates_a_trial(call):
             key = key_of(json.loads(body))
-            eventually(lambda: api.get(GAMESERVERS, *key)["status"]["state"] == "Ready")
+            wait_state(api, *key, "Ready")
             start_match(api.get(GAMESERVERS, *key))
         return status, body
 
