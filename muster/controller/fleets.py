@@ -78,7 +78,11 @@ class FleetController:
 
     def _view(self, fleet: Fleet) -> FleetView:
         cluster = self._cluster
-        sets = [(each, cluster.servers_of(each)) for each in cluster.sets_of(fleet)]
+        # Servers that wait to be adopted count too. Otherwise a restored set looks empty, and would be deleted.
+        sets = [
+            (each, [*cluster.servers_of(each), *cluster.unowned_servers(key_of(each))])
+            for each in cluster.sets_of(fleet)
+        ]
         return FleetView(fleet, sets, cluster.pod_of, cluster.node_failures.is_usable)
 
     async def _reconcile(self, key: Key) -> float | None:

@@ -1,6 +1,7 @@
 """Stored state that moves under the controller: a backup tool's restore, and an etcd snapshot's."""
 
 import shutil
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -12,7 +13,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
     GAMESERVERS,
     PODS,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import parse_timestamp
 from tests.support.clusters.links import faulty_link
+from tests.support.clusters.policies import dry_write, policy
 from tests.support.fleets import servers_of, wait_ready
 from tests.support.servers import allocate, scale, sdk_allocate, state_now
 from tests.support.services import service
@@ -28,24 +31,24 @@ def as_backed_up(obj):
     return obj | {"metadata": {key: value for key, value in obj["metadata"].items() if key in kept}}
 
 
-@pytest.mark.parametrize("controller_runs", [True, False])
-def test_restored_objects_without_owners_are_adopted(api, namespace, make_fleet, faults, controller_runs):
-    match, *_ = map(name_of, make_fleet(replicas=3))
-    sdk_allocate(api, namespace, match)
+def lose_everything(api, namespace, faults):
+    """Stops the controller, deletes the namespace's objects, and returns their backup."""
     faults.stop("controller")
     backup = {resource: api.list(resource, namespace) for resource in OWNERS_FIRST}
     for resource in reversed(OWNERS_FIRST):
         for obj in backup[resource]:
             api.patch(resource, namespace, name_of(obj), {"metadata": {"finalizers": None}})
         api.request("DELETE", resource.path(namespace), {"gracePeriodSeconds": 0})
-    if controller_runs:
-        faults.start("controller")
-    # Velero restores Pods first, and custom resources in alphabetical order.
-    for resource in (PODS, FLEETS, GAMESERVERS, GAMESERVER_SETS):
+    return backup
+
+
+def restore(api, namespace, backup, *resources):
+    for resource in resources:
         for obj in backup[resource]:
             api.create(resource, namespace, as_backed_up(obj))
-    faults.start("controller")
 
+
+def wait_until_whole(api, namespace, match):
     def is_whole():
         owner, servers = api.get(FLEETS, namespace, "arena"), servers_of(api, namespace, "arena")
         sets = api.list(GAMESERVER_SETS, namespace)
@@ -58,6 +61,38 @@ def test_restored_objects_without_owners_are_adopted(api, namespace, make_fleet,
     eventually(is_whole, 60)
     wait_ready(api, namespace, "arena", 2)
     assert state_now(api, namespace, match) == "Allocated"
+
+
+@pytest.mark.parametrize("controller_runs", [True, False])
+def test_restored_objects_without_owners_are_adopted(api, namespace, make_fleet, faults, controller_runs):
+    match, *_ = map(name_of, make_fleet(replicas=3))
+    sdk_allocate(api, namespace, match)
+    backup = lose_everything(api, namespace, faults)
+    if controller_runs:
+        faults.start("controller")
+    # Velero restores Pods first, and custom resources in alphabetical order.
+    restore(api, namespace, backup, PODS, FLEETS, GAMESERVERS, GAMESERVER_SETS)
+    faults.start("controller")
+    wait_until_whole(api, namespace, match)
+
+
+def test_a_restored_set_stays_while_its_servers_wait_to_be_adopted(api, namespace, make_fleet, faults):
+    match, *_ = map(name_of, make_fleet(replicas=3))
+    sdk_allocate(api, namespace, match)
+    backup = lose_everything(api, namespace, faults)
+    faults.start("controller")
+    restore(api, namespace, backup, PODS, FLEETS)
+    # The Fleet now has a set of its own, so the restored one is an old build.
+    wait_ready(api, namespace, "arena", 3)
+    (own_set,) = api.list(GAMESERVER_SETS, namespace)
+    eventually(lambda: time.time() > parse_timestamp(own_set["metadata"]["creationTimestamp"]) + 1)
+    restore(api, namespace, backup, GAMESERVERS)
+    with policy(api, namespace, "has(oldObject.metadata.ownerReferences)", "Forbidden"):
+        eventually(lambda: "not this one" in str(dry_write(api, namespace, match)))
+        restore(api, namespace, backup, GAMESERVER_SETS)
+        eventually(lambda: dig(api.get(FLEETS, namespace, "arena"), "status", "allocatedReplicas") == 1, 15)
+        assert len(api.list(GAMESERVER_SETS, namespace)) == 2
+    wait_until_whole(api, namespace, match)
 
 
 def test_a_server_that_is_restored_without_its_status_keeps_its_pod(api, namespace, make_fleet, faults):
