@@ -6,8 +6,10 @@ import signal
 import sys
 
 COMMANDS = {
+    "init": "Write a small repository that deploys a fleet and tests it.",
     "sandbox": "Run a real Kubernetes control plane on this machine, with Muster installed.",
     "loadtest": "Allocate under load with Locust, and audit every reply.",
+    "check-game": "Run a game against the real sidecar, and report how it uses the SDK.",
     "image": "Build Muster's container image as an OCI archive, with no daemon.",
     "status": "Show the fleets of a cluster.",
     "controller": "Run the GameServer, GameServerSet and Fleet controllers.",
@@ -39,7 +41,7 @@ def main() -> None:
 
         print(f"muster {VERSION}")
     elif command in COMMANDS:
-        importlib.import_module(f"muster.{command}.cli").main(arguments)
+        importlib.import_module(f"muster.{command.replace('-', '_')}.cli").main(arguments)
     else:
         print(f"muster: no command named {command!r}.\n\n{_usage()}", file=sys.stderr)
         sys.exit(2)

@@ -97,7 +97,7 @@ def test_a_server_that_cannot_be_retired_is_reported_and_its_set_goes_on(api, na
     with private_nodes(api, namespace, 2) as (closing, staying):
         protected = name_of(fleet_on(api, namespace, [closing, staying], [1, 1])[0])
         with policy(api, namespace, f"object.metadata.name != '{protected}'", "Forbidden"):
-            eventually(lambda: dry_write(api, namespace, protected))
+            eventually(lambda: "not this one" in str(dry_write(api, namespace, protected)))
             api.patch(NODES, None, closing, {"spec": {"unschedulable": True}})
             scale(api, namespace, 3)
             eventually(lambda: len(servers_of(api, namespace, "arena")) == 4)
