@@ -12,6 +12,7 @@ from tests.package.commands import LOCK, REPOSITORY, call, locked_versions
 from tests.support.manual import ROOT
 
 TOOLS = Path(sys.executable).parent
+FOREIGN = ("ANSIBLE_", "PYTHON", "PYTEST_", "VIRTUAL_ENV", "K8S_AUTH_", "KUBERNETES_", "MUSTER_ALLOCATOR", "LOCUST_")
 
 # These are slow, so each has a make target of its own.
 collect_ignore = ["as_root"]
@@ -25,15 +26,17 @@ class User:
     folder: Path
 
     def run(self, *argv, **variables):
-        foreign = ("ANSIBLE_", "PYTHON", "VIRTUAL_ENV", "K8S_AUTH_", "KUBERNETES_", "MUSTER_ALLOCATOR", "LOCUST_")
-        environment = {name: value for name, value in os.environ.items() if not name.startswith(foreign)} | {
+        return call(*argv, cwd=self.folder, env=self.environment() | variables)
+
+    def environment(self):
+        return {name: value for name, value in os.environ.items() if not name.startswith(FOREIGN)} | {
             "PATH": f"{self.venv}/bin:{os.defpath}",
             "LC_ALL": "C.UTF-8",
             "KUBECONFIG": os.devnull,
             "MUSTER_SANDBOX": str(self.folder / "sandbox"),
             "ANSIBLE_HOME": str(self.folder / "ansible"),
+            "NO_COLOR": "1",
         }
-        return call(*argv, cwd=self.folder, env=environment | variables)
 
 
 @pytest.fixture(scope="session")
