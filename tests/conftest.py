@@ -14,7 +14,7 @@ import secrets
 import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, NAMESPACES
-from chaos.faults.processes import Faults
+from muster.sandbox.faults.processes import ProcessFaults
 from tests.support.clusters.api import Api
 from tests.support.clusters.locking import shared_or_exclusive
 from tests.support.clusters.named_cluster import CLUSTER, admit_sidecars
@@ -103,6 +103,6 @@ def faults(request, sandbox):
     # Asking for the namespace first makes pytest clean it up last, when every process runs again.
     if "namespace" in request.fixturenames:
         request.getfixturevalue("namespace")
-    injected = Faults(sandbox)
+    injected = ProcessFaults(sandbox)
     yield injected
     injected.restore()

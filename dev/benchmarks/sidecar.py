@@ -29,8 +29,8 @@ from benchmarks.harness.fleet import NAMESPACE, Fleet
 from benchmarks.harness.heavy_game import HeavyGame, largest_server
 from benchmarks.harness.model import Benchmark, BenchmarkError, Figure
 from benchmarks.harness.usage import Usage
-from chaos.faults.relay import Relay
 from muster.kube import Client, load_config
+from muster.sandbox.faults.relay import Relay
 from muster.sandbox.ports import LOOPBACK, claim_port
 from muster.service.connections import raise_file_limit
 from muster.sidecar.proto.stable_grpc import SDKStub

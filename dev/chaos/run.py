@@ -22,10 +22,11 @@ from chaos.faults.injector import Injector
 from chaos.faults.schedule import Options, Step, lanes
 from chaos.faults.wiring import Wiring, wired
 from chaos.load.load import Load
-from chaos.patience import until
 from chaos.scene.fleets import Fleets
 from chaos.scene.nodes import add_process_node
 from muster.kube import ApiError, Client, load_config
+from muster.sandbox.faults.patience import until
+from muster.sandbox.faults.request import FaultError
 from muster.sandbox.state import Folder
 from muster.service.runtime import running
 
@@ -138,7 +139,7 @@ async def _gather(options: Options, sandbox: Folder) -> Evidence:
     try:
         async with Client(load_config(sandbox.kubeconfig), "chaos") as client, wired(sandbox) as wiring:
             await Run(options, evidence, sandbox, client, wiring).perform()
-    except* (RunError, ProcessError, ApiError) as errors:
+    except* (RunError, FaultError, ProcessError, ApiError) as errors:
         evidence.doubts += _causes(errors)
     return evidence
 

@@ -3,7 +3,6 @@
 import importlib.util
 import os
 import shlex
-import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -14,12 +13,12 @@ import typer
 from ansible_collections.muster.agones.plugins.module_utils._host.processes import ProcessError, end
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.printable import printable
 from muster.sandbox.errors import FAILED, SandboxError, report
-from muster.sandbox.flags import Flags, with_flags
+from muster.sandbox.faults.cli import fault
+from muster.sandbox.flags import Dir, Flags, folder_at, require_program, with_flags
 from muster.sandbox.kubelet.nodes import RealNodes
 from muster.sandbox.startup import NodeKind, Options
-from muster.sandbox.state import Folder, State
+from muster.sandbox.state import Folder
 
-_NOT_FOUND = 127
 _DOWN_SECONDS = 30
 
 app = typer.Typer(
@@ -30,21 +29,12 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Dir = Annotated[
-    Path | None,
-    typer.Option(
-        "--dir", envvar="MUSTER_SANDBOX", help="The sandbox's folder [default: ~/.local/state/muster/sandbox]"
-    ),
-]
-
 
 @app.command(context_settings={"allow_interspersed_args": False})
 @with_flags
 def run(command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")], *, flags: Flags) -> None:
     """Run COMMAND against a new sandbox, remove the sandbox, and exit with COMMAND's code."""
-    if not shutil.which(command[0]):
-        report(f"COMMAND: {command[0]!r} is not an executable file or on PATH.")
-        raise typer.Exit(_NOT_FOUND)
+    require_program(command[0])
     options, logs = _prepare(flags)
     raise typer.Exit(_launch(Folder(Path(tempfile.mkdtemp(prefix="muster-sandbox-"))), options, command, logs))
 
@@ -56,7 +46,7 @@ def up(path: Dir = None, *, flags: Flags) -> None:
     if flags.nodes == NodeKind.KUBELET:
         raise SandboxError("--nodes kubelet: only a command inside its network can reach it. Use `run ... -- bash`.")
     options, logs = _prepare(flags)
-    folder = _folder(path)
+    folder = folder_at(path)
     if folder.load():
         raise SandboxError(f"{folder.path} already holds a sandbox: run `muster sandbox down`, or give another --dir.")
     folder.path.parent.mkdir(parents=True, exist_ok=True)
@@ -66,7 +56,7 @@ def up(path: Dir = None, *, flags: Flags) -> None:
         raise SandboxError(f"--dir: {folder.path} exists. Name a new folder, because `down` deletes it.") from None
     if code := _launch(folder, options, None, logs):
         raise typer.Exit(code)
-    state = _require(folder)
+    state = folder.require()
     for name in sorted(os.environ.keys() - folder.environment(state, os.environ).keys()):
         print(f"unset {shlex.quote(name)}")
     for name, value in folder.variables(state).items():
@@ -76,7 +66,7 @@ def up(path: Dir = None, *, flags: Flags) -> None:
 @app.command()
 def status(path: Dir = None) -> None:
     """Show a sandbox and its processes. Exits with 1 unless all of it is running."""
-    folder = _folder(path)
+    folder = folder_at(path)
     state = folder.load()
     if state is None:
         print(printable(f"No sandbox in {folder.path}"))
@@ -96,7 +86,7 @@ def status(path: Dir = None) -> None:
 @app.command()
 def down(path: Dir = None) -> None:
     """Stop a sandbox and delete its folder."""
-    folder = _folder(path)
+    folder = folder_at(path)
     state = folder.load()
     if state is None:
         print(printable(f"No sandbox in {folder.path}"))
@@ -111,7 +101,7 @@ def down(path: Dir = None) -> None:
 @app.command()
 def load(archives: Annotated[list[Path], typer.Argument(exists=True, dir_okay=False)], path: Dir = None) -> None:
     """Import OCI or Docker image archives into every node of a sandbox with --nodes kubelet."""
-    folder = _folder(path)
+    folder = folder_at(path)
     state = folder.load()
     if state is None or state.nodes != NodeKind.KUBELET:
         raise SandboxError(f"{folder.path} holds no real nodes: use `load` under `muster sandbox run --nodes kubelet`.")
@@ -119,15 +109,7 @@ def load(archives: Annotated[list[Path], typer.Argument(exists=True, dir_okay=Fa
         RealNodes(folder, state.node_count).load(archive)
 
 
-def _folder(path: Path | None) -> Folder:
-    state_home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
-    return Folder(path or state_home / "muster/sandbox")
-
-
-def _require(folder: Folder) -> State:
-    if state := folder.load():
-        return state
-    raise SandboxError(f"the sandbox in {folder.path} was removed as it started.")
+app.command()(fault)
 
 
 def _prepare(flags: Flags) -> tuple[Options, Path | None]:

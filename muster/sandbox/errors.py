@@ -15,3 +15,8 @@ class SandboxError(Exception):
 def report(problem: object) -> None:
     """A message may quote a log or the cluster, so the terminal must not obey it."""
     print(printable_lines(f"muster sandbox: {problem}"), file=sys.stderr, flush=True)
+
+
+def shell_code(code: int) -> int:
+    """A process's exit code as a shell gives it: 128 + N if signal N ended it."""
+    return code if code >= 0 else 128 - code

@@ -1,7 +1,9 @@
-"""The command-line options that `muster sandbox run` and `muster sandbox up` share."""
+"""The command-line options that the commands of `muster sandbox` share."""
 
 import functools
 import inspect
+import os
+import shutil
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,13 +15,33 @@ import typer
 from muster.downloads import cache_folder
 from muster.sandbox import versions
 from muster.sandbox.binaries import checked, require_version
-from muster.sandbox.errors import SandboxError
+from muster.sandbox.errors import SandboxError, report
 from muster.sandbox.ip_family import IpFamily
 from muster.sandbox.kubelet import host
 from muster.sandbox.ports import require_loopback
 from muster.sandbox.startup import NodeKind, Options
+from muster.sandbox.state import Folder
 
 _MOST_KUBELETS = 8
+_NOT_FOUND = 127
+
+Dir = Annotated[
+    Path | None,
+    typer.Option(
+        "--dir", envvar="MUSTER_SANDBOX", help="The sandbox's folder [default: ~/.local/state/muster/sandbox]"
+    ),
+]
+
+
+def folder_at(path: Path | None) -> Folder:
+    state_home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
+    return Folder(path or state_home / "muster/sandbox")
+
+
+def require_program(name: str) -> None:
+    if not shutil.which(name):
+        report(f"COMMAND: {name!r} is not an executable file or on PATH.")
+        raise typer.Exit(_NOT_FOUND)
 
 
 @dataclass(frozen=True, kw_only=True)

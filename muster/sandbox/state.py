@@ -65,6 +65,11 @@ class Folder:
         except (ValueError, KeyError, TypeError) as error:
             raise SandboxError(f"{self.state_file} is not a sandbox's state file: check --dir.") from error
 
+    def require(self) -> State:
+        if state := self.load():
+            return state
+        raise SandboxError(f"there is no sandbox in {self.path}: start one with `muster sandbox up`.")
+
     def variables(self, state: State) -> dict[str, str]:
         """The environment variables that point a program at this sandbox."""
         variables = {

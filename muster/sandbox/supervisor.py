@@ -15,7 +15,7 @@ from types import FrameType
 
 from ansible_collections.muster.agones.plugins.module_utils._host.processes import ProcessError
 from muster.sandbox import family, startup
-from muster.sandbox.errors import FAILED, SandboxError, report
+from muster.sandbox.errors import FAILED, SandboxError, report, shell_code
 from muster.sandbox.state import Folder
 
 _COMMAND_GRACE_SECONDS = 10
@@ -63,7 +63,7 @@ def launch(folder: Folder, options: startup.Options, command: Sequence[str] | No
         if ended:
             if os.WIFSIGNALED(status):
                 _clean_up(folder, logs)
-            return _shell_code(os.waitstatus_to_exitcode(status))
+            return shell_code(os.waitstatus_to_exitcode(status))
 
 
 class _Supervisor:
@@ -85,7 +85,7 @@ class _Supervisor:
             finally:
                 self._stopping = True
         except _Stop as stop:
-            return _shell_code(-stop.number)
+            return shell_code(-stop.number)
         except (SandboxError, ProcessError, OSError) as error:
             report(error)
             return FAILED
@@ -118,12 +118,12 @@ class _Supervisor:
                 os.waitpid(ended.si_pid, 0)
             # Ignore signals now. If one came between reaping the child and noting its code, Popen would report 0.
             self._stopping = True
-            return _shell_code(child.wait())
+            return shell_code(child.wait())
         except _Stop as stop:
             if not stop.from_terminal:
                 child.send_signal(stop.number)
             with suppress(subprocess.TimeoutExpired):
-                return _shell_code(child.wait(_COMMAND_GRACE_SECONDS))
+                return shell_code(child.wait(_COMMAND_GRACE_SECONDS))
             raise
 
     def _stay_up(self) -> int:
@@ -150,7 +150,3 @@ def _clean_up(folder: Folder, logs: Path | None) -> None:
             folder.copy_logs(logs)
     finally:
         folder.remove()
-
-
-def _shell_code(code: int) -> int:
-    return code if code >= 0 else 128 - code

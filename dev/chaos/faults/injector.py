@@ -23,7 +23,6 @@ from chaos.audit.checks import MAX_BYSTANDER_WAIT_SECONDS
 from chaos.audit.evidence import BadNode, BrokenNeighbour, Evidence
 from chaos.audit.history import History
 from chaos.faults.links import SLOW_SECONDS, LinkFaults
-from chaos.faults.nodes import NodeFaults
 from chaos.faults.schedule import Kind, Step
 from chaos.faults.services import ServiceFaults
 from chaos.faults.sidecars import SidecarFaults
@@ -31,9 +30,10 @@ from chaos.faults.wiring import Wiring
 from chaos.load.conditions import Conditions
 from chaos.load.load import REAL_RESIDENT
 from chaos.load.neighbour import Neighbour
-from chaos.patience import EFFECT_SECONDS, insisting, until
 from chaos.scene.fleets import HEALTH_FAILURES, HEALTH_PERIOD_SECONDS, PROCESS_NODE, SPARED_NODE
 from muster.kube import Client
+from muster.sandbox.faults.nodes import NodeFaults
+from muster.sandbox.faults.patience import EFFECT_SECONDS, insisting, until
 from muster.sandbox.state import Folder
 
 # The allocator gets this long to hear of a failed node. Its watch may still be backing off from an earlier fault.

@@ -5,11 +5,11 @@ import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack, ExitStack, contextmanager
 
-from chaos.faults.relay import Holdup, Relay
 from chaos.faults.services import ServiceFaults
 from chaos.faults.wiring import Wiring
-from chaos.patience import EFFECT_SECONDS, insisting, until
 from muster.kube import Client
+from muster.sandbox.faults.patience import EFFECT_SECONDS, insisting, until
+from muster.sandbox.faults.relay import Holdup, Relay
 
 SLOW_SECONDS = 4
 

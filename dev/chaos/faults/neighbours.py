@@ -8,8 +8,8 @@ import orjson
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, Resource
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, Unstructured
-from chaos.patience import insisting
 from muster.kube import Client, ConflictError, NotFoundError
+from muster.sandbox.faults.patience import insisting
 from muster.sandbox.ports import LOOPBACK
 
 _DEPTH = 1000

@@ -1,35 +1,22 @@
 """Kills and freezes a sandbox's processes. A fault returns the effect that was seen, or an empty string."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 import psutil
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import LEASES
-from ansible_collections.muster.agones.plugins.module_utils._rules.names import SYSTEM_NAMESPACE
-from chaos.faults.processes import Faults
 from chaos.faults.wiring import LEASE_SECONDS
-from chaos.patience import EFFECT_SECONDS, insisting
 from muster.kube import Client
+from muster.sandbox.faults.processes import ProcessFaults
+from muster.sandbox.faults.services import Services
 
 
-class ServiceFaults:
-    def __init__(self, client: Client, processes: Faults, held_up: set[object]) -> None:
+class ServiceFaults(Services):
+    def __init__(self, client: Client, processes: ProcessFaults, held_up: set[object]) -> None:
         """`held_up` has an entry for as long as a fault may hold a request back."""
-        self.stopped: set[str] = set()
-        self._client = client
-        self._processes = processes
+        super().__init__(client, processes)
         self._held_up = held_up
-
-    @asynccontextmanager
-    async def killed(self, name: str, grace_seconds: float = 0) -> AsyncIterator[None]:
-        self.stopped.add(name)
-        await asyncio.to_thread(self._processes.stop, name, grace_seconds)
-        yield
-        await asyncio.to_thread(self._processes.start, name)
-        self.stopped.discard(name)
 
     @asynccontextmanager
     async def paused(self, name: str) -> AsyncIterator[None]:
@@ -40,17 +27,6 @@ class ServiceFaults:
         finally:
             self._processes.resume(name)
             self._held_up.discard(name)
-
-    async def leader(self, service: str, other_than: str = "") -> str:
-        """The running replica that holds the Lease, or an empty string if none does in time."""
-        deadline = time.monotonic() + EFFECT_SECONDS
-        while time.monotonic() < deadline:
-            lease = await insisting(lambda: self._client.get(LEASES, SYSTEM_NAMESPACE, f"muster-{service}"))
-            for name, pid in self._processes.running(service).items():
-                if name != other_than and f"_{pid}_" in lease["spec"].get("holderIdentity", ""):
-                    return name
-            await asyncio.sleep(0.2)
-        return ""
 
     async def depose(
         self, service: str, disabled: Callable[[str], AbstractAsyncContextManager[None]], linger: float

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import psutil
 
-from chaos.patience import until
+from muster.sandbox.faults.patience import until
 
 # A node waits longer before each restart.
 _RESTART_SECONDS = 40

@@ -1,16 +1,15 @@
 """Puts a relay in front of each allocator, and between the services and the API server."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-from ansible_collections.muster.agones.plugins.module_utils._host.processes import write_private
-from chaos.faults.processes import Faults
-from chaos.faults.relay import Relay
 from muster.kube import load_config
+from muster.sandbox.faults.processes import ProcessFaults
+from muster.sandbox.faults.relay import Relay
+from muster.sandbox.faults.wiring import through
+from muster.sandbox.flag_values import with_value
 from muster.sandbox.ports import claim_port
 from muster.sandbox.state import Folder
 
@@ -23,7 +22,7 @@ _STANDBY = "controller-2"
 
 @dataclass(frozen=True)
 class Wiring:
-    processes: Faults
+    processes: ProcessFaults
     to_api: dict[str, Relay]
     """The relay between each replica and the API server, keyed by the replica's name."""
     doors: list[Relay]
@@ -44,27 +43,17 @@ async def wired(sandbox: Folder) -> AsyncIterator[Wiring]:
         yield Wiring(await asyncio.to_thread(_restart_services, sandbox, to_api), to_api, doors)
 
 
-def _restart_services(sandbox: Folder, to_api: dict[str, Relay]) -> Faults:
+def _restart_services(sandbox: Folder, to_api: dict[str, Relay]) -> ProcessFaults:
     """Restart the services behind their relays, under their own accounts, and add a second controller."""
     services = sandbox.services
     programs = {name: program for name in services.names() if (program := services.program(name))}
-    standby = programs["controller-1"]
-    programs[_STANDBY] = replace(standby, argv=_with(standby.argv, "--health-port", str(claim_port())))
+    programs[_STANDBY] = with_value(programs["controller-1"], "--health-port", str(claim_port()))
     for name in services.names():
         services.stop(name)
     for name, program in programs.items():
-        kubeconfig = json.loads(Path(program.argv[program.argv.index("--kubeconfig") + 1]).read_text())
-        kubeconfig["clusters"][0]["cluster"]["server"] = to_api[name].url
-        path = sandbox.credentials / f"relayed-{name}.kubeconfig"
-        write_private(path, json.dumps(kubeconfig))
-        argv = [*_with(program.argv, "--kubeconfig", str(path)), f"--lease-seconds={LEASE_SECONDS}"]
-        services.start(name, replace(program, argv=argv))
-    processes = Faults(sandbox)
+        relayed = through(to_api[name], sandbox, name, program)
+        services.start(name, replace(relayed, argv=[*relayed.argv, f"--lease-seconds={LEASE_SECONDS}"]))
+    processes = ProcessFaults(sandbox)
     for service in SERVICES:
         processes.wait_until_serving(service)
     return processes
-
-
-def _with(argv: list[str], flag: str, value: str) -> list[str]:
-    position = argv.index(flag) + 1
-    return [*argv[:position], value, *argv[position + 1 :]]

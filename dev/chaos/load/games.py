@@ -10,8 +10,8 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes i
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from chaos.audit.evidence import ENDED, MATCH, SEATS, SHARED
 from chaos.audit.history import History
-from chaos.patience import until
 from muster.kube import ApiError, Client
+from muster.sandbox.faults.patience import until
 
 _HISTORY_LAG_SECONDS = 30
 _RETRY_SECONDS = 0.5

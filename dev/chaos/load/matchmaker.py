@@ -8,7 +8,7 @@ from collections.abc import Callable
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
 from chaos.audit.evidence import Evidence
 from chaos.load.doors import NO_SERVER, Door
-from chaos.patience import until
+from muster.sandbox.faults.patience import until
 
 LONG_MATCH_SECONDS = 5
 

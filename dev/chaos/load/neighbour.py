@@ -18,9 +18,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes i
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import SET_ASIDE_ANNOTATION
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from chaos.faults.neighbours import poisoned, stuck
-from chaos.patience import EFFECT_SECONDS, found, insisting, until
 from chaos.scene.fleets import BROKEN
 from muster.kube import Client
+from muster.sandbox.faults.patience import EFFECT_SECONDS, found, insisting, until
 from muster.service.runtime import running
 
 # This is more than an allocator has in progress at once.

@@ -15,8 +15,8 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL, HOSTNAME_LABEL
 from chaos.audit.evidence import CAPACITY, SEATS, Ending
 from chaos.faults.schedule import MAX_REPLICAS
-from chaos.patience import insisting
 from muster.kube import Client
+from muster.sandbox.faults.patience import insisting
 
 NODES = 10
 # No fault hits this node, so that the bystander always has servers.

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from ansible_collections.muster.agones.plugins.module_utils._host.processes import Program
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import NODES
-from chaos.patience import insisting
 from chaos.scene.fleets import NODES as SIMULATED_NODES
 from chaos.scene.fleets import PROCESS_NODE, PROCESS_TAINT
 from muster.kube import Client
+from muster.sandbox.faults.patience import insisting
 from muster.sandbox.install import python_environment
 from muster.sandbox.startup import node_names
 from muster.sandbox.state import Folder

@@ -81,3 +81,12 @@ def started_status(pod: Pod, host_address: str | None, pod_addresses: list[str],
             for container in pod["spec"]["containers"]
         ],
     }
+
+
+def killed_status(pod: Pod, container: str) -> Json:
+    """The status of a running Pod after SIGKILL has hit one of its containers."""
+    killed = {"ready": False, "state": {"terminated": {"exitCode": 137, "reason": "Error"}}}
+    statuses = [
+        {**each, **killed} if each["name"] == container else each for each in pod["status"]["containerStatuses"]
+    ]
+    return {"phase": "Failed" if len(statuses) == 1 else "Running", "containerStatuses": statuses}

@@ -6,7 +6,7 @@ import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._install import x509
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS
-from chaos.faults.processes import Faults
+from muster.sandbox.faults.processes import ProcessFaults
 from tests.support.clusters.api import Api
 from tests.support.clusters.proxies import authority_field, proxy, with_cluster
 from tests.support.clusters.sandbox import own_sandbox
@@ -29,7 +29,7 @@ def test_the_services_use_the_proxy_and_outlast_the_cluster_s_authority(tmp_path
         api.create(FLEETS, "default", fleet("arena", 2))
         wait_ready(api, "default", "arena", 2, timeout=90)
         allocate(url, "default")
-        faults = Faults(sandbox)
+        faults = ProcessFaults(sandbox)
         before = faults.running("allocator") | faults.running("controller")
         assert len(before) == 2
 

@@ -8,9 +8,9 @@ import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of, version_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import LEASES, NAMESPACES, SECRETS
-from chaos.faults.relay import Relay
 from muster.kube import Cache, Client, Election, UnavailableError, load_config
 from muster.kube.link import replace_silent_connections
+from muster.sandbox.faults.relay import Relay
 from muster.service.runtime import running
 from tests.support.waiting import eventually_async
 

@@ -14,9 +14,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
     NAMESPACES,
     SECRETS,
 )
-from chaos.faults.relay import Relay
 from muster.kube import UnavailableError, load_config
 from muster.kube.link import RepeatingClient
+from muster.sandbox.faults.relay import Relay
 from tests.support.clusters.relay import HANG_UP, at_write
 from tests.support.waiting import eventually
 

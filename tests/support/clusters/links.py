@@ -7,8 +7,8 @@ import threading
 from contextlib import contextmanager
 from pathlib import Path
 
-from chaos.faults.relay import Relay
 from muster.kube import load_config
+from muster.sandbox.faults.relay import Relay
 
 
 @contextmanager

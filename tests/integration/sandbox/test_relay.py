@@ -4,8 +4,8 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from chaos.faults.relay import Relay
-from chaos.patience import until
+from muster.sandbox.faults.patience import until
+from muster.sandbox.faults.relay import Relay
 from muster.sandbox.ports import LOOPBACK
 from muster.service.http import serving
 

@@ -15,6 +15,7 @@ from ansible_collections.muster.agones.plugins.module_utils._host.processes impo
 from ansible_collections.muster.agones.plugins.module_utils._host.services import answers
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import NAMESPACES
 from muster.kube import load_config
+from muster.sandbox.flag_values import value_of
 from muster.sandbox.ports import LOOPBACK
 from muster.sandbox.state import Folder
 
@@ -22,7 +23,7 @@ _START_SECONDS = 90
 _POLL_SECONDS = 0.1
 
 
-class Faults:
+class ProcessFaults:
     def __init__(self, sandbox: Folder) -> None:
         self._sandbox = sandbox
         self._owners = {name: group for group in (sandbox.cluster, sandbox.services) for name in group.names()}
@@ -81,7 +82,7 @@ class Faults:
         group = self._owners[name]
         group.require_running(name)
         if group is self._sandbox.services and (program := group.program(name)):
-            return answers(LOOPBACK, int(program.argv[program.argv.index("--health-port") + 1]))
+            return answers(LOOPBACK, int(value_of(program, "--health-port")))
         return not group.pid("etcd") or not group.pid("kube-apiserver") or self._api_answers()
 
     def _api_answers(self) -> bool:

@@ -1,6 +1,7 @@
 """A loopback HTTP/1.1 relay that can be slow, silent or cut, refuse calls, lose replies, and hold writes or watches.
 
-It carries all of a run's traffic, so it parses nothing: without pipelining, a message starts where a read does.
+It carries all of a run's traffic, so it parses little: without pipelining, a message starts where a read does. HTTP/2
+passes through as well, and can lose replies.
 """
 
 import asyncio
@@ -11,6 +12,8 @@ from contextlib import AbstractContextManager, asynccontextmanager, contextmanag
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from ansible_collections.muster.agones.plugins.module_utils._connection.listening import listening_sockets
+from ansible_collections.muster.agones.plugins.module_utils._rules.addresses import host_and_port
 from muster.sandbox.ports import LOOPBACK
 
 _REQUEST_LINE = re.compile(rb"[A-Z]{3,6} /\S* HTTP/1\.1")
@@ -23,6 +26,9 @@ _NO_ROUTE = b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\nConnection: close\r
 _SUCCESS = b"HTTP/1.1 2"
 _LAST_CHUNK = b"0\r\n\r\n"
 _READ_BYTES = 256 * 1024
+_HTTP2_GREETING = b"PRI * HTTP/2.0"
+_FRAME_HEADER_BYTES = 9
+_DATA_FRAME = 0
 # The replies in between get through, so both first attempts and retries sometimes lose theirs.
 _DROP_EVERY = 3
 _LATE_REPLY_SECONDS = 10
@@ -41,9 +47,26 @@ class Holdup:
     is_over: asyncio.Event = field(default_factory=asyncio.Event)
 
 
+@dataclass
+class Loss:
+    """How many replies to successful writes are to be lost. Several relays may share one."""
+
+    wanted: int
+    every: int = 1
+    lost: int = 0
+    _successes: int = 0
+
+    def takes_next(self) -> bool:
+        self._successes += 1
+        is_lost = self.lost < self.wanted and not self._successes % self.every
+        self.lost += is_lost
+        return is_lost
+
+
 @dataclass(eq=False)
 class _Link:
     client: asyncio.StreamWriter
+    is_http2: bool = False
     request: bytes = b""
     held: bool = False
     silent: bool = False
@@ -76,19 +99,20 @@ class Relay:
         self._target = urlsplit(target)
         self._tls = tls
         self._links: set[_Link] = set()
-        self._drop_until = 0
-        self._successes = 0
+        self._loss: Loss | None = None
         self._holding = False
         self._holdup: Holdup | None = None
 
     @asynccontextmanager
-    async def listening(self) -> AsyncIterator[None]:
-        server = await asyncio.start_server(self._serve, LOOPBACK, 0, backlog=1024)
-        self.url = f"http://{LOOPBACK}:{server.sockets[0].getsockname()[1]}"
+    async def listening(self, address: str = LOOPBACK, port: int | None = None) -> AsyncIterator[None]:
+        sockets = listening_sockets(address, port or 0)
+        servers = [await asyncio.start_server(self._serve, sock=each, backlog=1024) for each in sockets]
+        self.url = f"http://{host_and_port(address, sockets[0].getsockname()[1])}"
         try:
             yield
         finally:
-            server.close()
+            for server in servers:
+                server.close()
             for link in self._links:
                 link.client.close()
 
@@ -102,13 +126,24 @@ class Relay:
             link.silent = True
 
     @contextmanager
-    def dropping(self, at_most: int) -> Iterator[None]:
-        """Hang up in place of some replies to successful writes."""
-        self._drop_until = self.dropped + at_most
+    def slowed(self, seconds: float) -> Iterator[None]:
+        self.delay = seconds
         try:
             yield
         finally:
-            self._drop_until = 0
+            self.delay = 0
+
+    def dropping(self, at_most: int) -> AbstractContextManager[None]:
+        return self.losing(Loss(at_most, _DROP_EVERY))
+
+    @contextmanager
+    def losing(self, loss: Loss) -> Iterator[None]:
+        """Hang up in place of some replies to successful writes."""
+        self._loss = loss
+        try:
+            yield
+        finally:
+            self._loss = None
 
     def holding_writes(self) -> AbstractContextManager[Holdup]:
         """Writes arrive only after the block, even if their sender is gone by then. Reads and Leases get through."""
@@ -164,6 +199,7 @@ class Relay:
 
     async def _pass_requests(self, link: _Link, requests: asyncio.StreamReader, target: asyncio.StreamWriter) -> None:
         while (data := await requests.read(_READ_BYTES)) and not target.is_closing():
+            link.is_http2 |= data.startswith(_HTTP2_GREETING)
             if line := _REQUEST_LINE.match(data):
                 link.request, link.is_replying = line[0], False
                 if refusal := self._refusal(data):
@@ -213,18 +249,28 @@ class Relay:
                     if link.held:
                         continue
                     self.expired += _EXPIRED in data
-                elif self._drops(link.request, data):
+                elif self._drops(link, data):
                     break
                 link.is_replying = True
                 link.client.write(data)
         if not link.silent:
             link.client.close()
 
-    def _drops(self, request: bytes, reply: bytes) -> bool:
-        if self.dropped >= self._drop_until or not reply.startswith(_SUCCESS) or not _WRITE.match(request):
+    def _drops(self, link: _Link, reply: bytes) -> bool:
+        if not self._loss:
             return False
-        self._successes += 1
-        if self._successes % _DROP_EVERY:
-            return False
-        self.dropped += 1
-        return True
+        is_success = _has_message(reply) if link.is_http2 else reply.startswith(_SUCCESS) and _WRITE.match(link.request)
+        is_lost = bool(is_success) and self._loss.takes_next()
+        self.dropped += is_lost
+        return is_lost
+
+
+def _has_message(frames: bytes) -> bool:
+    """Whether these HTTP/2 frames have one with data, which a gRPC call gets only if it has succeeded."""
+    at = 0
+    while at + _FRAME_HEADER_BYTES <= len(frames):
+        length = int.from_bytes(frames[at : at + 3])
+        if length and frames[at + 3] == _DATA_FRAME:
+            return True
+        at += _FRAME_HEADER_BYTES + length
+    return False

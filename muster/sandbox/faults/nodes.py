@@ -1,15 +1,27 @@
-"""Failures of simulated nodes. Each is a block, after which the node is as it was."""
+"""Failures of nodes that have no real kubelet. Each is a block, after which the node is as it was."""
 
+import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from http import HTTPStatus
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import NODES
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Key, is_deleting, key_of, name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import NODES, PODS
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Node
-from chaos.patience import insisting
-from muster.kube import Client, ConflictError, NotFoundError
+from muster.kube import ApiError, Client, ConflictError, NotFoundError
+from muster.sandbox.faults.patience import insisting
+from muster.service.runtime import running
 
 _OTHER_ADDRESS = "127.0.9.99"
+_EVICTION_SECONDS = 2
+
+
+@dataclass
+class Drain:
+    evicted: set[Key] = field(default_factory=set)
+    protected: set[Key] = field(default_factory=set)
+    """The Pods whose eviction was refused, and never allowed later."""
 
 
 class NodeFaults:
@@ -25,6 +37,37 @@ class NodeFaults:
         yield
         await self._set_status(node, {"conditions": node["status"]["conditions"]})
         await self._set_taints(node, node["spec"].get("taints"))
+
+    @asynccontextmanager
+    async def drained(self, name: str) -> AsyncIterator[Drain]:
+        """Does what `kubectl drain` does, which knows nothing of matches: cordon, and keep asking to evict each Pod."""
+        node, drain = await self._read(name), Drain()
+
+        async def keep_evicting() -> None:
+            while True:
+                await asyncio.sleep(_EVICTION_SECONDS)
+                await self._evict_all(name, drain)
+
+        await insisting(lambda: self._client.patch(NODES, node, {"spec": {"unschedulable": True}}))
+        await self._evict_all(name, drain)
+        async with running(keep_evicting()):
+            yield drain
+        as_it_was = {"spec": {"unschedulable": node["spec"].get("unschedulable")}}
+        await insisting(lambda: self._client.patch(NODES, node, as_it_was))
+
+    async def _evict_all(self, node: str, drain: Drain) -> None:
+        for pod in await insisting(lambda: self._client.list(PODS, fieldSelector=f"spec.nodeName={node}")):
+            if is_deleting(pod):
+                continue
+            eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name_of(pod)}}
+            try:
+                await self._client.request("POST", PODS.path(*key_of(pod), "eviction"), eviction)
+            except ApiError as error:
+                if error.status == HTTPStatus.TOO_MANY_REQUESTS:
+                    drain.protected.add(key_of(pod))
+            else:
+                drain.evicted.add(key_of(pod))
+                drain.protected.discard(key_of(pod))
 
     @asynccontextmanager
     async def at_another_address(self, name: str) -> AsyncIterator[None]:

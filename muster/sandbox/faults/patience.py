@@ -5,8 +5,8 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from chaos.errors import RunError
 from muster.kube import ApiError
+from muster.sandbox.faults.request import FaultError
 
 _Result = TypeVar("_Result")
 
@@ -42,5 +42,5 @@ async def insisting(call: Callable[[], Awaitable[_Result]]) -> _Result:
             return await call()
         except ApiError as error:
             if error.status in (400, 422) or time.monotonic() > deadline:
-                raise RunError(f"the API server failed one of the run's own calls: {error}") from error
+                raise FaultError(f"the API server failed a call that a fault needs: {error}") from error
         await asyncio.sleep(0.2)
