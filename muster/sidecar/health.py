@@ -38,7 +38,7 @@ class Health:
             return
         period, threshold = settings["periodSeconds"], settings["failureThreshold"]
         # The SDK's ports open only now. While we waited for the API server, the game could not ping.
-        self.ping()
+        self._pinged_at = time.monotonic()
         # Only a sidecar that was restarted finds its server in use.
         if states.is_in_use(store.stored):
             self._time_to_reconnect = _RECONNECT_SECONDS
