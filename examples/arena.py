@@ -19,7 +19,8 @@ import socket
 import socketserver
 import threading
 import time
-from http.client import HTTPConnection
+from contextlib import closing, suppress
+from http.client import HTTPConnection, HTTPException
 from typing import Any
 
 SDK_PORT = int(os.environ.get("AGONES_SDK_HTTP_PORT", "9358"))
@@ -38,7 +39,7 @@ def sdk(method: str, path: str, **body: object) -> Any:
         connection.request(method, path, None if method == "GET" else json.dumps(body))
         reply = connection.getresponse()
         answer = json.load(reply)
-    except OSError as error:
+    except (OSError, HTTPException) as error:
         raise SdkError(f"the sidecar does not answer: {error}") from error
     finally:
         connection.close()
@@ -114,6 +115,21 @@ def own_server() -> Any:
     raise SystemExit(f"No sidecar on port {SDK_PORT}. To run without a cluster, start `muster sidecar --local`.")
 
 
+def watch() -> None:
+    """Notices each allocation. The watch breaks when the sidecar restarts, so it is opened again."""
+    state = ""
+    while True:
+        link = HTTPConnection("localhost", SDK_PORT)
+        with suppress(OSError, HTTPException, ValueError, KeyError), closing(link):
+            link.request("GET", "/watch/gameserver")
+            for line in link.getresponse():
+                before, state = state, json.loads(line)["result"]["status"]["state"]
+                if state == "Allocated" and before != state:
+                    with turn:
+                        print("a match begins", flush=True)
+        time.sleep(PING_SECONDS)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--address", default="127.0.0.1", help="where to listen; in a Pod, give its address or ::")
@@ -131,6 +147,7 @@ def main() -> None:
     host = f"[{where[0]}]" if ":" in where[0] else where[0]
     print(f"build {BUILD} listens on {host}:{where[1]}, UDP and TCP", flush=True)
 
+    threading.Thread(target=watch, daemon=True).start()
     sdk("POST", "/ready")
     while not signal.sigtimedwait(stop_signals, PING_SECONDS):
         try:
