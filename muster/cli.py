@@ -18,6 +18,17 @@ COMMANDS = {
     "sidecar": "Serve the Agones SDK to one game server, in a cluster or with --local.",
 }
 SERVICES = ("controller", "allocator", "ping", "sidecar")
+CLIENTS = ("status", "loadtest")
+
+
+def _default_to_sandbox() -> None:
+    from muster.sandbox.errors import SandboxError
+    from muster.sandbox.sites import default_to_site
+
+    try:
+        default_to_site()
+    except SandboxError as error:
+        print(f"muster: MUSTER_SANDBOX is ignored: {error}", file=sys.stderr)
 
 
 def _usage() -> str:
@@ -34,6 +45,8 @@ def main() -> None:
         # A container's first process gets only the signals that it has a handler for, and the imports take a while.
         # Nothing needs finishing until the service installs its own handler.
         signal.signal(signal.SIGTERM, lambda _number, _frame: os._exit(0))
+    if command in CLIENTS and not any(word.startswith("--kubeconfig") for word in arguments):
+        _default_to_sandbox()
     if command in ("-h", "--help"):
         print(_usage())
     elif command == "--version":

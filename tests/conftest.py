@@ -15,9 +15,10 @@ import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, NAMESPACES
 from muster.sandbox.faults.processes import ProcessFaults
+from muster.testing.namespaces import admit_games
 from tests.support.clusters.api import Api
 from tests.support.clusters.locking import shared_or_exclusive
-from tests.support.clusters.named_cluster import CLUSTER, admit_sidecars
+from tests.support.clusters.named_cluster import CLUSTER
 from tests.support.clusters.sandbox import Sandbox, own_sandbox
 from tests.support.fleets import fleet, wait_ready
 
@@ -75,7 +76,7 @@ def namespace(api, pytestconfig):
     name = f"test-{secrets.token_hex(4)}"
     api.create(NAMESPACES, None, {"metadata": {"name": name}})
     if pytestconfig.option.game_image:
-        admit_sidecars(api, name)
+        admit_games(api, name)
     yield name
     api.discard_namespace(name)
 

@@ -25,10 +25,12 @@ provisioner:
     K8S_AUTH_CONTEXT: ""
     K8S_AUTH_API_KEY: ""
     K8S_AUTH_PROXY: ""
+    MUSTER_ALLOCATOR_URL: ""
   inventory:
     group_vars:
       all:
         ansible_python_interpreter: "{{ ansible_playbook_python }}"
+        sandbox_options: {node_count: 3, install: false}
 verifier:
   name: testinfra
 scenario:

@@ -41,11 +41,20 @@ def run(command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")], 
 
 @app.command()
 @with_flags
-def up(path: Dir = None, *, flags: Flags) -> None:
+def up(
+    path: Dir = None,
+    owner: Annotated[int | None, typer.Option(metavar="PID", help="Remove it when this process ends.")] = None,
+    *,
+    flags: Flags,
+) -> None:
     """Start a sandbox that stays until `down`, and print the shell commands that select it."""
     if flags.nodes == NodeKind.KUBELET:
         raise SandboxError("--nodes kubelet: only a command inside its network can reach it. Use `run ... -- bash`.")
     options, logs = _prepare(flags)
+    try:
+        owners_end = None if owner is None else os.pidfd_open(owner)
+    except (OSError, OverflowError):
+        raise typer.BadParameter(f"no process has the id {owner}.", param_hint="--owner") from None
     folder = folder_at(path)
     if folder.load():
         raise SandboxError(f"{folder.path} already holds a sandbox: run `muster sandbox down`, or give another --dir.")
@@ -54,7 +63,7 @@ def up(path: Dir = None, *, flags: Flags) -> None:
         folder.path.mkdir(mode=0o700)
     except FileExistsError:
         raise SandboxError(f"--dir: {folder.path} exists. Name a new folder, because `down` deletes it.") from None
-    if code := _launch(folder, options, None, logs):
+    if code := _launch(folder, options, None, logs, owners_end):
         raise typer.Exit(code)
     state = folder.require()
     for name in sorted(os.environ.keys() - folder.environment(state, os.environ).keys()):
@@ -124,10 +133,12 @@ def _prepare(flags: Flags) -> tuple[Options, Path | None]:
     return options, flags.logs and flags.logs.absolute()
 
 
-def _launch(folder: Folder, options: Options, command: list[str] | None, logs: Path | None) -> int:
+def _launch(
+    folder: Folder, options: Options, command: list[str] | None, logs: Path | None, owners_end: int | None = None
+) -> int:
     from muster.sandbox.supervisor import launch  # This needs the packages that _prepare checks for.
 
-    return launch(folder, options, command, logs)
+    return launch(folder, options, command, logs, owners_end)
 
 
 def main(argv: list[str]) -> None:

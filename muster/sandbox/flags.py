@@ -12,6 +12,8 @@ from typing import Annotated
 
 import typer
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.syntax import check_label_key, check_label_value
 from muster.downloads import cache_folder
 from muster.sandbox import versions
 from muster.sandbox.binaries import checked, require_version
@@ -49,6 +51,9 @@ class Flags:
     nodes: Annotated[NodeKind, typer.Option(help="What runs the Pods.")] = NodeKind.SIMULATED
     node_count: Annotated[
         int | None, typer.Option(min=1, max=250, help="How many nodes, of 110 Pods each [default: 20, or 2 kubelets]")
+    ] = None
+    node_labels: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="A label for every node. Repeat it for more.")
     ] = None
     kubernetes_version: Annotated[
         str | None,
@@ -91,8 +96,28 @@ class Flags:
         if binaries and self.kubernetes_version is not None:
             require_version(binaries, version)
         return Options(
-            self.nodes, count, self.allocators, self.install, self.extra_vars or [], binaries, version, self.ip_family
+            self.nodes,
+            count,
+            self.allocators,
+            self.install,
+            self.extra_vars or [],
+            binaries,
+            version,
+            self.ip_family,
+            dict(map(_label, self.node_labels or ())),
         )
+
+
+def _label(text: str) -> tuple[str, str]:
+    key, separator, value = text.partition("=")
+    try:
+        if not separator:
+            raise InvalidError("", f"write {text!r} as KEY=VALUE")
+        check_label_key(key, "the key")
+        check_label_value(value, "the value")
+    except InvalidError as error:
+        raise typer.BadParameter(str(error), param_hint="--node-labels") from None
+    return key, value
 
 
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:

@@ -107,21 +107,26 @@ class Kubernetes:
 
     def has(self, path: str) -> bool:
         """Whether the API server answers a GET of `path` with success."""
-        return self._read(path) is not None
+        return self._call(path) is not None
 
     def version(self) -> str | None:
-        content = self._read("/version")
+        content = self._call("/version")
         return json.loads(content)["gitVersion"].removeprefix("v") if content else None
 
     def node(self, name: str) -> Node | None:
-        content = self._read(NODES.path(name=name))
+        content = self._call(NODES.path(name=name))
         return json.loads(content) if content else None
 
-    def _read(self, path: str) -> bytes | None:
+    def label_node(self, name: str, labels: dict[str, str]) -> bool:
+        patch = json.dumps({"metadata": {"labels": labels}})
+        return self._call(NODES.path(name=name), "PATCH", patch) is not None
+
+    def _call(self, path: str, method: str = "GET", body: str | None = None) -> bytes | None:
+        headers = {"Authorization": f"Bearer {self._tokens['admin']}", "Content-Type": "application/merge-patch+json"}
         connection = http.client.HTTPSConnection(self._wiring.address, self._port, context=self._tls, timeout=5)
         with closing(connection):
             try:
-                connection.request("GET", path, headers={"Authorization": f"Bearer {self._tokens['admin']}"})
+                connection.request(method, path, body, headers)
                 reply = connection.getresponse()
                 content = reply.read()
             except (OSError, http.client.HTTPException):

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 
 from ansible_collections.muster.agones.plugins.module_utils._host.processes import Program, identity, tail
@@ -41,6 +42,7 @@ class Options:
     kubernetes_version: str
     """What to download if there are no `binaries`."""
     ip_family: IpFamily
+    node_labels: dict[str, str]
 
 
 def node_names(count: int) -> list[str]:
@@ -94,6 +96,8 @@ def start(folder: Folder, options: Options) -> State:
     _wait(folder, "the nodes", lambda: kubernetes.has(NODES.path(name=node_names(options.node_count)[-1])))
     if real:
         _wait(folder, "the nodes", lambda: real.take_pods(kubernetes))
+    for name in node_names(options.node_count) if options.node_labels else ():
+        _wait(folder, "the nodes' labels", partial(kubernetes.label_node, name, options.node_labels))
 
     state = replace(state, ready=True)
     folder.save(state)

@@ -14,7 +14,7 @@ from muster.sandbox.kubelet import cgroups
 STATE_VERSION = 1
 
 # Environment variables that start like this could lead a client to another cluster.
-_FOREIGN_PREFIXES = ("K8S_AUTH_", "KUBERNETES_SERVICE_", "KUBERNETES_MASTER", "MUSTER_ALLOCATOR_URL")
+FOREIGN_PREFIXES = ("K8S_AUTH_", "KUBERNETES_SERVICE_", "KUBERNETES_MASTER", "MUSTER_ALLOCATOR_URL")
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class Folder:
         self.path = path.resolve()
         self.state_file = self.path / "state.json"
         self.kubeconfig = self.path / "kubeconfig"
+        self.existing_cluster = self.path / "existing-cluster.json"
         self.role_variables = self.path / "control-plane.json"
         self.credentials = self.path / "credentials"
         self.install_log = self.path / "install.log"
@@ -83,7 +84,7 @@ class Folder:
 
     def environment(self, state: State, inherited: Mapping[str, str]) -> dict[str, str]:
         """A copy of `inherited` that points at this sandbox and at no other cluster."""
-        kept = {name: value for name, value in inherited.items() if not name.startswith(_FOREIGN_PREFIXES)}
+        kept = {name: value for name, value in inherited.items() if not name.startswith(FOREIGN_PREFIXES)}
         direct = inherited.get("no_proxy") or inherited.get("NO_PROXY") or ""
         for address in LOOPBACK_ADDRESSES if "[" in state.server else LOOPBACK_ADDRESSES[:1]:
             if direct != "*" and address not in direct.split(","):

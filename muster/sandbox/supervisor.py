@@ -5,8 +5,10 @@ the supervisor. Whichever of the two is killed, the other ends all descendants a
 """
 
 import os
+import select
 import signal
 import subprocess
+import threading
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
@@ -33,8 +35,13 @@ class _Stop(KeyboardInterrupt):
         self.number = signal.SIGINT if self.from_terminal else number
 
 
-def launch(folder: Folder, options: startup.Options, command: Sequence[str] | None, logs: Path | None) -> int:
-    """Run `command` in a new sandbox and return its exit code. Without one, leave the sandbox up."""
+def launch(
+    folder: Folder, options: startup.Options, command: Sequence[str] | None, logs: Path | None, owners_end: int | None
+) -> int:
+    """Run `command` in a new sandbox and return its exit code. Without one, leave the sandbox up.
+
+    `owners_end` is a pidfd. A sandbox that is left up ends with that process.
+    """
     family.adopt_orphans()
     awaited = {*_STOP_SIGNALS, _CTRL_C, _DETACHED, signal.SIGCHLD}
     if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:  # nohup
@@ -46,7 +53,7 @@ def launch(folder: Folder, options: startup.Options, command: Sequence[str] | No
     if not supervisor:
         code = FAILED
         try:
-            code = _Supervisor(folder, front, awaited).run(options, command, logs)
+            code = _Supervisor(folder, front, awaited, owners_end).run(options, command, logs)
         except Exception:  # noqa: BLE001 - a forked child must not return into its parent's code
             traceback.print_exc()
         finally:
@@ -67,7 +74,8 @@ def launch(folder: Folder, options: startup.Options, command: Sequence[str] | No
 
 
 class _Supervisor:
-    def __init__(self, folder: Folder, front: int, blocked: set[signal.Signals]) -> None:
+    def __init__(self, folder: Folder, front: int, blocked: set[signal.Signals], owners_end: int | None) -> None:
+        self._owners_end = owners_end
         self._folder = folder
         self._front = front
         self._blocked = blocked
@@ -134,11 +142,19 @@ class _Supervisor:
         os.chdir("/")
         family.signal_on_parent_death(0)
         os.kill(self._front, _DETACHED)
+        if self._owners_end is not None:
+            threading.Thread(target=_stop_at, args=[self._owners_end, threading.get_ident()], daemon=True).start()
         while True:
             try:
                 os.wait()
             except ChildProcessError:
                 signal.pause()
+
+
+def _stop_at(owners_end: int, main_thread: int) -> None:
+    signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)  # They must interrupt the main thread's wait.
+    select.select([owners_end], [], [])
+    signal.pthread_kill(main_thread, signal.SIGTERM)
 
 
 def _clean_up(folder: Folder, logs: Path | None) -> None:

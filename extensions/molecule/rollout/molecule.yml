@@ -4,7 +4,7 @@ provisioner:
   inventory:
     group_vars:
       all:
-        sandbox_flags: [--nodes=process, --node-count=2]
+        sandbox_options: {nodes: process, node_count: 2, install: true}
 scenario:
   name: rollout
   test_sequence: [destroy, create, converge, verify, destroy]

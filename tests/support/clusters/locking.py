@@ -1,12 +1,10 @@
-import fcntl
 from contextlib import contextmanager
+
+from muster.testing.turns import Turn
 
 
 @contextmanager
 def shared_or_exclusive(folder, *, exclusive):
-    """A readers-writer lock between processes. A waiting writer holds the gate, so that no reader overtakes it."""
-    with (folder / "tests.lock").open("a") as lock:
-        with (folder / "tests.gate").open("a") as gate:
-            fcntl.flock(gate, fcntl.LOCK_EX)
-            fcntl.flock(lock, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
+    with Turn(folder / "tests") as turn:
+        turn.take(alone=exclusive)
         yield

@@ -16,9 +16,8 @@ import pytest
 from ansible_collections.muster.agones.plugins.module_utils._host.processes import write_private
 from ansible_collections.muster.agones.plugins.module_utils._kube.connect import resolve
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError, MusterError
-from ansible_collections.muster.agones.plugins.module_utils._rules.install.objects import ROLE_BINDINGS
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig, labels_of, name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import NODES, Resource
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import NODES
 from muster.sandbox.state import Folder, State
 from tests.support import fleets
 from tests.support.clusters.api import Api
@@ -28,8 +27,6 @@ CLUSTER = pytest.StashKey[Sandbox]()
 
 _SUITE = Path(__file__).parents[2] / "integration/modules"
 _CRD = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/gameservers.agones.dev"
-_ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts")
-_SIDECAR = {"kind": "ServiceAccount", "name": "agones-sdk"}
 
 
 def pytest_addoption(parser):
@@ -84,15 +81,6 @@ def reason_to_skip(item, *, is_muster, real_nodes):
     if real_nodes and (item.get_closest_marker("simulated") or item.get_closest_marker("exclusive")):
         return "needs simulated nodes"
     return None
-
-
-def admit_sidecars(api, namespace):
-    """Gives real sidecars the account and the rights that they have in `default`."""
-    api.create(_ACCOUNTS, namespace, {"metadata": {"name": _SIDECAR["name"]}})
-    for binding in api.list(ROLE_BINDINGS, "default"):
-        if any(_SIDECAR.items() <= subject.items() for subject in binding.get("subjects") or ()):
-            copy = {"roleRef": binding["roleRef"], "subjects": [_SIDECAR | {"namespace": namespace}]}
-            api.create(ROLE_BINDINGS, namespace, copy | {"metadata": {"name": name_of(binding)}})
 
 
 def _prepare(config):

@@ -1,0 +1,1 @@
+"""`muster init`: writes a small repository that deploys a fleet and tests it."""
