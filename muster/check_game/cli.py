@@ -49,9 +49,9 @@ def _seconds(description: str) -> object:
 
 @app.command(context_settings={"allow_interspersed_args": False})
 def check_game(
-    command: Annotated[list[str] | None, Argument(metavar="-- COMMAND...", show_default=False)] = None,
+    command: Annotated[list[str] | None, Argument(metavar="-- COMMAND", help="The game, with its arguments.")] = None,
     manifest: Annotated[Path | None, Option(metavar="FILE", help="The game's Fleet or GameServer.")] = None,
-    name: Annotated[str | None, Option(help="Which of them, if the manifest holds several.")] = None,
+    name: Annotated[str | None, Option("--name", metavar="NAME", help="Which one, if the file holds several.")] = None,
     play: Annotated[
         str | None,
         Option(
@@ -66,7 +66,9 @@ def check_game(
         bool, Option("--fixed-ports", help="Serve the SDK on 9357 and 9358, or the manifest's ports, not on free ones.")
     ] = False,
     player_tracking: Annotated[bool, Option("--player-tracking", help="Serve the alpha player methods.")] = False,
-    skip: Annotated[list[Check] | None, Option(help="A check to leave out. Repeat it for more.")] = None,
+    skip: Annotated[
+        list[Check] | None, Option(metavar="CHECK", help=f"A check to leave out: {', '.join(Check)}.")
+    ] = None,
     strict: Annotated[bool, Option("--strict", help="Also fail if a check could not be observed.")] = False,
     ready_timeout: Annotated[float, _seconds("How long the game may take to call Ready.")] = 120,
     timeout: Annotated[float, _seconds("How long to wait for its reaction to each step.")] = 30,
