@@ -10,7 +10,6 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.syntax i
     check_label_value,
     check_name,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.manifests.schema import Unquoted
 from muster.init.manifest import Manifest
 
 _FEWEST_NODES, _MOST_NODES = 3, 250
@@ -55,9 +54,8 @@ def obstacles(manifest: Manifest) -> Iterator[str]:
 
 
 def size_of(fleet: Unstructured) -> int:
-    replicas = dig(fleet, "spec", "replicas")
-    replicas = replicas.value if isinstance(replicas, Unquoted) else replicas
-    return max(replicas, 0) if isinstance(replicas, int) else 0
+    replicas = str(dig(fleet, "spec", "replicas"))
+    return int(replicas) if replicas.isdecimal() and len(replicas) < 10 else 0
 
 
 def _node_labels(fleet: Unstructured) -> Iterator[tuple[str, str]]:

@@ -35,7 +35,7 @@ def test_commands_name_what_exists(page):
         assert (ROOT / f"playbooks/{name}.yml").exists(), name
         for variable in re.findall(r"-e (\w+)=", arguments):
             assert re.search(rf"\b{variable}\b", playbook_sources()), variable
-    for command, arguments in re.findall(r"(?m)(?:^|\()muster ([a-z]+(?: [a-z]+)?)(.*?)(?: -- .*)?$", text):
+    for command, arguments in re.findall(r"(?m)(?:^|\()muster ([a-z][a-z-]*(?: [a-z]+)?)(.*?)(?: -- .*)?$", text):
         assert command.split()[0] in COMMANDS
         for flag in re.findall(r" (--[a-z-]+)", arguments):
             assert flag in help_of(*command.split()), f"muster {command} {flag}"
