@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from muster.loadtest.recording.evidence import Expectations
 from muster.loadtest.scenarios import Scenario
+from muster.sandbox.faults.request import Kind
 
 # Importing Locust patches the standard library, which the readers of this file do not all want.
 if TYPE_CHECKING:
@@ -11,10 +12,11 @@ if TYPE_CHECKING:
 
 DOORS = ("rest", "grpc", "kubernetes")
 REPORTS = ("audit_report", "junit_report", "html_report")
-# These name files or credentials on this machine, which a visitor of the web form must not choose.
-LOCAL = ("kubeconfig", "context", "allocator_ca", "client_cert", "client_key", *REPORTS, "dry_run")
+# These name files, programs or credentials on this machine, which a visitor of the web form must not choose.
+_PATHS = ("kubeconfig", "context", "allocator_ca", "client_cert", "client_key", "baseline", *REPORTS)
+LOCAL = (*_PATHS, "command", "dry_run")
 
-_COMMON: dict[str, str | float | bool] = {
+COMMON: dict[str, str | float | bool] = {
     "fleet": "",
     "namespace": "",
     "door": DOORS[0],
@@ -28,7 +30,15 @@ _COMMON: dict[str, str | float | bool] = {
     "min_rate": "",
     "max_failed_percent": "0",
     "max_refused_percent": "",
-    **dict.fromkeys(LOCAL, ""),
+    "tolerance_percent": 20.0,
+    "tolerance_ms": 10.0,
+    "tolerance_points": 1.0,
+    "fault": "",
+    "fault_after": 2.0,
+    "fault_seconds": 5.0,
+    "fault_replies": 1,
+    "fault_delay": 2.0,
+    **dict.fromkeys(_PATHS, ""),
     "dry_run": False,
 }
 
@@ -39,6 +49,11 @@ _HELP = {
     "pause": ("SECONDS", "How long each user waits between two calls."),
     "rate": ("N", "Calls a second over all workers, whatever the users and however slow the answers."),
     "calls": ("N", "Calls in the burst, over all workers. 0: one for each Ready server."),
+    "start_rate": ("N", "The calls a second of the first step. The rate doubles until a step misses a threshold."),
+    "max_rate": ("N", "The highest rate to try."),
+    "step_seconds": ("SECONDS", "How long each rate must hold."),
+    "precision_percent": ("PERCENT", "The search ends when a rate that did not hold is this close to one that did."),
+    "command": ("COMMAND", "Start this program once the audit is watching, and end the run when it exits."),
     "connections": ("N", "The most calls that one process has in flight. Waiting for one counts as latency."),
     "hold_seconds": ("SECONDS", "The test ends each of its matches after this long. 0: it ends none."),
     "reuse_percent": ("PERCENT", "How many of those servers turn Ready again. The rest shut down."),
@@ -48,6 +63,7 @@ _HELP = {
     "scale_seconds": ("SECONDS", "The scale-down is spread over this long, in steps. 0: one step."),
     "end_matches": (None, "After the audit, shut down the servers that this run holds. Otherwise they stay Allocated."),
     "other_callers": (None, "Others allocate from the fleet during the run."),
+    "shared_servers": (None, "Your matchmaker gives a server to several callers on purpose."),
     "match_seconds": ("SECONDS", "The shortest time after which a game ends by itself. 0: none does."),
     "ready_grace": ("SECONDS", "How long the allocator may take to learn of a Ready server."),
     "total_grace": ("SECONDS", "How long the Fleet's total may take to count the last allocation. 0: do not check."),
@@ -56,6 +72,18 @@ _HELP = {
     "min_rate": ("N", "Fail if there were fewer allocations a second."),
     "max_failed_percent": ("PERCENT", "Fail if more of the calls ended in an error."),
     "max_refused_percent": ("PERCENT", "Fail if more of the calls were refused for lack of capacity."),
+    "baseline": ("FILE", "Fail if the run is worse than this one, which --audit-report wrote."),
+    "tolerance_percent": (
+        "PERCENT",
+        "How much higher than the baseline's a latency may be, and how much lower a rate.",
+    ),
+    "tolerance_ms": ("MS", "A latency may always be this much higher than the baseline's."),
+    "tolerance_points": ("POINTS", "By how many percentage points the shares of failed and refused calls may rise."),
+    "fault": ("KIND", f"Cause a fault in the sandbox that MUSTER_SANDBOX names: {', '.join(Kind)}."),
+    "fault_after": ("SECONDS", "The time from the first allocation until the fault."),
+    "fault_seconds": ("SECONDS", "How long the fault lasts."),
+    "fault_replies": ("N", "How many replies reply-lost loses."),
+    "fault_delay": ("SECONDS", "What api-slow adds to each call from the control plane to the API server."),
     "kubeconfig": ("FILE", "The cluster. Default: K8S_AUTH_KUBECONFIG, then KUBECONFIG, then ~/.kube/config."),
     "context": ("NAME", "The kubeconfig's context. Default: K8S_AUTH_CONTEXT, then its current one."),
     "allocator_ca": ("FILE", "The issuer of the allocator's certificate. Default: the public authorities."),
@@ -73,8 +101,8 @@ def flag_of(key: str) -> str:
 
 
 def defaults_of(scenario: Scenario) -> dict[str, object]:
-    defaults = {**_COMMON, **scenario.options}
-    return {key: defaults[key] for key in _HELP if key in defaults}
+    defaults = {**COMMON, **scenario.defaults, **scenario.options}
+    return {key: defaults[key] for key in _HELP if key in defaults and key not in scenario.without}
 
 
 def add_options(parser: "LocustArgumentParser", scenario: Scenario) -> None:

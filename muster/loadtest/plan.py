@@ -42,6 +42,8 @@ def plan_for(settings: Settings, fleet: Fleet) -> Plan:
     calls = settings.calls
     if settings.takes("calls") and not (calls := calls or dig(fleet, "status", "readyReplicas")):
         raise InvalidError("--calls", "the fleet has no Ready server to size the burst by; wait, or give a number")
+    if settings.is_search and not dig(fleet, "status", "readyReplicas"):
+        raise InvalidError("--fleet", "has no Ready server to start the search with; wait, or make it larger")
     seats = _seats(settings.seats, fleet) if settings.takes("seats") else None
     return Plan(fleet["metadata"]["namespace"], calls, seats)
 

@@ -13,13 +13,14 @@ class Check(StrEnum):
     UNSTORED_ALLOCATION = "unstored_allocation"
     OVERBOOKED_SERVER = "overbooked_server"
     WRONG_FLEET_TOTAL = "wrong_fleet_total"
+    ALLOCATED_AGAIN = "allocated_again"
 
 
 class Verdict(StrEnum):
     PASSED = "passed"
     INCONCLUSIVE = "inconclusive"
     FAILED = "failed"
-    # This is for a check that does not apply. A whole run is never skipped.
+    # This is for a check that does not apply or cannot be made. A whole run is never skipped.
     SKIPPED = "skipped"
 
 
@@ -29,6 +30,8 @@ class Finding:
     server: str
     tickets: tuple[str, ...]
     message: str
+    surplus: int = 0
+    """For a counter, which names no caller: how many of its seats were taken for nobody."""
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:

@@ -22,6 +22,10 @@ class Scene:
         spells = [spell for history in window.histories for spell in spells_of(history, is_ready)]
         return cls(evidence, expectations, window, matches, spells)
 
+    @property
+    def is_blind(self) -> bool:
+        return is_blind(self.evidence, self.expectations)
+
     def covered(self, outcome: Outcome) -> list[Call]:
         return [call for call in self.evidence.calls.values() if call.outcome is outcome and self.window.covers(call)]
 
@@ -36,6 +40,11 @@ class Scene:
     def unstored_replies(self) -> list[Call]:
         stored = {call.ticket for match in self.matches for call in self.holders(match)}
         return [call for call in self.covered(Outcome.ALLOCATED) if call.ticket not in stored]
+
+
+def is_blind(evidence: Evidence, expectations: Expectations) -> bool:
+    """Whether the audit has only the cluster to go by, and no replies that it could compare with it."""
+    return expectations.external and (expectations.shared_servers or not evidence.calls)
 
 
 def tickets_of(calls: Sequence[Call]) -> tuple[str, ...]:

@@ -8,6 +8,9 @@ from itertools import pairwise
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import ALLOCATED, READY
 from muster.loadtest.recording.evidence import History, Sighting, Window
 
+# Covers the error in mapping two workers' clocks onto ours.
+CLOCK_SLACK = 0.25
+
 
 @dataclass
 class Match:
@@ -51,14 +54,19 @@ def matches_of(history: History, window: Window) -> Iterator[Match]:
         yield match
 
 
-def allocations_in(window: Window) -> int:
-    """How often a server moved into Allocated. Joining a server that is already Allocated does not count."""
-    return sum(
-        after.state == ALLOCATED and after.version > window.version and (before is None or before.state != ALLOCATED)
+def allocations_of(window: Window) -> list[Sighting]:
+    """Each move of a server into Allocated. Joining a server that is already Allocated does not count."""
+    return [
+        after
         for history in window.histories
         for before, after in pairwise((None, *history.sightings))
-        if after
-    )
+        if after and after.state == ALLOCATED and after.version > window.version
+        if before is None or before.state != ALLOCATED
+    ]
+
+
+def allocations_in(window: Window) -> int:
+    return len(allocations_of(window))
 
 
 def is_ready(sighting: Sighting) -> bool:
@@ -86,3 +94,7 @@ def written_after(sighting: Sighting, window: Window) -> float:
     """The latest time at which `sighting` was certainly not stored yet, however far the watch lagged."""
     index = bisect_left(window.checkpoints, sighting.version, key=lambda checkpoint: checkpoint.version)
     return window.checkpoints[index - 1].at if index else float("-inf")
+
+
+def may_be_written_in(sighting: Sighting, window: Window, start: float, end: float) -> bool:
+    return start - CLOCK_SLACK <= sighting.seen and written_after(sighting, window) <= end + CLOCK_SLACK

@@ -2,15 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from muster.loadtest.audit.checks.endings import early_endings
 from muster.loadtest.audit.checks.refusals import false_refusals
 from muster.loadtest.audit.checks.seats import seat_faults
-from muster.loadtest.audit.checks.servers import leaks, shared_matches, unstored_replies
+from muster.loadtest.audit.checks.servers import leaks, second_allocations, shared_matches, unstored_replies
 from muster.loadtest.audit.checks.total import wrong_total
+from muster.loadtest.audit.excuses import excuse
 from muster.loadtest.audit.findings import Check, Finding, Verdict
-from muster.loadtest.audit.scene import Scene
+from muster.loadtest.audit.pairing import with_tickets
+from muster.loadtest.audit.reach import out_of_reach
+from muster.loadtest.audit.scene import Scene, is_blind
 from muster.loadtest.audit.timeline import allocations_in
 from muster.loadtest.recording.evidence import Evidence, Expectations, Outcome
 
@@ -21,7 +24,12 @@ class Audit:
     doubts: Sequence[str]
     calls: Mapping[Outcome, int]
     servers: Mapping[str, int]
-    skipped: frozenset[Check] = frozenset()
+    checks: Sequence[Check]
+    """Those that belong in this run's report."""
+    skipped: Mapping[Check, str] = field(default_factory=dict)
+    """Why each could not be made. One that does not apply to the run has no reason."""
+    excused: Sequence[Finding] = ()
+    """What the run's own fault explains."""
 
     @property
     def verdict(self) -> Verdict:
@@ -39,13 +47,22 @@ class Audit:
 
 def audit(evidence: Evidence, expectations: Expectations) -> Audit:
     """A finding is reported only when the evidence proves it. What it leaves open is a doubt."""
+    blind, unmade = is_blind(evidence, expectations), out_of_reach(evidence, expectations)
+    if expectations.external and not blind:
+        evidence = with_tickets(evidence)
     scenes = [Scene.of(evidence, expectations, window) for window in evidence.windows]
     handing_out = (seat_faults,) if expectations.shared else (shared_matches, unstored_replies, leaks)
-    checks = (*handing_out, early_endings, false_refusals)
-    findings = [finding for check in checks for scene in scenes for finding in check(scene)]
+    checks = (*handing_out, early_endings, false_refusals, second_allocations)
+    # With tickets, double_allocation finds all that allocated_again would.
+    listed = [check for check in Check if expectations.external or check is not Check.ALLOCATED_AGAIN]
+    found = [finding for check in checks for scene in scenes for finding in check(scene)]
+    found = [finding for finding in found if finding.check in listed and finding.check not in unmade]
+    findings, excused = excuse(found, evidence, scenes)
     outcomes = Counter(call.outcome for call in evidence.calls.values())
     servers = _server_totals(evidence, scenes)
     skipped = {Check.DOUBLE_ALLOCATION if expectations.shared else Check.OVERBOOKED_SERVER}
+    if not evidence.total:
+        skipped.add(Check.WRONG_FLEET_TOTAL)
     return Audit(
         findings=[*findings, *wrong_total(evidence, expectations)],
         doubts=[
@@ -53,11 +70,14 @@ def audit(evidence: Evidence, expectations: Expectations) -> Audit:
             *evidence.missing_changes,
             *evidence.mishaps,
             *_unseen(evidence, outcomes),
+            *_unserved(outcomes, servers, blind=blind),
             *_unplayed(evidence, expectations, servers),
         ],
         calls={outcome: outcomes[outcome] for outcome in Outcome},
         servers=servers,
-        skipped=frozenset(skipped if evidence.total else skipped | {Check.WRONG_FLEET_TOTAL}),
+        checks=listed,
+        skipped=dict.fromkeys(skipped, "") | unmade,
+        excused=excused,
     )
 
 
@@ -67,7 +87,12 @@ def _unseen(evidence: Evidence, outcomes: Mapping[Outcome, int]) -> Iterator[str
         yield f"{unseen} calls were made while the cluster was not being watched"
     if abandoned := outcomes[Outcome.ABANDONED]:
         yield f"{abandoned} calls were still unanswered when the run ended"
-    if not outcomes[Outcome.ALLOCATED]:
+
+
+def _unserved(outcomes: Mapping[Outcome, int], servers: Mapping[str, int], *, blind: bool) -> Iterator[str]:
+    if blind and not servers["matches_started"]:
+        yield "no match started while the audit watched: check --fleet, and that the load ran"
+    elif not blind and not outcomes[Outcome.ALLOCATED]:
         yield "no call received a server: check --host, and that the fleet has Ready servers"
 
 

@@ -21,6 +21,16 @@ class Entry(NamedTuple):
     error: str
 
 
+class Effort(TypedDict):
+    """What one step of a capacity search cost one process."""
+
+    step: int
+    cpu_percent: float
+    queued: int
+    """The calls that had to wait for a connection."""
+    unsent: int
+
+
 class Batch(TypedDict):
     run: str
     ledger: str
@@ -31,6 +41,7 @@ class Batch(TypedDict):
     done: bool
     unsent: int
     problem: str
+    effort: Effort | None
 
 
 class Ledger:
@@ -44,6 +55,8 @@ class Ledger:
         """Calls that were overdue when the run ended."""
         self.problem = ""
         """Why this process can make no call."""
+        self.effort: Effort | None = None
+        """That of the last step which this process has finished."""
         self._id = f"{run}-{uuid4().hex[:8]}"
         self._issued = 0
         self._open: dict[str, tuple[float, float]] = {}
@@ -76,6 +89,7 @@ class Ledger:
             "done": self.done or last,
             "unsent": self.unsent,
             "problem": self.problem,
+            "effort": self.effort,
         }
 
 
@@ -87,6 +101,7 @@ class _Account:
     done: bool = False
     unsent: int = 0
     problem: str = ""
+    effort: Effort | None = None
     calls: list[Entry] = field(default_factory=list)
 
 
@@ -107,6 +122,7 @@ class Collector:
         account.offset = min(account.offset, now - batch["clock"])
         account.calls += batch["calls"]
         account.done, account.unsent, account.problem = batch["done"], batch["unsent"], batch["problem"]
+        account.effort = batch["effort"]
         if batch["total"] is not None:
             account.total = batch["total"]
 
@@ -116,6 +132,16 @@ class Collector:
     def busy_workers(self) -> frozenset[str]:
         return self._workers - {account.worker for account in self._accounts.values() if account.done}
 
+    def able_workers(self) -> set[str]:
+        """Those that have reported for the run, and can still make calls."""
+        return {each.worker for each in self._accounts.values() if not each.problem and each.total is None}
+
+    def silent_workers(self) -> frozenset[str]:
+        return self._workers - {account.worker for account in self._accounts.values()}
+
+    def efforts(self, step: int) -> list[Effort]:
+        return [each.effort for each in self._accounts.values() if each.effort and each.effort["step"] == step]
+
     def unsent(self) -> int:
         return sum(account.unsent for account in self._accounts.values())
 
@@ -124,15 +150,15 @@ class Collector:
             ticket: Call(
                 ticket, sent + account.offset, answered + account.offset, Outcome(outcome), server, waited, error
             )
-            for account in self._accounts.values()
+            # The live audit calls this from another thread, while a worker may join.
+            for account in list(self._accounts.values())
             for ticket, sent, answered, outcome, server, waited, error in account.calls
         }
 
     def missing(self) -> list[str]:
         accounts = self._accounts.values()
-        silent = self._workers - {account.worker for account in accounts}
         short = {account.worker for account in accounts if account.total != len(account.calls)}
-        return [f"worker {worker} did not report all of its calls" for worker in sorted(silent | short)]
+        return [f"worker {worker} did not report all of its calls" for worker in sorted(self.silent_workers() | short)]
 
     def mishaps(self) -> list[str]:
         found = [

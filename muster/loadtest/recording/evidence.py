@@ -10,7 +10,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
     version_of,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
-from ansible_collections.muster.agones.plugins.module_utils._rules.names import SET_LABEL
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import LAST_ALLOCATED_ANNOTATION, SET_LABEL
 from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.fitness import is_unsound
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.counters_and_lists import count_of, entry_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import is_leaving, node_of, state_of
@@ -83,6 +83,8 @@ class Sighting:
     seats: Occupancy = Occupancy()
     unsound: bool = False
     """It is set aside or its address has changed, so no caller may get it."""
+    allocated_at: str = ""
+    """The time of its last allocation, as the allocator wrote it. Only a change of it matters."""
 
     @classmethod
     def of(cls, server: GameServer, seen: float, *, deleted: bool = False) -> "Sighting":
@@ -95,6 +97,7 @@ class Sighting:
             node=node_of(server),
             server_set=labels_of(server).get(SET_LABEL, ""),
             unsound=is_unsound(server),
+            allocated_at=annotations_of(server).get(LAST_ALLOCATED_ANNOTATION, ""),
         )
 
 
@@ -132,6 +135,23 @@ class FleetTotal:
 
     before: int
     after: int
+    late: int = 0
+    """Allocations that others made while `after` was being read. It may or may not count them."""
+
+
+@dataclass(frozen=True)
+class Damage:
+    """What a fault that the run itself caused may have destroyed. It began between `asked` and `began`."""
+
+    asked: float
+    began: float
+    healed: float
+    server: str = ""
+    """The server whose game it crashed."""
+    node: str = ""
+    """The node on which it could end matches."""
+    lost_replies: int = 0
+    killed_allocator: bool = False
 
 
 @dataclass(frozen=True)
@@ -148,8 +168,11 @@ class Evidence:
     ended: frozenset[str] = frozenset()
     """The tickets of the matches that the test itself ended, or may have."""
     total: FleetTotal | None = None
+    began_late: bool = False
+    """Others were allocating already when the recording began."""
     mishaps: Sequence[str] = ()
     """Why the run may not have been the one asked for."""
+    damage: Damage | None = None
 
 
 @dataclass(frozen=True)
@@ -170,3 +193,7 @@ class Expectations:
     """The run is meant to allocate some server a second time."""
     retires: bool = False
     """The run is meant to allocate while idle servers are being retired."""
+    external: bool = False
+    """The studio's own program makes the calls, so they store no tickets, and the audit may not hear of them."""
+    shared_servers: bool = False
+    """That program gives a server to several callers on purpose."""

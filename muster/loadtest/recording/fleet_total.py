@@ -18,15 +18,22 @@ class TotalReader:
     def __init__(self, reader: FleetReader, patience: float) -> None:
         """`patience` is how many seconds the total may lag. With 0, nothing is read."""
         self.mishaps: list[str] = []
+        self.began_late = False
         self._reader = reader
         self._patience = patience
         self._before: Fleet | None = None
 
-    def start(self, servers: Callable[[], Sequence[Sighting]]) -> None:
-        """Call this before the first allocation. The total is current once the status counts every running match."""
+    def start(self, servers: Callable[[], Sequence[Sighting]], is_busy: Callable[[], bool]) -> None:
+        """Call this before the first allocation. The total is current once the status counts every running match.
+
+        `is_busy` says whether someone has allocated already. Nothing then tells how much of that the total counts.
+        """
         deadline = time.monotonic() + _SETTLE_SECONDS
         while self._patience:
             fleet = self._reader.require_fleet()
+            if is_busy():
+                self.began_late = True
+                return
             matches = sum(server.state == ALLOCATED and not server.leaving for server in servers())
             if (dig(fleet, "status", "allocatedReplicas") or 0) == matches:
                 self._before = fleet

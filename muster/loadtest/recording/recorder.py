@@ -10,6 +10,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.errors import
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ApiError, ForbiddenError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of, version_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, Node
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import ALLOCATED
 from muster.loadtest.recording.cluster import FleetReader
 from muster.loadtest.recording.evidence import DELETED, Checkpoint, History, Occupancy, Seats, Sighting, Window
 from muster.loadtest.recording.tenants import Tenants
@@ -25,6 +26,8 @@ class Track:
 
     def __init__(self, version: int, servers: Sequence[GameServer], now: float, seats: Seats | None = None) -> None:
         self.position = version
+        self.has_allocation = False
+        """Whether a server has turned Allocated since the listing."""
         self._seats = seats
         self._seated: dict[tuple[str, str], frozenset[str]] = {}
         self._version = version
@@ -70,6 +73,8 @@ class Track:
             self._seated[key] = (before | seats.joined) - seats.left
             sighting = replace(sighting, seats=seats)
         last, self._latest[key] = self._latest.get(key), sighting
+        if sighting.state == ALLOCATED and sighting.version > self._version and not (last and last.state == ALLOCATED):
+            self.has_allocation = True
         # Games write labels and counters all the time, and the audit needs none of those versions.
         if last is None or _meaning(last) != _meaning(sighting) or sighting.seats.joined:
             self._histories.setdefault(key, []).append(sighting)
@@ -81,7 +86,8 @@ def _identity(server: GameServer) -> tuple[str, str]:
 
 def _meaning(sighting: Sighting) -> tuple[object, ...]:
     seats = sighting.seats
-    return sighting.state, sighting.ticket, sighting.leaving, sighting.unsound, seats.taken, seats.capacity
+    allocation = sighting.ticket, sighting.allocated_at
+    return sighting.state, allocation, sighting.leaving, sighting.unsound, seats.taken, seats.capacity
 
 
 class Recorder:
@@ -116,6 +122,15 @@ class Recorder:
         with self._lock:
             return self._tracks[-1].servers()
 
+    def has_seen_allocation(self) -> bool:
+        return any(track.has_allocation for track in self._tracks)
+
+    def windows(self) -> list[Window]:
+        """What has been recorded so far."""
+        with self._lock:
+            checkpoints = sorted(self._checkpoints, key=lambda checkpoint: (checkpoint.version, checkpoint.at))
+            return [track.window(checkpoints) for track in self._tracks]
+
     def stop(self) -> None:
         self._stopped.set()
 
@@ -126,10 +141,8 @@ class Recorder:
             self.unfit_nodes = self._tenants.unfit_nodes(self._first_nodes, self._reader.nodes())
         except MusterError as error:
             self._gaps.append(f"the cluster could not be read to the end of the run: {error}")
-        with self._lock:
-            self._stopped.set()
-            checkpoints = sorted(self._checkpoints, key=lambda checkpoint: (checkpoint.version, checkpoint.at))
-            return [track.window(checkpoints) for track in self._tracks], list(self._gaps)
+        self.stop()
+        return self.windows(), list(self._gaps)
 
     def _catch_up(self, deadline: float) -> None:
         began = time.monotonic()

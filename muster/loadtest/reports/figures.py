@@ -3,12 +3,15 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
+from muster.loadtest.audit.timeline import allocations_of
 from muster.loadtest.recording.evidence import DELETED, Call, Outcome, Sighting, Window
-from muster.loadtest.reports.format import CallsPoint, Performance, Series
+from muster.loadtest.reports.format import CallsPoint, Performance, Series, ThresholdResult
+from muster.loadtest.thresholds import THRESHOLDS
 
 STATE_GROUPS = ("allocated", "ready", "starting", "leaving", "other")
 ANSWERS = (Outcome.ALLOCATED, Outcome.REFUSED, Outcome.FAILED)
@@ -49,9 +52,32 @@ def performance(calls: Sequence[Call]) -> Performance:
     }
 
 
-def series(calls: Sequence[Call], windows: Sequence[Window]) -> Series:
+def judge(limits: Mapping[str, float], figures: Performance) -> dict[str, ThresholdResult]:
+    judged = {}
+    for name, limit in limits.items():
+        value = dig(figures, *THRESHOLDS[name].figure)
+        judged[name] = ThresholdResult(verdict=THRESHOLDS[name].verdict(value, limit).value, limit=limit, value=value)
+    return judged
+
+
+def observed(windows: Sequence[Window], span: tuple[float, float]) -> tuple[Performance, Series]:
+    """The figures of a run whose calls are unknown. The cluster shows when matches start, and nothing of latency."""
+    start, end = span
+    times = [each.seen for window in windows for each in allocations_of(window) if start <= each.seen]
+    # The watch may show the last ones after the load has ended.
+    span = start, max([end, *times])
+    over_time = series([Call("", at, at, Outcome.ALLOCATED) for at in times], windows, span)
+    for point in over_time["calls"]:
+        point["latency_ms"] = percentiles(())
+        point["per_second"] = {Outcome.ALLOCATED.value: point["per_second"][Outcome.ALLOCATED]}
+    figures, seconds = performance(()), span[1] - start
+    figures["seconds"], figures["allocations_per_second"] = round(seconds, 3), len(times) / seconds if seconds else None
+    return figures, over_time
+
+
+def series(calls: Sequence[Call], windows: Sequence[Window], span: tuple[float, float] | None = None) -> Series:
     """A point of `calls` covers the answers since the last point. A point of `servers` is the fleet at that time."""
-    start, end = span_of(calls)
+    start, end = span or span_of(calls)
     if end <= start:
         return {"calls": [], "servers": []}
     edges = _edges(end - start, len(calls))

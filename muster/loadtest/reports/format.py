@@ -53,6 +53,48 @@ class CheckResult(TypedDict):
     verdict: str
     count: int
     findings: list[ListedFinding]
+    reason: str | None
+    """Why a skipped check could not be made. None if it was made, or does not apply."""
+
+
+class Step(TypedDict):
+    """One rate of a capacity search."""
+
+    rate: float
+    held: bool
+    ran_out: str | None
+    evidence: str | None
+    performance: Performance
+    unsent: int
+    fewest_ready: int
+    cpu_percent: float
+    """That of the busiest Locust process."""
+
+
+class Capacity(TypedDict):
+    verdict: str
+    rate: float | None
+    ran_out: str | None
+    summary: str
+    steps: list[Step]
+
+
+class ComparedFigure(ThresholdResult):
+    baseline: float
+
+
+class Comparison(TypedDict):
+    run: str
+    started: str
+    tolerance: dict[str, float]
+    figures: dict[str, ComparedFigure]
+
+
+class FaultInfo(TypedDict):
+    options: Mapping[str, str | float]
+    onset: str | None
+    outcome: str | None
+    excused: list[ListedFinding]
 
 
 class RunInfo(TypedDict):
@@ -60,6 +102,7 @@ class RunInfo(TypedDict):
     started: str
     ended: str
     workers: int
+    users: int | None
 
 
 class Target(TypedDict):
@@ -92,6 +135,8 @@ class Report(TypedDict):
     format: str
     version: int
     verdict: str
+    headline: str
+    warnings: list[str]
     run: RunInfo
     target: Target
     scenario: ScenarioInfo
@@ -106,3 +151,6 @@ class Report(TypedDict):
     doubts: list[str]
     events: list[Event]
     series: Series
+    capacity: Capacity | None
+    baseline: Comparison | None
+    fault: FaultInfo | None

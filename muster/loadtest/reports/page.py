@@ -11,7 +11,7 @@ from muster.loadtest.options import flag_of
 from muster.loadtest.reports import charts
 from muster.loadtest.reports.figures import ANSWERS, STATE_GROUPS
 from muster.loadtest.reports.format import CallsPoint, Report, ServersPoint
-from muster.loadtest.reports.text import check_lines, number, threshold_lines
+from muster.loadtest.reports.text import baseline_lines, check_lines, knows_no_calls, number, threshold_lines
 
 _TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).parent),
@@ -25,12 +25,15 @@ _TEMPLATES.filters |= {"number": number, "flag": flag_of, "zip": zip}
 
 def as_html(report: Report) -> str:
     checks, thresholds = check_lines(report), threshold_lines(report)
+    compared = baseline_lines(report)
     seconds = [point["second"] for point in report["series"]["calls"]]
     return _TEMPLATES.get_template("page.html.j2").render(
         report=report,
         checks=checks,
         thresholds=thresholds,
-        failures=[line for line in checks + thresholds if line.verdict is Verdict.FAILED],
+        compared=compared,
+        knows_no_calls=knows_no_calls(report),
+        failures=[line for line in checks + thresholds + compared if line.verdict is Verdict.FAILED],
         charts=_charts(**report["series"]) if seconds else {},
         events=[(charts.x_of(event["second"], seconds), event["message"]) for event in report["events"] if seconds],
         frame=charts,

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 
 import gevent
@@ -14,11 +15,21 @@ from locust.runners import STATE_MISSING, MasterRunner, Runner
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError, MusterError
 from muster.loadtest.audit.findings import Verdict, worst
 from muster.loadtest.calls.call_log import Collector
-from muster.loadtest.calls.caller import FINISH_MESSAGE, RUN_OPTION, RunMessage, log, worker_name
+from muster.loadtest.calls.caller import (
+    FINISH_MESSAGE,
+    RUN_OPTION,
+    STEP_MESSAGE,
+    RunMessage,
+    StepMessage,
+    log,
+    worker_name,
+)
 from muster.loadtest.options import LOCAL, REPORTS, defaults_of, flag_of
+from muster.loadtest.reports.baseline import Baseline, read_baseline
 from muster.loadtest.reports.files import require_writable, write_report
 from muster.loadtest.reports.format import Report
 from muster.loadtest.reports.text import describe
+from muster.loadtest.running.progress import Progress
 from muster.loadtest.running.run import Run
 from muster.loadtest.scenarios import Scenario
 from muster.loadtest.settings import CALL_TIMEOUT_SECONDS, Settings, read_settings
@@ -31,20 +42,45 @@ class Auditor:
     def __init__(self, environment: Environment, runner: Runner, scenario: Scenario) -> None:
         self.report: Report | None = None
         """The report of the last run."""
+        self.problem = ""
+        """Why the last run could not start."""
         self._environment = environment
         self._runner = runner
         self._scenario = scenario
         self._options = vars(environment.parsed_options)
         # These are read now, because the web form can later overwrite any option.
-        self._local = {key: self._options[key] for key in LOCAL}
+        self._local = {key: self._options[key] for key in LOCAL if key in defaults_of(scenario)}
         self._paths = {key: Path(self._local[key]) for key in REPORTS if self._local[key]}
         self._run: Run | None = None
         self._verdicts: list[Verdict] = []
         self._lock = RLock()
 
+    @cached_property
+    def baseline(self) -> Baseline | None:
+        """It is read once, so that it may come from a pipe."""
+        if not self._local["baseline"]:
+            return None
+        path = Path(self._local["baseline"])
+        for option, report in self._paths.items():
+            if report.resolve() == path.resolve():
+                problem = f"names the same file as {flag_of(option)}, so a worse run would become the next baseline"
+                raise InvalidError("--baseline", problem)
+        return read_baseline(path)
+
+    @property
+    def run_id(self) -> str | None:
+        """That of the run which is being recorded or audited."""
+        return self._run.id if self._run else None
+
+    def progress(self) -> Progress | None:
+        return self._run.progress() if self._run else None
+
     def settings(self, form: Mapping[str, str]) -> Settings:
         """The command line's options, with the values from the form in Locust's web page laid over them."""
-        settings = read_settings(self._scenario, self._chosen(form), form.get("host", self._environment.host))
+        users = str(form.get("user_count", self._options["num_users"] or 1))
+        is_known = users.isdecimal() and not self._environment.shape_class
+        host = form.get("host", self._environment.host)
+        settings = read_settings(self._scenario, self._chosen(form), host, int(users) if is_known else None)
         require_writable(self._paths)
         return settings
 
@@ -54,13 +90,15 @@ class Auditor:
         with self._lock:
             self._finish()
             self.report = self._options[RUN_OPTION] = None
+            self.problem = ""
             # A run counts as inconclusive until it has been audited.
             self._verdicts.append(Verdict.INCONCLUSIVE)
             try:
-                run = Run(self.settings({}), workers)
-                run.start(self._workers, self._end_later)
+                run = Run(self.settings({}), self.baseline, workers)
+                run.start(self._workers, self._announce, self._end_later)
             except (InvalidError, MusterError) as error:
                 log.error("No call will be made. %s", error)
+                self.problem = str(error)
                 self._end_later(1)
                 return
             self._run = run
@@ -94,6 +132,9 @@ class Auditor:
             clients = self._runner.clients
             return [worker.id for worker in (*clients.ready, *clients.spawning, *clients.running)]
         return [worker_name(self._runner)]
+
+    def _announce(self, step: StepMessage) -> None:
+        self._runner.send_message(STEP_MESSAGE, step)
 
     def _end_later(self, seconds: float = 0) -> None:
         gevent.spawn_later(seconds, self._runner.quit if self._options["headless"] else self._runner.stop)

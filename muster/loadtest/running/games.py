@@ -28,6 +28,8 @@ class Games:
     def __init__(self, client: Client, run: str, hold_seconds: float, reuse_percent: float) -> None:
         self.ended: set[str] = set()
         """The tickets of the matches that it ended, or may have."""
+        self.ending: set[str] = set()
+        """Those of the matches that it is ending now. The watch may show such a write before its answer comes."""
         self._client = client
         self._run = run
         self._hold_seconds = hold_seconds
@@ -59,6 +61,10 @@ class Games:
             self._running[uid] = server
             if self._hold_seconds:
                 self._waiting.spawn(self._play, server, reuse)
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._running
 
     def finish(self) -> list[str]:
         """Stop ending matches, and return any problems. The matches that are still running are left alone."""
@@ -102,12 +108,15 @@ class Games:
                 raise
             self.ended.add(ticket)
 
+        self.ending.add(ticket)
         try:
             retry_conflicts(attempt)
         except NotFoundError:
             return
         except MusterError as error:
             self._errors[str(error)] += 1
+        finally:
+            self.ending.discard(ticket)
 
 
 def _match_of(server: GameServer) -> tuple[str | None, ...] | None:

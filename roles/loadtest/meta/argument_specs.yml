@@ -6,7 +6,8 @@ argument_specs:
       - Creates a fleet under a random name, runs a scenario on it, and fetches the reports. It then removes the fleet,
         even after a failure. It never touches another fleet, not even one with the manifest's name.
       - The load comes from the target, which needs the Python package C(muster-agones[loadtest]).
-      - Sets the fact C(loadtest_report) to the JSON report, and fails unless its verdict is C(passed).
+      - Sets the fact C(loadtest_report) to the JSON report, and fails unless its verdict is C(passed). A run in which
+        most calls were refused passes with a warning, unless you set C(max_refused_percent) in O(loadtest_options).
       - Check mode checks the options and the manifest, and creates nothing.
     author: The Muster authors
     options:
@@ -28,7 +29,7 @@ argument_specs:
       loadtest_scenario:
         description: The scenario to run.
         type: str
-        choices: [allocate, burst, steady, churn, shared, scale_down, rollout]
+        choices: [allocate, burst, steady, churn, shared, scale_down, rollout, capacity]
         default: burst
       loadtest_options:
         description:
@@ -37,6 +38,12 @@ argument_specs:
           - Options that the role sets itself, such as C(fleet), are refused.
         type: dict
         default: {}
+      loadtest_baseline:
+        description:
+          - The path, on the controller, of an earlier run's C(report.json). The role fails if this run is worse.
+          - Keep it outside O(loadtest_report_dir), whose reports each run replaces.
+          - Set the tolerance in O(loadtest_options), for example with C(tolerance_percent).
+        type: str
       loadtest_door:
         description: The API to allocate through.
         type: str
@@ -57,7 +64,9 @@ argument_specs:
         description: The path, on the target, of the client certificate's private key.
         type: path
       loadtest_run_seconds:
-        description: How long the load lasts. V(burst), V(scale_down) and V(rollout) end sooner once they are done.
+        description:
+          - How long the load lasts. V(burst), V(scale_down) and V(rollout) end sooner once they are done.
+          - V(capacity) ignores it, and runs until its search ends.
         type: int
         default: 60
       loadtest_users:

@@ -1,4 +1,17 @@
 ---
+- name: Require a baseline that this run will not replace
+  ansible.builtin.assert:
+    that:
+      - __loadtest_path is file
+      - __loadtest_path not in [__loadtest_destination] | product(__loadtest_files) | map('path_join')
+    fail_msg: >-
+      loadtest_baseline must be a file on the controller, and not one that the role writes to loadtest_report_dir.
+      Copy an earlier report.json elsewhere, and name the copy.
+    quiet: true
+  vars:
+    __loadtest_path: "{{ loadtest_baseline | expanduser | realpath }}"
+  when: loadtest_baseline is defined
+
 - name: Remove the reports of an earlier run, which could be taken for this one's
   ansible.builtin.file:
     path: "{{ item }}"
@@ -46,6 +59,7 @@
 - name: Check the load test's options
   ansible.builtin.command:
     argv: "{{ __loadtest_command }}"
+    stdin: "{{ __loadtest_baseline }}"
   vars:
     __loadtest_more:
       dry_run: true

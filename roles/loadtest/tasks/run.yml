@@ -25,6 +25,7 @@
 - name: Run the scenario
   ansible.builtin.command:
     argv: "{{ __loadtest_command }}"
+    stdin: "{{ __loadtest_baseline }}"
   vars:
     __loadtest_more: >-
       {{ dict(__loadtest_reports | zip([__loadtest_folder.path] | product(__loadtest_reports.values()) | map('path_join')))

@@ -12,6 +12,9 @@ __loadtest_files: "{{ __loadtest_reports.values() | list + ['locust.log'] }}"
 __loadtest_destination: >-
   {{ loadtest_report_dir | expanduser | realpath }}{{ '/' ~ inventory_hostname if ansible_play_hosts_all | length > 1 else '' }}
 
+# The command reads it from its input, so check mode needs no file on the target.
+__loadtest_baseline: "{{ lookup('ansible.builtin.file', loadtest_baseline | expanduser | realpath) if loadtest_baseline is defined else '' }}"
+
 # The options that the role sets itself. Null and false ones are left out of the command.
 __loadtest_own:
   fleet: "{{ __loadtest_fleet }}"
@@ -23,7 +26,8 @@ __loadtest_own:
   allocator_ca: "{{ loadtest_allocator_ca | default(none) }}"
   client_cert: "{{ loadtest_client_cert | default(none) }}"
   client_key: "{{ loadtest_client_key | default(none) }}"
-  run_time: "{{ loadtest_run_seconds }}"
+  run_time: "{{ none if loadtest_scenario == 'capacity' else loadtest_run_seconds }}"
+  baseline: "{{ '/dev/stdin' if loadtest_baseline is defined else none }}"
   users: "{{ loadtest_users }}"
   headless: true
   end_matches: true

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -22,7 +23,8 @@ class Locust:
         self._log = folder / "locust.log"
         port = str(claim_port())
         reports = ["--audit-report", self.report_path, "--junit-report", "junit.xml", "--html-report", "report.html"]
-        command = [sys.executable, "-P", "-m", "muster", "loadtest", scenario, *reports, "--only-summary"]
+        program = ["locust", "-f", scenario] if isinstance(scenario, Path) else ["muster", "loadtest", scenario]
+        command = [sys.executable, "-P", "-m", *program, *reports, "--only-summary"]
         loopback = ["--web-host", LOOPBACK, "--master-bind-host", LOOPBACK, "--master-host", LOOPBACK]
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
@@ -90,8 +92,10 @@ def locust(sandbox, namespace, tmp_path):
     plant_decoys(tmp_path)
     with ExitStack() as stack:
 
-        def start(*arguments, scenario="allocate"):
-            started = Locust(scenario, ["--namespace", namespace, *arguments], sandbox.environment(), tmp_path)
+        def start(*arguments, scenario="allocate", **variables):
+            """`scenario` may be the path of a locustfile, which runs in its own folder, away from the decoys."""
+            folder = scenario.parent if isinstance(scenario, Path) else tmp_path
+            started = Locust(scenario, ["--namespace", namespace, *arguments], sandbox.environment(**variables), folder)
             stack.callback(started.kill)
             return started
 

@@ -1,6 +1,7 @@
 """The web UI and the command line, against Muster's allocator."""
 
 import csv
+import json
 from contextlib import suppress
 
 import pytest
@@ -67,3 +68,22 @@ def test_nothing_is_allocated_unless_the_fleet_is_named(api, namespace, make_fle
     assert message in run.output
     assert not run.report_path.exists()
     assert len(servers_of(api, namespace, "arena", READY)) == 1
+
+
+def test_fault_is_refused_unless_cluster_and_allocator_are_the_named_sandbox(
+    sandbox, make_fleet, faulty_allocator, locust, tmp_path
+):
+    make_fleet(replicas=1)
+    stranger, url = faulty_allocator("behave")
+    kubeconfig = json.loads(sandbox.kubeconfig.read_text())
+    kubeconfig["clusters"][0]["cluster"]["server"] = url.replace("http:", "https:")
+    (tmp_path / "other").write_text(json.dumps(kubeconfig))
+
+    for arguments, variables, message in (
+        (("--host", url), {}, "only allocators of the sandbox"),
+        (("--kubeconfig", "other"), {}, "is another"),
+        ((), {"MUSTER_SANDBOX": ""}, "name one in MUSTER_SANDBOX"),
+    ):
+        run = locust("--headless", "--fleet", "arena", "--fault", "game-crashes", *arguments, **variables)
+        assert (run.wait(), message in run.output) == (2, True), run.output
+    assert stranger.calls == 0

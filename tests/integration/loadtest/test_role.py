@@ -23,6 +23,7 @@ from tests.integration.loadtest.writes import allocate_directly
 from tests.support.decoys import plant_decoys
 from tests.support.fleets import fleet, servers_of
 from tests.support.install.playbooks import playbook
+from tests.support.manual import ROOT
 from tests.support.modules import ansible_playbook
 from tests.support.servers import post
 from tests.support.waiting import eventually
@@ -60,15 +61,36 @@ def others(api, namespace, resource):
 
 def test_runs_on_its_own_fleet_fetches_the_reports_and_cleans_up(run, api, namespace, tmp_path):
     port = claim_port()
-    output, changed = run(workers=2, options={"max_p99_ms": 30000, "master_bind_port": port, "master_port": port})
+    output, changed = run(
+        workers=2,
+        options={"calls": 7, "ready_grace": 30, "max_p99_ms": 30000, "master_bind_port": port, "master_port": port},
+    )
 
     assert changed, output
     report = json.loads((tmp_path / "out/report.json").read_text())
     assert (report["verdict"], report["calls"]["allocated"], report["run"]["workers"]) == ("passed", 3, 2)
     assert report["thresholds"]["max_p99_ms"]["limit"] == 30000
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == REPORTS
-    assert f"{report['target']['fleet']}: PASSED" in output
+    assert f"{report['target']['fleet']}: PASSED, but most calls were refused" in output
     assert others(api, namespace, FLEETS) == others(api, namespace, GAMESERVERS) == []
+
+
+def test_run_that_is_worse_than_its_baseline_fails(run, tmp_path):
+    # Nothing was refused in this baseline, but one of the run's two calls will be.
+    baseline = str(ROOT / "tests/unit/loadtest/first-release-report.json")
+    output, changed = run(baseline=baseline, replicas=1, options={"calls": 2, "ready_grace": 30, "tolerance_ms": 30000})
+
+    compared = json.loads((tmp_path / "out/report.json").read_text())["baseline"]["figures"]
+    assert (changed, compared["max_refused_percent"]["verdict"], compared["max_p99_ms"]["verdict"]) == (
+        None,
+        "failed",
+        "passed",
+    )
+    assert "FAILED   refused calls: 50% (baseline: 0%; wanted: at most 1%)" in output
+
+    output, changed = run(baseline=str(tmp_path / "out/report.json"))
+    assert (changed, "Copy an earlier report.json elsewhere" in output) == (None, True)
+    assert (tmp_path / "out/report.json").exists()
 
 
 def test_failed_run_is_reported_and_cleaned_up_but_for_a_strangers_match(run, api, namespace, allocator_url, tmp_path):

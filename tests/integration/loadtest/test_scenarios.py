@@ -88,6 +88,20 @@ def test_churn_reuses_and_replaces_servers_and_ends_only_its_own_matches(api, na
     assert not any(MATCH_LABEL in labels_of(server) for server in servers_of(api, namespace, "arena", READY))
 
 
+def test_capacity_finds_the_rate_at_which_a_small_fleet_runs_out(api, namespace, make_fleet, locust):
+    make_fleet(replicas=4)
+    # The first step has a server for each of its calls, however slow the machine.
+    steps = ("--start-rate", "2", "--step-seconds", "2", "--hold-seconds", "1", "--precision-percent", "100")
+    report = passed(locust(*DISTRIBUTED, *steps, "--max-p99-ms", "30000", scenario="capacity"))
+
+    found = report["capacity"]
+    assert [step["rate"] for step in found["steps"]] == [2 ** (at + 1) for at in range(len(found["steps"]))]
+    assert [step["held"] for step in found["steps"]] == [True] * (len(found["steps"]) - 1) + [False]
+    assert (found["rate"], found["ran_out"]) == (found["steps"][-2]["rate"], "ready_servers")
+    assert sum(report["calls"].values()) == sum(2 * step["rate"] for step in found["steps"])
+    assert not servers_of(api, namespace, "arena", ALLOCATED)
+
+
 def test_shared_servers_are_filled_to_their_capacity(api, namespace, make_fleet, locust):
     make_fleet(replicas=3, lists={"players": {"capacity": 8, "values": ["host"]}})
     run = locust(*DISTRIBUTED, "--door", "grpc", "-u", "10", "-r", "10", scenario="shared")

@@ -89,6 +89,18 @@ def test_threshold_decides_the_verdict(name, kept, missed):
         assert ("FAILED" in describe(report)) == (verdict == "failed")
 
 
+@pytest.mark.parametrize(("refusals", "is_said"), [(10, False), (30, True)])
+def test_run_in_which_most_calls_were_refused_passes_and_says_so(refusals, is_said):
+    report = report_of([*SERVED, *(refused(number / 10) for number in range(refusals))])
+    words = "most calls were refused for lack of capacity (75%)"
+    assert (report["verdict"], report["warnings"]) == ("passed", [words] * is_said)
+    assert (f"PASSED, but {words}" in describe(report).splitlines()[0]) == is_said
+    assert (f"but {words}" in as_html(report)) == is_said
+    [suite] = ElementTree.fromstring(as_junit(report).encode())
+    assert any(words in each.get("message") for each in suite.iter("skipped")) == is_said
+    assert (suite.get("failures"), suite.get("errors")) == ("0", "0")
+
+
 def test_one_failed_call_fails_a_run_unless_it_is_allowed():
     assert report_of([*SERVED, ended("f", Outcome.FAILED, 1)])["verdict"] == "failed"
 

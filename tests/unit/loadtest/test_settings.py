@@ -49,6 +49,16 @@ def settings_of(scenario="allocate", host=HOST, **options):
         ({"scenario": "burst", "calls": "1.5"}, "--calls"),
         ({"scenario": "churn", "hold_seconds": 0}, "--hold-seconds"),
         ({"scenario": "churn", "rate": 5, "pause": 1}, "--pause"),
+        ({"scenario": "capacity", "start_rate": 50, "max_rate": 10}, "--max-rate"),
+        ({"scenario": "capacity", "step_seconds": 3}, "--step-seconds"),
+        ({"scenario": "capacity", "precision_percent": 0}, "--precision-percent"),
+        ({"scenario": "watch", "command": "./no-such-matchmaker"}, "--command"),
+        ({"scenario": "watch", "command": "echo 'unclosed"}, "--command"),
+        ({"scenario": "watch", "command": " "}, "--command"),
+        ({"tolerance_percent": -1}, "--tolerance-percent"),
+        ({"fault": "meteor"}, "--fault"),
+        ({"fault": "reply-lost", "door": "grpc"}, "--fault"),
+        ({"fault": "reply-lost", "fault_replies": 0}, "--fault-replies"),
     ],
 )
 def test_bad_option_is_named(options, field):
@@ -129,7 +139,8 @@ def test_scale_down_moves_in_even_steps_and_ends_at_its_target():
 def test_files_role_and_manual_know_every_scenario_and_option():
     assert {path.stem for path in ROOT.glob("loadtest/[a-z]*.py")} == set(SCENARIOS)
     role = yaml.safe_load((ROOT / "roles/loadtest/meta/argument_specs.yml").read_text())["argument_specs"]["main"]
-    assert role["options"]["loadtest_scenario"]["choices"] == list(SCENARIOS)
+    # The role tests a fleet of its own, to which no matchmaker would send any load.
+    assert role["options"]["loadtest_scenario"]["choices"] == [name for name in SCENARIOS if name != "watch"]
     assert role["options"]["loadtest_door"]["choices"] == list(DOORS)
     defaults = {name: option["default"] for name, option in role["options"].items() if "default" in option}
     assert defaults == yaml.safe_load((ROOT / "roles/loadtest/defaults/main.yml").read_text())

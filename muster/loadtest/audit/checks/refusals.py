@@ -8,11 +8,8 @@ from itertools import accumulate
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import ALLOCATED
 from muster.loadtest.audit.findings import Check, Finding
 from muster.loadtest.audit.scene import Scene, tickets_of
-from muster.loadtest.audit.timeline import Spell, has_free_seat, is_ready, spells_of, written_after
+from muster.loadtest.audit.timeline import CLOCK_SLACK, Spell, has_free_seat, is_ready, spells_of, written_after
 from muster.loadtest.recording.evidence import Call, Outcome, Sighting
-
-# Covers the error in mapping two workers' clocks onto ours.
-_CLOCK_SLACK = 0.25
 
 
 def false_refusals(scene: Scene) -> Iterator[Finding]:
@@ -47,7 +44,7 @@ def _free_until(spell: Spell, scene: Scene) -> float:
     """A server is stored as Ready a little longer than it is free: a write may be on its way."""
     end = spell.end
     if end is None:
-        return scene.window.closed - _CLOCK_SLACK
+        return scene.window.closed - CLOCK_SLACK
     if end.state == ALLOCATED and end.ticket != spell.start.ticket and (taker := scene.evidence.calls.get(end.ticket)):
-        return taker.sent - _CLOCK_SLACK
+        return taker.sent - CLOCK_SLACK
     return written_after(end, scene.window) - scene.expectations.ready_grace

@@ -89,4 +89,4 @@ def _surplus(server: str, book: _Book, callers: Sequence[Call], scene: Scene, *,
             yield Finding(Check.LEAKED_SERVER, server, tickets_of(strays), message)
     elif all_known and book.stored > len(callers):
         message = f"{server} had {book.stored} seats taken, but was given to only {len(callers)} callers"
-        yield Finding(Check.LEAKED_SERVER, server, tickets_of(callers), message)
+        yield Finding(Check.LEAKED_SERVER, server, tickets_of(callers), message, book.stored - len(callers))

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import ALLOCATED
 from muster.loadtest.audit.findings import Check, Finding
 from muster.loadtest.audit.scene import Scene, tickets_of
 from muster.loadtest.recording.evidence import Call, Outcome
@@ -21,6 +23,18 @@ def shared_matches(scene: Scene) -> Iterator[Finding]:
         yield Finding(Check.DOUBLE_ALLOCATION, match.server, tickets_of(holders), message)
 
 
+def second_allocations(scene: Scene) -> Iterator[Finding]:
+    """The same, from the cluster alone: every allocation writes its time on the server."""
+    for history in scene.window.histories:
+        again = sum(
+            before.state == after.state == ALLOCATED and before.allocated_at != after.allocated_at
+            for before, after in pairwise(history.sightings)
+        )
+        if again:
+            message = f"{history.name} was allocated {again} more times during a match (if intended: --shared-servers)"
+            yield Finding(Check.ALLOCATED_AGAIN, history.name, (), message)
+
+
 def unstored_replies(scene: Scene) -> Iterator[Finding]:
     """The allocator named a server that it never wrote for that call."""
     taken = {match.server for match in scene.matches if match.earlier or match.tickets}
@@ -32,7 +46,8 @@ def unstored_replies(scene: Scene) -> Iterator[Finding]:
             message = f"{server} was given to {len(calls) + (server in taken)} callers, {len(calls)} with no write"
             yield Finding(Check.DOUBLE_ALLOCATION, server, tickets_of(calls), message)
         else:
-            message = f"{server} was named in a reply, but the fleet holds no allocation with that call's metadata"
+            which = "from the time of that call" if scene.expectations.external else "with that call's metadata"
+            message = f"{server} was named in a reply, but the fleet holds no allocation {which}"
             yield Finding(Check.UNSTORED_ALLOCATION, server, tickets_of(calls), message)
 
 

@@ -15,7 +15,7 @@ def wrong_total(evidence: Evidence, expectations: Expectations) -> Iterator[Find
     saw_all = not (evidence.missing_changes or evidence.missing_calls) and all(
         call.outcome is not Outcome.ABANDONED for call in evidence.calls.values()
     )
-    if rise < seen or (rise > seen and saw_all):
+    if rise < seen - total.late or (rise > seen and saw_all):
         patience = f", even after {expectations.total_grace:g} s" if rise < seen else ""
         message = f"the Fleet's total rose by {rise}, but its servers turned Allocated {seen} times{patience}"
         yield Finding(Check.WRONG_FLEET_TOTAL, "", (), message)
