@@ -18,6 +18,7 @@ from muster.loadtest.recording.tenants import Tenants
 _CHECKPOINT_SECONDS = 0.5
 _RETRY_SECONDS = 0.2
 _CATCH_UP_SECONDS = 30
+_QUIET_SECONDS = 1
 _EXPIRED = 410
 
 
@@ -108,6 +109,7 @@ class Recorder:
         self._checkpoints: list[Checkpoint] = []
         self._gaps: list[str] = []
         self._last_error = ""
+        self._heard_at = 0.0
         self._lock = threading.Lock()
         self._stopped = threading.Event()
 
@@ -131,6 +133,12 @@ class Recorder:
             checkpoints = sorted(self._checkpoints, key=lambda checkpoint: (checkpoint.version, checkpoint.at))
             return [track.window(checkpoints) for track in self._tracks]
 
+    def confirm_quiet(self) -> None:
+        """A watch that brings nothing may be lagging. A listing shows that it is not, which covers the calls since."""
+        if (began := time.monotonic()) - self._heard_at > _QUIET_SECONDS:
+            with suppress(MusterError):
+                self._confirm(began, *self._reader.snapshot())
+
     def stop(self) -> None:
         self._stopped.set()
 
@@ -147,17 +155,20 @@ class Recorder:
     def _catch_up(self, deadline: float) -> None:
         began = time.monotonic()
         version, servers = self._reader.snapshot()
-        while True:
-            with self._lock:
-                track = self._tracks[-1]
-                if track.has_reached(version, servers):
-                    track.position = max(track.position, version)
-                    self._checkpoints.append(Checkpoint(began, version))
-                    self._stopped.set()
-                    return
+        while not self._confirm(began, version, servers, then_stop=True):
             if time.monotonic() > deadline:
                 raise MusterError(f"the watch did not catch up. {self._last_error}".strip())
             time.sleep(0.05)
+
+    def _confirm(self, began: float, version: int, servers: Sequence[GameServer], *, then_stop: bool = False) -> bool:
+        with self._lock:
+            if not (track := self._tracks[-1]).has_reached(version, servers):
+                return False
+            track.position = max(track.position, version)
+            self._checkpoints.append(Checkpoint(began, version))
+            if then_stop:
+                self._stopped.set()
+            return True
 
     def _list(self) -> None:
         version, servers = self._reader.snapshot()
@@ -187,7 +198,8 @@ class Recorder:
             with self._lock:
                 if self._stopped.is_set():
                     return
-                track.follow(kind, obj, time.monotonic())
+                self._heard_at = time.monotonic()
+                track.follow(kind, obj, self._heard_at)
             for listener in self._listeners if kind != "BOOKMARK" else ():
                 listener(obj)
 

@@ -42,7 +42,7 @@ def read_baseline(path: Path) -> Baseline:
     if _field(report, "format") != FORMAT:
         raise _refusal(f"{path} is not a load test's report; name a file that --audit-report wrote")
     if (version := _field(report, "version")) != VERSION:
-        raise _refusal(f"{path} has version {shown(version)}, and this release reads version {VERSION}")
+        raise _refusal(f"{path} has version {shown(version)}, and this release reads only the number {VERSION}")
     if _text(report, "verdict") == Verdict.INCONCLUSIVE:
         raise _refusal(f"the run in {path} was inconclusive, so its figures prove nothing; store another")
     name, limits = _text(report, "scenario", "name"), _mapping(report, "thresholds")

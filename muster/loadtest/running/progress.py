@@ -29,12 +29,14 @@ def progress_of(evidence: Evidence, settings: Settings) -> Progress:
     """`evidence` must say that calls are missing."""
     result = audit(evidence, settings.expectations)
     postponed = _AT_THE_END | _EXCUSABLE if settings.fault else _AT_THE_END
-    if not evidence.calls:
+    if settings.other_callers and not evidence.calls:
         # The first reply that a locustfile tells of may yet show that a match was another caller's.
-        postponed |= {Check.REMOVED_WHILE_ALLOCATED} if settings.other_callers else set()
+        postponed |= {Check.REMOVED_WHILE_ALLOCATED}
+    # The total is never read before the end, so only the final audit can say whether it is skipped.
+    unmade = {check for check, reason in result.skipped.items() if reason} - {Check.WRONG_FLEET_TOTAL}
     return Progress(
         calls={outcome.value: count for outcome, count in result.calls.items()},
         matches_started=result.servers["matches_started"],
         checks={check.value: check_report(result, check) for check in result.checks},
-        postponed=postponed - {check for check, reason in result.skipped.items() if reason} | {Check.WRONG_FLEET_TOTAL},
+        postponed=postponed - unmade,
     )

@@ -123,6 +123,7 @@ class Run:
         self._directing.kill()
 
     def progress(self) -> Progress:
+        self._recorder.confirm_quiet()
         windows, ended = self._recorder.windows(), frozenset(self._games.ended | self._games.ending)
 
         def so_far() -> Progress:

@@ -12,8 +12,10 @@ from muster.loadtest.reports.text import Row, calls_row, lines_of, rows_of, titl
 from muster.loadtest.running.auditor import Auditor
 from muster.loadtest.running.progress import Progress
 
-# The live audit may take one part in this many of the time, however long the run and however many look at it.
+# The live audit takes one part in this many of the time, however many look at it.
 _REST_FACTOR = 50
+# One slow reading must not freeze the panel.
+_LONGEST_REST_SECONDS = 30
 _LISTED = 3
 
 
@@ -49,7 +51,8 @@ class Panel:
                 began = time.monotonic()
                 if not (progress := self._auditor.progress()):
                     return None
-                self._last = run, began + _REST_FACTOR * (time.monotonic() - began), _running(progress)
+                rest = min(_REST_FACTOR * (time.monotonic() - began), _LONGEST_REST_SECONDS)
+                self._last = run, time.monotonic() + rest, _running(progress)
             return self._last[2]
 
 
