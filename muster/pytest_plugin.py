@@ -98,7 +98,7 @@ def muster_cluster(request: pytest.FixtureRequest, _muster_site: Site) -> Iterat
 
     with ExitStack() as undo:
         with _explained():
-            visit = visiting.Visit(_muster_site, undo)
+            visit = visiting.Visit(_muster_site, undo, alone="muster_faults" in request.fixturenames)
             cluster = testing.Cluster(visit, visit.new_namespace())
         request.node.stash[_VISIT] = visit
         yield cluster
@@ -107,7 +107,7 @@ def muster_cluster(request: pytest.FixtureRequest, _muster_site: Site) -> Iterat
 
 @pytest.fixture
 def muster_faults(_muster_site: Site, request: pytest.FixtureRequest) -> Faults:
-    """The same as `muster_cluster.faults`. The test is skipped unless it runs in a sandbox."""
+    """`muster_cluster.faults`, for a test that has the sandbox to itself. Without a sandbox, the test is skipped."""
     if not _muster_site.sandbox:
         pytest.skip("faults act only on a sandbox")
     cluster: Cluster = request.getfixturevalue("muster_cluster")

@@ -179,7 +179,7 @@ def _shutdown(journal: Journal, plan: Plan) -> Finding:
     exited = journal.first(Kind.EXITED)
     if journal.first(Kind.CHANGE, state=states.SHUTDOWN):
         if exited and not journal.first(Kind.SIGTERM):
-            return Finding(Verdict.PASSED, f"It called Shutdown, and {_exit(exited)}.")
+            return Finding(Verdict.PASSED, f"It called Shutdown, and {_exit(exited)}.", _crash_advice(exited))
         return _after_sigterm(journal, plan, "It called Shutdown, and")
     if exited:
         return _exit_without_shutdown(journal, exited, plan)
@@ -246,8 +246,12 @@ def _after_sigterm(journal: Journal, plan: Plan, subject: str) -> Finding:
             "that it has no handler for. A script should start the game with `exec`."
         )
         return Finding(Verdict.PASSED, evidence, advice)
+    return Finding(Verdict.PASSED, evidence, _crash_advice(exited))
+
+
+def _crash_advice(exited: Event) -> str:
     is_clean = int(exited.detail) in (0, 128 + signal.SIGTERM)
-    return Finding(Verdict.PASSED, evidence, "" if is_clean else "That looks like a crash. See its output, with --log.")
+    return "" if is_clean else "That looks like a crash. See its output, with --log."
 
 
 def _judged(journal: Journal) -> Journal:

@@ -29,6 +29,7 @@ ansible:
   env:
     MUSTER_SANDBOX: ${MOLECULE_EPHEMERAL_DIRECTORY}/sandbox
     KUBECONFIG: ${MOLECULE_EPHEMERAL_DIRECTORY}/sandbox/kubeconfig"""
+_PROJECT_FILE = "molecule-project"
 _EXISTING = ("kubeconfig", "context", "allocator_url")
 # These of Molecule's commands end with destroy. The others are meant to leave the sandbox up.
 _WHOLE_RUNS = ("test", "check")
@@ -42,6 +43,7 @@ def create(variables: Json) -> Json:
         raise InvalidError("existing_cluster.kubeconfig", "is required; the one in your environment is never used")
     if not (folder := _folder()) or Path(os.environ.get("KUBECONFIG") or "").resolve() != folder.kubeconfig:
         raise SandboxError(_ENVIRONMENT)
+    _refuse_other_project(folder)
     site = site_in(folder)
     _refuse_other_clusters(",".join(site.allocator_urls) if site else "")
     changed = site is None
@@ -54,6 +56,7 @@ def create(variables: Json) -> Json:
             _stand_in(folder, project / Path(existing["kubeconfig"]).expanduser(), existing)
         else:
             own_sandbox.up(folder, flags, owner=_owner(), working_folder=project)
+        (folder.path / _PROJECT_FILE).write_bytes(bytes(project))
         site = site_in(folder)
     return {"changed": changed, "kubeconfig": str(folder.kubeconfig), "allocator_urls": site and site.allocator_urls}
 
@@ -62,6 +65,7 @@ def destroy(_variables: Json) -> Json:
     """It removes only what `create` has made, and changes nothing in an existing cluster."""
     if not (folder := _folder()) or not _is_ours(folder) or not folder.path.exists():
         return {"changed": False}
+    _refuse_other_project(folder)
     own_sandbox.down(folder)
     folder.remove()
     return {"changed": True}
@@ -119,6 +123,17 @@ def _is_ours(folder: Folder) -> bool:
     """A sandbox anywhere else is the user's own. A scenario may use it, but must not remove it."""
     ephemeral = os.environ.get("MOLECULE_EPHEMERAL_DIRECTORY")
     return bool(ephemeral) and folder.path == Path(str(ephemeral)).resolve() / "sandbox"
+
+
+def _refuse_other_project(folder: Folder) -> None:
+    """Molecule names its folder after the last part of the project's path, so two checkouts may share one."""
+    record = folder.path / _PROJECT_FILE
+    if not (_is_ours(folder) and record.exists() and site_in(folder)):
+        return
+    if (owner := Path(os.fsdecode(record.read_bytes()))) != Path(os.environ["MOLECULE_PROJECT_DIRECTORY"]):
+        raise SandboxError(
+            f"the project in {owner} is using {folder.path}. Give each checkout its own MOLECULE_EPHEMERAL_DIRECTORY."
+        )
 
 
 def _refuse_other_clusters(allocator_urls: str) -> None:

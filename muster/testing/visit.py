@@ -14,7 +14,7 @@ from muster.testing.turns import Turn
 
 
 class Visit:
-    def __init__(self, site: Site, undo: ExitStack) -> None:
+    def __init__(self, site: Site, undo: ExitStack, *, alone: bool = False) -> None:
         self.site = site
         self.clients: dict[str, Client] = {}
         """By namespace, for each one that the test has looked at."""
@@ -23,7 +23,7 @@ class Visit:
         self._folder = Path(undo.enter_context(tempfile.TemporaryDirectory(prefix="muster-test-")))
         self._turn = site.sandbox and undo.enter_context(Turn(site.sandbox.path / "pytest"))
         if self._turn:
-            self._turn.take(alone=False)
+            self._turn.take(alone=alone)
         logs = site.sandbox.services.folder.glob("*.log") if site.sandbox else ()
         self.log_sizes = {log: log.stat().st_size for log in sorted(logs)}
         """How much the control plane had logged before the test."""

@@ -1,9 +1,11 @@
 """The `muster sandbox fault` command."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -60,13 +62,26 @@ def fault(
     with FaultClient(folder).begin(Request(kind, **given)) as caused:  # type: ignore[arg-type]
         _say("Fault", caused.description)
         if command:
-            code = subprocess.call(command, env=folder.environment(folder.require(), os.environ))
+            code = _run(command, folder.environment(folder.require(), os.environ))
         elif kind != Kind.GAME_CRASHES:
             time.sleep(_DEFAULT_SECONDS if seconds is None else seconds)
     outcome = caused.heal()
     if kind != Kind.GAME_CRASHES:
         _say("Healed" if outcome.had_effect else "The fault had no effect", outcome.description)
     raise typer.Exit(shell_code(code) or (0 if outcome.had_effect else _NO_EFFECT))
+
+
+def _run(command: list[str], environment: dict[str, str]) -> int:
+    """The command gets our SIGTERM and SIGHUP, and a terminal sends it SIGINT itself."""
+    received: list[int] = []
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _frame: received.append(number))
+    with subprocess.Popen(command, env=environment) as child:
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                return child.wait(0.1)
+            if received:
+                child.send_signal(received.pop())
 
 
 def _say(heading: str, text: str) -> None:

@@ -89,6 +89,15 @@ def test_a_fault_is_healed_when_its_command_is_killed(sandbox, api):
     eventually(lambda: is_ready(api, "node-3") and not api.get(NODES, None, "node-3")["spec"].get("taints"))
 
 
+def test_the_command_gets_the_signal_that_ends_the_fault(sandbox):
+    script = "trap 'exit 9' TERM; echo started; while sleep 0.1; do :; done"
+    argv = [*SANDBOX, "fault", "node-dies", "--node=node-3", "--", "sh", "-c", script]
+    with subprocess.Popen(argv, env=sandbox.environment(), stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout.readline() == "started\n"
+        process.terminate()
+        assert process.wait(60) == 9
+
+
 def test_bad_input_is_explained(sandbox, tmp_path):
     for arguments, code, cause in [
         (["node-dies", "--node=node-999"], 125, "no node 'node-999'"),

@@ -46,6 +46,8 @@ def test_an_existing_cluster_stands_in_and_is_left_alone(scenario, sandbox, name
     fault = [sys.executable, "-m", "muster", "sandbox", "fault", "allocator-killed"]
     assert b"only on a running sandbox" in subprocess.run(fault, env=scenario, capture_output=True, check=False).stderr
 
+    for name in ("create", "destroy"):
+        assert "its own MOLECULE_EPHEMERAL" in step(name, scenario | {"MOLECULE_PROJECT_DIRECTORY": "/another"})
     assert step("destroy", scenario) == {"changed": True}
     assert not (tmp_path / "sandbox").exists()
     assert step("destroy", scenario) == {"changed": False}

@@ -3,6 +3,8 @@
 import json
 import re
 import socket
+import subprocess
+import sys
 
 import psutil
 import pytest
@@ -10,6 +12,7 @@ import pytest
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import is_deleting
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, NAMESPACES
 from muster.sandbox.state import Folder
+from tests.support.fleets import fleet
 from tests.support.waiting import eventually
 
 A_MATCH = """
@@ -104,6 +107,24 @@ def test_skipped(muster_faults):
     assert "2 passed, 1 skipped" in output
 
 
+def test_the_scaffold_s_checks_reach_only_the_named_cluster(
+    users_pytest, sandbox, namespace, make_fleet, ambient, tmp_path
+):
+    make_fleet()
+    own = fleet()
+    own["metadata"]["namespace"] = namespace
+    (tmp_path / "own.json").write_text(json.dumps(own))
+    subprocess.run([sys.executable, "-m", "muster", "init", "game", "--from=own.json"], cwd=tmp_path, check=True)
+    # The doctor's verdict covers the nodes, which other tests disturb.
+    options = (
+        "game/molecule/default/tests/test_deployment.py",
+        "-k",
+        "load_test",
+        f"--muster-kubeconfig={sandbox.kubeconfig}",
+    )
+    assert "1 passed" in finished(users_pytest("", *options, **ambient), 0)
+
+
 @pytest.mark.parametrize(
     ("options", "variables", "code", "cause"),
     [
@@ -125,6 +146,15 @@ def test_a_cluster_that_cannot_be_had_is_explained(users_pytest, ambient, option
 def test_workers_share_one_sandbox_and_a_fault_meets_no_other_test(users_pytest, ambient, tmp_path):
     source = """
 import os, pathlib, pytest, time
+
+@pytest.mark.parametrize("number", range(2))
+def test_alone_from_the_start(muster_cluster, muster_faults, number):
+    mark = pathlib.Path(f"running-alone-{number}")
+    mark.touch()
+    time.sleep(1)
+    assert list(pathlib.Path().glob("running-*")) == [mark]
+    muster_faults.kill_node("node-1").heal()
+    mark.unlink()
 
 @pytest.mark.parametrize("number", range(6))
 def test_it(muster_cluster, number, worker_id):

@@ -96,3 +96,9 @@ def test_sigterm(story, grace, verdict, advice):
     finding = verdicts.sigterm(journal(story), replace(PLAN, game=replace(GAME, grace=grace)))
     assert (finding.verdict, bool(finding.advice)) == (verdict, bool(advice))
     assert advice in finding.advice
+
+
+@pytest.mark.parametrize(("code", "is_advised"), [(0, False), (-11, True)])
+def test_a_crash_after_shutdown_harms_no_match_and_gets_advice(code, is_advised):
+    finding = verdicts._shutdown(journal(f"{UP}; 2 change Shutdown; 3 exited Shutdown {code}"), PLAN)
+    assert (finding.verdict, "crash" in finding.advice) == ("passed", is_advised)
