@@ -24,6 +24,8 @@ action_groups:
     - internal_trial
     - internal_uninstall
     - manifests
+    - match_info
+    - match_limits
     - node_compact
     - node_drain
     - sdk_compatibility_info

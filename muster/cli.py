@@ -12,13 +12,14 @@ COMMANDS = {
     "check-game": "Run a game against the real sidecar, and report how it uses the SDK.",
     "image": "Build Muster's container image as an OCI archive, with no daemon.",
     "status": "Show the fleets of a cluster.",
+    "why": "Say whether a match still runs, or why it ended.",
     "controller": "Run the GameServer, GameServerSet and Fleet controllers.",
     "allocator": "Serve the allocation API.",
     "ping": "Answer game clients' HTTP and UDP latency probes.",
     "sidecar": "Serve the Agones SDK to one game server, in a cluster or with --local.",
 }
 SERVICES = ("controller", "allocator", "ping", "sidecar")
-CLIENTS = ("status", "loadtest")
+CLIENTS = ("status", "why", "loadtest")
 
 
 def _default_to_sandbox() -> None:

@@ -137,7 +137,10 @@ class Run:
 async def _gather(options: Options, sandbox: Folder) -> Evidence:
     evidence = Evidence()
     try:
-        async with Client(load_config(sandbox.kubeconfig), "chaos") as client, wired(sandbox) as wiring:
+        async with (
+            Client(load_config(sandbox.kubeconfig), "chaos") as client,
+            wired(sandbox, is_own_release=not options.python) as wiring,
+        ):
             await Run(options, evidence, sandbox, client, wiring).perform()
     except* (RunError, FaultError, ProcessError, ApiError) as errors:
         evidence.doubts += _causes(errors)

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from ansible_collections.muster.agones.plugins.module_utils._rules.matches.hearing import DEFAULT_GRACE_SECONDS
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import (
     CONTROLLER_LEASE,
     SYSTEM_NAMESPACE,
@@ -24,6 +25,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.servers.pods.
     sidecar_security_context,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.ports import DEFAULT_RANGES, check_ranges
+from muster.controller.grace import Grace
 from muster.controller.manager import Manager
 from muster.controller.settings import Settings
 from muster.kube import Election, load_config
@@ -77,6 +79,9 @@ def controller(
     health_port: flags.HealthPort = 8080,
     system_namespace: flags.SystemNamespace = SYSTEM_NAMESPACE,
     lease_seconds: Annotated[int, typer.Option(min=2, help="How long a standby waits for a silent leader.")] = 10,
+    deadline_grace_seconds: Annotated[
+        int, typer.Option(min=1, max=3600, help="How long games have to be heard after an outage.")
+    ] = DEFAULT_GRACE_SECONDS,
     log_level: flags.LogLevel = Level.INFO,
 ) -> None:
     """Run the GameServer, GameServerSet, Fleet and FleetAutoscaler controllers. Of several replicas, one acts."""
@@ -102,7 +107,7 @@ def controller(
             election = Election(
                 client, system_namespace, CONTROLLER_LEASE, seconds=lease_seconds, notice={VERSION_ANNOTATION: VERSION}
             )
-            manager = Manager(client, settings, metrics)
+            manager = Manager(client, settings, metrics, Grace(deadline_grace_seconds, lambda: election.calm_seconds))
             health = metrics.served_by(health_app(lambda: election.contacted.is_set() and not manager.is_starting))
             async with (
                 serving(health, address, health_port),

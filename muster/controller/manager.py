@@ -6,6 +6,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
 from muster.controller.autoscaling.controller import AutoscalerController
 from muster.controller.cluster import Cluster
 from muster.controller.fleets import FleetController
+from muster.controller.grace import Grace
+from muster.controller.matches.endings import MatchEndings
+from muster.controller.matches.limits import LimitController
 from muster.controller.metrics.fleets import autoscaler_families, fleet_families
 from muster.controller.metrics.matches import MatchMetrics
 from muster.controller.metrics.nodes import NodeMetrics
@@ -21,11 +24,12 @@ from muster.service.metrics import Metrics, from_zero
 
 
 class Manager:
-    def __init__(self, client: Client, settings: Settings, metrics: Metrics) -> None:
+    def __init__(self, client: Client, settings: Settings, metrics: Metrics, grace: Grace) -> None:
         self.is_starting = False
         self._client = client
         self._settings = settings
         self._metrics = metrics
+        self._grace = grace
 
     async def lead(self) -> None:
         self.is_starting = True
@@ -39,8 +43,10 @@ class Manager:
                 self.is_starting = False
                 matches, supply = MatchMetrics(cluster), SupplyMetrics(cluster)
                 tasks.create_task(cluster.events.run())
-                queues = [kind(cluster).queue for kind in (GameServerController, SetController, FleetController)]
-                servers, sets, fleets = queues
+                MatchEndings(cluster, matches.count)
+                servers, sets = GameServerController(cluster).queue, SetController(cluster, self._grace).queue
+                fleets = FleetController(cluster).queue
+                queues = [servers, sets, fleets, LimitController(cluster, self._grace).queue]
                 for queue in queues:
                     tasks.create_task(queue.run())
                 # Nothing waits for this cache, so servers are looked after even where it cannot be filled.

@@ -4,11 +4,14 @@ import time
 
 from ansible_collections.muster.agones.plugins.module_utils._rules import names
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.aging import Aging, plan_aging
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.ownership import (
+    fleet_key,
     may_finish_deleting,
     unowned_under,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.scaling import (
+    desired_replicas,
     overflow_patches,
     plan_scale,
 )
@@ -23,6 +26,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.templa
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import RefusedError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     Key,
+    annotations_of,
     dig,
     is_deleting,
     key_of,
@@ -32,6 +36,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes i
 from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.fitness import fitness_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.controller.cluster import Cluster
+from muster.controller.grace import Grace
 from muster.controller.status import StatusWriter
 from muster.controller.writes import PutOffRefusals, adopt, earliest, finish_deleting, settle_seconds, write_all
 from muster.kube import ConflictError, WorkQueue
@@ -41,9 +46,10 @@ _SECONDS_BETWEEN_STATUS_WRITES = 0.5
 
 
 class SetController:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, grace: Grace) -> None:
         self.queue = WorkQueue("gameserverset", self._reconcile, _WORKERS)
         self._cluster = cluster
+        self._grace = grace
         self._status = StatusWriter(cluster.sets, _SECONDS_BETWEEN_STATUS_WRITES)
         self._backoffs: dict[Key, Backoff] = {}
         self._retiring: set[Key] = set()
@@ -94,9 +100,9 @@ class SetController:
         if may_finish_deleting(server_set, has_members=bool(servers)):
             await finish_deleting(cluster.sets, server_set)
             return None
-        plan = plan_scale(
-            server_set, servers, cluster.load, cluster.node_failures, self._backoffs.get(key, Backoff()), time.time()
-        )
+        backoff, now = self._backoffs.get(key, Backoff()), time.time()
+        aging = self._aging(server_set, servers, now)
+        plan = plan_scale(server_set, servers, cluster.load, cluster.node_failures, backoff, now, aging)
         marks = overflow_patches(server_set, servers, cluster.load)
         with refusals.put_off():
             await write_all(self._retire(server) for server in plan.retire)
@@ -108,6 +114,14 @@ class SetController:
         refusals.raise_first()
         return None
 
+    def _aging(self, server_set: GameServerSet, servers: list[GameServer], now: float) -> Aging:
+        # A rollout keeps the floor across all sets, and is replacing the old servers anyway.
+        if names.ROLLOUT_ANNOTATION in annotations_of(server_set):
+            return Aging()
+        fleet = self._cluster.fleets.get(fleet_key(server_set))
+        spec, is_usable = fleet["spec"] if fleet else {}, self._cluster.node_failures.is_usable
+        return plan_aging(spec, desired_replicas(server_set), servers, now, is_usable, now + self._grace.seconds_left())
+
     async def _grow(self, server_set: GameServerSet, count: int) -> None:
         try:
             await write_all(self._create(server_set) for _ in range(count))
@@ -118,7 +132,7 @@ class SetController:
     async def _retire(self, server: GameServer) -> None:
         self._retiring.add(key_of(server))
         try:
-            await self._cluster.servers.patch(server, states.retire_patch(server))
+            await self._cluster.servers.patch(server, states.retire_patch(server, "operator"))
         finally:
             self._retiring.discard(key_of(server))
 

@@ -61,6 +61,7 @@ class Election:
         self._changed_at = 0.0
         self._held_until = 0.0
         self._extra_seconds = 0
+        self._calm_since = 0.0
         self._failures = 0
         self._error: ApiError | None = None
         self._look_now = asyncio.Event()
@@ -77,6 +78,17 @@ class Election:
     def leading(self) -> bool:
         """This compares with the clock, so it is already false when a frozen process wakes up."""
         return _now() < self._held_until
+
+    @property
+    def calm_seconds(self) -> float:
+        """For how long we have led with every renewal stored promptly, which shows that the cluster takes writes."""
+        is_overdue = _now() - self._changed_at > self._allowance
+        return 0 if self._failures or is_overdue or not self.leading else _now() - self._calm_since
+
+    @property
+    def _allowance(self) -> float:
+        """The pause between renewals, and twice that for the call."""
+        return 3 * self._seconds / 5
 
     def look_now(self) -> None:
         """Check the Lease without waiting for the next round, as its holder seems to be gone."""
@@ -141,12 +153,15 @@ class Election:
         began, seconds = _now(), self._seconds + self._extra_seconds
         # We stop leading a little before another process may take the Lease. This renewal may shorten it.
         self._held_until = min(self._held_until, began + 0.9 * seconds)
+        was_calm, last_change = self.leading and not self._failures, self._changed_at
         try:
             self._observe(await self._timed(self._claim()))
         except (ConflictError, NotFoundError):
             await self._read()
             return False
         self._held_until = began + 0.9 * seconds
+        if not was_calm or _now() - last_change > self._allowance:
+            self._calm_since = _now()
         return True
 
     async def _read(self) -> None:

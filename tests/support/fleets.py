@@ -25,14 +25,19 @@ def gameserver(name="solo", **options):
     return {"apiVersion": API_VERSION, "kind": "GameServer", "metadata": {"name": name}, "spec": server_spec(**options)}
 
 
-def fleet(name="arena", replicas=2, *, scheduling=None, labels=None, **options):
-    """`labels` go on the servers; `options` are those of `server_spec`."""
+def fleet(name="arena", replicas=2, *, scheduling=None, labels=None, annotations=None, **options):
+    """`labels` and `annotations` go on the servers; `options` are those of `server_spec`."""
     spec = {"replicas": replicas, "template": {"spec": server_spec(**options)}}
-    if labels:
-        spec["template"]["metadata"] = {"labels": labels}
+    if metadata := {part: given for part, given in (("labels", labels), ("annotations", annotations)) if given}:
+        spec["template"]["metadata"] = metadata
     if scheduling:
         spec["scheduling"] = scheduling
     return {"apiVersion": API_VERSION, "kind": "Fleet", "metadata": {"name": name}, "spec": spec}
+
+
+def limits(**given):
+    """claim_seconds=5 becomes the annotation muster/claim-seconds."""
+    return {f"muster/{key.replace('_', '-')}": str(value) for key, value in given.items()}
 
 
 def servers_of(api, namespace, name, state=None):

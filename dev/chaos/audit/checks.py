@@ -1,12 +1,24 @@
 """Checks Muster's guarantees against the evidence of a run, and against nothing else."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import pairwise
 
-from chaos.audit.evidence import CAPACITY, DOORS, GONE, SHARED, Answer, Evidence, PodRemoval, ServerWrite, TotalWrite
+from chaos.audit.evidence import (
+    CAPACITY,
+    CLAIM_SECONDS,
+    DOORS,
+    GONE,
+    SHARED,
+    Answer,
+    Evidence,
+    PodRemoval,
+    ServerWrite,
+    TotalWrite,
+)
 from chaos.faults.schedule import Kind
 
 MAX_BYSTANDER_WAIT_SECONDS = 6
@@ -37,6 +49,7 @@ def judge(evidence: Evidence, allocations: int) -> Judgement:
         "no_double_allocation": list(_double_allocations(evidence)),
         "no_match_ended": [*_ended_matches(evidence), *_lost_seats(evidence)],
         "no_leaked_server": list(_leaks(evidence)),
+        "no_unclaimed_server_left": list(_unreclaimed(evidence)),
         "no_match_on_a_bad_node": list(_matches_on_bad_nodes(evidence)),
         "bystander_served": list(_bystander_waits(evidence)),
         "no_port_given_twice": list(_shared_ports(evidence)),
@@ -49,7 +62,9 @@ def judge(evidence: Evidence, allocations: int) -> Judgement:
 
 
 def has_settled(evidence: Evidence) -> bool:
-    return not any((*_unrecovered(evidence), *_wrong_final_counts(evidence))) and _saw_everything(evidence)
+    return not any(
+        (*_unrecovered(evidence), *_unreclaimed(evidence), *_wrong_final_counts(evidence))
+    ) and _saw_everything(evidence)
 
 
 def _steps(evidence: Evidence) -> Iterator[tuple[ServerWrite, ServerWrite]]:
@@ -102,8 +117,27 @@ def _double_allocations(evidence: Evidence) -> Iterator[str]:
                 yield f"{match} was told {answer.server} at {answer.node} {list(answer.ports)}, which no write gave it"
 
 
+def _reclaims(evidence: Evidence) -> dict[int, ServerWrite]:
+    """The writes that shut down a match that nobody had claimed in time, by revision."""
+    claimed = {(write.name, write.match) for _, write in _steps(evidence) if write.in_match and write.claimed}
+    return {
+        write.revision: write
+        for before, write in _steps(evidence)
+        if before.in_match and before.needs_claim and write.state == "Shutdown" and write.ended != before.match
+        if (before.name, before.match) not in claimed
+        if write.seen - evidence.asked_at.get(before.match, write.seen) >= CLAIM_SECONDS
+    }
+
+
+def _unreclaimed(evidence: Evidence) -> Iterator[str]:
+    for server in _final_servers(evidence).values() if _saw_everything(evidence) else ():
+        if server.in_match and server.needs_claim and not server.claimed:
+            yield f"{server.name} stayed Allocated for {server.match}, which nobody claimed"
+
+
 def _ended_matches(evidence: Evidence) -> Iterator[str]:
     playing: dict[str, str] = {}
+    reclaims = _reclaims(evidence)
     for change in evidence.changes:
         if isinstance(change, PodRemoval) and change.name in playing:
             yield f"revision {change.revision}: the Pod of {change.name} was removed during {playing[change.name]}"
@@ -111,7 +145,7 @@ def _ended_matches(evidence: Evidence) -> Iterator[str]:
             playing[change.name] = change.match
         elif isinstance(change, ServerWrite) and change.name in playing:
             match = playing.pop(change.name)
-            if not match or change.ended != match:
+            if (not match or change.ended != match) and change.revision not in reclaims:
                 fate = "was deleted" if change.deleting else f"became {change.state}"
                 yield f"revision {change.revision}: {change.name} {fate} during {match}, and not by its game"
 
@@ -143,9 +177,13 @@ def _reported_late_writes(evidence: Evidence) -> set[tuple[str, int]]:
 def _leaks(evidence: Evidence) -> Iterator[str]:
     first: dict[str, ServerWrite] = {}
     reported = _reported_late_writes(evidence)
+    reclaimed_at = {(write.match, write.name): revision for revision, write in _reclaims(evidence).items()}
     for request, write in _grants(evidence):
         if (request, write.revision) in reported:
             continue
+        # An id is forgotten with its match, so a caller that is still asking rightly gets another server.
+        if request in first and reclaimed_at.get((request, first[request].name), math.inf) < write.revision:
+            del first[request]
         earlier = first.setdefault(request, write)
         if earlier is not write:
             yield (
@@ -235,6 +273,8 @@ def _exercised(evidence: Evidence) -> dict[str, int]:
     return {
         "matches_ended_by_reuse": ends["Ready"],
         "matches_ended_by_shutdown": ends["Shutdown"],
+        "unclaimed_servers_taken_back": len(_reclaims(evidence)),
+        "claimed_matches": len({write.match for _, write in steps if write.in_match and write.claimed}),
         "idle_servers_retired": sum(before.state == "Ready" and write.state == "Shutdown" for before, write in steps),
         "rollouts": max(len(evidence.builds) - 1, 0),
         "ports_given_again": places.total() - len(places),

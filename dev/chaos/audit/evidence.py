@@ -13,6 +13,8 @@ ENDED_LABEL = "agones.dev/sdk-map"
 GONE = "Gone"
 # The match, and the list of tickets, of a server that callers share.
 SHARED, SEATS, CAPACITY = "shared", "players", 8
+# The measured fleet takes a server back if its game has not set this annotation in time.
+CLAIMED, CLAIM_SECONDS = "agones.dev/sdk-claimed", 10
 DOORS = ("rest", "grpc", "kubernetes", "module")
 
 
@@ -28,6 +30,10 @@ class ServerWrite:
     ports: tuple[int, ...] = ()
     seats: tuple[str, ...] = ()
     undelivered: bool = False
+    needs_claim: bool = False
+    claimed: bool = False
+    seen: float = 0
+    """When it was read. It was stored earlier."""
 
     @property
     def in_match(self) -> bool:
@@ -104,6 +110,8 @@ class Evidence:
     """What etcd stored, in order and with no revision missing."""
     answers: dict[str, Answer] = field(default_factory=dict)
     """The server that each request id was given."""
+    asked_at: dict[str, float] = field(default_factory=dict)
+    """When each request was first sent."""
     unanswered: set[str] = field(default_factory=set)
     attempts: dict[str, int] = field(default_factory=dict)
     """How many calls to an allocator had each outcome."""

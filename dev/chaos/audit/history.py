@@ -7,6 +7,7 @@ of all keys proves that it has missed nothing.
 import asyncio
 import base64
 import shutil
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,7 +21,19 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
     labels_of,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServer
-from chaos.audit.evidence import ENDED, ENDED_LABEL, GONE, MATCH, SEATS, Evidence, PodRemoval, ServerWrite, TotalWrite
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import CLAIM_SECONDS_ANNOTATION
+from chaos.audit.evidence import (
+    CLAIMED,
+    ENDED,
+    ENDED_LABEL,
+    GONE,
+    MATCH,
+    SEATS,
+    Evidence,
+    PodRemoval,
+    ServerWrite,
+    TotalWrite,
+)
 from chaos.errors import RunError
 from chaos.scene.fleets import AUDITED_NAMESPACES, SIDE_IMAGE
 from muster.sandbox.state import Folder
@@ -112,6 +125,9 @@ class History:
             ports=tuple(each["port"] for each in status.get("ports") or ()),
             seats=tuple(dig(stored, "status", "lists", SEATS, "values") or ()),
             undelivered=is_undelivered(stored),
+            needs_claim=CLAIM_SECONDS_ANNOTATION in annotations_of(stored),
+            claimed=CLAIMED in annotations_of(stored),
+            seen=time.monotonic(),
         )
         self._evidence.changes.append(write)
 

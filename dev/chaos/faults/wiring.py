@@ -15,6 +15,8 @@ from muster.sandbox.state import Folder
 
 ALLOCATORS = 3
 LEASE_SECONDS = 3
+# The faults follow each other so closely that the usual grace would never end.
+_GRACE = "--deadline-grace-seconds=5"
 SERVICES = ("controller", "allocator")
 
 _STANDBY = "controller-2"
@@ -32,7 +34,7 @@ class Wiring:
 
 
 @asynccontextmanager
-async def wired(sandbox: Folder) -> AsyncIterator[Wiring]:
+async def wired(sandbox: Folder, *, is_own_release: bool) -> AsyncIterator[Wiring]:
     state, config = sandbox.load(), load_config(sandbox.kubeconfig)
     assert state
     to_api = {name: Relay(config.server, config.tls) for name in (*sandbox.services.names(), _STANDBY)}
@@ -40,13 +42,15 @@ async def wired(sandbox: Folder) -> AsyncIterator[Wiring]:
     async with AsyncExitStack() as stack:
         for relay in (*to_api.values(), *doors):
             await stack.enter_async_context(relay.listening())
-        yield Wiring(await asyncio.to_thread(_restart_services, sandbox, to_api), to_api, doors)
+        yield Wiring(await asyncio.to_thread(_restart_services, sandbox, to_api, is_own_release), to_api, doors)
 
 
-def _restart_services(sandbox: Folder, to_api: dict[str, Relay]) -> ProcessFaults:
+def _restart_services(sandbox: Folder, to_api: dict[str, Relay], is_own_release: bool) -> ProcessFaults:
     """Restart the services behind their relays, under their own accounts, and add a second controller."""
     services = sandbox.services
     programs = {name: program for name in services.names() if (program := services.program(name))}
+    if is_own_release:
+        programs["controller-1"] = replace(programs["controller-1"], argv=[*programs["controller-1"].argv, _GRACE])
     programs[_STANDBY] = with_value(programs["controller-1"], "--health-port", str(claim_port()))
     for name in services.names():
         services.stop(name)

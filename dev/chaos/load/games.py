@@ -1,14 +1,17 @@
 """How games end their matches. If a match is not where it should be, the checks will say why."""
 
 import asyncio
+import math
 import socket
+from collections.abc import Callable
 from contextlib import suppress
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, annotations_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import conditional
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
-from chaos.audit.evidence import ENDED, MATCH, SEATS, SHARED
+from chaos.audit.evidence import CLAIMED, ENDED, MATCH, SEATS, SHARED
 from chaos.audit.history import History
 from muster.kube import ApiError, Client
 from muster.sandbox.faults.patience import until
@@ -28,6 +31,21 @@ class Games:
         await self._await_start(name, match)
         while (server := self._playing(name, match)) and not await self.try_to_end(server, shuts_down=shuts_down):  # noqa: ASYNC110 - it retries
             await asyncio.sleep(_RETRY_SECONDS)
+
+    async def claim(self, name: str, match: str) -> None:
+        await self._await_start(name, match)
+        while (server := self._playing(name, match)) and CLAIMED not in annotations_of(server):
+            with suppress(ApiError):
+                await self._client.patch(
+                    GAMESERVERS, server, conditional(server, {"metadata": {"annotations": {CLAIMED: match}}})
+                )
+                return
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def abandon(self, name: str, match: str, is_over: Callable[[], bool]) -> None:
+        """Nobody comes, and the game never notices. Returns once the server has been taken back."""
+        await self._await_start(name, match)
+        await until(lambda: is_over() or not self._playing(name, match), math.inf)
 
     async def try_to_end(self, server: GameServer, *, shuts_down: bool = False) -> bool:
         match = annotations_of(server)[MATCH]

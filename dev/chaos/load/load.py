@@ -80,6 +80,7 @@ class Load:
                 *((partial(self._play, door), 0) for door in [rest] * 18 + [grpc] * 4 + [kubernetes] * 2),
                 (partial(self._play, module_door()), _MODULE_PAUSE_SECONDS),
                 *((partial(self._take_seat, door), _SIDE_PAUSE_SECONDS) for door in (rest, grpc, kubernetes)),
+                (partial(self._abandon, rest, is_over), _SIDE_PAUSE_SECONDS),
                 (partial(self._play_real, rest), _REAL_PAUSE_SECONDS),
                 (partial(self._stand_by, rest), _SIDE_PAUSE_SECONDS),
                 (self._end_finished_matches, _SIDE_PAUSE_SECONDS),
@@ -93,8 +94,15 @@ class Load:
         match, rng = f"match-{number}", random.Random(f"{self._seed}/{number}")
         is_long, shuts_down = rng.random() < _LONG_SHARE, rng.random() < _SHUTDOWN_SHARE
         server, in_doubt = await self._allocate(door, MEASURED, match)
+        if number < _RESIDENTS or is_long or in_doubt:
+            await self._games.claim(server, match)
         if number >= _RESIDENTS:
             await self._end(server, match, is_long=is_long or in_doubt, shuts_down=shuts_down)
+
+    async def _abandon(self, door: Door, is_over: Callable[[], bool]) -> None:
+        match = f"abandoned-{next(self._numbers)}"
+        server, _ = await self._allocate(door, MEASURED, match)
+        await self._games.abandon(server, match, is_over)
 
     async def _stand_by(self, door: Door) -> None:
         match = f"bystander-{next(self._numbers)}"
@@ -140,6 +148,8 @@ class Load:
 
     def _is_unused(self, server: GameServer) -> bool:
         """Whether Muster has marked it, and its caller plays elsewhere. A game gives up when nobody joins."""
+        if names.CLAIM_SECONDS_ANNOTATION in annotations_of(server):
+            return False  # Muster must take that one back itself.
         answer = self._evidence.answers.get(annotations_of(server).get(MATCH, ""))
         return bool(answer and answer.server != name_of(server) and is_undelivered(server))
 

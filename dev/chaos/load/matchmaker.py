@@ -3,6 +3,7 @@
 import asyncio
 import math
 import random
+import time
 from collections.abc import Callable
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
@@ -24,6 +25,7 @@ class Matchmaker:
         """Return the server's name, and whether an earlier attempt may still be on its way."""
         evidence, request, in_doubt, replica = self._evidence, spec["requestId"], False, rng.randrange(1000)
         evidence.unanswered.add(request)
+        evidence.asked_at[request] = time.monotonic()
         while True:
             outcome, answer = await door.attempt(namespace, spec, replica)
             evidence.attempts[outcome] = evidence.attempts.get(outcome, 0) + 1

@@ -12,8 +12,12 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
     NAMESPACES,
     PODS,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL, HOSTNAME_LABEL
-from chaos.audit.evidence import CAPACITY, SEATS, Ending
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import (
+    CLAIM_SECONDS_ANNOTATION,
+    FLEET_LABEL,
+    HOSTNAME_LABEL,
+)
+from chaos.audit.evidence import CAPACITY, CLAIM_SECONDS, SEATS, Ending
 from chaos.faults.schedule import MAX_REPLICAS
 from muster.kube import Client
 from muster.sandbox.faults.patience import insisting
@@ -75,8 +79,12 @@ class Fleets:
             BROKEN: _spec(SIDE_IMAGE, "side"),
         }
         for fleet, spec in specs.items():
-            manifest = {"apiVersion": FLEETS.api_version, "kind": FLEETS.kind, **fleet.reference}
+            manifest: Json = {"apiVersion": FLEETS.api_version, "kind": FLEETS.kind, **fleet.reference}
             manifest["spec"] = {"replicas": fleet.replicas, "template": {"spec": spec}}
+            if fleet is MEASURED:
+                manifest["spec"]["template"]["metadata"] = {
+                    "annotations": {CLAIM_SECONDS_ANNOTATION: str(CLAIM_SECONDS)}
+                }
             await self._client.request("POST", FLEETS.path(fleet.namespace), manifest)
         return int(namespace["metadata"]["resourceVersion"])
 

@@ -246,7 +246,8 @@ def _rollouts() -> list[Panel]:
 
 def _endings() -> list[Panel]:
     ended = f"muster_matches_ended_total{{{_CHOSEN}}}"
-    cut_short = f'muster_matches_ended_total{{{_CHOSEN}, reason!~"{Ending.SHUTDOWN}|{Ending.REUSED}"}}'
+    harmless = "|".join((Ending.SHUTDOWN, Ending.REUSED, Ending.UNCLAIMED, Ending.EMPTY))
+    cut_short = f'muster_matches_ended_total{{{_CHOSEN}, reason!~"{harmless}"}}'
     running = _per_fleet("agones_gameservers_count", 'type="Allocated"')
     all_ended, all_cut_short = (f"sum(increase({each}[$__range]))" for each in (ended, cut_short))
     return [
@@ -277,7 +278,7 @@ def _endings() -> list[Panel]:
         ),
         chart(
             "Matches that end, per minute",
-            "shutdown and reused are the game's own word. Every other reason cuts a match short.",
+            "Every reason but shutdown, reused, unclaimed and empty cuts a match short.",
             {"{{reason}}": f"60 * sum by (reason) (rate({ended}[{_STEP}]))"},
             stacked=True,
             colours=_ENDING_COLOURS,

@@ -14,6 +14,7 @@ class Check(StrEnum):
     OVERBOOKED_SERVER = "overbooked_server"
     WRONG_FLEET_TOTAL = "wrong_fleet_total"
     ALLOCATED_AGAIN = "allocated_again"
+    UNRECLAIMED_SERVER = "unreclaimed_server"
 
 
 class Verdict(StrEnum):

@@ -23,6 +23,9 @@ class Match:
     tickets: list[str] = field(default_factory=list)
     """The tickets written during the recording, without one that is left over from the last match."""
     end: Sighting | None = None
+    is_claimed: bool = False
+    latest: Sighting | None = None
+    """Its last version before the end."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,9 @@ def matches_of(history: History, window: Window) -> Iterator[Match]:
                 match = Match(history.name, sighting, earlier=listed)
             if match and new_ticket:
                 match.tickets.append(sighting.ticket)
+            if match and not sighting.leaving:
+                match.is_claimed |= bool(sighting.claim and sighting.claim.is_shown)
+                match.latest = sighting
         if match and (sighting.state != ALLOCATED or sighting.leaving):
             match.end = sighting
             yield match

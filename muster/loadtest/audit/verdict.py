@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from muster.loadtest.audit.checks.endings import early_endings
+from muster.loadtest.audit.checks.endings import early_endings, unreclaimed_servers
 from muster.loadtest.audit.checks.refusals import false_refusals
 from muster.loadtest.audit.checks.seats import seat_faults
 from muster.loadtest.audit.checks.servers import leaks, second_allocations, shared_matches, unstored_replies
@@ -52,9 +52,11 @@ def audit(evidence: Evidence, expectations: Expectations) -> Audit:
         evidence = with_tickets(evidence)
     scenes = [Scene.of(evidence, expectations, window) for window in evidence.windows]
     handing_out = (seat_faults,) if expectations.shared else (shared_matches, unstored_replies, leaks)
-    checks = (*handing_out, early_endings, false_refusals, second_allocations)
+    checks = (*handing_out, early_endings, unreclaimed_servers, false_refusals, second_allocations)
     # With tickets, double_allocation finds all that allocated_again would.
     listed = [check for check in Check if expectations.external or check is not Check.ALLOCATED_AGAIN]
+    if not any(match.latest and match.latest.claim for scene in scenes for match in scene.matches):
+        listed.remove(Check.UNRECLAIMED_SERVER)
     found = [finding for check in checks for scene in scenes for finding in check(scene)]
     found = [finding for finding in found if finding.check in listed and finding.check not in unmade]
     findings, excused = excuse(found, evidence, scenes)

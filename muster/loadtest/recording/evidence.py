@@ -4,16 +4,29 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     annotations_of,
     labels_of,
     version_of,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
+from ansible_collections.muster.agones.plugins.module_utils._rules.matches.deadlines import is_claimed
+from ansible_collections.muster.agones.plugins.module_utils._rules.matches.record import (
+    has_limits,
+    limits_of,
+    record_of,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import LAST_ALLOCATED_ANNOTATION, SET_LABEL
 from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.fitness import is_unsound
+from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.match_endings import is_in_match
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.counters_and_lists import count_of, entry_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import is_leaving, node_of, state_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import (
+    end_mark,
+    is_leaving,
+    node_of,
+    state_of,
+)
 
 # Each call has a unique id, its ticket. It asks for that in this annotation, which ties the write to the call.
 TICKET_ANNOTATION = "loadtest.muster/ticket"
@@ -70,6 +83,23 @@ class Occupancy:
 
 
 @dataclass(frozen=True, slots=True)
+class Claim:
+    seconds: int
+    is_shown: bool
+    """Whether this version has a claim's mark or a player."""
+
+    @classmethod
+    def of(cls, server: GameServer) -> "Claim | None":
+        if not is_in_match(server) or not has_limits(server):
+            return None
+        try:
+            limits = limits_of(server, record := record_of(server, 0))
+        except InvalidError:
+            return None
+        return cls(limits.claim, is_claimed(server, record, limits)) if limits.claim else None
+
+
+@dataclass(frozen=True, slots=True)
 class Sighting:
     """One stored version of a server. It was written at `seen` or earlier: the watch may lag."""
 
@@ -85,6 +115,10 @@ class Sighting:
     """It is set aside or its address has changed, so no caller may get it."""
     allocated_at: str = ""
     """The time of its last allocation, as the allocator wrote it. Only a change of it matters."""
+    claim: Claim | None = None
+    """This is there in a match that must be claimed."""
+    deadline: str = ""
+    """The limit that ended its last match, if one did."""
 
     @classmethod
     def of(cls, server: GameServer, seen: float, *, deleted: bool = False) -> "Sighting":
@@ -98,6 +132,8 @@ class Sighting:
             server_set=labels_of(server).get(SET_LABEL, ""),
             unsound=is_unsound(server),
             allocated_at=annotations_of(server).get(LAST_ALLOCATED_ANNOTATION, ""),
+            claim=Claim.of(server),
+            deadline=mark[0] if (mark := end_mark(server)) and mark[1] == "deadline" else "",
         )
 
 

@@ -87,7 +87,7 @@ def _identity(server: GameServer) -> tuple[str, str]:
 
 def _meaning(sighting: Sighting) -> tuple[object, ...]:
     seats = sighting.seats
-    allocation = sighting.ticket, sighting.allocated_at
+    allocation = sighting.ticket, sighting.allocated_at, sighting.claim
     return sighting.state, allocation, sighting.leaving, sighting.unsound, seats.taken, seats.capacity
 
 

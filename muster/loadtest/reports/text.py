@@ -18,6 +18,7 @@ _PROMISES = {
     Check.UNSTORED_ALLOCATION: "every reply is stored in the cluster",
     Check.OVERBOOKED_SERVER: "no shared server had more callers than seats",
     Check.WRONG_FLEET_TOTAL: "the Fleet's total counted each match once",
+    Check.UNRECLAIMED_SERVER: "every unclaimed server was taken back",
     Check.ALLOCATED_AGAIN: "no server was allocated again during its match",
 }
 _MARKS = {Verdict.PASSED: "ok", Verdict.FAILED: "FAILED", Verdict.INCONCLUSIVE: "unknown", Verdict.SKIPPED: "skipped"}

@@ -58,11 +58,14 @@ class _Stable(_Service):
         return gameserver_message(self._store.stored)
 
     async def SetLabel(self, request: stable.KeyValue) -> stable.Empty:
-        await self._store.change(changes.SetLabel(changes.KEY_PREFIX + request.key, request.value))
-        return stable.Empty()
+        return await self._set(changes.SetLabel(changes.KEY_PREFIX + request.key, request.value))
 
     async def SetAnnotation(self, request: stable.KeyValue) -> stable.Empty:
-        await self._store.change(changes.SetAnnotation(changes.KEY_PREFIX + request.key, request.value))
+        return await self._set(changes.SetAnnotation(changes.KEY_PREFIX + request.key, request.value))
+
+    async def _set(self, change: changes.SetLabel | changes.SetAnnotation) -> stable.Empty:
+        for each in changes.with_lasting_claim(self._store.expected, change, time.time()):
+            await self._store.change(each)
         return stable.Empty()
 
     async def _unless_ended(self, change: changes.Change) -> stable.Empty:

@@ -72,6 +72,26 @@ DRAIN_RECORD_ANNOTATION: Final = "muster/closure"
 MAINTAINED_ANNOTATION: Final = "muster/maintained"
 # On a server in use: when the drain of its node stops waiting for it, in RFC 3339.
 DRAIN_DEADLINE_ANNOTATION: Final = "muster/drain-deadline"
+# The limits on a server's life, and the two settings that go with them.
+CLAIM_SECONDS_ANNOTATION: Final = "muster/claim-seconds"
+EMPTY_SECONDS_ANNOTATION: Final = "muster/empty-seconds"
+MAX_MATCH_SECONDS_ANNOTATION: Final = "muster/max-match-seconds"
+MAX_IDLE_SECONDS_ANNOTATION: Final = "muster/max-idle-seconds"
+PLAYERS_ANNOTATION: Final = "muster/players"
+WHEN_EMPTY_ANNOTATION: Final = "muster/when-empty"
+# How a match is claimed: by a matchmaker or playbook, by its game, and by its sidecar if the game's mark is not new.
+CLAIMED_ANNOTATION: Final = "muster/claimed"
+GAME_CLAIM_KEY: Final = "agones.dev/sdk-claimed"
+GAME_CLAIM_TIME_ANNOTATION: Final = "agones.dev/sdk-claimed-at"
+# What is known of the current match, as JSON with a version.
+MATCH_ANNOTATION: Final = "muster/match"
+# When the match reaches its longest time, and since when a server has been Ready, in RFC 3339.
+MATCH_DEADLINE_ANNOTATION: Final = "muster/match-deadline"
+IDLE_SINCE_ANNOTATION: Final = "muster/idle-since"
+# The id of the request that started the match. It counts only while that request's label is there too.
+REQUEST_ID_ANNOTATION: Final = "muster/request-id"
+# "REASON AUTHOR LAST_ALLOCATED", from the write that ended a match in its game's place.
+ENDED_ANNOTATION: Final = "muster/ended"
 # On the sidecars' service account: the settings from which the controller builds a sidecar, as JSON.
 SIDECAR_SETTINGS_ANNOTATION: Final = "muster/sidecar-settings"
 PULL_SECRETS_ANNOTATION: Final = "muster/pull-secrets"

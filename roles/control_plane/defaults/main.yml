@@ -9,6 +9,7 @@ control_plane_player_tracking: "{{ __control_plane_carried.player_tracking | def
 control_plane_wait_timeout: 120
 control_plane_controller_lease_seconds: 10
 control_plane_allocator_lease_seconds: 3
+control_plane_deadline_grace_seconds: 30
 control_plane_log_level: "{{ __control_plane_carried.log_level | default('info') }}"
 control_plane_allocator_no_capacity_status: "{{ __control_plane_carried.allocator_no_capacity_status | default(429) }}"
 control_plane_ping_http_response: "{{ __control_plane_carried.ping_http_response | default('ok') }}"

@@ -184,6 +184,12 @@ argument_specs:
             slow, the leader asks for more by itself.
           type: int
           default: 10
+        control_plane_deadline_grace_seconds:
+          description:
+            - Seconds, from 1 to 3600, for which no limit on a server's life is enforced after a change of controller or
+              an outage of the API server. Games use that time to report their claims and players.
+          type: int
+          default: 30
         control_plane_allocator_lease_seconds:
           description: >-
             How many seconds the other allocators wait for a silent leader, from 2 to 300. If the leader is killed,

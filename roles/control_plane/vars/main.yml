@@ -191,6 +191,7 @@ __control_plane_settings:
     allocator_replicas: "{{ control_plane_allocator_replicas | int }}"
     allocator_max_writes: "{{ control_plane_allocator_max_writes | int }}"
     controller_lease_seconds: "{{ control_plane_controller_lease_seconds | int }}"
+    deadline_grace_seconds: "{{ control_plane_deadline_grace_seconds | int }}"
     allocator_lease_seconds: "{{ control_plane_allocator_lease_seconds | int }}"
     ping_replicas: "{{ control_plane_ping_replicas | int }}"
     ping_udp_rate_limit: "{{ control_plane_ping_udp_rate_limit | int }}"

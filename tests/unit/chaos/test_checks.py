@@ -7,6 +7,7 @@ import pytest
 from chaos.audit.checks import Verdict, has_settled, judge
 from chaos.audit.evidence import (
     CAPACITY,
+    CLAIM_SECONDS,
     DOORS,
     GONE,
     SHARED,
@@ -45,7 +46,18 @@ class Story:
         self.allocate("a", "playing")
         self.add("lobby", "node-3", 7100)
         self.seat("lobby", "first")
+        self.await_claim("unused")
+        self.write("unused", state="Shutdown", seen=CLAIM_SECONDS)
+        self.remove("unused")
+        self.await_claim("used")
+        self.write("used", claimed=True)
         self.evidence.answers_by_door.update(DOORS)
+
+    def await_claim(self, name):
+        self.add(name, f"node-of-{name}", 7000)
+        self.write(name, needs_claim=True)
+        self.evidence.asked_at[name] = 0
+        self.allocate(name, name)
 
     def record(self, kind, *fields, **named):
         self.evidence.changes.append(kind(len(self.evidence.changes) + 1, *fields, **named))
@@ -167,11 +179,11 @@ def test_a_port_that_its_node_has_given_out(story):
     story.fails_only("no_port_given_twice", "c got port 7000 of node-1, which a has")
 
 
-@pytest.mark.parametrize("totals", [[5], [3, 2]])
+@pytest.mark.parametrize("totals", [[7], [3, 2]])
 def test_a_total_that_runs_ahead_or_falls(story, totals):
     for total in totals:
         story.record(TotalWrite, total)
-    story.fails_only("exact_totals", f"to {totals[-1]}, of 4 stored")
+    story.fails_only("exact_totals", f"to {totals[-1]}, of 6 stored")
 
 
 @pytest.mark.parametrize("count", ["totalAllocations", "replicas", "readyReplicas", "allocatedReplicas"])
@@ -328,3 +340,28 @@ def test_a_door_that_nobody_got_through(story, door):
     del story.evidence.answers_by_door[door]
     story.end()
     story.is_inconclusive(f"no answers_through_{door}")
+
+
+def test_a_claimed_match_is_never_taken_back(story):
+    story.write("used", state="Shutdown", seen=10 * CLAIM_SECONDS)
+    story.remove("used")
+    story.fails_only("no_match_ended", "used became Shutdown during used")
+
+
+def test_an_unclaimed_match_gets_its_whole_time(story):
+    story.await_claim("early")
+    story.write("early", state="Shutdown", seen=CLAIM_SECONDS - 1)
+    story.remove("early")
+    story.fails_only("no_match_ended", "early became Shutdown during early")
+
+
+def test_an_unclaimed_match_must_be_gone_at_the_end(story):
+    story.await_claim("forgotten")
+    story.fails_only("no_unclaimed_server_left", "forgotten stayed Allocated")
+    assert not has_settled(story.evidence)
+
+
+def test_a_request_whose_server_was_taken_back_may_get_another(story):
+    story.allocate("idle", "unused")
+    story.end()
+    assert story.judged().verdict == Verdict.PASSED

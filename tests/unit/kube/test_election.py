@@ -169,3 +169,14 @@ async def test_retry_after_is_honoured():
     async with campaign(ThrottledError(429, "", {"details": {"retryAfterSeconds": 8}}), *WINS) as (_, _, job):
         await sleep_until(20)
         assert job == [(12, "start")]
+
+
+@pytest.mark.parametrize(("trouble", "calm_again_at"), [((DOWN, ACCEPT), 7), ((Late(5, ACCEPT),), 11)])
+async def test_a_renewal_that_fails_or_is_late_starts_the_calm_again(trouble, calm_again_at):
+    async with campaign(*WINS, ACCEPT, ACCEPT, *trouble, *[ACCEPT] * 20) as (election, _, _):
+        await sleep_until(5)
+        assert election.calm_seconds == 5
+        await sleep_until(calm_again_at - 0.75)
+        assert election.calm_seconds == 0
+        await sleep_until(30)
+        assert election.calm_seconds == 30 - calm_again_at

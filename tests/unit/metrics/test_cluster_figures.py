@@ -13,6 +13,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.servers.lifec
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.ports import DEFAULT_RANGES
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import POD_GONE
 from muster.controller.cluster import Cluster
+from muster.controller.matches.endings import MatchEndings
 from muster.controller.metrics.matches import MatchMetrics
 from muster.controller.metrics.nodes import NodeMetrics
 from muster.controller.metrics.supply import SupplyMetrics
@@ -57,6 +58,12 @@ class World(Cluster):
         return cache.remember(patched(obj, conditional(obj, patch)))
 
 
+def counting(world, *clock):
+    matches = MatchMetrics(world, *clock)
+    MatchEndings(world, matches.count)
+    return matches
+
+
 def scrape(families):
     metrics = Metrics("controller")
     metrics.add(families)
@@ -84,7 +91,7 @@ def ended(matches):
 )
 def test_what_kubernetes_did_to_the_pod_is_the_reason(pod_changes, node_is_ready, game_shuts_down, reason):
     world = World()
-    matches, match = MatchMetrics(world), world.add_match("one")
+    matches, match = counting(world), world.add_match("one")
     pod, node = world.add_pod(match), world.add_node("node-a", ready=node_is_ready)
     for change in pod_changes:
         pod = world.write(world.pods, pod, change)
@@ -96,7 +103,7 @@ def test_what_kubernetes_did_to_the_pod_is_the_reason(pod_changes, node_is_ready
 
 def test_a_match_ends_once_and_an_idle_server_has_none():
     world = World()
-    matches, match = MatchMetrics(world), world.add_match("one")
+    matches, match = counting(world), world.add_match("one")
     match = world.write(world.servers, match, states.allocated_patch(match, 1))
     assert ended(matches) == {}
     for each in (match, world.add_server("idle"), world.add_server("held", "Reserved")):
@@ -122,12 +129,12 @@ def test_a_new_leader_counts_only_the_endings_that_no_controller_has_acted_on():
     reused = world.add_match("reused")
     world.write(world.servers, world.write(world.servers, reused, states.ready_patch(reused)), shutdown)
     reasons = ("shutdown", "pod_deleted", "server_deleted")
-    assert ended(MatchMetrics(world)) == {("arena", reason): 1 for reason in reasons}
+    assert ended(counting(world)) == {("arena", reason): 1 for reason in reasons}
 
 
 def test_a_deleted_fleet_s_last_matches_are_reported_once():
     world = World()
-    matches, match = MatchMetrics(world), world.add_match("one")
+    matches, match = counting(world), world.add_match("one")
     world.servers.forget(world.write(world.servers, match, states.retire_patch(match)))
     world.fleets.forget(world.arena)
     assert ended(matches) == {("arena", "forced"): 1}
@@ -136,7 +143,7 @@ def test_a_deleted_fleet_s_last_matches_are_reported_once():
 
 def test_counts_of_deleted_fleets_do_not_pile_up_without_scrapes():
     world = World()
-    matches = MatchMetrics(world, world.clock)
+    matches = counting(world, world.clock)
     for name in ("first", "second", "third"):
         world.now += 3600
         short_lived = world.fleets.remember(stored(fleet(name)))

@@ -1,11 +1,16 @@
-"""Matches that ended when neither their game nor the test should have ended them."""
+"""Matches that ended when nothing should have ended them, and those that a limit should have ended."""
 
 from collections.abc import Iterator
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.matches.hearing import DEFAULT_GRACE_SECONDS
+from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.match_endings import Ending
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import ALLOCATED, BROKEN
 from muster.loadtest.audit.findings import Check, Finding
 from muster.loadtest.audit.scene import Scene, tickets_of
-from muster.loadtest.audit.timeline import written_after
+from muster.loadtest.audit.timeline import CLOCK_SLACK, Match, written_after
+from muster.loadtest.recording.evidence import Sighting
+
+_RECLAIM_SECONDS = 2 * DEFAULT_GRACE_SECONDS
 
 
 def early_endings(scene: Scene) -> Iterator[Finding]:
@@ -19,6 +24,10 @@ def early_endings(scene: Scene) -> Iterator[Finding]:
         # The longest that the match can have lasted, so that lag never makes a full match look short.
         began = holders[0].sent if holders else max(written_after(match.start, scene.window), scene.window.opened)
         lasted = end.seen - began
+        if end.deadline:
+            if problem := _wrongly_reclaimed(match, end, lasted):
+                yield Finding(Check.REMOVED_WHILE_ALLOCATED, match.server, tickets_of(holders), problem)
+            continue
         if 0 < scene.expectations.match_seconds <= lasted:
             continue
         if end.leaving or end.state in BROKEN:
@@ -34,3 +43,28 @@ def early_endings(scene: Scene) -> Iterator[Finding]:
             else:
                 message += ", and was given to another caller"
                 yield Finding(Check.DOUBLE_ALLOCATION, match.server, tickets_of(holders), message)
+
+
+def _wrongly_reclaimed(match: Match, end: Sighting, lasted: float) -> str:
+    """A deadline that the operator has set is no accident."""
+    if end.deadline != Ending.UNCLAIMED:
+        return ""
+    if match.is_claimed:
+        return f"{match.server} was shut down as unclaimed, though it had been claimed"
+    if not (claim := match.latest and match.latest.claim):
+        return f"{match.server} was shut down as unclaimed, though it needed no claim"
+    if lasted + CLOCK_SLACK < claim.seconds:
+        return f"{match.server} was shut down as unclaimed within {lasted:.1f} s, and had {claim.seconds} s"
+    return ""
+
+
+def unreclaimed_servers(scene: Scene) -> Iterator[Finding]:
+    for match in scene.matches:
+        last = match.latest
+        if match.end or match.is_claimed or not last or not last.claim or last.node in scene.evidence.unfit_nodes:
+            continue
+        # A fault starts the controller's grace again.
+        since = max(last.seen, scene.evidence.damage.healed if scene.evidence.damage else last.seen)
+        if (late := scene.window.closed - since - last.claim.seconds) > _RECLAIM_SECONDS:
+            message = f"{match.server} was never claimed, and was still Allocated {late:.0f} s after its limit"
+            yield Finding(Check.UNRECLAIMED_SERVER, match.server, tickets_of(scene.holders(match)), message)

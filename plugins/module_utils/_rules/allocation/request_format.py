@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from .. import names
 from ..errors import InvalidError
 from ..fields import as_mapping, shown
 from ..kube.objects import Json
 from ..kube.selectors import LabelSelector, label_selector
 from ..kube.syntax import check_annotations, check_labels, check_namespace
+from ..matches.limits import FOR_A_MATCH, read_limits
 from ..servers.counters_and_lists import COUNTER, LIST, CounterAction, Filter, ListAction, Priority
 from .field_kinds import Choice, Given, Kind, ListOf, MapOf, Record
 from .request import Metadata, Request, Selector
@@ -17,6 +19,7 @@ from .request_schema import DESCENDING, INCREMENT, MAX_ENTRIES, REQUEST
 
 _OWNED_ON_SERVER = re.compile(r"muster/.*|agones\.dev/(fleet|gameserverset|dev-address)")
 _OWNED_ON_POD = re.compile(r"muster/.*|agones\.dev/.*")
+_FREE_ON_SERVER = FOR_A_MATCH | {names.CLAIMED_ANNOTATION}
 _NO_METADATA = Metadata()
 
 
@@ -55,7 +58,9 @@ def parse_request(document: object, namespace: str | None = None, path: str = ""
         selectors=_selectors(given),
         scheduling=given["scheduling"],
         priorities=tuple(map(_priority, given["priorities"])),
-        metadata=_metadata(given, "metadata" if given.has("metadata") else "metaPatch", _OWNED_ON_SERVER),
+        metadata=_metadata(
+            given, "metadata" if given.has("metadata") else "metaPatch", _OWNED_ON_SERVER, _FREE_ON_SERVER
+        ),
         pod_metadata=_metadata(given, "podMetadata", _OWNED_ON_POD),
         actions=(
             *[_counter_action(*entry) for entry in given["counters"]],
@@ -124,15 +129,18 @@ def _list_action(key: str, given: Given) -> ListAction:
     return ListAction(key, add, delete, given["capacity"])
 
 
-def _metadata(request: Given, name: str, owned: re.Pattern[str]) -> Metadata:
+def _metadata(request: Given, name: str, owned: re.Pattern[str], free: frozenset[str] = frozenset()) -> Metadata:
+    """`free` are the annotations that a request may set although they are `owned`."""
     if not request.has(name):
         return _NO_METADATA
     sections = request[name].raw
-    for entries, path in sections.values():
+    for section, (entries, path) in sections.items():
         for key in as_mapping(entries, path, MAX_ENTRIES):
-            if owned.fullmatch(str(key)):
+            if owned.fullmatch(str(key)) and not (section == "annotations" and key in free):
                 raise InvalidError(path, f"key {shown(key)} belongs to the control plane; use your own prefix")
-    return Metadata(check_labels(*sections["labels"]), check_annotations(*sections["annotations"]))
+    annotations = check_annotations(*sections["annotations"])
+    read_limits(dict(annotations), sections["annotations"][1])
+    return Metadata(check_labels(*sections["labels"]), annotations)
 
 
 def _policy_selector(given: Given) -> LabelSelector | None:

@@ -9,6 +9,7 @@ from ..kube.objects import Json, annotations_of
 from ..kube.patches import conditional, difference, merged
 from ..kube.shapes import GameServer
 from ..kube.syntax import MAX_ANNOTATION_BYTES, annotation_bytes
+from ..matches.starting import with_match
 from ..servers import states
 from ..servers.allocation_count import allocation_count
 from ..servers.counters_and_lists import SECTIONS, CounterAction, ListAction, entry_of
@@ -32,11 +33,16 @@ def fits(server: GameServer, actions: Iterable[CounterAction | ListAction]) -> b
 def allocated(server: GameServer, request: Request, now: float) -> GameServer:
     """`server` as it will be once `request` has it."""
     # The match is counted from the stored annotations, so that a request's own cannot change the count.
-    server = merged(merged(server, {"metadata": request.metadata.as_json()}), states.allocated_patch(server, now))
+    before, asked = server, request.metadata.as_json()
+    server = with_match(
+        before, merged(merged(server, {"metadata": asked}), states.allocated_patch(server, now)), asked, now
+    )
     metadata: Json = {"annotations": {}}
     if request.request_id:
         metadata["labels"] = remember_request(server, request)
         metadata["annotations"][names.REQUESTED_AT_ANNOTATION] = annotations_of(server)[names.LAST_ALLOCATED_ANNOTATION]
+        if states.state_of(before) != states.ALLOCATED:
+            metadata["annotations"][names.REQUEST_ID_ANNOTATION] = request.request_id
     if is_undelivered(server):
         metadata.setdefault("labels", {})[names.UNDELIVERED_LABEL] = None
     if wanted := request.pod_metadata.as_json():

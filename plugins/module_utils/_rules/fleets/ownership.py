@@ -21,9 +21,9 @@ from ..servers import states
 from ..servers.ports import host_ports
 
 
-def fleet_key(server: GameServer) -> Key:
-    """The Fleet whose total counts this server."""
-    return server["metadata"]["namespace"], labels_of(server).get(names.FLEET_LABEL, "")
+def fleet_key(member: GameServer | GameServerSet) -> Key:
+    """The Fleet that its label names. That Fleet's total counts a server."""
+    return member["metadata"]["namespace"], labels_of(member).get(names.FLEET_LABEL, "")
 
 
 def membership(obj: Object, label: str) -> tuple[str, str | None] | None:

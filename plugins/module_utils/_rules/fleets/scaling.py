@@ -6,13 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from .. import names
-from ..kube.objects import Json, annotations_of, dig, is_deleting, labels_of
+from ..kube.objects import Json, annotations_of, dig, is_deleting, labels_of, name_of
 from ..kube.patches import conditional
 from ..kube.shapes import GameServer, GameServerSet, Object
 from ..kube.timestamps import parse_timestamp
 from ..nodes.failures import NodeFailures
 from ..servers import states
 from ..servers.node_load import NodeLoad
+from .aging import Aging
 from .rollout import RETIRING
 from .scale_down_order import removal_order
 from .start_failures import Backoff
@@ -37,14 +38,17 @@ def plan_scale(
     nodes: NodeFailures,
     backoff: Backoff,
     now: float,
+    aging: Aging | None = None,
 ) -> ScalePlan:
     """Allocated and Reserved servers count toward the size first, and are never retired to reach it."""
     present = [server for server in servers if not states.is_leaving(server)]
     if is_deleting(server_set) and annotations_of(server_set).get(names.END_MATCHES_ANNOTATION) == "true":
         return ScalePlan(0, present[:MAX_CHANGES_PER_PASS], None)
 
+    aging = aging or Aging()
+    too_old = set(map(name_of, aging.retire))
     unusable: list[GameServer] = []
-    idle, waits, matches = [], [], 0
+    idle, waits, matches = [], list(filter(None, [aging.due_in])), 0
     for server in present:
         state = states.state_of(server)
         if state in states.IN_USE:
@@ -52,14 +56,18 @@ def plan_scale(
         elif state == states.ERROR and (wait := _error_wait(server, now)) > 0:
             idle.append(server)
             waits.append(wait)
-        elif state in states.BROKEN or (left := nodes.seconds_until_replacement(server, now)) == 0:
+        elif (
+            state in states.BROKEN
+            or name_of(server) in too_old
+            or (left := nodes.seconds_until_replacement(server, now)) == 0
+        ):
             unusable.append(server)
         else:
             idle.append(server)
             if left is not None:
                 waits.append(left)
 
-    missing = max(desired_replicas(server_set) - matches, 0) - len(idle)
+    missing = max(desired_replicas(server_set) - matches, 0) + aging.needs_spare - len(idle)
     surplus = []
     if missing < 0:
         # A server that nobody can be given goes first. A rollout's floor relies on that.

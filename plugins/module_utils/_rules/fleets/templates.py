@@ -13,7 +13,14 @@ from ..servers.defaults import DEFAULT_LOG_LEVEL, first_status, with_defaults
 
 _INHERITED_FIELDS = ("scheduling", "priorities", "allocationOverflow")
 # A template that was copied from a used server must not add that server's matches to the total for each new one.
-_COUNTS = (names.ALLOCATIONS_ANNOTATION, names.COUNTED_ANNOTATION, names.LAST_ALLOCATED_ANNOTATION)
+# Nor may each new server seem as old as that one.
+_HISTORY = (
+    names.ALLOCATIONS_ANNOTATION,
+    names.COUNTED_ANNOTATION,
+    names.LAST_ALLOCATED_ANNOTATION,
+    names.IDLE_SINCE_ANNOTATION,
+    names.MATCH_ANNOTATION,
+)
 
 
 def same_template(first: Fleet | GameServerSet, second: Fleet | GameServerSet) -> bool:
@@ -73,7 +80,7 @@ def new_server(server_set: GameServerSet, log_level: str = DEFAULT_LOG_LEVEL) ->
 
 def _child_metadata(parent: Object, labels: dict[str, str], annotations: dict[str, str], finalizer: str) -> Metadata:
     template = dig(parent, "spec", "template", "metadata") or {}
-    inherited = {key: value for key, value in (template.get("annotations") or {}).items() if key not in _COUNTS}
+    inherited = {key: value for key, value in (template.get("annotations") or {}).items() if key not in _HISTORY}
     return {
         "generateName": f"{name_of(parent)}-",
         "namespace": parent["metadata"]["namespace"],

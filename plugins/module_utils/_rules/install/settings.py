@@ -23,6 +23,7 @@ _LIMITS = {
     "allocator_max_writes": (1, 128),
     "controller_lease_seconds": (2, 300),
     "allocator_lease_seconds": (2, 300),
+    "deadline_grace_seconds": (1, 3600),
     "ping_replicas": (0, 100),
     "ping_udp_rate_limit": (1, 1_000_000),
     "certificate_renew_days": (1, 364),

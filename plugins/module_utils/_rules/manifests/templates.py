@@ -6,10 +6,14 @@ import re
 from collections.abc import Mapping
 from functools import reduce
 
+from .. import names
+from ..errors import InvalidError
 from ..kube import syntax
-from ..kube.objects import Json, dig
+from ..kube.objects import Json, controller_of, dig
 from ..kube.patches import merged
 from ..kube.shapes import Object, Pod
+from ..matches import limits
+from ..servers.counters_and_lists import SECTIONS
 
 _METADATA = {"$ref": "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"}
 _POD_TEMPLATE = {"$ref": "io.k8s.api.core.v1.PodTemplateSpec"}
@@ -37,6 +41,24 @@ def check_metadata(manifest: Object, kind: str) -> None:
             if isinstance(entries := dig(manifest, *path, "metadata", key), dict):
                 given = {name: value for name, value in entries.items() if value is not None}
                 check(given, ".".join((*path, "metadata", key)))
+
+
+def check_limits(obj: Object, kind: str) -> None:
+    """A limit that is faulty or in the wrong place would be ignored."""
+    if not (paths := ((), *_TEMPLATES[kind]))[1:]:
+        return
+    server = paths[-2]
+    home = ".".join((*server, "metadata.annotations"))
+    for path in paths:
+        if path != server and (stray := limits.KEYS.intersection(dig(obj, *path, "metadata", "annotations") or ())):
+            raise InvalidError(
+                ".".join((*path, "metadata.annotations")), f"{min(stray)} has no effect here; move it to {home}"
+            )
+    annotations = dig(obj, *server, "metadata", "annotations") or {}
+    if kind == "GameServer" and names.MAX_IDLE_SECONDS_ANNOTATION in annotations and not controller_of(obj):
+        raise InvalidError(home, f"{names.MAX_IDLE_SECONDS_ANNOTATION} needs a Fleet, which replaces the server")
+    tallies = [key for section in SECTIONS.values() for key in dig(obj, *server, "spec", section) or ()]
+    limits.checked_limits(annotations, tallies, home)
 
 
 def trial_pod(obj: Object, kind: str) -> Pod | None:

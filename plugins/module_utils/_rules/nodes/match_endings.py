@@ -31,7 +31,13 @@ class Ending(StrEnum):
     POD_DELETED = "pod_deleted"
     SERVER_DELETED = "server_deleted"
     FORCED = "forced"
+    UNCLAIMED = "unclaimed"
+    EMPTY = "empty"
+    TIME_LIMIT = "time_limit"
     OTHER = "other"
+
+
+_MARKED = (Ending.FORCED, Ending.UNCLAIMED, Ending.EMPTY, Ending.TIME_LIMIT)
 
 
 def is_in_match(server: GameServer | None) -> bool:
@@ -55,6 +61,8 @@ def ending_of(server: GameServer | None, pod: Pod | None, node: Node | None) -> 
     state, reason = states.state_of(server), annotations_of(server).get(names.REASON_ANNOTATION, "")
     if state == states.ALLOCATED:
         return Ending.SERVER_DELETED
+    if (mark := states.end_mark(server)) and mark[0] in _MARKED:
+        return Ending(mark[0])
     if state != states.SHUTDOWN and state not in states.BROKEN:
         return Ending.REUSED
     if reason == states.FORCED:

@@ -18,6 +18,7 @@ from ..kube.objects import Json, annotations_of, dig, labels_of
 from ..kube.patches import conditional, difference, merged
 from ..kube.shapes import GameServer
 from ..kube.timestamps import parse_timestamp, timestamp
+from ..matches.record import has_limits
 from ..servers import states
 from ..servers.allocation_count import counted_after_match
 from ..servers.pods.pending_pod import awaits_pod
@@ -160,6 +161,19 @@ class Shutdown:
 
 
 @dataclass(frozen=True)
+class ByOperator:
+    """Makes a change of state in the game's place. If that ends a match, the same write says so."""
+
+    change: Change
+
+    def apply(self, server: GameServer) -> GameServer:
+        after = self.change.apply(server)
+        if states.state_of(server) != states.ALLOCATED or states.state_of(after) == states.ALLOCATED:
+            return after
+        return merged(after, {"metadata": {"annotations": states.ended_by(server, "forced", "playbook")}})
+
+
+@dataclass(frozen=True)
 class MarkUnhealthy:
     reason: str
 
@@ -167,6 +181,14 @@ class MarkUnhealthy:
         if states.is_leaving(server) or states.state_of(server) in states.BROKEN:
             return server
         return _unreserved(merged(server, states.unhealthy_patch(server, self.reason)))
+
+
+def with_lasting_claim(server: GameServer, change: SetLabel | SetAnnotation, now: float) -> list[Change]:
+    """A claim like the last match's changes nothing on `server`, but an allocation may be removing that mark."""
+    may_be_stale = states.state_of(server) != states.ALLOCATED or has_limits(server)
+    if change.key == names.GAME_CLAIM_KEY and may_be_stale and change.apply(server) is server:
+        return [change, SetAnnotation(names.GAME_CLAIM_TIME_ANNOTATION, timestamp(now, precise=True))]
+    return [change]
 
 
 def reserved_until(server: GameServer) -> float | None:

@@ -86,12 +86,25 @@ def shutdown_patch(server: GameServer) -> Json:
     return conditional(server, {"status": {"state": SHUTDOWN}})
 
 
-def retire_patch(server: GameServer) -> Json:
+def retire_patch(server: GameServer, author: str = "playbook") -> Json:
     """Shuts a server down without its game having asked. If that ends a match, the same write says so."""
     if not is_in_use(server):
         return shutdown_patch(server)
-    annotations = {names.REASON_ANNOTATION: FORCED}
+    annotations = {names.REASON_ANNOTATION: FORCED} | ended_by(server, "forced", author)
     return conditional(server, {"metadata": {"annotations": annotations}, "status": {"state": SHUTDOWN}})
+
+
+def ended_by(server: GameServer, reason: str, author: str) -> dict[str, str]:
+    """The mark of a write that ends a match in its game's place. It names the match, so it need not be removed."""
+    allocated = annotations_of(server).get(names.LAST_ALLOCATED_ANNOTATION, "")
+    return {names.ENDED_ANNOTATION: f"{reason} {author} {allocated}"}
+
+
+def end_mark(server: GameServer) -> tuple[str, str] | None:
+    """The reason and the author that `ended_by` has stored for the server's last match."""
+    annotations = annotations_of(server)
+    words = annotations.get(names.ENDED_ANNOTATION, "").split(" ")
+    return (words[0], words[1]) if words[2:] == [annotations.get(names.LAST_ALLOCATED_ANNOTATION, "")] else None
 
 
 def ready_patch(server: GameServer) -> Json:

@@ -42,6 +42,7 @@ class Validator:
 
     def check_pod(self, obj: Object) -> None:
         """A CRD cannot judge a Pod template, so the API server is asked for a Pod that it does not store."""
+        templates.check_limits(obj, self._resource.kind)
         if (pod := templates.trial_pod(obj, self._resource.kind)) is None:
             return
         kind, namespace = self._resource.kind, obj["metadata"]["namespace"]

@@ -71,7 +71,7 @@ class NodeDrain:
         self._client = client
         self._name = name
         self._editor = NodeEditor(client)
-        self._retirement = Retirement(client, force=False)
+        self._retirement = Retirement(client, force=False, author="drain")
         self._record: cordons.DrainRecord | None = None
         self._here = Occupants([], [])
         self._step = Step([], [], [])

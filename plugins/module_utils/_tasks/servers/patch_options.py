@@ -60,7 +60,7 @@ def changes_from(params: PatchOptions, now: float) -> list[sdk.Change]:
 def _metadata(params: Mapping[str, object], option: str) -> Iterator[tuple[str, str | None]]:
     for key, value in as_mapping(params[option], option, MAX_ENTRIES).items():
         is_sdk_key = key.startswith(sdk.KEY_PREFIX) and key != names.SDK_VERSION_ANNOTATION
-        if key.startswith(("muster/", "agones.dev/")) and not is_sdk_key:
+        if key.startswith(("muster/", "agones.dev/")) and not is_sdk_key and key != names.CLAIMED_ANNOTATION:
             advice = f"use your own prefix, or {sdk.KEY_PREFIX}"
             raise InvalidError(option, f"key {shown(key)} belongs to the control plane; {advice}")
         yield key, None if value is None else text(value, f"{option}[{key}]")
@@ -104,8 +104,8 @@ def _state_change(params: PatchOptions, now: float) -> list[sdk.Change]:
     if seconds is not None and params["state"] != states.RESERVED:
         raise InvalidError("reserve_seconds", "needs state=Reserved")
     by_state: dict[str, sdk.Change] = {
-        states.READY: sdk.Ready(),
-        states.RESERVED: sdk.Reserve(now, seconds or 0, renew=False),
+        states.READY: sdk.ByOperator(sdk.Ready()),
+        states.RESERVED: sdk.ByOperator(sdk.Reserve(now, seconds or 0, renew=False)),
         states.ALLOCATED: sdk.Allocate(now, renew=False),
         states.SHUTDOWN: sdk.Shutdown(by_operator=True),
     }

@@ -27,6 +27,8 @@ class Retirement:
 
     client: Client
     force: bool
+    author: str = "playbook"
+    """Who is named as having ended a match."""
     retired: dict[str, GameServer] = field(default_factory=dict)
     """The servers that were shut down, by uid, as they were before the write."""
 
@@ -58,7 +60,7 @@ class Retirement:
                 return server
             if still_meant(server):
                 if not self.client.dry_run:
-                    self.client.patch(GAMESERVERS, *key_of(server), states.retire_patch(server))
+                    self.client.patch(GAMESERVERS, *key_of(server), states.retire_patch(server, self.author))
                 self.retired[uid] = server
             return None
 

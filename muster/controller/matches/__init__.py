@@ -1,0 +1,1 @@
+"""Enforces the limits on a match, and reports how each match ended."""

@@ -1,0 +1,1 @@
+"""`muster why`, which says what became of a match."""

@@ -1,0 +1,1 @@
+"""Private. The work of match_info and match_limits."""
