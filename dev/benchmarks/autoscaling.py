@@ -36,6 +36,7 @@ _TICK_SECONDS = 0.05
 _QUIET_RATE = 0.3
 _MAX_REPLICAS = 600
 _PREPARING_SECONDS = 60
+_WAIT_SECONDS = 20
 # Each pair is a share of the run's time, and the load at that moment, from 0 (quiet) to 1 (the peak).
 _SHAPE = ((0.0, 0.0), (0.15, 0.0), (0.5, 1.0), (0.58, 1.0), (0.62, 0.0), (1.0, 0.0))
 
@@ -45,6 +46,8 @@ class Side:
     name: str
     policy: Policy
     replicas: int
+    wait_seconds: int = 0
+    longest_wait: float = 0
     refused: int = 0
     failed: int = 0
     idle_seconds: float = 0
@@ -77,7 +80,7 @@ async def _prepare(client: Client, side: Side, startup: int) -> None:
     await create(FLEETS, {"replicas": side.replicas, "template": {"spec": {"template": pod}}})
     await create(FLEET_AUTOSCALERS, {"fleetName": side.name, "policy": side.policy})
     deadline = time.monotonic() + startup + _PREPARING_SECONDS
-    while dig(await client.get(FLEETS, NAMESPACE, side.name), "status", "readyReplicas") != side.replicas:
+    while (dig(await client.get(FLEETS, NAMESPACE, side.name), "status", "readyReplicas") or 0) != side.replicas:
         if time.monotonic() > deadline:
             raise BenchmarkError(f"fleet {side.name} did not turn Ready")
         await asyncio.sleep(0.2)
@@ -85,7 +88,11 @@ async def _prepare(client: Client, side: Side, startup: int) -> None:
 
 async def _request(http: aiohttp.ClientSession, side: Side, delay: float) -> None:
     await asyncio.sleep(delay)
-    async with http.post("/gameserverallocation", json=from_fleet(side.name)) as reply:
+    began = time.monotonic()
+    async with http.post(
+        "/gameserverallocation", json=from_fleet(side.name) | {"waitSeconds": side.wait_seconds}
+    ) as reply:
+        side.longest_wait = max(side.longest_wait, time.monotonic() - began)
         side.refused += reply.status == 429
         side.failed += reply.status not in (200, 429)
 
@@ -109,6 +116,9 @@ async def measure(seconds: int, peak: int, startup: int) -> list[Figure]:
     least, most = max(peak * startup // 3, 1), 2 * peak * startup
     rate: RatePolicy = {"minBufferSize": least, "maxReplicas": _MAX_REPLICAS, "windowSeconds": 2 * startup}
     sides = [Side("rate", {"type": "Rate", "rate": rate}, least), fixed("small", least), fixed("large", most)]
+    sides.append(
+        Side("waiting", {"type": "Rate", "rate": rate | {"minBufferSize": 0, "headroomPercent": 0}}, 0, _WAIT_SECONDS)
+    )
     times = list(arrivals(seconds, peak))
     if len(times) + most > _MAX_REPLICAS:
         raise BenchmarkError(f"a fleet would need more than {_MAX_REPLICAS} servers; lower seconds, peak or startup")
@@ -123,13 +133,16 @@ async def measure(seconds: int, peak: int, startup: int) -> list[Figure]:
             print(f"  {len(times)} requests for each fleet, over {seconds} s", flush=True)
             requests = (_request(http, side, delay) for side in sides for delay in times)
             await asyncio.gather(_count_idle(servers, sides, seconds), *requests)
-    ours, small, large = sides
+    ours, small, large, waiting = sides
     return [
         Figure("Requests", "", len(times)),
         Figure(f"Refused, beside a buffer of {least}", "", ours.refused, small.refused, at_most=0.5),
         Figure(f"Idle, beside a buffer of {least}", "server-s", ours.idle_seconds, small.idle_seconds),
         Figure(f"Refused, beside a buffer of {most}", "", ours.refused, large.refused),
         Figure(f"Idle, beside a buffer of {most}", "server-s", ours.idle_seconds, large.idle_seconds, at_most=0.75),
+        Figure("Refused, if callers wait", "", waiting.refused, at_most=0),
+        Figure("Idle if callers wait, beside Rate", "server-s", waiting.idle_seconds, ours.idle_seconds, at_most=1),
+        Figure("Longest wait", "s", waiting.longest_wait),
         Figure("Failed requests", "", sum(side.failed for side in sides), at_most=0, required=True),
     ]
 

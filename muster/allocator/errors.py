@@ -41,6 +41,8 @@ HTTP_STATUS = {
 
 NOTHING_ALLOCATED = "; nothing was allocated"
 """Ends the message of a failure that certainly took no server. Other clusters read it, so it must not change."""
+OVERLOADED = "overloaded: "
+"""Starts the message of a request that was past a limit."""
 
 
 def remote_code(number: int, message: str | None) -> Code:

@@ -6,7 +6,8 @@ fingerprint and the token on its Lease, so whoever may read that Lease may forwa
 
 import secrets
 import ssl
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, replace
 from typing import TypedDict
 
 import orjson
@@ -44,12 +45,19 @@ class Reply(TypedDict, total=False):
 
 
 def encode_call(request: Request, mode: Mode) -> bytes:
-    return orjson.dumps({"namespace": request.namespace, "request": request_as_json(request), "mode": mode})
+    call: dict[str, object] = {"namespace": request.namespace, "request": request_as_json(request), "mode": mode}
+    if request.wait_seconds:
+        # The replicas' clocks differ, so the place in the line travels as an age.
+        call["waited"] = time.monotonic() - request.arrived
+    return orjson.dumps(call)
 
 
 def decode_call(body: bytes) -> tuple[Request, Mode]:
     call = orjson.loads(body)
-    return parse_request(call["request"], call["namespace"]), Mode(call["mode"])
+    request = parse_request(call["request"], call["namespace"])
+    if request.wait_seconds:
+        request = replace(request, arrived=time.monotonic() - call.get("waited", 0))
+    return request, Mode(call["mode"])
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,7 @@ async def serve(settings: Settings, stopping: asyncio.Event) -> None:
         await stack.enter_async_context(serving(health, settings.address, settings.health_port))
         await stopping.wait()
         await asyncio.sleep(settings.drain_seconds)
+        router.waiting.dismiss()
 
 
 async def _start_routing(
@@ -94,7 +95,7 @@ async def _start_routing(
     leadership = Leadership(client, election, settings.max_writes, reports)
     leader = Leader(election, leadership, Forwarder(http, election))
     clusters = MultiCluster(client, leader, remotes)
-    router: Router = Router(leader, leadership, clusters, settings.max_waiting)
+    router: Router = Router(leader, leadership, clusters, settings.max_waiting, settings.max_queued)
     stack.push_async_callback(farewell)
     await stack.enter_async_context(running(election.run(lead), clusters.policies.run(), reports.run()))
     stack.push_async_callback(leadership.stop_deciding)

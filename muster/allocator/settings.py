@@ -28,6 +28,7 @@ class Settings:
     peer_port: int
     unallocated: Code
     max_waiting: int
+    max_queued: int
     max_writes: int
     lease_seconds: int
     drain_seconds: float

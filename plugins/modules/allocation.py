@@ -36,7 +36,8 @@ options:
       - The path of a file that holds one GameServerAllocation manifest. It is found and read in
         the same way as the manifests of M(muster.agones.fleet).
       - The manifest's C(spec) is the request, so you cannot also give options such as O(metadata) or O(counters).
-      - O(namespace) and O(request_id) override the manifest. O(strict) applies only if the manifest does not set it.
+      - O(namespace), O(request_id), O(wait_seconds) and O(newest_build) override the manifest. O(strict) applies
+        only if the manifest does not set it.
     type: path
   definition:
     description: The manifest itself, as a dictionary or as YAML or JSON text. It works like O(src).
@@ -97,7 +98,7 @@ options:
         description: Up to 64 labels.
         type: dict
       annotations:
-        description: Up to 64 annotations.
+        description: Up to 64 annotations. They may set the match's limits, such as C(muster/claim-seconds).
         type: dict
   pod_metadata:
     description:
@@ -155,6 +156,22 @@ options:
         values that do not fit are dropped.
     type: bool
     default: true
+  wait_seconds:
+    description:
+      - If too few servers match, wait up to this many seconds for them, at most 300. Check mode does not wait.
+      - Under Muster the request waits in the allocator's line, so it has its turn and can wake a fleet that is at zero.
+        That needs the right to create GameServerAllocations.
+      - Under Agones, without that right, or with O(via=direct) and a O(count) above 1, the task only looks again every
+        second.
+    type: int
+  newest_build:
+    description:
+      - V(Prefer) tries every selector on the servers of their Fleet's current template first. V(Require) takes
+        no other.
+      - With O(via=direct), your credentials must be allowed to list Fleets and GameServerSets.
+    type: str
+    choices: [Ignore, Prefer, Require]
+    default: Ignore
   via:
     description:
       - V(direct) writes to the GameServers. Your credentials must be allowed to list and patch them.

@@ -12,7 +12,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from tests.support.waiting import eventually
 
-_http = urllib3.PoolManager(maxsize=64, retries=False, timeout=30)
+_http = urllib3.PoolManager(maxsize=64, retries=False, timeout=150)
 
 
 def post(url, body, *, method="POST", route="/gameserverallocation"):

@@ -272,7 +272,7 @@ def _exercised(evidence: Evidence) -> dict[str, int]:
     places = Counter(place for before, write in steps for place in _ports_of(write) - _ports_of(before))
     return {
         "matches_ended_by_reuse": ends["Ready"],
-        "matches_ended_by_shutdown": ends["Shutdown"],
+        "matches_ended_by_shutdown": ends["Shutdown"] - len(_reclaims(evidence)),
         "unclaimed_servers_taken_back": len(_reclaims(evidence)),
         "claimed_matches": len({write.match for _, write in steps if write.in_match and write.claimed}),
         "idle_servers_retired": sum(before.state == "Ready" and write.state == "Shutdown" for before, write in steps),

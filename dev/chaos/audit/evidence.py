@@ -32,7 +32,7 @@ class ServerWrite:
     undelivered: bool = False
     needs_claim: bool = False
     claimed: bool = False
-    seen: float = 0
+    seen: float = field(default=0, compare=False)
     """When it was read. It was stored earlier."""
 
     @property

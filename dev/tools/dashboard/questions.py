@@ -30,6 +30,9 @@ _ENDING_COLOURS = {
     Ending.POD_DELETED.value: "yellow",
     Ending.SERVER_DELETED.value: "dark-yellow",
     Ending.FORCED.value: "super-light-red",
+    Ending.UNCLAIMED.value: "super-light-blue",
+    Ending.EMPTY.value: "super-light-green",
+    Ending.TIME_LIMIT.value: "dark-orange",
     Ending.OTHER.value: "gray",
 }
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +14,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.de
     delivered_patch,
     is_undelivered,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import IGNORE, Request
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_ids import (
     RequestIdReusedError,
     is_answer_to,
@@ -29,7 +29,10 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, NODES
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, Node
 from muster.allocator.calls import Mode
+from muster.allocator.deciding.demand import DemandReports
+from muster.allocator.deciding.fleets import Fleets
 from muster.allocator.deciding.freshness import Freshness
+from muster.allocator.deciding.lines import MAX_CALLED, Lines
 from muster.allocator.deciding.refusals import Refusals, is_refusal
 from muster.allocator.deciding.surplus import Surplus
 from muster.allocator.deciding.writer import Writer
@@ -75,38 +78,79 @@ class Decider:
         self._random = random.Random()
         self._servers = Cache(client, GAMESERVERS, trim=server_without_spec)
         self._nodes = Cache(client, NODES, trim=node_essentials)
-        self._candidates = Candidates(nodes={})
+        self._lines = Lines(lambda request: map(name_of, self._offers(request)))
+        self._fleets = Fleets(client, self._lines.stir)
+        self._demand = DemandReports(self._fleets)
+        self._candidates = Candidates(nodes={}, outdated_sets=self._fleets.outdated_sets)
         self._writer = Writer(self._servers, self._candidates, tasks, is_leader, max_writes)
         self._surplus = Surplus(self._servers, self._candidates.holders, tasks, is_leader, reports)
         self._freshness = Freshness(client, self._servers, tasks)
         self._places = Shares(MAX_IN_PROGRESS)
+        self._waiters_places = Shares(MAX_CALLED)
         self._in_progress: set[asyncio.Task[object]] = set()
         self._turns = Turns()
         self._nodes.listen(self._on_node)
+        self._servers.listen(lambda _old, new: self._lines.stir(key_of(new)[0]) if new else None)
 
     async def start(self) -> None:
         """Read the current state, so that the ids of an earlier leader's requests are known."""
-        for cache in (self._servers, self._nodes):
-            self._tasks.create_task(cache.run())
+        # Nothing waits for the Fleets, which a plain request does not need.
+        for part in (self._servers, self._nodes, *self._fleets.caches, self._lines, self._demand):
+            self._tasks.create_task(part.run())
         for cache in (self._servers, self._nodes):
             await cache.synced.wait()
         self._candidates.put_retries_first()
         self._surplus.started.set()
 
     async def finish(self) -> None:
+        self._lines.close()
         while self._in_progress:
             await asyncio.wait(self._in_progress)
 
     async def allocate(self, request: Request, mode: Mode) -> AllocationResult:
         """A request that is cancelled before its write is sent takes no server. A sent write is seen through."""
-        await self._places.take(request.namespace)
+        if request.newest_build != IGNORE:
+            await self._fleets.until_known()
+        try:
+            if request.wait_seconds and mode is Mode.ALLOCATE:
+                result = await self._wait_in_line(request)
+            else:
+                result = await self._decide(request, mode, self._places)
+        except AllocationError as error:
+            if error.code == Code.RESOURCE_EXHAUSTED and mode is Mode.ALLOCATE:
+                self._demand.refused(request)
+            raise
+        if request.request_id and mode is Mode.ALLOCATE:
+            self._lines.call_id(request)
+        return result
+
+    async def _wait_in_line(self, request: Request) -> AllocationResult:
+        await self._fleets.until_known()
+        with self._lines.place_for(request) as place, self._demand.waiting(request):
+            if self._candidates.holder_of(request):
+                place.called.set()
+            while await self._lines.turn_of(place):
+                try:
+                    return await self._decide(request, Mode.ALLOCATE, self._waiters_places)
+                except AllocationError as error:
+                    if error.code not in (Code.RESOURCE_EXHAUSTED, Code.ABORTED):
+                        raise
+                self._lines.put_back(place)
+            return await self._decide(request, Mode.ALLOCATE, self._waiters_places)
+
+    def _offers(self, request: Request) -> Iterator[GameServer]:
+        passed_over = self._refusals.passed_over
+        return (each for each in self._candidates.ranked(request, self._random) if key_of(each) not in passed_over)
+
+    async def _decide(self, request: Request, mode: Mode, places: Shares) -> AllocationResult:
+        await places.take(request.namespace)
         if not self._is_leader():
-            self._places.give_back(request.namespace)
+            places.give_back(request.namespace)
             raise NotDecidingError
         call = _Call(request, mode)
         task = self._tasks.create_task(self._outcome(call))
         self._in_progress.add(task)
-        task.add_done_callback(partial(self._on_done, request.namespace))
+        task.add_done_callback(partial(self._on_done, places, request.namespace))
         try:
             await asyncio.wait([task])
         except asyncio.CancelledError:
@@ -123,9 +167,9 @@ class Decider:
             raise outcome
         return outcome
 
-    def _on_done(self, namespace: str, task: asyncio.Task[object]) -> None:
+    def _on_done(self, places: Shares, namespace: str, task: asyncio.Task[object]) -> None:
         self._in_progress.discard(task)
-        self._places.give_back(namespace)
+        places.give_back(namespace)
 
     def _on_node(self, old: Node | None, new: Node | None) -> None:
         if node := new or old:
@@ -185,11 +229,7 @@ class Decider:
             attempts += 1
             if not self._is_leader():
                 raise NotDecidingError
-            ranked = self._candidates.ranked(request, self._random)
-            passed_over = self._refusals.passed_over
-            server = next(
-                (each for each in ranked if name_of(each) not in refused and key_of(each) not in passed_over), None
-            )
+            server = next((each for each in self._offers(request) if name_of(each) not in refused), None)
             if refused and (server is None or len(refused) >= _MAX_REFUSED_WRITES):
                 raise refused.popitem()[1]
             if server is None and caught_up:

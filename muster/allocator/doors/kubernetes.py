@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 
 import orjson
 import yaml
@@ -13,7 +14,10 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.re
     parse_request,
     request_as_json,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import CONTENTION, UNALLOCATED
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import (
+    CONTENTION,
+    UNALLOCATED,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.fields import as_mapping, as_text
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json
@@ -21,6 +25,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.manifests.sch
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import VERSION
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import ALLOCATED
 from muster.allocator.calls import MAX_BODY_BYTES, Allocate, Mode
+from muster.allocator.doors.brief_waits import BriefWaits
 from muster.allocator.doors.front_proxy import PeerCertificate
 from muster.allocator.errors import HTTP_STATUS, AllocationError, Code
 
@@ -70,6 +75,8 @@ _REASONS = {
 def aggregated_app(allocate: Allocate, is_api_server: Callable[[PeerCertificate | None], bool]) -> web.Application:
     """Only the API server may call this app, because we rely on it to authorise the user."""
 
+    waits = BriefWaits(allocate)
+
     @web.middleware
     async def authenticate(request: web.Request, handler: Handler) -> web.StreamResponse:
         if not is_api_server(request.get_extra_info("peercert")):
@@ -83,8 +90,9 @@ def aggregated_app(allocate: Allocate, is_api_server: Callable[[PeerCertificate 
         return web.Response(status=406)
 
     async def create(http: web.Request) -> web.Response:
+        warnings: list[str] = []
         try:
-            allocation = await _create(http, allocate)
+            allocation = await _create(http, partial(waits.allocate, warnings.append))
         except web.HTTPRequestEntityTooLarge:
             return _failure(413, f"the body is over the limit of {MAX_BODY_BYTES} bytes")
         except InvalidError as error:
@@ -93,8 +101,12 @@ def aggregated_app(allocate: Allocate, is_api_server: Callable[[PeerCertificate 
         except AllocationError as error:
             return _failure(HTTP_STATUS[error.code], str(error))
         if http.headers.get("Accept", "").startswith("application/yaml"):
-            return web.Response(status=201, text=yaml.safe_dump(allocation), content_type="application/yaml")
-        return _json(201, allocation)
+            reply = web.Response(status=201, text=yaml.safe_dump(allocation), content_type="application/yaml")
+        else:
+            reply = _json(201, allocation)
+        if warnings and allocation["status"]["state"] != ALLOCATED:
+            reply.headers["Warning"] = f'299 - "{warnings[0]}"'
+        return reply
 
     app = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[authenticate])
     app.add_routes([web.get(path, describe) for path in _DOCUMENTS])

@@ -37,6 +37,21 @@ class AllocationRequest(_message.Message):
     Packed: AllocationRequest.SchedulingStrategy.ValueType  # 0
     Distributed: AllocationRequest.SchedulingStrategy.ValueType  # 1
 
+    class _NewestBuild:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _NewestBuildEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[AllocationRequest._NewestBuild.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        Ignore: AllocationRequest._NewestBuild.ValueType  # 0
+        Prefer: AllocationRequest._NewestBuild.ValueType  # 1
+        Require: AllocationRequest._NewestBuild.ValueType  # 2
+
+    class NewestBuild(_NewestBuild, metaclass=_NewestBuildEnumTypeWrapper): ...
+    Ignore: AllocationRequest.NewestBuild.ValueType  # 0
+    Prefer: AllocationRequest.NewestBuild.ValueType  # 1
+    Require: AllocationRequest.NewestBuild.ValueType  # 2
+
     @_typing.final
     class CountersEntry(_message.Message):
         DESCRIPTOR: _descriptor.Descriptor
@@ -93,12 +108,17 @@ class AllocationRequest(_message.Message):
     PODMETADATA_FIELD_NUMBER: _builtins.int
     REQUESTID_FIELD_NUMBER: _builtins.int
     STRICT_FIELD_NUMBER: _builtins.int
+    WAITSECONDS_FIELD_NUMBER: _builtins.int
+    NEWESTBUILD_FIELD_NUMBER: _builtins.int
     namespace: _builtins.str
     scheduling: Global___AllocationRequest.SchedulingStrategy.ValueType
     requestId: _builtins.str
     """Repeats of a request with this id give the same server."""
     strict: _builtins.bool
     """Take only a server that every counter and list action fits."""
+    waitSeconds: _builtins.int
+    """Wait up to this long for a server, in place of being refused."""
+    newestBuild: Global___AllocationRequest.NewestBuild.ValueType
     @_builtins.property
     def multiClusterSetting(self) -> Global___MultiClusterSetting: ...
     @_builtins.property
@@ -142,10 +162,12 @@ class AllocationRequest(_message.Message):
         podMetadata: Global___MetaPatch | None = ...,
         requestId: _builtins.str = ...,
         strict: _builtins.bool = ...,
+        waitSeconds: _builtins.int = ...,
+        newestBuild: Global___AllocationRequest.NewestBuild.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["metaPatch", b"metaPatch", "metadata", b"metadata", "multiClusterSetting", b"multiClusterSetting", "podMetadata", b"podMetadata", "requiredGameServerSelector", b"requiredGameServerSelector"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["counters", b"counters", "gameServerSelectors", b"gameServerSelectors", "lists", b"lists", "metaPatch", b"metaPatch", "metadata", b"metadata", "multiClusterSetting", b"multiClusterSetting", "namespace", b"namespace", "podMetadata", b"podMetadata", "preferredGameServerSelectors", b"preferredGameServerSelectors", "priorities", b"priorities", "requestId", b"requestId", "requiredGameServerSelector", b"requiredGameServerSelector", "scheduling", b"scheduling", "strict", b"strict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["counters", b"counters", "gameServerSelectors", b"gameServerSelectors", "lists", b"lists", "metaPatch", b"metaPatch", "metadata", b"metadata", "multiClusterSetting", b"multiClusterSetting", "namespace", b"namespace", "newestBuild", b"newestBuild", "podMetadata", b"podMetadata", "preferredGameServerSelectors", b"preferredGameServerSelectors", "priorities", b"priorities", "requestId", b"requestId", "requiredGameServerSelector", b"requiredGameServerSelector", "scheduling", b"scheduling", "strict", b"strict", "waitSeconds", b"waitSeconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -16,6 +16,8 @@ from muster.allocator.peer_protocol import CALL_HEADER, FINGERPRINT, NOT_DECIDIN
 from muster.kube import Election
 
 _CHECK_LEADER_SECONDS = 0.5
+# Thousands of requests may wait for a server.
+_WAITERS_CHECK_LEADER_SECONDS = 3
 # A request without an id cannot be sent again, and a leader that was replaced for being slow still finishes its writes.
 _CHECKS_FOR_LAST_ANSWER = 20
 _DISOWN_TIMEOUT = aiohttp.ClientTimeout(total=10)
@@ -58,8 +60,9 @@ class Forwarder:
         is_repeatable = request.request_id or mode is not Mode.ALLOCATE
         name, checks_left = ("", 1) if is_repeatable else (next(self._call_names), _CHECKS_FOR_LAST_ANSWER)
         call = asyncio.create_task(self._ask(notice, request, mode, name))
+        pause = _WAITERS_CHECK_LEADER_SECONDS if request.wait_seconds else _CHECK_LEADER_SECONDS
         try:
-            while not (await asyncio.wait([call], timeout=_CHECK_LEADER_SECONDS))[0]:
+            while not (await asyncio.wait([call], timeout=pause))[0]:
                 if not checks_left:
                     raise ConnectionAbortedError
                 checks_left -= self._election.holder != leader

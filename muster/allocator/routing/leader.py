@@ -1,6 +1,7 @@
 """Reaches the replica that decides for this cluster, which may be this one, and waits through a failover."""
 
 import asyncio
+import random
 import time
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
@@ -23,6 +24,8 @@ _LEADERLESS_SECONDS = 20
 BRIEF_PATIENCE_SECONDS = 8
 """How long to wait for a leader if other clusters can serve the request."""
 _LOOK_AGAIN_SECONDS = 0.05
+# Thousands of requests may wait for a server, and they must not all come to a new leader at once.
+_WAITERS_LOOK_AGAIN_SECONDS = (0.2, 0.9)
 
 
 class Leader:
@@ -53,7 +56,7 @@ class Leader:
             except NotDecidingError as error:
                 if isinstance(error, LeaderLostError):
                     assurance = ""
-                if not await self._wait_for_failover(patience):
+                if not await self._wait_for_failover(request, patience):
                     message = f"no allocator holds the lead (is the Kubernetes API reachable?){assurance}"
                     raise UnsentError(Code.UNAVAILABLE, message) from None
 
@@ -66,10 +69,10 @@ class Leader:
                 self._leadership.require_lead()
                 return None
             except NotDecidingError:
-                if not await self._wait_for_failover(BRIEF_PATIENCE_SECONDS):
+                if not await self._wait_for_failover(request, BRIEF_PATIENCE_SECONDS):
                     return None
 
-    async def _wait_for_failover(self, patience: float) -> bool:
+    async def _wait_for_failover(self, request: Request, patience: float) -> bool:
         """Pause, or return False if the failover has taken too long. All requests share one clock for that."""
         now = time.monotonic()
         if now - self._last_missed >= 1:
@@ -77,5 +80,7 @@ class Leader:
         self._last_missed = now
         if now - self._missing_since > patience:
             return False
-        await asyncio.sleep(_LOOK_AGAIN_SECONDS)
+        await asyncio.sleep(
+            random.uniform(*_WAITERS_LOOK_AGAIN_SECONDS) if request.wait_seconds else _LOOK_AGAIN_SECONDS
+        )
         return True

@@ -1,7 +1,9 @@
 """Tries the clusters that a namespace's GameServerAllocationPolicies name, one after another, each once."""
 
 import asyncio
+import math
 import secrets
+import time
 from collections import OrderedDict
 from dataclasses import replace
 
@@ -50,6 +52,7 @@ class MultiCluster:
                 Code.INVALID_ARGUMENT, "multiClusterSetting: a dry run covers one cluster; turn it off"
             )
         destinations = await self._destinations(request)
+        patient, request = request, replace(request, wait_seconds=0)
         async with self._turns.taken_by(request):
             if request.request_id and (earlier := await self._find_anywhere(request, destinations)):
                 return earlier
@@ -59,6 +62,16 @@ class MultiCluster:
             for destination in destinations:
                 outcome = await self._try(request, destination)
                 if not isinstance(outcome, AllocationError):
+                    return outcome
+                failures.append(outcome)
+            # Every cluster has been asked, so the request waits in the first that only lacked a server.
+            full = [
+                each
+                for each, error in zip(destinations, failures, strict=True)
+                if error.code == Code.RESOURCE_EXHAUSTED
+            ]
+            if full and patient.wait_left(time.monotonic()):
+                if not isinstance(outcome := await self._try(patient, full[0]), AllocationError):
                     return outcome
                 failures.append(outcome)
         # The caller hears "no server" only if every cluster said so.
@@ -113,6 +126,10 @@ class MultiCluster:
         self, request: Request, destination: Destination, mode: Mode, *, insist: bool = False
     ) -> AllocationResult | AllocationError:
         there = replace(request, namespace=destination.namespace, policy_selector=None)
+        if request.wait_seconds:
+            now = time.monotonic()
+            left = math.ceil(request.wait_left(now)) if mode is Mode.ALLOCATE else 0
+            there = replace(there, wait_seconds=left, arrived=now)
         try:
             if destination.endpoints:
                 return await self._remotes.call(request.namespace, destination, there, mode, insist=insist)
@@ -121,7 +138,7 @@ class MultiCluster:
             return error
 
     async def _ask_this_cluster(self, request: Request, mode: Mode) -> AllocationResult:
-        seconds = ONE_CLUSTER_SECONDS if mode is Mode.ALLOCATE else _FIND_SECONDS
+        seconds = request.wait_seconds + ONE_CLUSTER_SECONDS if mode is Mode.ALLOCATE else _FIND_SECONDS
         try:
             async with asyncio.timeout(seconds):
                 return await self._leader.allocate(request, mode, BRIEF_PATIENCE_SECONDS)

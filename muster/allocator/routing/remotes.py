@@ -13,6 +13,7 @@ from ansible_collections.muster.agones.plugins.module_utils._connection.tls impo
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.cluster_order import Destination
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.policy_secrets import how_to_share
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_schema import MAX_WAIT_SECONDS
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import AllocationResult
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ForbiddenError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import SECRETS
@@ -28,7 +29,7 @@ _CALL_SECONDS = {Mode.ALLOCATE: ONE_CLUSTER_SECONDS, Mode.FIND: 3}
 _DOWN_SECONDS = 3
 _SECRET_SECONDS = 10
 _IDLE_SECONDS = 600
-_LINGER_SECONDS = 2 * max(_CALL_SECONDS.values())
+_LINGER_SECONDS = MAX_WAIT_SECONDS + 2 * max(_CALL_SECONDS.values())
 
 
 @dataclass
@@ -74,7 +75,7 @@ class Remotes:
         `home` is the namespace of the policy and its Secret.
         """
         link = await self._link(home, destination)
-        problem = "it failed a moment ago"
+        problem, seconds = "it failed a moment ago", request.wait_seconds + _CALL_SECONDS[mode]
         for endpoint, channel in link.channels.items():
             if not insist and time.monotonic() < link.down_until.get(endpoint, 0):
                 continue
@@ -87,7 +88,7 @@ class Remotes:
                 continue
             method = RequestServiceStub(channel).Find if mode is Mode.FIND else AllocationServiceStub(channel).Allocate
             try:
-                return read_response(await method(request_message(request), timeout=_CALL_SECONDS[mode]), endpoint)
+                return read_response(await method(request_message(request), timeout=seconds), endpoint)
             except GRPCError as error:
                 code = remote_code(error.status.value, error.message)
                 raise AllocationError(code, f"cluster {destination.name!r}: {error.message}") from None

@@ -1,4 +1,4 @@
-"""Measures every Fleet's demand from the changes of its servers, so that a new Rate policy starts with a history."""
+"""Measures every Fleet's demand from its servers and status, so that a new Rate policy starts with a history."""
 
 import time
 
@@ -6,7 +6,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.autoscaling.d
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.ownership import (
     fleet_key,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Key, key_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Key, dig, key_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet, GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from muster.kube import Cache
@@ -29,6 +29,11 @@ class Activity:
             self._demands[key_of(new)] = Demand(time.monotonic())
         elif old and not new:
             del self._demands[key_of(old)]
+        if new and (report := dig(new, "status", "demand")) and report != (before := dig(old, "status", "demand")):
+            demand, now = self._demands[key_of(new)], time.monotonic()
+            demand.waiting(report.get("waitingServers", 0), now)
+            if old and (refused := report.get("refusedServers", 0) - (dig(before, "refusedServers") or 0)) > 0:
+                demand.requested(refused, now)
 
     def _on_server(self, old: GameServer | None, new: GameServer | None) -> None:
         if new is None:

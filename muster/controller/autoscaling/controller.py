@@ -137,7 +137,7 @@ class AutoscalerController:
         current = fleet["spec"].get("replicas") or 0
         wanted = decision.size.replicas if decision.size else current
         desired = run.delay.apply(wanted, current, now) if decision.size else current
-        look_again_in = _RATE_LOOK_SECONDS if decision.rate else None
+        look_again_in = _RATE_LOOK_SECONDS if decision.rate or dig(fleet, "status", "demand", "waiting") else None
         if desired != current:
             if now < run.may_scale_at:
                 look_again_in = run.may_scale_at - now

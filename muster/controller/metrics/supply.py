@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from prometheus_client import Histogram
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.ownership import fleet_key
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.templates import active_set
@@ -61,7 +61,17 @@ class SupplyMetrics:
         return self._startups.collect()
 
     def families(self) -> Iterable[Metric]:
-        return *self._idle_families(), self._build_family()
+        return *self._idle_families(), self._build_family(), *self._demand_families()
+
+    def _demand_families(self) -> Iterable[Metric]:
+        waiting = GaugeMetricFamily("muster_fleet_requests_waiting", "Requests that wait for a server.", labels=GROUP)
+        refused = CounterMetricFamily(
+            "muster_fleet_requests_refused_total", "Requests that got no server.", labels=GROUP
+        )
+        for fleet in self._cluster.fleets:
+            waiting.add_metric(key_of(fleet), dig(fleet, "status", "demand", "waiting") or 0)
+            refused.add_metric(key_of(fleet), dig(fleet, "status", "demand", "refused") or 0)
+        return waiting, refused
 
     def _idle_families(self) -> Iterator[Metric]:
         cluster = self._cluster

@@ -37,10 +37,14 @@ __control_plane_services:
         verbs: [get, create, update]
   allocator:
     cluster:
-      # The allocator's metrics name only Fleets that exist, so it must know them.
+      # For its metrics, and to know which build is the newest.
       - apiGroups: [agones.dev]
-        resources: [fleets]
+        resources: [fleets, gameserversets]
         verbs: [list, watch]
+      # It tells a Fleet of the requests that wait or were refused.
+      - apiGroups: [agones.dev]
+        resources: [fleets/status]
+        verbs: [patch]
       - apiGroups: [agones.dev]
         resources: [gameservers]
         verbs: [get, list, watch, patch]

@@ -197,9 +197,9 @@ def test_a_final_count_that_is_off(story, count, value):
 @pytest.mark.parametrize(
     ("fields", "words"),
     [
-        ({"replicas": 4}, "3 servers instead of 4"),
-        ({"pods": frozenset({"a", "idle", "lobby", "b"})}, "b ended as a Pod without a server"),
-        ({"pods": frozenset({"a", "lobby"})}, "idle ended as a server without a Pod"),
+        ({"replicas": 5}, "4 servers instead of 5"),
+        ({"pods": frozenset({"a", "idle", "lobby", "used", "b"})}, "b ended as a Pod without a server"),
+        ({"pods": frozenset({"a", "lobby", "used"})}, "idle ended as a server without a Pod"),
     ],
 )
 def test_a_fleet_that_does_not_recover(story, fields, words):
@@ -240,7 +240,7 @@ def test_a_write_that_the_history_lacks(story):
 
 def test_too_few_allocations(story):
     story.end()
-    story.is_inconclusive("only 4 of 5", allocations=5)
+    story.is_inconclusive("only 6 of 7", allocations=7)
 
 
 def test_a_request_that_is_still_open_is_no_leak(story):

@@ -57,7 +57,7 @@ def test_check_that_needs_replies_is_skipped_with_its_reason():
     result = audited(server("s", *TAKEN), total=FleetTotal(0, 1))
     assert result.verdict is Verdict.PASSED
     assert {check for check, reason in result.skipped.items() if reason} == NEED_REPLIES
-    passed = {check for check in Check if result.verdict_of(check) is Verdict.PASSED}
+    passed = {check for check in result.checks if result.verdict_of(check) is Verdict.PASSED}
     assert passed == {Check.REMOVED_WHILE_ALLOCATED, Check.WRONG_FLEET_TOTAL, Check.ALLOCATED_AGAIN}
 
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from ..errors import InvalidError
 from ..servers import states
-from .request import Metadata, Request
+from .request import IGNORE, Metadata, Request
 from .request_ids import numbered
 from .request_schema import MAX_REQUEST_ID_LENGTH
 
@@ -29,9 +29,11 @@ def check_for_agones(request: Request, *, shared_id: bool) -> None:
         raise InvalidError("request_id", "Agones' allocation API ignores it; use via=direct, or leave it out")
     if request.strict and request.actions:
         raise InvalidError("strict", "Agones' allocation API always clamps; use via=direct, or set strict=false")
+    if request.newest_build != IGNORE:
+        raise InvalidError("newest_build", "Agones' allocation API ignores it; use via=direct, or leave it out")
     if request.policy_selector and request.pod_metadata.as_json():
         raise InvalidError("pod_metadata", "Agones' allocation API cannot send it to another cluster; leave it out")
 
 
 def without_muster_fields(request: Request) -> Request:
-    return replace(request, request_id="", strict=False, pod_metadata=Metadata())
+    return replace(request, request_id="", strict=False, wait_seconds=0, pod_metadata=Metadata())

@@ -11,6 +11,8 @@ from ..kube.shapes import GameServer
 from ..servers import states
 from ..servers.counters_and_lists import CounterAction, Filter, ListAction, Priority
 
+IGNORE, PREFER, REQUIRE = "Ignore", "Prefer", "Require"
+
 
 @dataclass(frozen=True)
 class Selector:
@@ -48,6 +50,13 @@ class Request:
     request_id: str = ""
     policy_selector: LabelSelector | None = None
     """Selects the allocation policies of a multi-cluster request. It is None for a request to one cluster."""
+    newest_build: str = IGNORE
+    wait_seconds: int = 0
+    arrived: float = field(default=0, compare=False)
+    """When an allocator received it, on this process's monotonic clock. Only a request that may wait has it."""
+
+    def wait_left(self, now: float) -> float:
+        return max(self.arrived + self.wait_seconds - now, 0) if self.wait_seconds else 0
 
     def selects(self, server: GameServer) -> bool:
         return server["metadata"]["namespace"] == self.namespace and any(

@@ -67,6 +67,8 @@ def parse_request(document: object, namespace: str | None = None, path: str = ""
             *[_list_action(*entry) for entry in given["lists"]],
         ),
         strict=given["strict"],
+        newest_build=given["newestBuild"],
+        wait_seconds=given["waitSeconds"] or 0,
         policy_selector=_policy_selector(given["multiClusterSetting"]) if given.has("multiClusterSetting") else None,
     )
 

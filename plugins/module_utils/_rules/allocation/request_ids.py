@@ -84,7 +84,7 @@ def is_latest_request(server: GameServer, label: str) -> bool:
 def fingerprint(request: Request) -> str:
     """A hash of what the request asks for. It leaves out the fields that differ between clients and clusters."""
     document = request_as_json(request)
-    for name in ("requestId", "strict", "multiClusterSetting"):
+    for name in ("requestId", "strict", "multiClusterSetting", "waitSeconds"):
         document.pop(name, None)
     return _digest(json.dumps(document, sort_keys=True, separators=(",", ":")), 12)
 

@@ -17,12 +17,13 @@ from ..kube.selectors import MAX_TERMS, MAX_VALUES, OPERATORS, Expression, Label
 from ..servers import states
 from ..servers.counters_and_lists import COUNTER, LIST, MAX_LIST_CAPACITY, CounterAction, Filter, ListAction, Priority
 from .field_kinds import Choice, Count, Field, Flag, ListOf, MapOf, Record, Text
-from .request import Metadata, Request, Selector
+from .request import IGNORE, PREFER, REQUIRE, Metadata, Request, Selector
 
 MAX_SELECTORS = 32
 MAX_ENTRIES = 64
 """The limit on each of priorities, filters, actions, labels and annotations."""
 MAX_REQUEST_ID_LENGTH = 256
+MAX_WAIT_SECONDS = 300
 
 ASCENDING, DESCENDING = "Ascending", "Descending"
 INCREMENT, DECREMENT = "Increment", "Decrement"
@@ -38,6 +39,10 @@ def _direction(action: CounterAction) -> str | None:
     if not action.change:
         return None
     return INCREMENT if action.change > 0 else DECREMENT
+
+
+def _wish_for_build(request: Request) -> str | None:
+    return None if request.newest_build == IGNORE else request.newest_build
 
 
 _EXPRESSION = Record[Expression](
@@ -109,6 +114,8 @@ REQUEST = Record[Request](
     Field("lists", MapOf(_LIST_ACTION, MAX_ENTRIES), lambda request: _by_key(request.actions, LIST)),
     Field("strict", Flag(), lambda request: request.strict),
     Field("requestId", Text(MAX_REQUEST_ID_LENGTH), lambda request: request.request_id),
+    Field("waitSeconds", Count(MAX_WAIT_SECONDS), lambda request: request.wait_seconds),
+    Field("newestBuild", Choice((IGNORE, PREFER, REQUIRE)), _wish_for_build),
     Field("multiClusterSetting", _MULTI_CLUSTER, lambda request: request.policy_selector),
     # Agones has deprecated these three. They stand in for `selectors` and `metadata` when those are absent.
     Field("preferred", ListOf(SELECTOR, MAX_SELECTORS - 1), protobuf_name="preferredGameServerSelectors"),

@@ -72,7 +72,7 @@ def decide(policy: Policy, situation: Situation, position: int = 0) -> Decision:
         settings = policy["counter"] if kind == COUNTER else policy["list"]
         size = capacity_size(settings, kind, situation.fleet, situation.servers, situation.load)
     elif kind == "Buffer":
-        size = buffer_size(policy["buffer"], allocated_among(situation.servers))
+        size = buffer_size(policy["buffer"], _spoken_for(situation))
     else:
         raise PolicyError("UnknownPolicy", f"this release has no policy of type {kind}; upgrade the controller")
     return Decision(size, kind, follows_servers=True)
@@ -94,6 +94,10 @@ def _first_that_works(chain: list[Policy], situation: Situation) -> Decision:
     return Decision(None, "")
 
 
+def _spoken_for(situation: Situation) -> int:
+    return allocated_among(situation.servers) + situation.demand.servers_awaited(situation.now)
+
+
 def _by_rate(settings: RatePolicy, situation: Situation) -> Decision:
     demand, earlier, window = situation.demand, situation.earlier_rate, settings["windowSeconds"]
     assumed: float = earlier.get("startupSeconds") or settings["initialStartupSeconds"]
@@ -104,5 +108,5 @@ def _by_rate(settings: RatePolicy, situation: Situation) -> Decision:
         rate = max(rate, earlier.get("allocationsPerSecond", 0))
     buffer = rate_buffer(settings, rate, startup)
     measured: MeasuredRate = {"allocationsPerSecond": round(rate, 2), "startupSeconds": round(startup, 1)}
-    size = rate_size(settings, allocated_among(situation.servers), buffer)
+    size = rate_size(settings, _spoken_for(situation), buffer)
     return Decision(size, "Rate", follows_servers=True, rate=measured | {"bufferSize": buffer.replicas})

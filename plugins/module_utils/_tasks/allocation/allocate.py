@@ -23,7 +23,8 @@ from .direct import ContentionError, DirectAllocator, ShortageError, apply_pod_m
 from .manifest import request_from_manifest
 from .options import request_from
 from .report import Report, report_answers, report_grants
-from .through_api import ApiAllocator
+from .through_api import AllocatorsLine, ApiAllocator
+from .waiting import Patience
 
 MAX_COUNT = 1000
 
@@ -37,16 +38,29 @@ def allocate(module: Module[Json], client: Client) -> Json:
         request = request_from(params, namespace_from(params, client))
     # Every request gets an id, so that a lost reply can be recovered. Other runs can share only the user's own.
     shared_id = bool(request.request_id)
-    request = replace(request, request_id=request.request_id or str(uuid.uuid4()))
+    patience = Patience(0 if client.dry_run else request.wait_seconds, params["request_timeout"] or 30)
+    request = replace(request, request_id=request.request_id or str(uuid.uuid4()), wait_seconds=0)
     take = _through_api if params["via"] == "api" else _directly
-    return {**take(module, client, request, shared_id=shared_id), "outcome": states.ALLOCATED}
+    return {**take(module, client, request, patience, shared_id=shared_id), "outcome": states.ALLOCATED}
 
 
-def _directly(module: Module[Json], client: Client, request: Request, *, shared_id: bool) -> Report:
+def _directly(module: Module[Json], client: Client, request: Request, patience: Patience, *, shared_id: bool) -> Report:
     allocator = DirectAllocator(client, request, module.warn, shared_id=shared_id)
+    line, count = AllocatorsLine(client, request, module.warn), module.params["count"]
+
+    def attempt(wait_seconds: int) -> None:
+        try:
+            allocator.allocate(count)
+        except ShortageError:
+            # The allocator would take the first of several servers before it is known that the others will come.
+            if not wait_seconds or count > 1 or not line.wait(wait_seconds):
+                raise
+            allocator.allocate(count)
+
     with reporting(lambda: dict(report_grants(allocator.grants, request))), _explained(client, request):
-        allocator.allocate(module.params["count"])
+        patience.keep_trying(attempt)
     report = report_grants(allocator.grants, request)
+    report["changed"] |= line.has_allocated
     if request.pod_metadata.as_json():
         try:
             report["changed"] |= any(in_parallel(lambda got: apply_pod_metadata(client, got.server), allocator.grants))
@@ -55,10 +69,12 @@ def _directly(module: Module[Json], client: Client, request: Request, *, shared_
     return report
 
 
-def _through_api(module: Module[Json], client: Client, request: Request, *, shared_id: bool) -> Report:
+def _through_api(
+    module: Module[Json], client: Client, request: Request, patience: Patience, *, shared_id: bool
+) -> Report:
     allocator = ApiAllocator(client, request, module.warn, shared_id=shared_id)
     with reporting(lambda: dict(report_answers(allocator, request))), _explained(client, request):
-        allocator.allocate(module.params["count"])
+        allocator.allocate(module.params["count"], patience)
     return report_answers(allocator, request)
 
 

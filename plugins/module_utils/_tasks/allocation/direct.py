@@ -66,16 +66,20 @@ class DirectAllocator:
         self.grants: list[Grant] = []
 
     def allocate(self, count: int) -> None:
-        """If this fails partway, `grants` still lists the servers that were taken."""
+        """If this fails partway, `grants` lists the servers that were taken, and another call goes on from there."""
         requests = numbered(self._request, count)
+        earlier = {name_of(grant.server): grant for grant in self.grants if grant.before}
         self._read_servers()
         held = self._held = {name_of(server) for request in requests if (server := self._candidates.answer_to(request))}
         on_offer = {name_of(server) for server in self._candidates.ranked(self._request, self._random)}
         if len(held | on_offer) < count:
-            self.grants = [Grant(server) for request in requests if (server := self._candidates.answer_to(request))]
+            answers = filter(None, map(self._candidates.answer_to, requests))
+            self.grants = [earlier.get(name_of(server), Grant(server)) for server in answers]
             raise ShortageError(f"{len(held | on_offer)} of the {count} servers asked for can be had; none was taken.")
+        self.grants = []
         for request in requests:
-            self.grants.append(self._take(request, count))
+            grant = self._take(request, count)
+            self.grants.append(earlier.get(name_of(grant.server), grant))
 
     def _take(self, request: Request, count: int) -> Grant:
         deadline = time.monotonic() + _CONTENTION_SECONDS

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..._rules.allocation.field_kinds import Count, Flag, Kind, ListOf, MapOf, Record
-from ..._rules.allocation.request import Request
+from ..._rules.allocation.request import IGNORE, Request
 from ..._rules.allocation.request_format import parse_request
 from ..._rules.allocation.request_schema import REQUEST, SELECTOR
 from ..._rules.errors import InvalidError
@@ -54,6 +54,10 @@ def request_from_manifest(params: Json, default_namespace: str, warn: Callable[[
     if dig(spec, "multiClusterSetting", "enabled") and params["via"] != "api":
         raise InvalidError("spec.multiClusterSetting", "needs via=api, since only the allocator reaches other clusters")
     spec["requestId"] = params["request_id"] or spec.get("requestId")
+    if params["wait_seconds"] is not None:
+        spec["waitSeconds"] = params["wait_seconds"]
+    if params["newest_build"] != IGNORE:
+        spec["newestBuild"] = params["newest_build"]
     if spec.get("strict") is None:
         spec["strict"] = params["strict"]
     namespace = params["namespace"]

@@ -6,7 +6,8 @@ Agones ignores `dryRun` and the fields that Muster adds, so nothing that relies 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from ..._kube.client import Client, retry_conflicts
 from ..._rules import names
@@ -23,6 +24,7 @@ from ..._rules.kube.shapes import GameServer
 from ..._rules.servers import states
 from ..._rules.servers.pods.pod_metadata import with_pod_metadata
 from .direct import ContentionError, DirectAllocator, ShortageError, apply_pod_metadata
+from .waiting import Patience
 
 _DRY_RUN = {"dryRun": "All"}
 _FIND_ONLY = _DRY_RUN | {"findOnly": "true"}
@@ -45,7 +47,7 @@ class ApiAllocator:
         self.unforeseeable = False
         """Set in check mode if a server would be taken from one of several clusters, so we cannot say which."""
 
-    def allocate(self, count: int) -> None:
+    def allocate(self, count: int, patience: Patience) -> None:
         """If this fails partway, `answers` still lists the servers that were taken."""
         check_count(self._request, count)
         if not self.is_muster:
@@ -61,7 +63,7 @@ class ApiAllocator:
             elif self._client.dry_run and request.policy_selector:
                 self.unforeseeable = True
             else:
-                self._take(request, count)
+                patience.keep_trying(partial(self.take, request, count))
 
     def _ask_who_serves(self) -> bool:
         try:
@@ -77,9 +79,9 @@ class ApiAllocator:
         finally:
             self.answers = [Answer(allocation_result(each.server), bool(each.before)) for each in direct.grants]
 
-    def _take(self, request: Request, count: int) -> None:
+    def take(self, request: Request, count: int, wait_seconds: int) -> None:
         try:
-            status = self._post(request, _DRY_RUN if self._client.dry_run else {})
+            status = self._post(replace(request, wait_seconds=wait_seconds), _DRY_RUN if self._client.dry_run else {})
         except ApiError as error:
             if not error.maybe_written:
                 raise
@@ -122,3 +124,30 @@ class ApiAllocator:
                 apply_pod_metadata(self._client, server)
         except ApiError as error:
             self._warn(f"{name} is allocated, but pod_metadata is not on its Pod. {error}")
+
+
+class AllocatorsLine:
+    """Lets a direct allocation wait at Muster's allocator, where it has its turn and the autoscaler sees it."""
+
+    def __init__(self, client: Client, request: Request, warn: Callable[[str], None]) -> None:
+        self.has_allocated = False
+        self._client = client
+        self._request = request
+        self._warn = warn
+        self._is_open = True
+
+    def wait(self, seconds: int) -> bool:
+        """Whether the request's id has a server now."""
+        try:
+            if self._is_open:
+                allocator = ApiAllocator(self._client, self._request, self._warn, shared_id=False)
+                self._is_open = allocator.is_muster
+            if self._is_open:
+                allocator.take(self._request, 1, seconds)
+                self.has_allocated = True
+        except ShortageError:
+            pass
+        except (InvalidError, ApiError) as error:
+            self._warn(f"The task waits outside the allocator's line, so no autoscaler sees it. {error}")
+            self._is_open = False
+        return self.has_allocated

@@ -8,7 +8,7 @@ many servers there are.
 from __future__ import annotations
 
 import random
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from typing import TypeAlias
@@ -20,7 +20,8 @@ from ...kube.shapes import GameServer, Node
 from ...nodes.fitness import NodeProblem, fitness_of, is_unsound, node_problem
 from ...servers import states
 from ...servers.node_load import NodeLoad
-from ..request import Request
+from ..builds import for_builds
+from ..request import IGNORE, Request
 from ..request_ids import is_answer_to, request_label
 from ..write import fits
 from .holders import Holders
@@ -81,6 +82,7 @@ class Candidates:
         servers: Iterable[GameServer] = (),
         nodes: Mapping[str, Node] | None = None,
         tolerant: Container[Key] = (),
+        outdated_sets: Callable[[str], tuple[str, ...]] = lambda _namespace: (),
     ) -> None:
         """`nodes` are all that exist, by name. If it is None, they are unknown and count against no server.
 
@@ -91,6 +93,7 @@ class Candidates:
         self._by_term: dict[_Term, set[Key]] = {}
         self._nodes = None if nodes is None else dict(nodes)
         self._tolerant = tolerant
+        self._outdated_sets = outdated_sets
         self._withheld: set[Key] = set()
         self._load = NodeLoad()
         self._rooms = RoomIndex()
@@ -165,6 +168,7 @@ class Candidates:
 
         A later selector is used only if the earlier ones match nothing.
         """
+        request = self._for_builds(request)
         for selector in request.selectors:
             ranked = self.ranked(replace(request, selectors=(selector,)), rng)
             if best := list(islice((server for server in ranked if name_of(server) not in excluded), spread)):
@@ -173,12 +177,17 @@ class Candidates:
 
     def ranked(self, request: Request, rng: random.Random) -> Iterator[GameServer]:
         """Every server that would do, best first. It is valid until the next update."""
-        for selector in request.selectors:
+        for selector in self._for_builds(request).selectors:
             for name in self._names(query_for(request, selector), rng):
                 server = self._servers[request.namespace, name]
                 # A cache sets a server aside without an update if taking it in has failed.
                 if not set_aside_reason(server) and (not request.strict or fits(server, request.actions)):
                     yield server
+
+    def _for_builds(self, request: Request) -> Request:
+        return (
+            request if request.newest_build == IGNORE else for_builds(request, self._outdated_sets(request.namespace))
+        )
 
     def _names(self, query: Query, rng: random.Random) -> Iterator[str]:
         if ranking := self._rankings.use(query):

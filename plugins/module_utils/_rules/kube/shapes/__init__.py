@@ -41,6 +41,7 @@ from .fleets import (
     GameServerSetStatus,
     Ledger,
     ReplicaCounts,
+    UnmetDemand,
 )
 from .pods import (
     Address,
@@ -133,6 +134,7 @@ __all__ = [
     "StoredCondition",
     "Taint",
     "Toleration",
+    "UnmetDemand",
     "Unstructured",
     "Variable",
     "WasmPolicy",

@@ -43,7 +43,18 @@ class Ledger(TypedDict, total=False):
     version: str
 
 
+class UnmetDemand(TypedDict, total=False):
+    """The allocator writes this. The refusals are totals."""
+
+    waiting: int
+    waitingServers: int
+    refused: int
+    refusedServers: int
+    observedAt: str
+
+
 class FleetStatus(ReplicaCounts, total=False):
+    demand: UnmetDemand
     updatedReplicas: int
     allocations: int
     totalAllocations: int
