@@ -127,8 +127,10 @@ class AllocationMetrics:
             conflicts.reset(token)
             seconds, group = time.perf_counter() - began, self._group_of(request, result)
             labels = group[1], "none", str(request.policy_selector is not None).lower(), status, request.scheduling
-            if timed:
+            # Alerts on this series take a long time for a slow allocator.
+            if timed and not request.wait_seconds:
                 self._durations.labels(*labels).observe(seconds)
+            if timed:
                 self._requests.labels(*group, status).inc()
                 if status == _GRANTED:
                     self._waits.labels(*group).observe(seconds)

@@ -17,6 +17,8 @@ groups:
         expr: >-
           max by (namespace, name) (agones_fleets_replicas_count{type="ready"}) == 0
           and max by (namespace, name) (agones_fleets_replicas_count{type="desired"}) > 0
+          unless on (namespace, name)
+          label_replace(agones_fleet_autoscalers_buffer_size == 0, "name", "$1", "fleet_name", "(.*)")
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -55,8 +57,8 @@ groups:
 
       - alert: AllocationsAreRefused
         expr: >-
-          sum by (fleet_name) (rate(agones_gameserver_allocations_duration_seconds_count{status!="Allocated"}[5m]))
-          / sum by (fleet_name) (rate(agones_gameserver_allocations_duration_seconds_count[5m])) > 0.05
+          sum by (fleet_name) (rate(muster_allocation_requests_total{status!="Allocated"}[5m]))
+          / sum by (fleet_name) (rate(muster_allocation_requests_total[5m])) > 0.05
         for: 5m
         labels: {severity: critical}
         annotations:

@@ -13,7 +13,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import timestamp
 from tests.support.autoscalers import WASM, autoscaler, buffer, endpoint, policy, wants
 from tests.support.fleets import wait_ready
-from tests.support.servers import allocate, set_state, state_now
+from tests.support.servers import allocate, from_fleet, post, set_state, state_now
 from tests.support.waiting import eventually
 
 
@@ -103,6 +103,11 @@ def test_a_webhook_is_obeyed_only_while_it_makes_sense(
         create(policy("Webhook", hook.settings), seconds=1)
         reports(desiredReplicas=3, lastAppliedPolicy="Webhook")
         eventually(lambda: dig(hook.requests[-1][2], "request", "status", "totalAllocations") == 1)
+        assert (
+            post(allocator_url, from_fleet(namespace, gameServerSelectors=[{"counters": {"a": {"minCount": 1}}}]))[0]
+            == 429
+        )
+        eventually(lambda: dig(hook.requests[-1][2], "request", "status", "demand", "refused") == 1)
         assert not any("ledger" in request["request"]["status"] for _, _, request in hook.requests)
 
         hook.body = wants(2_000_000_000)

@@ -10,6 +10,7 @@ import pytest
 from ansible_collections.muster.agones.plugins.module_utils._rules import names
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ForbiddenError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.matches.claims import is_marked
 from tests.support.clusters.api import Api
 from tests.support.clusters.relay import HANG_UP, at_write, lose_reply
 from tests.support.waiting import eventually
@@ -201,3 +202,16 @@ def test_a_throttled_write_is_not_repeated_before_retry_after(start_sidecar, ser
     start_sidecar(server, intercept=throttle_once).label("map", "dunes")
     eventually(lambda: server.label("map"))
     assert sent_at[1] - sent_at[0] >= 1
+
+
+def test_a_claim_is_not_lost_when_an_unseen_allocation_has_removed_the_last_match_s(start_sidecar, server, allocate):
+    claim, mark = {"key": "claimed", "value": "yes"}, "agones.dev/sdk-claimed"
+    sidecar = start_sidecar(server, intercept=lambda call: call.forward())
+    sidecar.ok("PUT", "/metadata/annotation", claim)
+    sidecar.ok("POST", "/ready", {})
+    assert mark in server.get()["metadata"]["annotations"]
+    eventually(lambda: allocate(metadata={"annotations": {"muster/claim-seconds": "600"}}) == 200)
+    assert mark not in server.get()["metadata"]["annotations"]
+
+    sidecar.ok("PUT", "/metadata/annotation", claim)
+    eventually(lambda: is_marked(server.get()))

@@ -2,6 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
 from muster.allocator.calls import Mode
 from muster.allocator.errors import NOTHING_ALLOCATED, AllocationError, Code, LeaderLostError, NotDecidingError
 from muster.allocator.routing.leader import Leader
@@ -16,5 +17,5 @@ async def test_nobody_says_that_nothing_was_allocated_once_a_leader_was_lost_wit
 
     leader = Leader(SimpleNamespace(holder="other", identity="us"), None, SimpleNamespace(forward=forward))
     with pytest.raises(AllocationError, match="overloaded") as failure:
-        await leader.allocate(None, Mode.ALLOCATE)
+        await leader.allocate(Request("games", ()), Mode.ALLOCATE)
     assert str(failure.value).endswith(NOTHING_ALLOCATED) is is_assured

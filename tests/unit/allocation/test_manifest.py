@@ -20,7 +20,8 @@ spec:
 
 
 def read(definition, warn=pytest.fail, **options):
-    params = dict.fromkeys(("src", "namespace", "request_id")) | {"via": "direct", "strict": True}
+    params = dict.fromkeys(("src", "namespace", "request_id", "wait_seconds"))
+    params |= {"via": "direct", "strict": True, "newest_build": "Ignore"}
     return request_from_manifest(params | {"definition": definition} | options, "default", warn)
 
 

@@ -24,6 +24,7 @@ from ansible_collections.muster.agones.plugins.modules import allocation
 from muster.allocator.proto.allocation_pb2 import AllocationRequest
 
 SCALARS = {FieldDescriptor.TYPE_STRING: Text, FieldDescriptor.TYPE_BOOL: Flag, FieldDescriptor.TYPE_INT64: Count}
+SCALARS[FieldDescriptor.TYPE_INT32] = Count
 
 
 def outline(kind):

@@ -181,3 +181,17 @@ def test_a_new_type_of_policy_drops_the_old_block_and_keeps_unknown_fields():
 def test_obstacles_under_either_control_plane(status, obstacle):
     found = obstacle_of({"metadata": {"generation": 2}, "status": status})
     assert found is None if obstacle is None else obstacle in found
+
+
+@pytest.mark.parametrize(("chosen", "spare"), [(buffer(3), 3), (RATE, 2)])
+def test_a_waiting_request_gets_a_server_of_its_own_and_counts_once(chosen, spare):
+    def size_at(now):
+        return decide(chosen, replace(NOW, demand=demand, now=now)).size.replicas
+
+    demand = Demand(0)
+    demand.waiting(5, 100)
+    assert size_at(100) == spare + 5
+    demand.allocated(2, 100.1)
+    assert demand.servers_awaited(100.2) == 3
+    # No new report has come, so those two were plain requests. Later the allocator is taken to be gone.
+    assert (demand.servers_awaited(102), size_at(200)) == (5, spare)

@@ -134,3 +134,9 @@ def test_an_autoscaler_that_never_gets_a_status_is_unable_unless_it_may_be_resti
 def test_an_autoscaler_with_a_misspelt_fleet_is_told_the_nearest():
     (finding,) = findings(members("Ready"), stored(autoscaler(buffer(), fleet="arna")))
     assert ((finding.check, finding.severity), finding.advice.endswith("Did you mean arena?")) == (ODD, True)
+
+
+def test_a_fleet_that_sleeps_is_not_exhausted():
+    matches = members("Allocated", "Allocated")
+    assert found(matches, scaler(RATE, rate={"bufferSize": 0})) == []
+    assert found(matches, scaler(RATE, rate={"bufferSize": 1})) == [FULL]

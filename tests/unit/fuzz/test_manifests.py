@@ -40,6 +40,7 @@ SPEC_FIELDS = {
     "cpu": {"$ref": "io.k8s.apimachinery.pkg.api.resource.Quantity"},
 }
 OPTIONS = dict.fromkeys(MANIFEST_OPTIONS) | {"request_id": None, "via": "api", "strict": True}
+OPTIONS |= {"wait_seconds": None, "newest_build": "Ignore"}
 
 
 @pytest.fixture(scope="module")

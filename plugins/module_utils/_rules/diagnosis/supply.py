@@ -84,6 +84,9 @@ def _exhausted(
     # Under such a policy, the spare room is meant to be on servers that are in use.
     if (kind := policy.get("type", "")) in SECTIONS and _have_room(matches, kind, dig(policy, kind.lower(), "key")):
         return None
+    is_asleep = kind == "Rate" and dig(holder, "status", "rate", "bufferSize") == 0
+    if is_asleep and len(in_use) == replicas and not dig(fleet, "status", "demand", "waiting"):
+        return None
     severity, problem = WARNING, f"no server is Ready, so callers are refused: {len(in_use)} of {replicas} are in use"
     if ready:
         severity, problem = ERROR, f"none of its {len(ready)} Ready servers may get a match, so callers are refused"
