@@ -3,7 +3,8 @@
 import asyncio
 import itertools
 import secrets
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, suppress
 
 import aiohttp
 import orjson
@@ -18,6 +19,8 @@ from muster.kube import Election
 _CHECK_LEADER_SECONDS = 0.5
 # Thousands of requests may wait for a server.
 _WAITERS_CHECK_LEADER_SECONDS = 3
+# Each needs a connection of its own. With all handshakes at once, none would finish in time.
+_WAITERS_CONNECTING = 8
 # A request without an id cannot be sent again, and a leader that was replaced for being slow still finishes its writes.
 _CHECKS_FOR_LAST_ANSWER = 20
 _DISOWN_TIMEOUT = aiohttp.ClientTimeout(total=10)
@@ -30,6 +33,7 @@ class Forwarder:
         # aiohttp pools connections by this object's identity, so it is kept until the leader changes.
         self._pin = aiohttp.Fingerprint(bytes(32))
         self._call_names = map(f"{secrets.token_hex(8)}-{{}}".format, itertools.count())
+        self._connecting = asyncio.Semaphore(_WAITERS_CONNECTING)
         self._disowning: set[asyncio.Task[None]] = set()
 
     async def forward(self, request: Request, mode: Mode) -> AllocationResult:
@@ -93,7 +97,20 @@ class Forwarder:
     async def _ask(self, notice: dict[str, str], request: Request, mode: Mode, name: str) -> Reply:
         if URL not in notice:
             raise NotDecidingError
-        body = encode_call(request, mode)
+        if not request.wait_seconds:
+            return await self._post(notice, encode_call(request, mode), name)
+        async with AsyncExitStack() as turn:
+
+            async def body() -> AsyncIterator[bytes]:
+                await turn.aclose()
+                yield encode_call(request, mode)
+
+            await turn.enter_async_context(self._connecting)
+            if notice[URL] != self._election.holders_notice.get(URL):
+                raise NotDecidingError
+            return await self._post(notice, body(), name)
+
+    async def _post(self, notice: dict[str, str], body: bytes | AsyncIterator[bytes], name: str) -> Reply:
         headers = {"Authorization": notice[TOKEN], CALL_HEADER: name}
         async with self._http.post(notice[URL], data=body, headers=headers, ssl=self._pin_for(notice)) as reply:
             if reply.status == NOT_DECIDING:
