@@ -28,6 +28,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_erro
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import key_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, NODES
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, Node
+from ansible_collections.muster.agones.plugins.module_utils._rules.matches.starting import repeat_patch
 from muster.allocator.calls import Mode
 from muster.allocator.deciding.demand import DemandReports
 from muster.allocator.deciding.fleets import Fleets
@@ -39,7 +40,7 @@ from muster.allocator.deciding.writer import Writer
 from muster.allocator.errors import NOTHING_ALLOCATED, AllocationError, Code, NotDecidingError, UnknownIdError
 from muster.allocator.reports import Reports
 from muster.allocator.turns import Turns
-from muster.kube import ApiError, Cache, Client
+from muster.kube import ApiError, Cache, Client, ConflictError, NotFoundError
 from muster.kube.trim import node_essentials, server_without_spec
 from muster.service.shares import Shares
 
@@ -179,7 +180,7 @@ class Decider:
         """An error is returned and not raised, because it would end the task group and every other request."""
         try:
             async with self._turns.taken_by(call.request):
-                server = await self._earlier_answer(call.request) or await self._take(call)
+                server = await self._answer_again(call) or await self._take(call)
                 if not call.has_caller:
                     # A retry waits for its turn, so it finds the mark and removes it.
                     await self._report(call)
@@ -207,6 +208,14 @@ class Decider:
     async def _report_in_turn(self, call: _Call) -> None:
         async with self._turns.taken_by(call.request):
             await self._report(call)
+
+    async def _answer_again(self, call: _Call) -> GameServer | None:
+        while (server := await self._earlier_answer(call.request)) and call.mode is Mode.ALLOCATE and call.has_caller:
+            if not (patch := repeat_patch(server, time.time())):
+                break
+            with suppress(ConflictError, NotFoundError):
+                return await self._servers.patch(server, patch)
+        return server
 
     async def _earlier_answer(self, request: Request) -> GameServer | None:
         tried = set()

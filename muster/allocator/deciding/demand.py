@@ -24,6 +24,10 @@ _SECONDS_BETWEEN_WRITES = 0.5
 _SECONDS_BEFORE_COUNTING = 0.1
 # The requests that waited at the last leader need a moment to come to this one.
 _TAKEOVER_SECONDS = 3
+# A caller whose call is too short for its whole wait comes back within this time, and has not been refused.
+_RETURN_SECONDS = 2
+# After this long, a part of a server that was rounded up no longer makes up for new refusals.
+_ROUNDING_SECONDS = 5
 _REFUSAL_REMEMBERED_SECONDS = 300
 _MAX_REFUSALS_REMEMBERED = 50_000
 
@@ -37,6 +41,7 @@ class _Tally:
     refused_servers: Fraction = Fraction()
     """These two are not stored yet."""
     written_at: float = -math.inf
+    rounded_at: float = -math.inf
 
 
 class DemandReports:
@@ -45,6 +50,7 @@ class DemandReports:
         self._queue = WorkQueue("demand", self._write, workers=4)
         self._tallies: dict[Key, _Tally] = {}
         self._refused_at: OrderedDict[tuple[str, str], float] = OrderedDict()
+        self._expired: dict[tuple[str, str], asyncio.TimerHandle] = {}
         fleets.cache.listen(self._on_fleet)
 
     async def run(self) -> None:
@@ -54,6 +60,8 @@ class DemandReports:
     def waiting(self, request: Request) -> Iterator[None]:
         tallies: list[tuple[Key, _Tally, Fraction]] = []
         name = request.request_id
+        if expired := self._expired.pop((request.namespace, name), None):
+            expired.cancel()
 
         def count() -> None:
             tallies.extend(self._tallies_for(request))
@@ -73,6 +81,13 @@ class DemandReports:
                 self._queue.add(key)
 
     def refused(self, request: Request) -> None:
+        if not request.wait_seconds:
+            self._count_refusal(request)
+        elif (key := (request.namespace, request.request_id)) not in self._expired:
+            self._expired[key] = asyncio.get_running_loop().call_later(_RETURN_SECONDS, self._count_refusal, request)
+
+    def _count_refusal(self, request: Request) -> None:
+        self._expired.pop((request.namespace, request.request_id), None)
         if request.request_id:
             key, now = (request.namespace, request.request_id), time.monotonic()
             is_repeat = now - self._refused_at.pop(key, -math.inf) < _REFUSAL_REMEMBERED_SECONDS
@@ -82,6 +97,8 @@ class DemandReports:
             if is_repeat:
                 return
         for _, tally, share in self._tallies_for(request):
+            if time.monotonic() - tally.rounded_at > _ROUNDING_SECONDS:
+                tally.refused_servers = max(tally.refused_servers, Fraction())
             tally.refused += 1
             tally.refused_servers += share
 
@@ -121,4 +138,6 @@ class DemandReports:
             await self._fleets.cache.patch(fleet, conditional(fleet, {"status": {"demand": demand}}), "status")
             tally.refused, tally.refused_servers = tally.refused - refused, tally.refused_servers - servers
             tally.written_at = time.monotonic()
+            if servers:
+                tally.rounded_at = tally.written_at
         return REPORT_LASTS_SECONDS / 6 if tally.waiting else None

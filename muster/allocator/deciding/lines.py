@@ -5,7 +5,7 @@ import heapq
 import itertools
 import time
 from bisect import bisect_left, insort
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.wants import line_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Key
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
 from muster.allocator.errors import NotDecidingError
 from muster.kube import WorkQueue
 
@@ -26,6 +27,7 @@ _MAX_PLACES_KEPT = 20_000
 _LOOK_SECONDS = 1
 # However many lines there are, looking through them takes at most one part in this many of the time.
 _REST_FACTOR = 10
+_COSTLY_SECONDS = 0.01
 _LOOKS_AT_A_TIME = 64
 
 
@@ -35,6 +37,8 @@ class Place:
     number: int
     request: Request = field(compare=False)
     line: Hashable = field(compare=False)
+    fleet: str = field(compare=False)
+    """The one that its first selector names, if any."""
     called: asyncio.Event = field(compare=False, default_factory=asyncio.Event)
 
 
@@ -46,6 +50,8 @@ class _Room:
     by_id: dict[str, list[Place]] = field(default_factory=dict)
     promised: dict[int, str] = field(default_factory=dict)
     """For each place that has been called and is still choosing, the server that it was called for."""
+    rests: dict[str, float] = field(default_factory=dict)
+    """Until when the lines of a fleet are left alone, because they are many. The other fleets' go on."""
 
 
 class Lines:
@@ -84,7 +90,8 @@ class Lines:
         arrivals = [request.arrived, *(twin.arrived for twin in twins[:1])]
         if (left := self._left.pop(key, None)) and time.monotonic() - left[0] < _PLACE_KEPT_SECONDS:
             arrivals.append(left[1])
-        place = Place(min(arrivals), next(self._numbers), request, line_of(request))
+        fleet = dict(request.selectors[0].labels.labels).get(FLEET_LABEL, "")
+        place = Place(min(arrivals), next(self._numbers), request, line_of(request), fleet)
         twins.append(place)
         insort(room.lines.setdefault(place.line, []), place)
         self.stir(namespace)
@@ -115,23 +122,33 @@ class Lines:
     async def _call_first(self, key: Key) -> float | None:
         if (room := self._rooms.get(key[0])) is None:
             return None
-        heads, busy = sorted(line[0] for line in room.lines.values()), 0.0
+        now = time.monotonic()
+        room.rests = {fleet: until for fleet, until in room.rests.items() if until > now}
+        heads = sorted(line[0] for line in room.lines.values() if line[0].fleet not in room.rests)
+        busy: defaultdict[str, float] = defaultdict(float)
         for looks in itertools.count(1):
             if not heads or len(room.promised) >= MAX_CALLED:
                 break
             place, began = heapq.heappop(heads), time.perf_counter()
-            line = room.lines.get(place.line, [])
-            at = bisect_left(line, place)
-            has_left = line[at : at + 1] != [place]
-            behind = at if has_left else at + 1
-            # If no server suits this one, none suits the rest of its line.
-            if (has_left or place.called.is_set() or self._call(room, place)) and behind < len(line):
-                heapq.heappush(heads, line[behind])
-            busy += time.perf_counter() - began
+            if following := self._look_at(room, place):
+                heapq.heappush(heads, following)
+            busy[place.fleet] += time.perf_counter() - began
             if looks % _LOOKS_AT_A_TIME == 0:
                 await asyncio.sleep(0)
-        await asyncio.sleep(_REST_FACTOR * busy)
-        return _LOOK_SECONDS
+        now, costly = time.monotonic(), {fleet for fleet, seconds in busy.items() if seconds > _COSTLY_SECONDS}
+        room.rests |= {fleet: now + _REST_FACTOR * busy[fleet] for fleet in costly}
+        await asyncio.sleep(_REST_FACTOR * sum(busy[fleet] for fleet in busy.keys() - costly))
+        return min([_LOOK_SECONDS, *(until - now for until in room.rests.values())])
+
+    def _look_at(self, room: _Room, place: Place) -> Place | None:
+        """Returns the next in its line, unless no server suits this one, and so none suits the rest."""
+        line = room.lines.get(place.line, [])
+        at = bisect_left(line, place)
+        if line[at : at + 1] == [place]:
+            if not place.called.is_set() and not self._call(room, place):
+                return None
+            at += 1
+        return line[at] if at < len(line) else None
 
     def _call(self, room: _Room, place: Place) -> bool:
         if name := next((name for name in self._offers(place.request) if name not in room.promised.values()), None):

@@ -49,9 +49,12 @@ class Waiting:
                 return await route(request, mode)
             except AllocationError as error:
                 left = request.wait_left(time.monotonic())
-                if not left or error.code not in _WORTH_ANOTHER_TRY or str(error).startswith(OVERLOADED):
+                may_have_server = error.code == Code.UNAVAILABLE and not str(error).endswith(NOTHING_ALLOCATED)
+                # Another cluster may run Agones, which would give the same id a second server.
+                is_final = str(error).startswith(OVERLOADED) or (may_have_server and request.policy_selector)
+                if not left or is_final or error.code not in _WORTH_ANOTHER_TRY:
                     if is_in_doubt:
                         raise AllocationError(error.code, str(error).removesuffix(NOTHING_ALLOCATED)) from None
                     raise
-                is_in_doubt |= error.code == Code.UNAVAILABLE and not str(error).endswith(NOTHING_ALLOCATED)
+                is_in_doubt |= may_have_server
             await asyncio.sleep(min(random.uniform(*_PAUSE_SECONDS), left))

@@ -15,6 +15,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.match_e
     is_in_match,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.allocation_count import allocation_count
 from muster.controller.cluster import Cluster
 
 log = logging.getLogger(__name__)
@@ -45,11 +46,14 @@ class MatchEndings:
             after = new if new and new["metadata"]["uid"] == old["metadata"]["uid"] else None
             if not is_in_match(after):
                 self._on_end(old, after)
+            elif after and allocation_count(after) > allocation_count(old):
+                # The watch was lost meanwhile, and the server is in its next match already.
+                self._on_end(old, None, Ending.REUSED)
 
-    def _on_end(self, server: GameServer, after: GameServer | None) -> None:
+    def _on_end(self, server: GameServer, after: GameServer | None, ending: Ending | None = None) -> None:
         cluster = self._cluster
         pod = self._gone_pods.pop(key_of(server), None) or cluster.pod_of(server)
-        ending = ending_of(after, pod, cluster.nodes.get(("", states.node_of(server))))
+        ending = ending or ending_of(after, pod, cluster.nodes.get(("", states.node_of(server))))
         self._count(server, ending)
         try:
             self._report(server, after, ending, pod)

@@ -16,9 +16,11 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.matches.deadl
 from ansible_collections.muster.agones.plugins.module_utils._rules.matches.hearing import NEED_A_HEARING, is_cut_off
 from ansible_collections.muster.agones.plugins.module_utils._rules.matches.record import (
     has_limits,
+    last_allocated,
     players_name,
+    record_of,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.match_endings import is_in_match
+from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.match_endings import Ending, is_in_match
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.allocation_count import allocation_count
 from muster.controller.cluster import Cluster
@@ -37,6 +39,8 @@ class LimitController:
         self._player_seen_at: dict[Key, float] = {}
         """A player may come and go between two passes."""
         self._cut_off_at: dict[Key, float] = {}
+        self._seen_at: dict[Key, dict[Ending, float]] = {}
+        """When each limit last began to count, on our own clock. An allocation's time is from its writer's."""
         self._complained_at: dict[Key, float] = {}
         cluster.servers.listen(self._on_server)
         cluster.pods.listen(self._on_pod)
@@ -45,6 +49,8 @@ class LimitController:
     def _on_server(self, old: GameServer | None, new: GameServer | None) -> None:
         if new and (has_limits(new) or names.MATCH_ANNOTATION in annotations_of(new)):
             self.queue.add(key_of(new))
+        if old:
+            self._note_allocation(old, new)
         if not old or not has_limits(old):
             return
         if not (new and is_in_match(old) and is_in_match(new) and allocation_count(old) == allocation_count(new)):
@@ -52,6 +58,14 @@ class LimitController:
             self._cut_off_at.pop(key_of(old), None)
         elif has_players(old, players_name(old)):
             self._player_seen_at[key_of(old)] = time.time()
+
+    def _note_allocation(self, old: GameServer, new: GameServer | None) -> None:
+        if not (new and is_in_match(new) and has_limits(new)):
+            self._seen_at.pop(key_of(old), None)
+        elif not is_in_match(old) or allocation_count(old) != allocation_count(new):
+            self._seen_at[key_of(old)] = dict.fromkeys((*NEED_A_HEARING, Ending.TIME_LIMIT), time.time())
+        elif last_allocated(old) != last_allocated(new) or record_of(old, 0).answered != record_of(new, 0).answered:
+            self._seen_at.setdefault(key_of(old), {}).update(dict.fromkeys(NEED_A_HEARING, time.time()))
 
     def _on_pod(self, old: Pod | None, _new: Pod | None) -> None:
         if old:
@@ -89,7 +103,8 @@ class LimitController:
         return None
 
     def _wait_for(self, server: GameServer, deadline: Deadline, now: float) -> float:
-        cluster, wait = self._cluster, max(deadline.at - now, self._grace.seconds_left())
+        cluster, seen_at = self._cluster, self._seen_at.get(key_of(server), {}).get(deadline.ending, 0)
+        wait = max(deadline.at - now, seen_at + deadline.seconds - now, self._grace.seconds_left())
         if deadline.ending not in NEED_A_HEARING:
             return wait
         if is_cut_off(server, cluster.pod_of(server), cluster.nodes.get(("", states.node_of(server)))):

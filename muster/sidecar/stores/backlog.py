@@ -191,6 +191,9 @@ class Backlog:
         if not isinstance(change, (changes.SetLabel, changes.SetAnnotation, UpdateCounter)):
             return False
         for entry in reversed(self._unsent[-_RECENT:]):
+            # Ready removes a claim, so the next match's must stay behind it.
+            if isinstance(entry.change, changes.Ready) and change.key == names.GAME_CLAIM_KEY:
+                return False
             if isinstance(entry.change, type(change)) and entry.change.key == change.key:
                 both = _as_one(entry.change, change)
                 entry.change = both or entry.change

@@ -8,11 +8,13 @@ import pytest
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import annotations_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import EVENTS, GAMESERVERS, NODES
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestamps import parse_timestamp
+from ansible_collections.muster.agones.plugins.module_utils._rules.matches.deadlines import outlook_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import allocated_patch
 from tests.support.clusters.nodes import fleet_on, private_nodes
 from tests.support.fleets import limits, servers_of
 from tests.support.modules import run_module
 from tests.support.objects import rooms
-from tests.support.servers import allocate, post, sdk_allocate, state_now, wait_state
+from tests.support.servers import allocate, change, from_fleet, post, sdk_allocate, state_now, wait_state
 from tests.support.services import service
 from tests.support.waiting import eventually
 
@@ -96,6 +98,22 @@ def test_old_ready_servers_are_replaced_and_the_fleet_never_lacks_one(api, names
 
     eventually(is_renewed, PATIENCE, interval=0.02)
     assert fewest == 2
+
+
+def test_neither_a_slow_clock_nor_a_lost_reply_shortens_the_time_to_claim(api, namespace, make_fleet, allocator_url):
+    skewed = name_of(make_fleet(replicas=3, annotations=limits(claim_seconds=600))[0])
+    change(api, namespace, skewed, lambda server: allocated_patch(server, time.time() - 3600))
+    unused = allocate(allocator_url, namespace, metadata={"annotations": limits(claim_seconds=1)})
+    wait_state(api, namespace, unused, None, PATIENCE)
+    assert state_now(api, namespace, skewed) == "Allocated"
+
+    def deadline_after_asking():
+        name = allocate(allocator_url, namespace, requestId="again")
+        return outlook_of(api.get(GAMESERVERS, namespace, name), time.time()).deadlines[0].at
+
+    assert deadline_after_asking() < deadline_after_asking()
+    status, reply = post(allocator_url, from_fleet(namespace, metadata={"annotations": limits(players="seats")}))
+    assert (status, "no counter or list named 'seats'" in reply["message"]) == (400, True)
 
 
 def test_a_faulty_limit_ends_nothing_and_is_reported_once(api, namespace, make_fleet, allocator_url):

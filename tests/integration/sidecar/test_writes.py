@@ -215,3 +215,15 @@ def test_a_claim_is_not_lost_when_an_unseen_allocation_has_removed_the_last_matc
 
     sidecar.ok("PUT", "/metadata/annotation", claim)
     eventually(lambda: is_marked(server.get()))
+
+
+def test_ready_takes_the_claim_away(sidecar, server, allocate):
+    sidecar.ok("POST", "/ready", {})
+    limits = {"muster/max-match-seconds": "600", "muster/claim-seconds": "600", "muster/claimed": "true"}
+    eventually(lambda: allocate(metadata={"annotations": limits}) == 200)
+    eventually(lambda: sidecar.ok("GET", "/gameserver")["status"]["state"] == "Allocated")
+    sidecar.label("claimed", "yes")
+    sidecar.ok("POST", "/ready", {})
+    eventually(lambda: server.state() == "Ready")
+    assert not is_marked(server.get())
+    assert "muster/match" not in server.get()["metadata"]["annotations"]

@@ -12,6 +12,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestam
 from ansible_collections.muster.agones.plugins.module_utils._rules.manifests.templates import check_limits
 from ansible_collections.muster.agones.plugins.module_utils._rules.matches.deadlines import ending_patch, outlook_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.matches.hearing import is_cut_off
+from ansible_collections.muster.agones.plugins.module_utils._rules.matches.starting import repeat_patch
 from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.match_endings import Ending, ending_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import changes
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
@@ -156,3 +157,40 @@ def test_a_limit_in_the_wrong_place_is_refused():
     for given, words in (({"claim_seconds": "soon"}, "is no time"), ({"max_idle_seconds": 5}, "control plane")):
         with pytest.raises(InvalidError, match=words):
             allocate(ready(), **given)
+
+
+def test_a_game_that_claims_on_every_change_stops_writing():
+    match, claim = allocate(ready(claim_seconds=30)), changes.SetAnnotation(GAME_CLAIM, "yes")
+    for now in (T, T + 1):
+        match = changes.changed(match, changes.with_lasting_claim(match, claim, now))
+    assert changes.sdk_patch(match, changes.with_lasting_claim(match, claim, T + 2)) is None
+
+
+def test_one_who_joins_sets_no_limit():
+    assert deadlines(allocate(allocate(ready()), T + 5, claim_seconds=1, max_match_seconds=1)) == {}
+
+
+def test_a_request_whose_limits_do_not_fit_the_server_is_refused():
+    with pytest.raises(InvalidError, match="no counter or list named 'room'"):
+        allocate(ready(claim_seconds=30), players="room")
+
+
+@pytest.mark.parametrize(("claims_again", "expected"), [(True, {}), (False, {"unclaimed": 130})])
+def test_a_game_that_allocates_itself_is_judged_by_what_it_did_since_ready(claims_again, expected):
+    claim = changes.SetAnnotation(GAME_CLAIM, "yes")
+    again = changes.changed(allocate(ready(claim_seconds=30)), [claim, changes.Ready(), *[claim] * claims_again])
+    again = merged(again, {"status": {"state": "Ready"}})
+    assert deadlines(changes.Allocate(T + 100).apply(noted(again, T + 50))) == expected
+
+
+def test_a_pass_removes_the_claim_of_a_match_that_no_pass_saw():
+    left = annotated(ready(claim_seconds=30), {GAME_CLAIM: "yes", "agones.dev/last-allocated": timestamp(T)})
+    cleaned = noted(left, T + 100, misses_matches=True)
+    assert GAME_CLAIM not in annotations_of(cleaned)
+    assert outlook_of(cleaned, T + 200, misses_matches=True).bookkeeping is None
+
+
+def test_a_repeat_gives_its_caller_the_whole_time_to_claim():
+    match = allocate(ready(claim_seconds=30))
+    assert deadlines(patched(match, repeat_patch(match, T + 29))) == {"unclaimed": 59}
+    assert repeat_patch(annotated(match, {GAME_CLAIM: "yes"}), T + 29) is None

@@ -194,3 +194,11 @@ def test_a_node_s_room_is_taken_by_the_pods_that_are_bound_to_it_and_have_not_en
         assert found.value("muster_node_requested", node="node-a", resource=resource) == requested
         assert found.value("muster_node_allocatable", node="node-a", resource=resource) == allocatable
     assert {each.labels["node"]: each.value for each in found.having("muster_node_open")} == {"node-a": 1, "drained": 0}
+
+
+def test_an_end_that_a_lost_watch_hid_is_still_counted():
+    world = World()
+    matches, match = counting(world), world.add_match("one")
+    unseen = patched(match, states.ready_patch(match))
+    world.servers.remember(patched(unseen, states.allocated_patch(unseen, 5)))
+    assert ended(matches) == {("arena", "reused"): 1}

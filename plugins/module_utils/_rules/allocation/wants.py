@@ -7,11 +7,17 @@ from fractions import Fraction
 
 from .. import names
 from ..kube.objects import dig, name_of
+from ..kube.selectors import LabelSelector
 from ..kube.shapes import Fleet
 from ..servers import states
 from ..servers.counters_and_lists import SECTIONS, CounterAction, ListAction
 from ..servers.defaults import first_status
-from .request import Request
+from .request import Request, Selector
+from .write import fits
+
+_SDK_PREFIX = "agones.dev/sdk-"
+# Only a game that changes its counters or lists can serve such requests, so all of them together get one server to try.
+_HOPELESS = Fraction(1, 100_000)
 
 
 def line_of(request: Request) -> Hashable:
@@ -21,14 +27,22 @@ def line_of(request: Request) -> Hashable:
 
 
 def servers_wanted(request: Request, fleets: Sequence[Fleet]) -> dict[str, Fraction]:
-    """By fleet, how much of a new server the request would use. Only its best choice among these fleets counts."""
-    for selector in request.selectors:
-        # A new server is Ready, so it is of no use to a request that only joins.
-        if selector.state == states.READY and (
-            matching := [fleet for fleet in fleets if selector.labels.matches(_labels_of_servers(fleet))]
-        ):
-            return {name_of(fleet): _share(request, fleet) for fleet in matching}
-    return {}
+    """By fleet, how much of a new server the request would use. Any of them may be the only one that can grow."""
+    wanted: dict[str, Fraction] = {}
+    # A new server is Ready, so it is of no use to a request that only joins.
+    for selector in (each for each in request.selectors if each.state == states.READY):
+        labels = _without_sdk_labels(selector.labels)
+        for fleet in (each for each in fleets if labels.matches(_labels_of_servers(each))):
+            wanted[name_of(fleet)] = max(wanted.get(name_of(fleet), _HOPELESS), _share(request, selector, fleet))
+    return wanted
+
+
+def _without_sdk_labels(selector: LabelSelector) -> LabelSelector:
+    """No template shows the labels that a game will set."""
+    return LabelSelector(
+        tuple(pair for pair in selector.labels if not pair[0].startswith(_SDK_PREFIX)),
+        tuple(each for each in selector.expressions if not each.key.startswith(_SDK_PREFIX)),
+    )
 
 
 def _labels_of_servers(fleet: Fleet) -> dict[str, str]:
@@ -39,10 +53,13 @@ def _seats(action: CounterAction | ListAction) -> int:
     return action.change if isinstance(action, CounterAction) else len(action.add) - len(action.delete)
 
 
-def _share(request: Request, fleet: Fleet) -> Fraction:
-    if not any(selector.state == states.ALLOCATED for selector in request.selectors):
-        return Fraction(1)
+def _share(request: Request, selector: Selector, fleet: Fleet) -> Fraction:
     fresh = first_status(fleet["spec"]["template"].get("spec") or {})
+    has_room = not request.strict or fits({"status": fresh}, request.actions)
+    if not has_room or not all(condition.matches({"status": fresh}) for condition in selector.filters):
+        return _HOPELESS
+    if not any(each.state == states.ALLOCATED for each in request.selectors):
+        return Fraction(1)
     shares = [
         Fraction(min(_seats(action), capacity), capacity)
         for action in request.actions

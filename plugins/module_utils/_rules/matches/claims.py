@@ -25,3 +25,11 @@ def without_marks(server: GameServer) -> Json:
     """The metadata patch that takes an earlier match's claim away."""
     present = {"labels": labels_of(server), "annotations": annotations_of(server)}
     return {section: {key: None for key in _MARKS if key in present[section]} for section in present}
+
+
+def without_match(server: GameServer) -> Json:
+    """A claim holds for one match, also if the next is started by a program that knows nothing of claims."""
+    metadata = without_marks(server)
+    left = (names.MATCH_ANNOTATION, names.MATCH_DEADLINE_ANNOTATION)
+    metadata["annotations"] |= {key: None for key in left if key in annotations_of(server)}
+    return metadata

@@ -12,7 +12,7 @@ from ..kube.shapes import GameServer
 from ..kube.timestamps import parse_timestamp, timestamp
 from ..nodes.match_endings import Ending, is_in_match
 from ..servers import states
-from .claims import has_players, is_marked, without_marks
+from .claims import has_players, is_marked, without_match
 from .limits import Limits
 from .record import Record, last_allocated, limits_of, record_of, stored_record
 
@@ -24,6 +24,8 @@ NOTICE_SECONDS = 30
 class Deadline:
     at: float
     ending: Ending
+    seconds: int
+    """The limit that it comes from."""
 
 
 @dataclass(frozen=True)
@@ -34,13 +36,14 @@ class Outlook:
     """When the match ends unless something changes, the earliest first."""
 
 
-def outlook_of(server: GameServer, now: float, *, player_seen_at: float = 0) -> Outlook:
+def outlook_of(server: GameServer, now: float, *, player_seen_at: float = 0, misses_matches: bool = False) -> Outlook:
     """Raises InvalidError if a limit is faulty, and then none applies.
 
     `player_seen_at` is for a caller that has watched the match, and so may know of a player who has left again.
+    `misses_matches` is for one that only looks now and then, so that a whole match may have passed unrecorded.
     """
     if states.state_of(server) == states.READY and not states.is_leaving(server):
-        return Outlook(_between_matches(server, now))
+        return Outlook(_between_matches(server, now, misses_matches))
     if not is_in_match(server):
         return Outlook()
     record = record_of(server, now)
@@ -64,7 +67,7 @@ def ending_patch(server: GameServer, ending: Ending, now: float) -> Json:
     """It is conditional, so a claim, a player or another caller that has come since `server` was read wins."""
     is_reused = ending is Ending.EMPTY and limits_of(server, record_of(server, now)).when_empty == states.READY
     patch = states.ready_patch(server) if is_reused else states.shutdown_patch(server)
-    metadata = _forgotten(server) if is_reused else {"annotations": {}}
+    metadata = without_match(server) if is_reused else {"annotations": {}}
     metadata["annotations"] |= states.ended_by(server, ending, "deadline")
     for section, changes in metadata.items():
         patch["metadata"][section] = patch["metadata"].get(section, {}) | changes
@@ -103,17 +106,20 @@ def _deadlines(server: GameServer, record: Record, limits: Limits) -> list[Deadl
     # Whoever was given the server last is still on the way, and gets the whole time.
     allocated = parse_timestamp(record.allocated) or record.started
     if limits.claim and not is_claimed(server, record, limits):
-        found.append(Deadline(max(allocated, record.started) + limits.claim, Ending.UNCLAIMED))
+        found.append(
+            Deadline(max(allocated, record.started, record.answered) + limits.claim, Ending.UNCLAIMED, limits.claim)
+        )
     if limits.empty and record.empty_since:
-        found.append(Deadline(max(allocated, record.empty_since) + limits.empty, Ending.EMPTY))
+        found.append(Deadline(max(allocated, record.empty_since) + limits.empty, Ending.EMPTY, limits.empty))
     if told := parse_timestamp(annotations_of(server).get(names.MATCH_DEADLINE_ANNOTATION)):
-        found.append(Deadline(told, Ending.TIME_LIMIT))
+        found.append(Deadline(told, Ending.TIME_LIMIT, limits.max_match))
     return found
 
 
-def _between_matches(server: GameServer, now: float) -> Json | None:
+def _between_matches(server: GameServer, now: float, misses_matches: bool) -> Json | None:
     limits = limits_of(server)
-    metadata = _forgotten(server) if _could_mislead(server) else {"annotations": {}}
+    is_stale = _could_mislead(server) or (misses_matches and limits.needs_claims and bool(last_allocated(server)))
+    metadata = without_match(server) if is_stale else {"annotations": {}}
     if limits.max_idle and idle_since(server) is None:
         # The allocator's clock may be ahead of ours.
         since = max(now, parse_timestamp(last_allocated(server)) or 0)
@@ -126,10 +132,3 @@ def _could_mislead(server: GameServer) -> bool:
     """Whether the last match has left anything that could pass for the next one's."""
     record = stored_record(server)
     return record is not None and bool(record.claimed or record.told or is_marked(server))
-
-
-def _forgotten(server: GameServer) -> Json:
-    """A claim holds for one match, also if the next is started by a program that knows nothing of claims."""
-    metadata = without_marks(server)
-    metadata["annotations"] |= dict.fromkeys((names.MATCH_ANNOTATION, names.MATCH_DEADLINE_ANNOTATION))
-    return metadata

@@ -26,10 +26,12 @@ class Record:
     claimed: bool = False
     """Whether a player has been seen."""
     empty_since: float = 0
+    answered: float = 0
+    """When a repeat of a request was last given the server, while it was unclaimed."""
     told: int = 0
     """The limit from which the deadline that the game sees was worked out."""
     limits: dict[str, str] = field(default_factory=dict)
-    """The annotations that its allocations have set."""
+    """The annotations that its first allocation has set."""
 
     def as_text(self) -> str:
         stored = {name: value for name, value in vars(self).items() if value or name in ("number", "started")}
@@ -83,9 +85,10 @@ def stored_record(server: GameServer) -> Record | None:
             started=float(given["started"]),
             claimed=bool(given.get("claimed")),
             empty_since=float(given.get("empty_since", 0)),
+            answered=float(given.get("answered", 0)),
             told=int(given.get("told", 0)),
             limits={key: str(value) for key, value in given.get("limits", {}).items()},
         )
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
         return None
-    return record if all(0 <= time < 1e11 for time in (record.started, record.empty_since)) else None
+    return record if all(0 <= time < 1e11 for time in (record.started, record.empty_since, record.answered)) else None

@@ -8,11 +8,11 @@ from dataclasses import replace
 from .. import names
 from ..errors import InvalidError
 from ..kube.objects import Json, annotations_of
-from ..kube.patches import merged
+from ..kube.patches import conditional, merged
 from ..kube.shapes import GameServer
 from ..servers import states
 from .claims import without_marks
-from .deadlines import told_of_deadline
+from .deadlines import is_claimed, told_of_deadline
 from .limits import FOR_A_MATCH, KEYS, Limits
 from .record import has_limits, last_allocated, limits_of, record_of
 
@@ -20,7 +20,10 @@ _LEFT_OVER = (names.MATCH_ANNOTATION, names.MATCH_DEADLINE_ANNOTATION)
 
 
 def with_match(before: GameServer, after: GameServer, asked: Mapping[str, Mapping[str, str]], now: float) -> GameServer:
-    """`after` is `before` with an allocation made on it, and `asked` is that request's metadata."""
+    """`after` is `before` with an allocation made on it, and `asked` is that request's metadata.
+
+    Raises InvalidError if the request's limits do not fit the server.
+    """
     is_join, stored = states.state_of(before) == states.ALLOCATED, annotations_of(before)
     given = asked.get("annotations", {})
     if not is_join and KEYS.isdisjoint(stored) and KEYS.isdisjoint(given) and names.MATCH_ANNOTATION not in stored:
@@ -29,11 +32,15 @@ def with_match(before: GameServer, after: GameServer, asked: Mapping[str, Mappin
     own = {key: value for key, value in given.items() if key in FOR_A_MATCH}
     undone = {key: stored.get(key) for key in own} | ({} if is_join else dict.fromkeys(_LEFT_OVER))
     after = merged(after, {"metadata": {"annotations": undone}})
+    # One who joins must not be able to end the match of those who are there.
+    own = {} if is_join else own
     record = record_of(before if is_join else after, now)
     record = replace(record, allocated=last_allocated(after), empty_since=0, limits=record.limits | own)
     try:
         limits = limits_of(after, record) if own or has_limits(before) else Limits()
     except InvalidError:
+        if own and _has_sound_limits(before):
+            raise
         limits = None
     if not is_join and limits and not limits.bind_a_match and not own:
         return after
@@ -47,3 +54,26 @@ def with_match(before: GameServer, after: GameServer, asked: Mapping[str, Mappin
         metadata["annotations"] |= deadline
     metadata["annotations"][names.MATCH_ANNOTATION] = record.as_text()
     return merged(after, {"metadata": {part: changes for part, changes in metadata.items() if changes}})
+
+
+def repeat_patch(server: GameServer, now: float) -> Json | None:
+    """A caller who lost the first reply hears of the server only now, and so gets the whole time to claim it."""
+    if not has_limits(server):
+        return None
+    try:
+        limits = limits_of(server, record := record_of(server, now))
+    except InvalidError:
+        return None
+    if not limits.claim or is_claimed(server, record, limits):
+        return None
+    return conditional(
+        server, {"metadata": {"annotations": {names.MATCH_ANNOTATION: replace(record, answered=now).as_text()}}}
+    )
+
+
+def _has_sound_limits(server: GameServer) -> bool:
+    try:
+        limits_of(server)
+    except InvalidError:
+        return False
+    return True

@@ -18,6 +18,7 @@ from ..kube.objects import Json, annotations_of, dig, labels_of
 from ..kube.patches import conditional, difference, merged
 from ..kube.shapes import GameServer
 from ..kube.timestamps import parse_timestamp, timestamp
+from ..matches.claims import without_match
 from ..matches.record import has_limits
 from ..servers import states
 from ..servers.allocation_count import counted_after_match
@@ -25,6 +26,7 @@ from ..servers.pods.pending_pod import awaits_pod
 
 KEY_PREFIX: Final = "agones.dev/sdk-"
 MAX_RESERVE_SECONDS: Final = 10 * 365 * 24 * 3600
+_SECONDS_BETWEEN_CLAIMS = 10
 
 
 class RefusedError(InvalidError):
@@ -101,6 +103,8 @@ class Ready:
         if states.state_of(server) == states.READY:
             return server
         ready = merged(server, states.ready_patch(server))
+        if names.MATCH_ANNOTATION in annotations_of(server):
+            ready = merged(ready, {"metadata": {part: keys for part, keys in without_match(server).items() if keys}})
         is_up = dig(server, "status", "address") and not awaits_pod(server)
         return ready if is_up else merged(ready, {"status": {"state": states.REQUEST_READY}})
 
@@ -185,10 +189,15 @@ class MarkUnhealthy:
 
 def with_lasting_claim(server: GameServer, change: SetLabel | SetAnnotation, now: float) -> list[Change]:
     """A claim like the last match's changes nothing on `server`, but an allocation may be removing that mark."""
-    may_be_stale = states.state_of(server) != states.ALLOCATED or has_limits(server)
-    if change.key == names.GAME_CLAIM_KEY and may_be_stale and change.apply(server) is server:
-        return [change, SetAnnotation(names.GAME_CLAIM_TIME_ANNOTATION, timestamp(now, precise=True))]
-    return [change]
+    state = states.state_of(server)
+    may_be_stale = state != states.ALLOCATED or has_limits(server)
+    if change.key != names.GAME_CLAIM_KEY or not may_be_stale or change.apply(server) is not server:
+        return [change]
+    # A game that claims whenever its server changes would otherwise write for ever.
+    last_state, _, last_time = annotations_of(server).get(names.GAME_CLAIM_TIME_ANNOTATION, "").partition(" ")
+    if last_state == state and abs(now - (parse_timestamp(last_time) or 0)) < _SECONDS_BETWEEN_CLAIMS:
+        return [change]
+    return [change, SetAnnotation(names.GAME_CLAIM_TIME_ANNOTATION, f"{state} {timestamp(now)}")]
 
 
 def reserved_until(server: GameServer) -> float | None:

@@ -101,7 +101,7 @@ class _Pass:
             outlook = self._outlook(server)
             if outlook.bookkeeping:
                 server, self.has_noted = self._patch(server, outlook.bookkeeping), True
-            return server if any(each.at <= time.time() for each in outlook.deadlines) else None
+            return server if outlook.deadlines and self._due_ending(server) else None
 
         return write_server(self.client, seen, attempt)
 
@@ -141,7 +141,7 @@ class _Pass:
 
     def _outlook(self, server: GameServer) -> Outlook:
         try:
-            return outlook_of(server, time.time())
+            return outlook_of(server, time.time(), misses_matches=True)
         except InvalidError as error:
             self.warnings.setdefault((fleet_key(server), str(error)), f"No limit applies to {name_of(server)}: {error}")
             return Outlook()
