@@ -5,6 +5,7 @@
 # fleet_definition    or the manifest itself
 # fleet_name          or the name of a fleet that exists
 # fleet_set_image     optional, the game's image or images by container name; overrides the manifest
+# fleet_pre_pull      optional; true pulls new images onto the fleet's nodes before each rollout
 # fleet_rollback      default false; true restores the earlier template if the wait fails
 # fleet_kubeconfig    optional, a kubeconfig's path, which may be vaulted
 # fleet_namespace     optional, overrides the manifest
@@ -36,6 +37,7 @@
         src: "{{ fleet_src | expanduser | realpath if fleet_src is defined else omit }}"
         name: "{{ omit if fleet_definition is defined or fleet_src is defined else fleet_name }}"
         image: "{{ fleet_set_image | default(omit) }}"
+        pre_pull: "{{ fleet_pre_pull | default(omit) }}"
         rollback: "{{ fleet_rollback | default(false) }}"
         namespace: "{{ fleet_namespace | default(omit) }}"
         replicas: "{{ fleet_replicas | default(omit) }}"

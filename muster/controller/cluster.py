@@ -11,6 +11,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.owners
     membership,
     unowned_under,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.pull_pods import pulls_for
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     dig,
     is_controlled_by,
@@ -38,7 +39,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.servers.node_
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.ports import PortPool, host_ports
 from muster.controller.settings import Settings
 from muster.kube import Cache, Client
-from muster.kube.trim import node_essentials, pod_essentials
+from muster.kube.trim import labelled_node, pod_essentials
 from muster.service.events import Events
 
 _RELIST_SECONDS = 0.5
@@ -53,8 +54,9 @@ class Cluster:
         self.sets = Cache(client, GAMESERVER_SETS)
         self.servers = Cache(client, GAMESERVERS)
         self.pods = Cache(client, PODS, trim=pod_essentials, labelSelector=f"{names.ROLE_LABEL}=gameserver")
-        self.nodes = Cache(client, NODES, trim=node_essentials)
-        self.caches = (self.fleets, self.sets, self.servers, self.pods, self.nodes)
+        self.nodes = Cache(client, NODES, trim=labelled_node)
+        self.pull_pods = Cache(client, PODS, labelSelector=names.PULL_FOR_LABEL)
+        self.caches = (self.fleets, self.sets, self.servers, self.pods, self.nodes, self.pull_pods)
 
         self.load = NodeLoad()
         self.ports = PortPool(settings.port_ranges, random.Random())
@@ -67,6 +69,7 @@ class Cluster:
         self.servers.listen(lambda old, new: self.node_moves.update_server(old, new, time.monotonic()))
         self.servers_labelled = self.servers.index(fleet_key)
         self.pods_on = self.pods.index(lambda pod: dig(pod, "spec", "nodeName"))
+        self.pull_pods_of = self.pull_pods.index(pulls_for)
         self.unowned_sets = self.sets.index(lambda each: unowned_under(each, names.FLEET_LABEL))
         self.unowned_servers = self.servers.index(lambda each: unowned_under(each, names.SET_LABEL))
         self._sets_by_owner = self.sets.index(lambda each: membership(each, names.FLEET_LABEL))

@@ -10,6 +10,8 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.owners
     may_finish_deleting,
     unowned_under,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.pull_pods import pulls_for
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.pulls import as_released
 from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.sets import (
     FleetView,
     adoption_patch,
@@ -34,6 +36,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes i
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.fitness import fitness_of
 from muster.controller.cluster import Cluster
+from muster.controller.pulls import ImagePulls
 from muster.controller.status import StatusWriter
 from muster.controller.writes import adopt, earliest, finish_deleting, settle_seconds
 from muster.kube import ApiError, ConflictError, NotFoundError, WorkQueue
@@ -49,10 +52,12 @@ class FleetController:
         self.queue = WorkQueue("fleet", self._reconcile, _WORKERS)
         self._cluster = cluster
         self._status = StatusWriter(cluster.fleets, _SECONDS_BETWEEN_STATUS_WRITES)
+        self._pulls = ImagePulls(cluster)
         cluster.fleets.listen(lambda _old, new: self.queue.add(key_of(new)) if new else None)
         cluster.sets.listen(self._on_set)
         cluster.servers.listen(lambda old, new: self._on_server(new or old))
         cluster.pods.listen(self._on_pod)
+        cluster.pull_pods.listen(lambda old, new: self._wake(pulls_for(pod) if (pod := new or old) else None))
         cluster.nodes.listen(self._on_node)
 
     def _on_node(self, old: Node | None, new: Node | None) -> None:
@@ -99,6 +104,7 @@ class FleetController:
         retry_in, refusal = None, ""
         try:
             await (self._delete_sets if is_deleting(fleet) else self._size_sets)(fleet)
+            retry_in = await self._pulls.advance(fleet)
         except (ConflictError, NotFoundError):
             retry_in = _CACHE_LAG_SECONDS
         except RefusedError as error:
@@ -114,16 +120,18 @@ class FleetController:
         if wait := self._status.wait_for(fleet):
             return wait
         cluster = self._cluster
-        status, changes_in = fleet_status(self._view(fleet), time.time(), set_refusal)
+        pull = self._pulls.plan(fleet)
+        status, changes_in = fleet_status(self._view(fleet), time.time(), set_refusal, pull)
         servers = cluster.servers_labelled(key_of(fleet))
         counts = totals(fleet, servers, cluster.servers.position, lambda server: cluster.pod_of(server) is not None)
         await self._status.write(fleet, status | (counts or {}))
+        self._pulls.announce(fleet, pull)
         return earliest(changes_in, _CACHE_LAG_SECONDS if counts is None else None)
 
     async def _size_sets(self, fleet: Fleet) -> None:
         cluster = self._cluster
         await adopt(cluster.fleets, fleet, cluster.sets, cluster.unowned_sets(key_of(fleet)))
-        plan = plan_sets(self._view(fleet))
+        plan = plan_sets(self._view(as_released(fleet, cluster.sets_of(fleet))))
         for server_set, patch in plan.update:
             await cluster.sets.patch(server_set, patch)
         if plan.create:

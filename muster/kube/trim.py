@@ -41,6 +41,10 @@ def node_essentials(node: Node) -> Node:
     }
 
 
+def labelled_node(node: Node) -> Node:
+    return node_essentials(node) | {"metadata": _only(node["metadata"], *_IDENTITY, "labels")}
+
+
 def pod_essentials(pod: Pod) -> Pod:
     status = pod.get("status") or {}
     kept = _only(status, "phase", "reason", "message", "podIPs")

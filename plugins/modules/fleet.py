@@ -73,6 +73,17 @@ options:
       - The C(labels) and C(annotations) to put on Allocated servers that exceed the fleet's size, for example after a
         scale-down.
     type: dict
+  pre_pull:
+    description:
+      - Pull a new template's images onto the fleet's nodes before its rollout begins. If they cannot be pulled, the
+        earlier build keeps serving, and a task with O(wait) fails with the cause.
+      - V(true) sets the Fleet's annotation C(muster/pre-pull), which then holds for every later release. V(false)
+        removes it. Without this option, the manifest decides, or the Fleet stays as it is.
+      - Under Agones' controller the module pulls the images itself before it changes the Fleet, for up to
+        O(wait_timeout) and even without O(wait). It must then be allowed to list Nodes, and to list, create and delete
+        Pods.
+    type: bool
+    version_added: 0.2.0
   force:
     description: With O(state=absent), also shut down Allocated and Reserved servers. This ends their matches.
     type: bool
@@ -122,6 +133,7 @@ EXAMPLES = r"""
   muster.agones.fleet:
     name: arena
     image: example.com/arena:2
+    pre_pull: true
     wait: true
     rollback: true
 
@@ -206,6 +218,7 @@ OPTIONS = {
     "strategy": {"type": "dict"},
     "priorities": {"type": "list", "elements": "dict"},
     "allocation_overflow": {"type": "dict"},
+    "pre_pull": {"type": "bool"},
     "force": {"type": "bool", "default": False},
     "rollback": {"type": "bool", "default": False},
 }

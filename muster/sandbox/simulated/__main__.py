@@ -15,6 +15,7 @@ import uvloop
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     Key,
+    annotations_of,
     dig,
     is_controlled_by,
     is_deleting,
@@ -30,6 +31,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import (
     GameServer,
+    Node,
     Pod,
     PodSpec,
     Unstructured,
@@ -58,12 +60,20 @@ class Kubelets:
     def __init__(self, client: Client, addresses: dict[str, str], other_nodes: list[str], family: IpFamily) -> None:
         is_ours = ",".join(f"spec.nodeName!={node}" for node in ("", *other_nodes))
         self.pods = Cache(client, PODS, trim=_essentials, fieldSelector=is_ours)
+        self.nodes = Cache(client, NODES)
         self.queue = WorkQueue("pod", self._reconcile, _WORKERS)
         self._client = client
         self._addresses = addresses
         self._first_pod_addresses = family.pick(*_FIRST_POD_ADDRESSES)
         self._pod_numbers = itertools.cycle(range(_POD_ADDRESSES))
         self.pods.listen(lambda _old, new: self.queue.add(key_of(new)) if new else None)
+        self.nodes.listen(self._on_node)
+
+    def _on_node(self, old: Node | None, new: Node | None) -> None:
+        if old and new and annotations_of(old) != annotations_of(new):
+            for pod in self.pods:
+                if pod["status"]["phase"] == "Pending":
+                    self.queue.add(key_of(pod))
 
     async def _reconcile(self, key: Key) -> None:
         pod = self.pods.get(key)
@@ -74,6 +84,10 @@ class Kubelets:
             if pod["metadata"].get("deletionGracePeriodSeconds") or not pod["metadata"].get("finalizers"):
                 await self._client.delete(PODS, pod, grace_seconds=0)
         elif pod["status"]["phase"] == "Pending":
+            if pulling := reports.pulling_status(pod, self.nodes.get(("", pod["spec"]["nodeName"]))):
+                # The API server stores nothing for a patch that changes nothing, so this causes no loop.
+                await self.pods.patch(pod, conditional(pod, {"status": pulling}), "status")
+                return
             host = self._addresses.get(pod["spec"]["nodeName"])
             number = next(self._pod_numbers)
             addresses = [str(first + number) for first in self._first_pod_addresses]
@@ -142,6 +156,8 @@ async def _serve(kubeconfig: str, nodes: list[str], other_nodes: list[str], fami
             with suppress(ConflictError):  # The node exists from before a restart.
                 await client.create(NODES, reports.node(name, *own))
         kubelets = Kubelets(client, {name: own[0] for name, own in addresses.items()}, other_nodes, family)
+        tasks.create_task(kubelets.nodes.run())
+        await kubelets.nodes.synced.wait()
         tasks.create_task(kubelets.pods.run())
         tasks.create_task(kubelets.queue.run())
 

@@ -9,6 +9,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.names import 
 
 SIMULATE_ANNOTATION = "muster/simulate"
 SECONDS_ANNOTATION = "muster/simulate-seconds"
+# On a Node: images, with commas between them.
+MISSING_IMAGES_ANNOTATION = "muster/simulate-missing-images"
+SLOW_IMAGES_ANNOTATION = "muster/simulate-slow-images"
 
 _DEFAULT_SLOW_SECONDS = "5"
 _MAX_SLOW_SECONDS = 86400
@@ -61,8 +64,31 @@ def node(name: str, *addresses: str) -> Node:
     }
 
 
+def pulling_status(pod: Pod, host: Node | None) -> Json | None:
+    """The status of a Pod that waits for an image, or None if its node can pull them all."""
+    annotations = annotations_of(host) if host else {}
+    missing, slow = (
+        annotations.get(key, "").replace(",", " ").split()
+        for key in (MISSING_IMAGES_ANNOTATION, SLOW_IMAGES_ANNOTATION)
+    )
+    containers = pod["spec"]["containers"]
+    if not any(each["image"] in missing + slow for each in containers):
+        return None
+
+    def waiting(image: str) -> Json:
+        failure = {"reason": "ErrImagePull", "message": f'failed to pull image "{image}": simulated: not found'}
+        return {"waiting": failure if image in missing else {"reason": "ContainerCreating"}}
+
+    return {
+        "containerStatuses": [
+            {"name": each["name"], "image": each["image"], "ready": False, "state": waiting(each["image"])}
+            for each in containers
+        ]
+    }
+
+
 def started_status(pod: Pod, host_address: str | None, pod_addresses: list[str], now: float) -> Json:
-    """The one status that a Pod gets: running, or failed."""
+    """The status that a Pod gets once it has its images: running, or failed."""
     failure, started = behaviour_of(pod).failure, timestamp(now)
     crashed = {"terminated": {"exitCode": 1, "reason": "Error", "message": failure}}
     state = crashed if failure else {"running": {"startedAt": started}}

@@ -53,6 +53,10 @@ REQUESTED_AT_ANNOTATION: Final = "muster/requested-at"
 WRITES_ANNOTATION: Final = "muster/writes"
 # On a Fleet: how long a server may take to turn Ready before the Fleet is Stalled.
 PROGRESS_DEADLINE_ANNOTATION: Final = "muster/progress-deadline-seconds"
+# "true" on a Fleet: a rollout first pulls its images. The labels are on the Pods that do so.
+PRE_PULL_ANNOTATION: Final = "muster/pre-pull"
+PULL_FOR_LABEL: Final = "muster/pull-for"
+PULL_BUILD_LABEL: Final = "muster/pull-build"
 # The labels and annotations that the current match wants on its Pod, as JSON.
 POD_METADATA_ANNOTATION: Final = "muster/pod-metadata"
 # Names the sidecar's last write, so that it can tell whether one with no reply was stored.

@@ -18,7 +18,8 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
 )
 from tests.support.fleets import IMAGE, fleet, gameserver, wait_ready
 from tests.support.modules import run_module
-from tests.support.servers import allocate, set_state, state_now, wait_state
+from tests.support.pulls import NEW, ready_images, release
+from tests.support.servers import allocate, condition, set_state, state_now, wait_state
 from tests.support.services import service
 from tests.support.waiting import eventually
 
@@ -64,6 +65,26 @@ def test_the_defaults_are_admitted_and_only_the_sidecar_has_the_token(api, names
     pod = api.get(PODS, namespace, name_of(server))["spec"]
     with_mounts = [each["name"] for each in pod["initContainers"] + pod["containers"] if "volumeMounts" in each]
     assert (with_mounts, pod["automountServiceAccountToken"]) == ([names.SIDECAR_CONTAINER], False)
+
+
+@pytest.mark.parametrize("least", [{}, {"cpu": "10m"}], ids=["any size", "a minimum"])
+def test_the_pods_that_pull_a_release_are_admitted(api, namespace, make_fleet, least):
+    add_quota(api, namespace, "memory", "10Gi")
+    limits = [{"type": "Container", "default": {"cpu": "200m"}, "min": least}]
+    api.create(LIMIT_RANGES, namespace, {"metadata": {"name": "sizes"}, "spec": {"limits": limits}})
+    make_fleet(replicas=1, **HARDENED)
+    release(api, namespace, NEW)
+    eventually(lambda: ready_images(api, namespace) == [NEW])
+
+
+def test_a_full_quota_holds_a_pull_until_it_has_room(api, namespace, make_fleet):
+    make_fleet(replicas=1, **HARDENED)
+    api.create(QUOTAS, namespace, {"metadata": {"name": "pods"}, "spec": {"hard": {"pods": "1"}}})
+    eventually(lambda: dig(api.get(QUOTAS, namespace, "pods"), "status", "used"))
+    release(api, namespace, NEW)
+    assert "exceeded quota" in eventually(lambda: condition(api, namespace, "Stalled"))["message"]
+    api.delete(QUOTAS, namespace, "pods")
+    eventually(lambda: ready_images(api, namespace) == [NEW])
 
 
 def test_the_fleet_module_judges_the_pod_that_the_controller_would_make(api, sandbox, namespace):

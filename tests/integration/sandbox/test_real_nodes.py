@@ -69,3 +69,10 @@ def test_matches_are_played_on_a_cluster_that_has_only_ipv6():
     answered = json.loads(subprocess.check_output(argv, cwd=Path(__file__).parents[3]))
     versions = {part: [ipaddress.ip_address(each).version for each in found] for part, found in answered.items()}
     assert versions == {"allocators": [6, 6], "games": [6, 6, 6], "pings": [6]}
+
+
+@pytest.mark.timeout(600)
+def test_a_release_waits_for_a_real_kubelet_to_pull_its_images():
+    flags = ["--nodes=kubelet", "--node-count=1"]
+    argv = [*SANDBOX, "run", *flags, "--", sys.executable, "-m", "tests.support.games.release"]
+    subprocess.run(argv, cwd=Path(__file__).parents[3], check=True)

@@ -11,6 +11,7 @@ from ..kube.shapes import Event, Fleet, GameServer, GameServerSet, Object, Pod
 from ..servers import states
 from ..servers.allocation_count import allocation_count
 from ..servers.blockers import server_blockers
+from .pulls import reported_progress
 from .rollout import ready_floor
 
 
@@ -113,6 +114,8 @@ def stall_of(fleet: Fleet) -> str | None:
 
 
 def fleet_blockers(fleet: Fleet, readiness: Readiness, pods: list[Pod] | None, events: list[Event]) -> list[str]:
+    if pulling := reported_progress(fleet):
+        return [f"the rollout waits for its images: {stall_of(fleet) or pulling}"]
     found = [
         f"{condition.get('reason')}: {condition.get('message')}"
         for condition in dig(fleet, "status", "conditions") or ()

@@ -14,8 +14,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..kube.objects import dig
-from ..kube.shapes import FleetSpec
+from .. import names
+from ..kube.objects import annotations_of, dig
+from ..kube.shapes import Fleet, FleetSpec
 
 GROWING = "growing"
 STANDBY = "standby"
@@ -23,6 +24,7 @@ STANDBY = "standby"
 RETIRING = "retiring"
 
 _DEFAULT_BOUND = "25%"
+_DEFAULT_DEADLINE_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,11 @@ def plan_rollout(spec: FleetSpec, active: Census, old: Sequence[Census]) -> tupl
 def ready_floor(spec: FleetSpec, idle_target: int) -> int:
     # A share of the idle servers, not of the whole Fleet: a quarter of a busy Fleet is more than all that are Ready.
     return idle_target - _bound(spec, "maxUnavailable", idle_target, round_up=False)
+
+
+def progress_deadline(fleet: Fleet) -> int:
+    text = annotations_of(fleet).get(names.PROGRESS_DEADLINE_ANNOTATION, "")
+    return int(text) if text.isdecimal() and len(text) < 10 else _DEFAULT_DEADLINE_SECONDS
 
 
 def _bound(spec: FleetSpec, name: str, whole: int, *, round_up: bool) -> int:

@@ -7,22 +7,21 @@ import re
 from collections.abc import Sequence
 from typing import cast
 
-from .. import names
 from ..kube.conditions import Condition, with_conditions
-from ..kube.objects import annotations_of, dig, is_deleting
+from ..kube.objects import dig, is_deleting
 from ..kube.shapes import Fleet, FleetStatus, GameServer, GameServerSet, GameServerSetStatus
 from ..kube.timestamps import parse_timestamp
 from ..servers import states
 from ..servers.blockers import server_blockers
 from ..servers.pods.pending_pod import awaits_pod
+from .pulls import PULLING, Pull
 from .readiness import available_floor, ready_enough
 from .replica_counts import tally
+from .rollout import progress_deadline
 from .scaling import desired_replicas
 from .sets import FleetView
 from .start_failures import REPLICA_FAILURE, Backoff, replica_failure
 from .templates import age_rank
-
-DEFAULT_DEADLINE_SECONDS = 120
 
 # Causes are sought among this many of the longest-waiting servers.
 _SAMPLE = 20
@@ -43,7 +42,9 @@ def set_status(
     }
 
 
-def fleet_status(view: FleetView, now: float, set_refusal: str = "") -> tuple[FleetStatus, float | None]:
+def fleet_status(
+    view: FleetView, now: float, set_refusal: str = "", pull: Pull | None = None
+) -> tuple[FleetStatus, float | None]:
     """The status, and the seconds after which it will change by time alone.
 
     `set_refusal` is the API server's message, if it has just refused to write one of the Fleet's sets.
@@ -60,6 +61,9 @@ def fleet_status(view: FleetView, now: float, set_refusal: str = "") -> tuple[Fl
     stalled, deadline_in = _stalled(view, waiting, now)
     if progressing.holds and failure.holds:
         stalled = Condition("Stalled", True, failure.reason, failure.message)
+    elif pull:
+        progressing, stalled = Condition("Progressing", True, PULLING, pull.progress), pull.stall or stalled
+    status["prePull"] = pull.record if pull else None
     conditions = [_available(fleet, status["readyReplicas"], idle_target), progressing, stalled, failure]
     status["observedGeneration"] = fleet["metadata"]["generation"]
     status["updatedReplicas"] = len(updated)
@@ -88,8 +92,7 @@ def _progressing(view: FleetView, idle_target: int) -> Condition:
 
 
 def _stalled(view: FleetView, waiting: list[GameServer], now: float) -> tuple[Condition, float | None]:
-    text = annotations_of(view.fleet).get(names.PROGRESS_DEADLINE_ANNOTATION, "")
-    seconds = int(text) if text.isdecimal() and len(text) < 10 else DEFAULT_DEADLINE_SECONDS
+    seconds = progress_deadline(view.fleet)
     starting = [server for server in waiting if states.state_of(server) in states.PENDING]
     # A reused server passes through RequestReady long after it was created.
     starting = [server for server in starting if states.state_of(server) != states.REQUEST_READY or awaits_pod(server)]

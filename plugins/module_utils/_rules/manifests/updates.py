@@ -35,6 +35,10 @@ def with_replicas(content: Unstructured, replicas: int) -> Unstructured:
     return content | {"spec": content["spec"] | {"replicas": replicas}}
 
 
+def with_pre_pull(content: Unstructured, *, wanted: bool) -> Unstructured:
+    return merged(content, {"metadata": {"annotations": {names.PRE_PULL_ANNOTATION: "true" if wanted else None}}})
+
+
 def rollback_patch(fleet: Fleet, earlier: Fleet) -> Json:
     """Gives a Fleet its earlier template back, and changes nothing else."""
     patch = {

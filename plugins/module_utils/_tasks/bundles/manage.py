@@ -18,6 +18,7 @@ from ..allocation_policies import store_policies
 from ..autoscaling.autoscaled_fleets import AutoscaledReport, AutoscaledUpdate
 from ..autoscaling.manage import fitted_to_the_cluster, wait_until_able, warn_of_rivals
 from ..fleets.manage import warn_of_lost_fields
+from ..fleets.pre_pull import pull_first
 from ..fleets.rollback import roll_back_all
 from ..fleets.rollout_wait import wait_for_fleets
 from ..manifests.apply import Applier, Change, Reconcile
@@ -65,6 +66,7 @@ def manage_bundle(module: Module[BundleOptions], client: Client) -> Result:
     prune_plan = checked_prune_plan(client, bundle, str(params["label"])) if params["prune"] else PrunePlan()
     run = _Run(module, client, bundle, prune_plan)
     run.check()
+    run.pull_images()
     with reporting(run.report):
         run.pruning.before_the_writes()
         run.store()
@@ -138,6 +140,10 @@ class _Run:
         )
         for kind in self._kinds:
             kind.check()
+
+    def pull_images(self) -> None:
+        for change in self._fleets.planned:
+            pull_first(self._client, self._module.params["wait_timeout"], change)
 
     def store(self) -> None:
         """An autoscaler needs its Fleet, and a policy sends players to servers, so each comes after those."""

@@ -12,6 +12,7 @@ from ..._rules.kube.objects import key_of, name_of
 from ..._rules.kube.resources import FLEET_AUTOSCALERS, FLEETS
 from ..._rules.kube.shapes import Fleet, Unstructured
 from ..._rules.manifests.images import removed_from_template, with_images
+from ..._rules.manifests.updates import with_pre_pull
 from ..._rules.servers.summaries import listed
 from ..autoscaling.autoscaled_fleets import AutoscaledReport, AutoscaledUpdate
 from ..manifests.apply import Change
@@ -21,6 +22,7 @@ from ..results import Result
 from ..runner import Module, reporting, require_range
 from ..servers.shutdown import Retirement, RetirementReport
 from ..waiting import deadline_from
+from .pre_pull import pull_first
 from .removal import FleetRemoval
 from .rollback import roll_back_all
 from .rollout_wait import wait_for_fleets
@@ -34,6 +36,7 @@ class FleetOptions(StateOptions):
     strategy: dict[str, object] | None
     priorities: list[dict[str, object]] | None
     allocation_overflow: dict[str, object] | None
+    pre_pull: bool | None
     force: bool
     rollback: bool
 
@@ -72,9 +75,8 @@ def _present(
     module: Module[FleetOptions], client: Client, manifests: list[Unstructured], deadline: float | None
 ) -> PresentFleets:
     update = AutoscaledUpdate(client, module.warn)
-    image = module.params["image"]
-    adjust = None if image is None else partial(with_images, images=image)
-    applied = apply_all(module, client, FLEETS, manifests, update, adjust)
+    pull = partial(pull_first, client, module.params["wait_timeout"])
+    applied = apply_all(module, client, FLEETS, manifests, update, partial(_adjusted, module.params), pull)
     if module.params["replicas"] is not None and (ignored := update.report().get("msg")):
         module.warn(ignored)
     warn_of_lost_fields(applied.changes, module.warn)
@@ -99,6 +101,12 @@ def _present(
             fleets = list(map(_abridged, applied.objects))
             raise MusterError(message, **error.result, fleet=fleets[0], fleets=fleets) from None
     return report()
+
+
+def _adjusted(params: FleetOptions, content: Unstructured) -> Unstructured:
+    if params["image"] is not None:
+        content = with_images(content, images=params["image"])
+    return content if params["pre_pull"] is None else with_pre_pull(content, wanted=params["pre_pull"])
 
 
 def warn_of_lost_fields(changes: list[Change[Fleet]], warn: Callable[[str], None]) -> None:

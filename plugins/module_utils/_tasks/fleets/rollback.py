@@ -7,7 +7,7 @@ from ..._kube.decoding import reaches_a_cut
 from ..._kube.writes import read_and_write
 from ..._rules import names
 from ..._rules.errors import MusterError
-from ..._rules.fleets import readiness
+from ..._rules.fleets import pulls, readiness
 from ..._rules.fleets.templates import active_set, same_template
 from ..._rules.fleets.trials import is_known_to_start
 from ..._rules.kube.objects import is_deleting, key_of, name_of
@@ -51,7 +51,7 @@ def _roll_back(client: Client, change: Change[Fleet]) -> Fleet | None:
         servers = client.list(GAMESERVERS, namespace, labels=members)
         found = readiness.assess(fleet, sets, servers)
         is_proven = found.ready or not found.replicas or is_known_to_start(active_set(fleet, sets))
-        if found.reached and is_proven:
+        if found.reached and is_proven and not pulls.reported_progress(fleet):
             return None
         patch = rollback_patch(fleet, before)
         if reaches_a_cut(patch):

@@ -11,11 +11,11 @@ from ..._kube.polling import polls, polls_for
 from ..._kube.progress import show_progress
 from ..._rules import names
 from ..._rules.errors import MusterError
-from ..._rules.fleets import readiness
+from ..._rules.fleets import pulls, readiness
 from ..._rules.fleets.templates import active_set, same_template
 from ..._rules.fleets.trials import StartFailures, has_started, is_known_to_start
 from ..._rules.kube.api_errors import NotFoundError, RefusedError
-from ..._rules.kube.objects import dig, key_of, name_of
+from ..._rules.kube.objects import dig, finalizers_of, key_of, name_of
 from ..._rules.kube.resources import FLEETS, GAMESERVER_SETS, GAMESERVERS
 from ..._rules.kube.shapes import Fleet, GameServerSet
 from ..._rules.servers.summaries import listed
@@ -59,6 +59,9 @@ class _Wait:
         self._fleet = fleet
         sets = readiness.sets_of(fleet, self._client.list(GAMESERVER_SETS, self._namespace, labels=self._members))
         current = active_set(fleet, sets)
+        if names.DRAIN_FINALIZER in finalizers_of(fleet) and pulls.awaits_pull(fleet, sets):
+            self._follow_the_pull(sets, must_count=must_count)
+            return False
         self._has_started |= is_known_to_start(current) or not fleet["spec"].get("replicas")
         show_progress(f"{self._title}: {readiness.progress(fleet, current, sets)}")
         # Listing every server is costly, and pointless while the sets themselves report too few.
@@ -70,6 +73,19 @@ class _Wait:
         if current and not self._has_started:
             self._try_the_build(current)
         return self._has_started and self._found.reached
+
+    def _follow_the_pull(self, sets: list[GameServerSet], *, must_count: bool) -> None:
+        if cause := pulls.reported_failure(self._fleet):
+            lines = [
+                f"{self._title} keeps its earlier build, because the new images cannot be pulled.",
+                f"Why: {cause}",
+            ]
+            advice = "Mend the template or the registry. The rollout then goes on by itself."
+            raise MusterError("\n".join([*lines, advice]), blockers=[cause])
+        show_progress(f"{self._title}: {pulls.reported_progress(self._fleet) or 'the pull has not begun'}")
+        if must_count:
+            servers = self._client.list(GAMESERVERS, self._namespace, labels=self._members)
+            self._found = readiness.assess(self._fleet, sets, servers)
 
     def _try_the_build(self, current: GameServerSet) -> None:
         events = server_warnings(self._client, self._namespace)

@@ -72,7 +72,10 @@ class Applier(Generic[_Shape]):
         self._whole = whole
         self._adjust: Adjust = adjust or (lambda content: content)
 
-    def apply(self, manifests: list[Unstructured]) -> list[Change[_Shape]]:
+    def apply(
+        self, manifests: list[Unstructured], prepare: Callable[[Change[_Shape]], None] | None = None
+    ) -> list[Change[_Shape]]:
+        """`prepare` gets every change before the first is stored, and may refuse it."""
         planned = []
         for manifest in manifests:
             try:
@@ -81,6 +84,9 @@ class Applier(Generic[_Shape]):
                 if len(manifests) == 1:
                     raise
                 raise MusterError(f"{self._title(manifest)}: {error}") from None
+        if prepare:
+            for change in planned:
+                prepare(change)
         done: list[Change[_Shape]] = []
         for change in planned:
             try:

@@ -61,9 +61,10 @@ def apply_all(
     manifests: list[Unstructured],
     reconcile: Reconcile[_Shape],
     adjust: Adjust | None = None,
+    prepare: Callable[[Change[_Shape]], None] | None = None,
 ) -> Applied[_Shape]:
     whole = has_documents(module.params)
-    changes = Applier(client, resource, reconcile, module.warn, whole=whole, adjust=adjust).apply(manifests)
+    changes = Applier(client, resource, reconcile, module.warn, whole=whole, adjust=adjust).apply(manifests, prepare)
     return Applied(changes, [change.after for change in changes])
 
 

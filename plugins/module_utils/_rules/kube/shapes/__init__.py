@@ -40,6 +40,7 @@ from .fleets import (
     GameServerSetSpec,
     GameServerSetStatus,
     Ledger,
+    PullRecord,
     ReplicaCounts,
     UnmetDemand,
 )
@@ -123,6 +124,7 @@ __all__ = [
     "Policy",
     "Port",
     "Probe",
+    "PullRecord",
     "RatePolicy",
     "ReplicaBounds",
     "ReplicaCounts",

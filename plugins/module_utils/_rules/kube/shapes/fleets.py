@@ -53,9 +53,18 @@ class UnmetDemand(TypedDict, total=False):
     observedAt: str
 
 
+class PullRecord(TypedDict, total=False):
+    build: str
+    pulled: list[str]
+    full: list[str]
+    """The nodes whose kubelet turned the pulling Pod away."""
+    done: bool
+
+
 class FleetStatus(ReplicaCounts, total=False):
     demand: UnmetDemand
     updatedReplicas: int
+    prePull: PullRecord | None
     allocations: int
     totalAllocations: int
     ledger: Ledger
