@@ -16,6 +16,7 @@ from tests.support.clusters.api import Api
 from tests.support.clusters.sandbox import own_sandbox
 from tests.support.fleets import servers_of, wait_ready
 from tests.support.games.example_game import ROOT, arena_fleet, arena_server, game_of, say
+from tests.support.pulls import NEW, pulling_pods, ready_images, release
 from tests.support.servers import allocate, sdk_allocate
 from tests.support.waiting import eventually
 
@@ -75,6 +76,7 @@ def test_process_nodes(tmp_path, monkeypatch):
         a_game_that_cannot_serve_says_why(cluster)
         probes_restarts_and_grace_follow_kubernetes(cluster)
         a_match_outlives_its_sidecar_but_not_its_pings(cluster)
+        a_release_that_pulls_first_goes_through(cluster)
         processes = cluster.processes()
     assert [process for process in processes if process.is_running()] == []
     assert "exiting" in (tmp_path / f"{SPACE}_crash_game.log").read_text()
@@ -186,3 +188,9 @@ def a_match_outlives_its_sidecar_but_not_its_pings(cluster):
     game.resume()
     assert cluster.pod_status("match", lambda status: status["phase"] == "Failed")["reason"] == "DeadlineExceeded"
     assert not game.is_running()
+
+
+def a_release_that_pulls_first_goes_through(cluster):
+    release(cluster.api, SPACE, NEW)
+    eventually(lambda: NEW in ready_images(cluster.api, SPACE), timeout=90)
+    assert not pulling_pods(cluster.api, SPACE)

@@ -62,17 +62,12 @@ def test_the_control_plane_runs_as_pods_with_no_route_out_and_a_kill_leaves_noth
 
 
 @pytest.mark.timeout(600)
-def test_matches_are_played_on_a_cluster_that_has_only_ipv6():
+def test_a_release_is_pulled_and_matches_are_played_on_a_cluster_that_has_only_ipv6():
+    # The two share a sandbox, because it takes far longer to start than either takes to run.
+    script = "from tests.support.games import release, tour; release.main(); tour.main()"
     settings = {"control_plane_allocator_security": "none", "control_plane_ping_replicas": 1}
     flags = ["--nodes=kubelet", "--ip-family=ipv6", "--allocators=2", f"-e{json.dumps(settings)}"]
-    argv = [*SANDBOX, "run", *flags, "--", sys.executable, "-m", "tests.support.games.tour"]
+    argv = [*SANDBOX, "run", *flags, "--", sys.executable, "-c", script]
     answered = json.loads(subprocess.check_output(argv, cwd=Path(__file__).parents[3]))
     versions = {part: [ipaddress.ip_address(each).version for each in found] for part, found in answered.items()}
     assert versions == {"allocators": [6, 6], "games": [6, 6, 6], "pings": [6]}
-
-
-@pytest.mark.timeout(600)
-def test_a_release_waits_for_a_real_kubelet_to_pull_its_images():
-    flags = ["--nodes=kubelet", "--node-count=1"]
-    argv = [*SANDBOX, "run", *flags, "--", sys.executable, "-m", "tests.support.games.release"]
-    subprocess.run(argv, cwd=Path(__file__).parents[3], check=True)

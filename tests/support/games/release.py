@@ -13,7 +13,8 @@ from tests.support.pulls import pulling_pods, release
 from tests.support.servers import condition
 from tests.support.waiting import eventually
 
-MISSING = "example.com/missing:1"
+# Nothing listens there, and the node asks no name server.
+MISSING = "127.0.0.1:1/missing:1"
 
 
 def main():
@@ -42,7 +43,5 @@ def main():
     eventually(lambda: condition(api, "default", "Progressing", "False"), 90)
     assert name_of(old) not in map(name_of, servers_of(api, "default", "arena", "Ready"))
     assert not pulling_pods(api, "default")
-
-
-if __name__ == "__main__":
-    main()
+    api.delete(FLEETS, "default", "arena")
+    eventually(lambda: not api.get(FLEETS, "default", "arena"), 90)
