@@ -14,16 +14,18 @@ from .request import IGNORE, REQUIRE, Request
 
 
 def outdated_sets(fleets: Iterable[Fleet], sets: Iterable[GameServerSet]) -> tuple[str, ...]:
-    """The sets of one namespace whose Fleet has another template now."""
+    """The sets of one namespace that a newer build replaces. A build has no set while its images are being pulled."""
     templates = {name_of(fleet): fleet["spec"]["template"] for fleet in fleets}
-    return tuple(
-        sorted(
-            name_of(each)
-            for each in sets
-            if (template := templates.get(labels_of(each).get(names.FLEET_LABEL, "")))
-            and not equivalent(template, each["spec"]["template"])
-        )
-    )
+    older: dict[str, str] = {}
+    released = set()
+    for each in sets:
+        if (fleet := labels_of(each).get(names.FLEET_LABEL, "")) not in templates:
+            continue
+        if equivalent(templates[fleet], each["spec"]["template"]):
+            released.add(fleet)
+        else:
+            older[name_of(each)] = fleet
+    return tuple(sorted(name for name, fleet in older.items() if fleet in released))
 
 
 def for_builds(request: Request, outdated: tuple[str, ...]) -> Request:
