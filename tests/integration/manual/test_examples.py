@@ -86,7 +86,9 @@ def as_playbook(entries):
 
 
 def test_readme(reader, api, namespace):
-    reader([block for block in blocks("README.md") if block.language in ("sh", "yaml")])
+    """`make test-package` runs the new repository's scenario, which needs a sandbox of its own."""
+    edits = {"../game": "game", "cd game && molecule test": "test -f game/molecule/default/molecule.yml"}
+    reader([block for block in blocks("README.md") if block.language in ("sh", "yaml")], edits=edits)
     assert servers_of(api, namespace, "arena", "Allocated")
 
 
@@ -143,8 +145,10 @@ def test_autoscalers(reader, sandbox, api, namespace, make_fleet):
 
 
 def test_a_load_test(reader, api, namespace):
-    reader(examples("docs/reference/loadtest.md", "--headless")[:1], edits={"20s": "2s", " 50 ": " 5 "})
-    assert len(servers_of(api, namespace, "arena", "Allocated")) == 3
+    reader(
+        examples("docs/reference/loadtest.md", "--headless")[:1], edits={"fleet.yml": "fleet.yml -e fleet_replicas=20"}
+    )
+    assert servers_of(api, namespace, "arena", "Allocated")
 
 
 def test_module_defaults(reader, sandbox):

@@ -14,7 +14,7 @@ def reap_and_signal(pid, options):
     signal.raise_signal(signal.SIGTERM)
     return result
 
-supervisor = _Supervisor(None, os.getppid(), {signal.SIGTERM})
+supervisor = _Supervisor(None, os.getppid(), {signal.SIGTERM}, None)
 supervisor._take_charge(own_session=False)
 os.waitpid = reap_and_signal
 sys.exit(supervisor._run_command(["sh", "-c", "exit 9"], dict(os.environ)))
