@@ -55,7 +55,7 @@ class Cluster:
         self.servers = Cache(client, GAMESERVERS)
         self.pods = Cache(client, PODS, trim=pod_essentials, labelSelector=f"{names.ROLE_LABEL}=gameserver")
         self.nodes = Cache(client, NODES, trim=labelled_node)
-        self.pull_pods = Cache(client, PODS, labelSelector=names.PULL_FOR_LABEL)
+        self.pull_pods = Cache(client, PODS, labelSelector=f"{names.PULL_FOR_LABEL},{names.ROLE_LABEL}!=gameserver")
         self.caches = (self.fleets, self.sets, self.servers, self.pods, self.nodes, self.pull_pods)
 
         self.load = NodeLoad()

@@ -54,6 +54,7 @@ _MIN_ATTEMPTS = 8
 # A request may be refused on one server alone, such as one whose annotations it would overfill. So we try a few others
 # before we blame the request.
 _MAX_REFUSED_WRITES = 3
+_REPEAT_ATTEMPTS = 3
 
 
 @dataclass(slots=True)
@@ -210,11 +211,16 @@ class Decider:
             await self._report(call)
 
     async def _answer_again(self, call: _Call) -> GameServer | None:
-        while (server := await self._earlier_answer(call.request)) and call.mode is Mode.ALLOCATE and call.has_caller:
-            if not (patch := repeat_patch(server, time.time())):
+        for _ in range(_REPEAT_ATTEMPTS):
+            server = await self._earlier_answer(call.request)
+            if not (server and call.mode is Mode.ALLOCATE and (patch := repeat_patch(server, time.time()))):
                 break
-            with suppress(ConflictError, NotFoundError):
+            try:
                 return await self._servers.patch(server, patch)
+            except (ConflictError, NotFoundError):
+                continue
+            except ApiError:  # The caller needs its server more than it needs the whole time to claim it.
+                break
         return server
 
     async def _earlier_answer(self, request: Request) -> GameServer | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.builds import outdated_sets
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.outdated import outdated_sets
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig, key_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVER_SETS
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Object

@@ -11,6 +11,7 @@ NEW, START, LATE = "example.com/arena:2", 1000, 1120
 PULLING = {"waiting": {"reason": "ContainerCreating"}}
 PULLED = {"terminated": {"reason": "StartError", "exitCode": 128}}
 FAILING = {"waiting": {"reason": "ImagePullBackOff", "message": "not found"}}
+CORDONED = {"spec": {"unschedulable": True}}
 DEAD = {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}
 
 
@@ -156,7 +157,7 @@ def test_another_node_proves_the_images_when_none_of_the_fleets_can():
 
 
 def test_with_no_node_to_pull_on_the_rollout_begins_unless_every_node_seems_down():
-    assert plan("a", [pod_on("a", None, phase="Failed")]).record["done"]
+    assert plan("a", changes={"a": CORDONED}).record["done"]
     assert not plan("ab", changes={"a": DEAD, "b": DEAD}).record["done"]
 
 
@@ -181,3 +182,25 @@ def test_the_build_that_was_current_is_kept_until_the_stored_record_says_done():
     ):
         assert as_released(released, sets) == released
     assert as_released(arena(), []) == arena()
+
+
+def test_a_pull_that_was_tried_is_never_done_without_a_node_that_has_the_images():
+    failed = plan("a", [pod_on("a", FAILING)]).record
+    cordoned = plan("a", stored=failed, changes={"a": CORDONED})
+    assert (cordoned.record["done"], cordoned.stall.reason) == (False, "ImagePullFailed")
+
+    full = plan("a", [pod_on("a", None, phase="Failed")])
+    assert (full.record["done"], "turned away by a" in full.stall.message) == (False, True)
+    assert plan("a", stored=plan("a", stored=full.record, now=LATE - 1).record).start == []
+    assert plan("a", stored=plan("a", stored=full.record, now=LATE).record).start == ["a"]
+
+
+def test_a_late_pod_that_fills_the_quota_does_not_hide_the_refusal():
+    pods = [pod_on("a", PULLED), pod_on("b", PULLING)]
+    assert plan("abc", pods, now=LATE, refusal="exceeded quota: pods").stall.reason == "PodRefused"
+
+
+def test_a_malformed_node_affinity_stalls_the_pull():
+    terms = {"nodeSelectorTerms": [{"matchExpressions": [{"values": ["x"]}]}]}
+    pull = plan("a", of=arena(affinity={"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}))
+    assert (pull.record["done"], "cannot be read" in pull.stall.message) == (False, True)

@@ -187,7 +187,7 @@ def test_a_pass_removes_the_claim_of_a_match_that_no_pass_saw():
     left = annotated(ready(claim_seconds=30), {GAME_CLAIM: "yes", "agones.dev/last-allocated": timestamp(T)})
     cleaned = noted(left, T + 100, misses_matches=True)
     assert GAME_CLAIM not in annotations_of(cleaned)
-    assert outlook_of(cleaned, T + 200, misses_matches=True).bookkeeping is None
+    assert outlook_of(annotated(cleaned, {GAME_CLAIM: "next"}), T + 200, misses_matches=True).bookkeeping is None
 
 
 def test_a_repeat_gives_its_caller_the_whole_time_to_claim():

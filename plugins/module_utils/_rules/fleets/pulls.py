@@ -80,9 +80,27 @@ def plan_pull(
     before = _record_for(fleet, stored)
     if before["done"]:
         return Pull(before, list(pods), progress="the images are pulled")
-    ours = {
-        pod["spec"]["nodeName"]: pod for pod in pods if labels_of(pod).get(names.PULL_BUILD_LABEL) == before["build"]
-    }
+    try:
+        return _next_step(fleet, before, servers, nodes, pods, now, refusal)
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        # The CRD does not check the template's node constraints in full, and the old build must go on.
+        stall = Condition("Stalled", True, PULL_FAILED, f"the template's node constraints cannot be read: {error!r}")
+        return Pull(before, list(pods), progress=stall.message, stall=stall)
+
+
+def _next_step(
+    fleet: Fleet,
+    before: PullRecord,
+    servers: Iterable[GameServer],
+    nodes: Mapping[str, Node],
+    pods: Sequence[Pod],
+    now: float,
+    refusal: str,
+) -> Pull:
+    of_this_build = (pod for pod in pods if labels_of(pod).get(names.PULL_BUILD_LABEL) == before["build"])
+    ours = {node: pod for pod in of_this_build if (node := pod["spec"].get("nodeName"))}
+    created = (parse_timestamp(pod["metadata"]["creationTimestamp"]) or now for pod in ours.values())
+    tried_at = int(max([before.get("triedAt", 0), *created]))
     pulled = {*before["pulled"], *(node for node, pod in ours.items() if has_pulled(pod))}
     full = {*before["full"], *(node for node, pod in ours.items() if was_turned_away(pod))}
     settled, seconds = pulled | full, progress_deadline(fleet)
@@ -103,7 +121,7 @@ def plan_pull(
         done = len(todo) == len(late) <= spare
     else:
         # If every node seems to be down, the view is more likely wrong than the nodes.
-        done = not todo and (not nodes or any(map(is_healthy, nodes.values())))
+        done = not todo and not tried_at and (not nodes or any(map(is_healthy, nodes.values())))
 
     # A Pod whose outcome is not stored yet stays, since it is the only record of that.
     needed = {*todo, *settled} - {*before["pulled"], *before["full"]}
@@ -114,17 +132,22 @@ def plan_pull(
     stall = None
     if errors and (len(errors) > spare or (not pulled and len(errors) == len(todo))):
         stall = Condition("Stalled", True, PULL_FAILED, _with_count(errors))
-    elif refusal and not pods and not done:
+    elif refusal and all(map(is_late, ours)) and not done:
         # A quota may have room again in a moment, so a wait does not give up over it.
         reason = "PodRefused" if "exceeded quota" in refusal else PULL_FAILED
         stall = Condition("Stalled", True, reason, f"the Pod that pulls the images was refused: {refusal}")
     elif late and (len(late) > spare or not pulled):
         cause = _with_count(errors) if errors else f"still pulling on {_listed(late)}"
         stall = Condition("Stalled", True, "ProgressDeadlineExceeded", f"not pulled after {seconds} s: {cause}")
+    elif tried_at and not pulled and not todo:
+        cause = f"turned away by {_listed(sorted(full))}" if full else "its nodes are down or cordoned"
+        stall = Condition("Stalled", True, PULL_FAILED, f"no node can prove the images now: {cause}")
+        if now >= tried_at + seconds:
+            full = set()
     if done and (left_out := sorted({*todo, *full})):
         progress += f"; left out: {_listed(left_out)}"
     return Pull(
-        {"build": before["build"], "pulled": sorted(pulled), "full": sorted(full), "done": done},
+        {"build": before["build"], "pulled": sorted(pulled), "full": sorted(full), "done": done, "triedAt": tried_at},
         [pod for pod in pods if name_of(pod) not in kept],
         [node for node in todo if node not in ours][: max(AT_ONCE - len(kept), 0)],
         f"{progress}; {_with_count(errors)}" if errors else progress,

@@ -118,8 +118,12 @@ def _deadlines(server: GameServer, record: Record, limits: Limits) -> list[Deadl
 
 def _between_matches(server: GameServer, now: float, misses_matches: bool) -> Json | None:
     limits = limits_of(server)
-    is_stale = _could_mislead(server) or (misses_matches and limits.needs_claims and bool(last_allocated(server)))
-    metadata = without_match(server) if is_stale else {"annotations": {}}
+    is_new = last_allocated(server) != annotations_of(server).get(names.CLEARED_ANNOTATION, "")
+    may_have_missed = misses_matches and limits.needs_claims and is_new
+    metadata = without_match(server) if may_have_missed or _could_mislead(server) else {"annotations": {}}
+    if may_have_missed:
+        # Only once, since a later claim is that of a game that is about to allocate itself.
+        metadata["annotations"][names.CLEARED_ANNOTATION] = last_allocated(server)
     if limits.max_idle and idle_since(server) is None:
         # The allocator's clock may be ahead of ours.
         since = max(now, parse_timestamp(last_allocated(server)) or 0)

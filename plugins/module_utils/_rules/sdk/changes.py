@@ -26,7 +26,7 @@ from ..servers.pods.pending_pod import awaits_pod
 
 KEY_PREFIX: Final = "agones.dev/sdk-"
 MAX_RESERVE_SECONDS: Final = 10 * 365 * 24 * 3600
-_SECONDS_BETWEEN_CLAIMS = 10
+_SECONDS_BETWEEN_CLAIMS = 2
 
 
 class RefusedError(InvalidError):
@@ -197,7 +197,7 @@ def with_lasting_claim(server: GameServer, change: SetLabel | SetAnnotation, now
     last_state, _, last_time = annotations_of(server).get(names.GAME_CLAIM_TIME_ANNOTATION, "").partition(" ")
     if last_state == state and abs(now - (parse_timestamp(last_time) or 0)) < _SECONDS_BETWEEN_CLAIMS:
         return [change]
-    return [change, SetAnnotation(names.GAME_CLAIM_TIME_ANNOTATION, f"{state} {timestamp(now)}")]
+    return [change, SetAnnotation(names.GAME_CLAIM_TIME_ANNOTATION, f"{state} {timestamp(now, precise=True)}")]
 
 
 def reserved_until(server: GameServer) -> float | None:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ..._kube.client import Client
-from ..._rules.allocation.builds import outdated_sets
 from ..._rules.allocation.choosing.candidates import Candidates
 from ..._rules.allocation.choosing.offers import pod_fits_node
 from ..._rules.allocation.request import IGNORE, Request
+from ..._rules.fleets.outdated import outdated_sets
 from ..._rules.kube.api_errors import ForbiddenError
 from ..._rules.kube.objects import key_of, name_of
 from ..._rules.kube.resources import FLEETS, GAMESERVER_SETS, GAMESERVERS, NODES, PODS

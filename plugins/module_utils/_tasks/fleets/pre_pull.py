@@ -69,7 +69,8 @@ class _Puller:
         raise self._not_changed("its images were not pulled within wait_timeout", cause)
 
     def pods(self) -> list[Pod]:
-        return self._client.list(PODS, self._namespace, labels=f"{names.PULL_FOR_LABEL}={name_of(self._fleet)}")
+        labels = f"{names.PULL_FOR_LABEL}={name_of(self._fleet)},{names.ROLE_LABEL}!=gameserver"
+        return self._client.list(PODS, self._namespace, labels=labels)
 
     def delete(self, pods: list[Pod]) -> None:
         for pod in pods:

@@ -59,6 +59,8 @@ class PullRecord(TypedDict, total=False):
     full: list[str]
     """The nodes whose kubelet turned the pulling Pod away."""
     done: bool
+    triedAt: int
+    """When a pulling Pod was last created, in seconds since 1970."""
 
 
 class FleetStatus(ReplicaCounts, total=False):
