@@ -89,7 +89,7 @@ GAME_CLAIM_KEY: Final = "agones.dev/sdk-claimed"
 GAME_CLAIM_TIME_ANNOTATION: Final = "agones.dev/sdk-claimed-at"
 # What is known of the current match, as JSON with a version.
 MATCH_ANNOTATION: Final = "muster/match"
-# The last allocation whose claim a pass of match_limits has removed.
+# The last allocation whose claim is known to be removed. Only match_limits needs that.
 CLEARED_ANNOTATION: Final = "muster/cleared"
 # When the match reaches its longest time, and since when a server has been Ready, in RFC 3339.
 MATCH_DEADLINE_ANNOTATION: Final = "muster/match-deadline"

@@ -69,6 +69,8 @@ def ending_patch(server: GameServer, ending: Ending, now: float) -> Json:
     patch = states.ready_patch(server) if is_reused else states.shutdown_patch(server)
     metadata = without_match(server) if is_reused else {"annotations": {}}
     metadata["annotations"] |= states.ended_by(server, ending, "deadline")
+    if is_reused:
+        metadata["annotations"][names.CLEARED_ANNOTATION] = last_allocated(server)
     for section, changes in metadata.items():
         patch["metadata"][section] = patch["metadata"].get(section, {}) | changes
     return patch
