@@ -194,7 +194,7 @@ def with_lasting_claim(server: GameServer, change: SetLabel | SetAnnotation, now
     if change.key != names.GAME_CLAIM_KEY or not may_be_stale or change.apply(server) is not server:
         return [change]
     # A game that claims whenever its server changes would otherwise write for ever.
-    last_state, _, last_time = annotations_of(server).get(names.GAME_CLAIM_TIME_ANNOTATION, "").partition(" ")
+    last_state, _space, last_time = annotations_of(server).get(names.GAME_CLAIM_TIME_ANNOTATION, "").partition(" ")
     if last_state == state and abs(now - (parse_timestamp(last_time) or 0)) < _SECONDS_BETWEEN_CLAIMS:
         return [change]
     return [change, SetAnnotation(names.GAME_CLAIM_TIME_ANNOTATION, f"{state} {timestamp(now, precise=True)}")]
