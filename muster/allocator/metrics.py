@@ -139,10 +139,7 @@ class AllocationMetrics:
         return result
 
     def _group_of(self, request: Request, result: AllocationResult | None) -> Key:
-        if result:
-            name = dig(result, "metadata", "labels", FLEET_LABEL)
-        else:
-            name = next((dict(selector.labels.labels).get(FLEET_LABEL) for selector in request.selectors), None)
+        name = dig(result, "metadata", "labels", FLEET_LABEL) if result else request.fleet_name
         if name and self.fleets.get((request.namespace, name)):
             return request.namespace, name
         return (request.namespace, NO_FLEET) if self._in_namespace(request.namespace) else _NOWHERE

@@ -11,7 +11,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.owners
     membership,
     unowned_under,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.pull_pods import pulls_for
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.pull_pods import PULL_POD_SELECTOR, pulls_for
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     dig,
     is_controlled_by,
@@ -55,7 +55,7 @@ class Cluster:
         self.servers = Cache(client, GAMESERVERS)
         self.pods = Cache(client, PODS, trim=pod_essentials, labelSelector=f"{names.ROLE_LABEL}=gameserver")
         self.nodes = Cache(client, NODES, trim=labelled_node)
-        self.pull_pods = Cache(client, PODS, labelSelector=f"{names.PULL_FOR_LABEL},{names.ROLE_LABEL}!=gameserver")
+        self.pull_pods = Cache(client, PODS, labelSelector=PULL_POD_SELECTOR)
         self.caches = (self.fleets, self.sets, self.servers, self.pods, self.nodes, self.pull_pods)
 
         self.load = NodeLoad()

@@ -10,13 +10,13 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.syntax i
     check_label_value,
     check_name,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.ports import DEFAULT_RANGES
 from muster.init.manifest import Manifest
 
 _FEWEST_NODES, _MOST_NODES = 3, 250
 # The tests run a second copy of the fleets, and take a node away.
 _SERVERS_PER_NODE = 15
 _FIRST_RANGE_PORT, _RANGE_PORTS = 9000, 500
-_DEFAULT_RANGE = [7000, 8000]
 
 
 def sandbox_options(manifest: Manifest) -> Json:
@@ -36,7 +36,7 @@ def sandbox_options(manifest: Manifest) -> Json:
             check_name(name, "range"): [first, first + _RANGE_PORTS - 1]
             for name, first in zip(ranges, firsts, strict=False)
         }
-        variables["control_plane_port_ranges"] = {"default": _DEFAULT_RANGE, **named}
+        variables["control_plane_port_ranges"] = {"default": list(DEFAULT_RANGES["default"]), **named}
     return options | ({"extra_vars": variables} if variables else {})
 
 

@@ -13,7 +13,6 @@ from dataclasses import dataclass, field
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.wants import line_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Key
-from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL
 from muster.allocator.errors import NotDecidingError
 from muster.kube import WorkQueue
 
@@ -38,7 +37,6 @@ class Place:
     request: Request = field(compare=False)
     line: Hashable = field(compare=False)
     fleet: str = field(compare=False)
-    """The one that its first selector names, if any."""
     called: asyncio.Event = field(compare=False, default_factory=asyncio.Event)
 
 
@@ -90,8 +88,7 @@ class Lines:
         arrivals = [request.arrived, *(twin.arrived for twin in twins[:1])]
         if (left := self._left.pop(key, None)) and time.monotonic() - left[0] < _PLACE_KEPT_SECONDS:
             arrivals.append(left[1])
-        fleet = dict(request.selectors[0].labels.labels).get(FLEET_LABEL, "")
-        place = Place(min(arrivals), next(self._numbers), request, line_of(request), fleet)
+        place = Place(min(arrivals), next(self._numbers), request, line_of(request), request.fleet_name)
         twins.append(place)
         insort(room.lines.setdefault(place.line, []), place)
         self.stir(namespace)

@@ -16,13 +16,15 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.matches.deadl
 from ansible_collections.muster.agones.plugins.module_utils._rules.matches.hearing import NEED_A_HEARING, is_cut_off
 from ansible_collections.muster.agones.plugins.module_utils._rules.matches.record import (
     has_limits,
-    last_allocated,
     players_name,
     record_of,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.match_endings import Ending, is_in_match
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.allocation_count import allocation_count
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.allocation_count import (
+    allocation_count,
+    last_allocated,
+)
 from muster.controller.cluster import Cluster
 from muster.controller.grace import Grace
 from muster.kube import WorkQueue

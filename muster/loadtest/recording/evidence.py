@@ -17,9 +17,10 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.matches.recor
     limits_of,
     record_of,
 )
-from ansible_collections.muster.agones.plugins.module_utils._rules.names import LAST_ALLOCATED_ANNOTATION, SET_LABEL
+from ansible_collections.muster.agones.plugins.module_utils._rules.names import SET_LABEL
 from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.fitness import is_unsound
 from ansible_collections.muster.agones.plugins.module_utils._rules.nodes.match_endings import is_in_match
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.allocation_count import last_allocated
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.counters_and_lists import count_of, entry_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import (
     end_mark,
@@ -131,7 +132,7 @@ class Sighting:
             node=node_of(server),
             server_set=labels_of(server).get(SET_LABEL, ""),
             unsound=is_unsound(server),
-            allocated_at=annotations_of(server).get(LAST_ALLOCATED_ANNOTATION, ""),
+            allocated_at=last_allocated(server),
             claim=Claim.of(server),
             deadline=mark[0] if (mark := end_mark(server)) and mark[1] == "deadline" else "",
         )

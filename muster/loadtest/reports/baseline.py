@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from ansible_collections.muster.agones.plugins.module_utils._rules.fields import shown
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
 from muster.loadtest.audit.findings import Verdict
 from muster.loadtest.options import flag_of
 from muster.loadtest.reports.format import FORMAT, VERSION, ComparedFigure, Comparison
@@ -39,9 +40,9 @@ def read_baseline(path: Path) -> Baseline:
         raise _refusal(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         raise _refusal(f"{path} is not JSON ({error}); name a file that --audit-report wrote") from None
-    if _field(report, "format") != FORMAT:
+    if dig(report, "format") != FORMAT:
         raise _refusal(f"{path} is not a load test's report; name a file that --audit-report wrote")
-    if (version := _field(report, "version")) != VERSION:
+    if (version := dig(report, "version")) != VERSION:
         raise _refusal(f"{path} has version {shown(version)}, and this release reads only the number {VERSION}")
     if _text(report, "verdict") == Verdict.INCONCLUSIVE:
         raise _refusal(f"the run in {path} was inconclusive, so its figures prove nothing; store another")
@@ -50,9 +51,9 @@ def read_baseline(path: Path) -> Baseline:
         name,
         _text(report, "target", "door"),
         _mapping(report, "scenario", "options"),
-        {key: _field(limits, key, "limit") for key in limits},
-        _mapping(report, "fault", "options") if _field(report, "fault") else {},
-        _field(report, "run", "users"),
+        {key: dig(limits, key, "limit") for key in limits},
+        _mapping(report, "fault", "options") if dig(report, "fault") else {},
+        dig(report, "run", "users"),
     )
     if not (figures := _figures(report, name)):
         raise _refusal(f"the run in {path} measured nothing to compare with; store another")
@@ -111,7 +112,7 @@ def _figures(report: object, scenario: str) -> dict[str, float]:
         # A report has null for what was not measured. A field that is gone would silently not be compared.
         if place[-1] not in _mapping(report, *place[:-1]):
             raise _refusal(f"{'.'.join(place)} is missing")
-        if (value := _field(report, *place)) is None:
+        if (value := dig(report, *place)) is None:
             continue
         if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 1e15:
             raise _refusal(f"{'.'.join(place)} must be a number from 0, and is {shown(value)}")
@@ -119,20 +120,14 @@ def _figures(report: object, scenario: str) -> dict[str, float]:
     return found
 
 
-def _field(document: object, *place: str) -> object:
-    for key in place:
-        document = document.get(key) if isinstance(document, dict) else None
-    return document
-
-
 def _text(report: object, *place: str) -> str:
-    if not isinstance(value := _field(report, *place), str):
+    if not isinstance(value := dig(report, *place), str):
         raise _refusal(f"{'.'.join(place)} is missing, or is not text")
     return value
 
 
 def _mapping(report: object, *place: str) -> dict[str, object]:
-    if not isinstance(value := _field(report, *place), dict):
+    if not isinstance(value := dig(report, *place), dict):
         raise _refusal(f"{'.'.join(place)} is missing, or is not an object")
     return value
 

@@ -15,12 +15,12 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.servers.state
 from muster.loadtest.audit.timeline import allocations_of
 from muster.loadtest.recording.evidence import Call, Damage, Window
 from muster.loadtest.settings import FaultOrder
+from muster.sandbox import sites
 from muster.sandbox.errors import SandboxError
 from muster.sandbox.faults.client import FaultClient
 from muster.sandbox.faults.request import Kind, Request
 from muster.sandbox.state import Folder
 
-_SANDBOX_VARIABLE = "MUSTER_SANDBOX"
 _POLL_SECONDS = 0.1
 
 
@@ -34,8 +34,8 @@ class RunFault:
         self._order = order
         self._problem = f"the run ended before the fault {order.kind} began: run for longer than --fault-after"
         self._stopped = Event()
-        if not (path := os.environ.get(_SANDBOX_VARIABLE)):
-            raise InvalidError("--fault", f"acts only on a sandbox; name one in {_SANDBOX_VARIABLE}")
+        if not (path := os.environ.get(sites.VARIABLE)):
+            raise InvalidError("--fault", f"acts only on a sandbox; name one in {sites.VARIABLE}")
         with _as_bad_option():
             folder = Folder(Path(path))
             self._client = FaultClient(folder)

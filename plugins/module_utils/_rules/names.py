@@ -83,6 +83,8 @@ MAX_MATCH_SECONDS_ANNOTATION: Final = "muster/max-match-seconds"
 MAX_IDLE_SECONDS_ANNOTATION: Final = "muster/max-idle-seconds"
 PLAYERS_ANNOTATION: Final = "muster/players"
 WHEN_EMPTY_ANNOTATION: Final = "muster/when-empty"
+# Starts the labels and annotations that a game sets.
+SDK_KEY_PREFIX: Final = "agones.dev/sdk-"
 # How a match is claimed: by a matchmaker or playbook, by its game, and by its sidecar if the game's mark is not new.
 CLAIMED_ANNOTATION: Final = "muster/claimed"
 GAME_CLAIM_KEY: Final = "agones.dev/sdk-claimed"

@@ -55,6 +55,11 @@ class Request:
     arrived: float = field(default=0, compare=False)
     """When an allocator received it, on this process's monotonic clock. Only a request that may wait has it."""
 
+    @property
+    def fleet_name(self) -> str:
+        """The fleet that its first selector names, if any."""
+        return next((dict(selector.labels.labels).get(names.FLEET_LABEL, "") for selector in self.selectors), "")
+
     def wait_left(self, now: float) -> float:
         return max(self.arrived + self.wait_seconds - now, 0) if self.wait_seconds else 0
 

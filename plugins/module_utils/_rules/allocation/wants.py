@@ -15,7 +15,6 @@ from ..servers.defaults import first_status
 from .request import Request, Selector
 from .write import fits
 
-_SDK_PREFIX = "agones.dev/sdk-"
 # Only a game that changes its counters or lists can serve such requests, so all of them together get one server to try.
 _HOPELESS = Fraction(1, 100_000)
 
@@ -40,8 +39,8 @@ def servers_wanted(request: Request, fleets: Sequence[Fleet]) -> dict[str, Fract
 def _without_sdk_labels(selector: LabelSelector) -> LabelSelector:
     """No template shows the labels that a game will set."""
     return LabelSelector(
-        tuple(pair for pair in selector.labels if not pair[0].startswith(_SDK_PREFIX)),
-        tuple(each for each in selector.expressions if not each.key.startswith(_SDK_PREFIX)),
+        tuple(pair for pair in selector.labels if not pair[0].startswith(names.SDK_KEY_PREFIX)),
+        tuple(each for each in selector.expressions if not each.key.startswith(names.SDK_KEY_PREFIX)),
     )
 
 

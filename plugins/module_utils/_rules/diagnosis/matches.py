@@ -15,9 +15,10 @@ from ..kube.patches import merged
 from ..kube.shapes import Event, Fleet, GameServer, Pod
 from ..kube.timestamps import timestamp
 from ..matches.deadlines import is_claimed, outlook_of
-from ..matches.record import has_limits, last_allocated, limits_of, record_of
+from ..matches.record import has_limits, limits_of, record_of
 from ..nodes.match_endings import Ending
 from ..servers import states
+from ..servers.allocation_count import last_allocated
 from ..servers.pods.pod import pod_spec_of
 
 EVENT_REASON: Final = "MatchEnded"

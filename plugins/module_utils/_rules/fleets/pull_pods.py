@@ -17,6 +17,9 @@ from ..kube.shapes import Container, ContainerStatus, Fleet, Pod, PodSpec
 from ..servers.pods.pod import pod_spec_of
 from .templates import server_spec_of
 
+# A game's template may carry the label too.
+PULL_POD_SELECTOR = f"{names.PULL_FOR_LABEL},{names.ROLE_LABEL}!=gameserver"
+
 _COMMAND = "/muster-pre-pull-runs-nothing"
 _CONTAINER_PREFIX = "pull-"
 _NAME_LENGTH = 45

@@ -24,7 +24,7 @@ _SERVER_METADATA = (
 )
 # kubectl, a module, a control plane, a game or an allocation writes these. A copy of the object must not inherit them.
 _RUNTIME_KEYS = (
-    *("kubectl.kubernetes.io/last-applied-configuration", "agones.dev/sdk-", "agones.dev/ready-container-id"),
+    *("kubectl.kubernetes.io/last-applied-configuration", names.SDK_KEY_PREFIX, "agones.dev/ready-container-id"),
     *(names.FLEET_LABEL, names.SET_LABEL, names.LAST_ALLOCATED_ANNOTATION, names.ERRORED_AT_ANNOTATION),
     *(names.REQUEST_LABEL_PREFIX, names.REASON_ANNOTATION, names.ALLOCATIONS_ANNOTATION),
     *(names.POD_METADATA_ANNOTATION, names.APPLIED_FIELDS_ANNOTATION, names.DRAIN_DEADLINE_ANNOTATION),

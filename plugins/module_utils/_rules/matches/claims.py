@@ -9,6 +9,7 @@ from ..kube.objects import Json, annotations_of, labels_of
 from ..kube.shapes import GameServer
 from ..servers.counters_and_lists import SECTIONS, count_of, entry_of
 
+MATCH_KEYS: Final = (names.MATCH_ANNOTATION, names.MATCH_DEADLINE_ANNOTATION)
 _MARKS: Final = (names.GAME_CLAIM_KEY, names.GAME_CLAIM_TIME_ANNOTATION, names.CLAIMED_ANNOTATION)
 
 
@@ -30,6 +31,5 @@ def without_marks(server: GameServer) -> Json:
 def without_match(server: GameServer) -> Json:
     """A claim holds for one match, also if the next is started by a program that knows nothing of claims."""
     metadata = without_marks(server)
-    left = (names.MATCH_ANNOTATION, names.MATCH_DEADLINE_ANNOTATION)
-    metadata["annotations"] |= {key: None for key in left if key in annotations_of(server)}
+    metadata["annotations"] |= {key: None for key in MATCH_KEYS if key in annotations_of(server)}
     return metadata

@@ -12,9 +12,10 @@ from ..kube.shapes import GameServer
 from ..kube.timestamps import parse_timestamp, timestamp
 from ..nodes.match_endings import Ending, is_in_match
 from ..servers import states
+from ..servers.allocation_count import last_allocated
 from .claims import has_players, is_marked, without_match
 from .limits import Limits
-from .record import Record, last_allocated, limits_of, record_of, stored_record
+from .record import Record, limits_of, record_of, stored_record
 
 # A game that hears of its deadline late still gets this long, or its whole limit if that is less.
 NOTICE_SECONDS = 30

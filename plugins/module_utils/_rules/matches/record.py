@@ -9,7 +9,7 @@ from .. import names
 from ..kube.objects import annotations_of, dig
 from ..kube.shapes import GameServer
 from ..kube.timestamps import parse_timestamp
-from ..servers.allocation_count import allocation_count
+from ..servers.allocation_count import allocation_count, last_allocated
 from ..servers.counters_and_lists import SECTIONS
 from .limits import KEYS, Limits, checked_limits
 
@@ -36,10 +36,6 @@ class Record:
     def as_text(self) -> str:
         stored = {name: value for name, value in vars(self).items() if value or name in ("number", "started")}
         return json.dumps({"version": _VERSION, **stored}, sort_keys=True, separators=(",", ":"))
-
-
-def last_allocated(server: GameServer) -> str:
-    return annotations_of(server).get(names.LAST_ALLOCATED_ANNOTATION, "")
 
 
 def record_of(server: GameServer, now: float) -> Record:

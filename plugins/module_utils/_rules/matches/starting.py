@@ -11,12 +11,11 @@ from ..kube.objects import Json, annotations_of
 from ..kube.patches import conditional, merged
 from ..kube.shapes import GameServer
 from ..servers import states
-from .claims import without_marks
+from ..servers.allocation_count import last_allocated
+from .claims import MATCH_KEYS, without_marks
 from .deadlines import is_claimed, told_of_deadline
 from .limits import FOR_A_MATCH, KEYS, Limits
-from .record import has_limits, last_allocated, limits_of, record_of
-
-_LEFT_OVER = (names.MATCH_ANNOTATION, names.MATCH_DEADLINE_ANNOTATION)
+from .record import has_limits, limits_of, record_of
 
 
 def with_match(before: GameServer, after: GameServer, asked: Mapping[str, Mapping[str, str]], now: float) -> GameServer:
@@ -30,7 +29,7 @@ def with_match(before: GameServer, after: GameServer, asked: Mapping[str, Mappin
         return after
     # The request's limits go into the record, so that the next match has the template's again.
     own = {key: value for key, value in given.items() if key in FOR_A_MATCH}
-    undone = {key: stored.get(key) for key in own} | ({} if is_join else dict.fromkeys(_LEFT_OVER))
+    undone = {key: stored.get(key) for key in own} | ({} if is_join else dict.fromkeys(MATCH_KEYS))
     after = merged(after, {"metadata": {"annotations": undone}})
     # One who joins must not be able to end the match of those who are there.
     own = {} if is_join else own

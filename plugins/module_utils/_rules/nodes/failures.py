@@ -12,7 +12,7 @@ from ..names import DRAINING_TAINT
 from ..servers import states
 from ..servers.node_load import NodeLoad
 from ..servers.pods.tolerations import lasting_tolerations, tolerates
-from .fitness import NodeProblem, fitness_of, is_unsound, keeps_off, node_problem
+from .fitness import NodeProblem, fitness_of, is_usable, keeps_off, node_problem
 
 # A failure must last this long before servers are replaced, so that a node that flaps causes no storm.
 GRACE_SECONDS = 10
@@ -68,8 +68,7 @@ class NodeFailures:
         return failed >= SUSPECT_SHARE * total
 
     def is_usable(self, server: GameServer) -> bool:
-        """Whether a caller could be given this server, if it is Ready."""
-        return not is_unsound(server) and node_problem(server, self._nodes.get(states.node_of(server))) is None
+        return is_usable(server, self._nodes.get(states.node_of(server)))
 
     def is_being_emptied(self, server: GameServer) -> bool:
         """Whether the server's node has any problem, or is being drained."""

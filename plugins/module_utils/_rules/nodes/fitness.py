@@ -38,6 +38,11 @@ def is_unsound(server: GameServer) -> bool:
     return bool(set_aside_reason(server)) or names.ADDRESS_CHANGED_LABEL in labels_of(server)
 
 
+def is_usable(server: GameServer, node: Node | None) -> bool:
+    """Whether a caller could be given this server, if it is Ready."""
+    return not is_unsound(server) and node_problem(server, node) is None
+
+
 def keeps_off(node: Node, server: GameServer, *, ignored: str = "") -> bool:
     """Whether one of the node's taints would keep this server's Pod off it, or evict the Pod."""
     if not (taints := [taint for taint in taints_of(node) if taint["key"] != ignored]):

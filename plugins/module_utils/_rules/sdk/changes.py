@@ -21,10 +21,10 @@ from ..kube.timestamps import parse_timestamp, timestamp
 from ..matches.claims import without_match
 from ..matches.record import has_limits
 from ..servers import states
-from ..servers.allocation_count import counted_after_match
+from ..servers.allocation_count import counted_after_match, last_allocated
 from ..servers.pods.pending_pod import awaits_pod
 
-KEY_PREFIX: Final = "agones.dev/sdk-"
+KEY_PREFIX: Final = names.SDK_KEY_PREFIX
 MAX_RESERVE_SECONDS: Final = 10 * 365 * 24 * 3600
 _SECONDS_BETWEEN_CLAIMS = 2
 
@@ -213,7 +213,7 @@ def allocation_mark(server: GameServer) -> str | None:
     """
     if states.state_of(server) != states.ALLOCATED:
         return None
-    return annotations_of(server).get(names.LAST_ALLOCATED_ANNOTATION, "")
+    return last_allocated(server)
 
 
 def _require_alive(server: GameServer, wanted: str) -> None:

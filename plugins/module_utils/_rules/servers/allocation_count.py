@@ -18,7 +18,7 @@ def allocation_count(server: GameServer) -> int:
     text = annotations.get(names.ALLOCATIONS_ANNOTATION, "")
     stored = int(text) if text.isascii() and text.isdecimal() and len(text) < 13 else 0
     covered = annotations.get(names.COUNTED_ANNOTATION, "")
-    missed = covered != _CURRENT and (covered != _last_allocated(server) or _is_allocated(server))
+    missed = covered != _CURRENT and (covered != last_allocated(server) or _is_allocated(server))
     return stored + missed
 
 
@@ -35,23 +35,23 @@ def counted_in_match(server: GameServer) -> dict[str, str]:
 def counted_after_match(server: GameServer) -> dict[str, str]:
     """The annotations to write with a state from which it can be allocated again."""
     count = allocation_count(server)
-    return _changes(server, count, _last_allocated(server)) if count else {}
+    return _changes(server, count, last_allocated(server)) if count else {}
 
 
 def count_repairs(server: GameServer) -> dict[str, str]:
     """The annotations to write after another program has changed the state, so that its change counts once."""
     covered = annotations_of(server).get(names.COUNTED_ANNOTATION, "")
     if _is_allocated(server):
-        return counted_in_match(server) if covered == _last_allocated(server) else {}
+        return counted_in_match(server) if covered == last_allocated(server) else {}
     reusable = dig(server, "status", "state") in ("Ready", "Reserved")
-    return counted_after_match(server) if reusable and covered != _last_allocated(server) else {}
+    return counted_after_match(server) if reusable and covered != last_allocated(server) else {}
 
 
 def _is_allocated(server: GameServer) -> bool:
     return bool(dig(server, "status", "state") == "Allocated")
 
 
-def _last_allocated(server: GameServer) -> str:
+def last_allocated(server: GameServer) -> str:
     return annotations_of(server).get(names.LAST_ALLOCATED_ANNOTATION, "")
 
 

@@ -9,7 +9,7 @@ from ..kube.objects import Json, annotations_of, dig, is_deleting, labels_of
 from ..kube.patches import conditional
 from ..kube.shapes import GameServer
 from ..kube.timestamps import timestamp
-from .allocation_count import counted_after_match, counted_in_match
+from .allocation_count import counted_after_match, counted_in_match, last_allocated
 
 PORT_ALLOCATION: Final = "PortAllocation"
 CREATING: Final = "Creating"
@@ -96,15 +96,13 @@ def retire_patch(server: GameServer, author: str = "playbook") -> Json:
 
 def ended_by(server: GameServer, reason: str, author: str) -> dict[str, str]:
     """The mark of a write that ends a match in its game's place. It names the match, so it need not be removed."""
-    allocated = annotations_of(server).get(names.LAST_ALLOCATED_ANNOTATION, "")
-    return {names.ENDED_ANNOTATION: f"{reason} {author} {allocated}"}
+    return {names.ENDED_ANNOTATION: f"{reason} {author} {last_allocated(server)}"}
 
 
 def end_mark(server: GameServer) -> tuple[str, str] | None:
     """The reason and the author that `ended_by` has stored for the server's last match."""
-    annotations = annotations_of(server)
-    words = annotations.get(names.ENDED_ANNOTATION, "").split(" ")
-    return (words[0], words[1]) if words[2:] == [annotations.get(names.LAST_ALLOCATED_ANNOTATION, "")] else None
+    words = annotations_of(server).get(names.ENDED_ANNOTATION, "").split(" ")
+    return (words[0], words[1]) if words[2:] == [last_allocated(server)] else None
 
 
 def ready_patch(server: GameServer) -> Json:

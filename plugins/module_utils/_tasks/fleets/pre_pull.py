@@ -10,7 +10,7 @@ from ..._kube.polling import polls
 from ..._kube.progress import show_progress
 from ..._rules import names
 from ..._rules.errors import MusterError
-from ..._rules.fleets.pull_pods import pull_pods
+from ..._rules.fleets.pull_pods import PULL_POD_SELECTOR, pull_pods
 from ..._rules.fleets.pulls import PULL_FAILED, awaits_pull, plan_pull, wants_pull
 from ..._rules.fleets.readiness import sets_of
 from ..._rules.fleets.templates import same_template
@@ -69,7 +69,7 @@ class _Puller:
         raise self._not_changed("its images were not pulled within wait_timeout", cause)
 
     def pods(self) -> list[Pod]:
-        labels = f"{names.PULL_FOR_LABEL}={name_of(self._fleet)},{names.ROLE_LABEL}!=gameserver"
+        labels = f"{PULL_POD_SELECTOR},{names.PULL_FOR_LABEL}={name_of(self._fleet)}"
         return self._client.list(PODS, self._namespace, labels=labels)
 
     def delete(self, pods: list[Pod]) -> None:

@@ -21,7 +21,7 @@ from ..._rules.kube.resources import EVENTS, FLEETS, GAMESERVERS, NODES, PODS
 from ..._rules.kube.shapes import Fleet, GameServer
 from ..._rules.matches.deadlines import Outlook, ending_patch, outlook_of
 from ..._rules.matches.hearing import NEED_A_HEARING, is_cut_off
-from ..._rules.nodes.fitness import is_unsound, node_problem
+from ..._rules.nodes import fitness
 from ..._rules.nodes.match_endings import Ending, is_in_match
 from ..._rules.servers import states
 from ..results import Result
@@ -127,7 +127,7 @@ class _Pass:
         nodes = {name_of(each): each for each in self.client.list(NODES, None)}
 
         def is_usable(server: GameServer) -> bool:
-            return not is_unsound(server) and node_problem(server, nodes.get(states.node_of(server))) is None
+            return fitness.is_usable(server, nodes.get(states.node_of(server)))
 
         old: list[GameServer] = []
         for key in members.keys() & self.fleets.keys():
