@@ -6,11 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import aclosing
 from typing import Generic, TypeAlias, TypeVar
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import (
-    ApiError,
-    GoneError,
-    UnavailableError,
-)
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ApiError, GoneError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Key, key_of, version_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import Resource
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Object
@@ -145,17 +141,17 @@ class Cache(Generic[_Shape]):
                 await self._watch()
                 self._heard_at, self._failures, pause = _now(), 0, _PAUSE_BETWEEN_WATCHES
             except ApiError as error:
-                has_lost_its_place = self._may_have_lost_its_place(error)
+                pause = retry_pause(self._failures + 1, error)
+                has_lost_its_place = self._may_have_lost_its_place(error, pause)
                 must_list |= has_lost_its_place
                 if not isinstance(error, GoneError):
                     self.may_be_ahead |= has_lost_its_place
                     log.warning("cannot follow %s: %s", self.resource.plural, error)
                 self._failures += 1
-                pause = retry_pause(self._failures, error)
             await asyncio.sleep(pause)
 
-    def _may_have_lost_its_place(self, error: ApiError) -> bool:
-        """Whether a watch from our position could miss changes.
+    def _may_have_lost_its_place(self, error: ApiError, pause: float) -> bool:
+        """Whether a watch from our position, begun after `pause`, could miss changes.
 
         While an API server is down, etcd may be restored from a snapshot. Versions then start again from an earlier
         number, and a watch from ours would be accepted and skip everything before it.
@@ -163,9 +159,8 @@ class Cache(Generic[_Shape]):
         if isinstance(error, GoneError) or "Too large resource version" in str(error):
             return True
         # Only a connection that breaks in mid-conversation, and is made again at once, rules that out.
-        return isinstance(error, UnavailableError) and (
-            self._failures > 0 or _now() - self._heard_at >= _RESTART_SECONDS
-        )
+        # The kind of error does not, since a whole outage can pass unseen while we wait as a 429 has told us to.
+        return self._failures > 0 or _now() + pause - self._heard_at >= _RESTART_SECONDS
 
     async def _list(self) -> None:
         listed: dict[Key, _Shape] = {}

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import error_for_reply
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     labels_of,
     name_of,
@@ -177,6 +178,20 @@ async def test_after_an_outage_the_stored_state_wins_even_where_versions_went_ba
         await sleep_until(10)
         assert (held(cache), cache.position) == ({"older": 4, "reused": 7}, version)
         assert labels_of(cache.get(("games", "reused"))) == {"life": "second"}
+
+
+@pytest.mark.parametrize(
+    "refusals",
+    [[error_for_reply(429, b"", "5")], [error_for_reply(404, b"")] * 2, [DOWN, error_for_reply(403, b"")]],
+    ids=["one long pause", "no route", "a break and then a refusal"],
+)
+async def test_a_restore_is_noticed_whatever_kept_the_watch_away(refusals):
+    before, restored = page(50, server("a", 40)), Late(1, page(10, server("a", 4)))
+    async with following(before, *([each] for each in refusals), restored) as (cache, _):
+        await sleep_until(0.5)
+        assert cache.may_be_ahead
+        await sleep_until(20)
+        assert (held(cache), cache.may_be_ahead) == ({"a": 4}, False)
 
 
 async def test_an_object_that_crashes_a_listener_is_set_aside_and_the_watch_goes_on():
