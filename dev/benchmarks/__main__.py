@@ -33,8 +33,8 @@ def main(
     agones_url: Annotated[str | None, typer.Option(help="That cluster's allocator, over plain HTTP.")] = None,
 ) -> None:
     agones = _agones(agones_programs, agones_kubeconfig, agones_url)
-    chosen = _choose(names or [name for name in model.names() if agones or model.load(name).sandbox is not None])
-    if not agones and any(benchmark.sandbox is None for benchmark in chosen.values()):
+    chosen = _choose(names or [name for name in model.names() if agones or not model.load(name).needs_agones])
+    if not agones and any(benchmark.needs_agones for benchmark in chosen.values()):
         raise typer.BadParameter("to compare with Agones, give --agones-programs, or --agones-kubeconfig and its URL")
     overrides = _sizes(size or [], {key for benchmark in chosen.values() for key in benchmark.sizes})
     reports.mkdir(parents=True, exist_ok=True)

@@ -49,7 +49,7 @@ def _comparison(ours: Side, bare: Side) -> list[Figure]:
         return Figure(f"CPU each: {name}", "ms", *both(lambda side: median(spent[name] for spent in side.cpu_ms)))
 
     return [
-        Figure("Allocations", "per s", *medians(lambda result: result.rate), at_least=0.8),
+        Figure("Allocations", "per s", *medians(lambda result: result.rate), at_least=0.85),
         never("Failed requests", ours.failures),
         never("Failed bare patches", bare.failures),
         Figure("Distinct servers, worst round", "", *both(lambda s: min(len(set(r.servers)) for r in s.rounds))),
@@ -57,7 +57,7 @@ def _comparison(ours: Side, bare: Side) -> list[Figure]:
         never("Replies unlike the cluster", ours.unmatched + bare.unmatched),
         Figure("p50", "ms", *medians(lambda result: result.milliseconds(50))),
         Figure("p99", "ms", *medians(lambda result: result.milliseconds(99))),
-        Figure("A lone request, p50", "ms", *both(lambda side: side.lone.milliseconds(50)), at_most=1.5),
+        Figure("A lone request, p50", "ms", *both(lambda side: side.lone.milliseconds(50)), at_most=1.3),
         *map(cpu, ours.cpu_ms[0]),
     ]
 

@@ -39,6 +39,10 @@ class Fleet:
         self._manifest["spec"]["template"]["spec"] |= server_spec
         self._manifest["metadata"]["name"] = self.name = name or name_of(self._manifest)
 
+    @property
+    def pod_spec(self) -> shapes.PodSpec:
+        return self._manifest["spec"]["template"]["spec"]["template"]["spec"]
+
     async def create(self) -> float:
         """Create the fleet, and return the seconds until every server was Ready."""
         began = time.perf_counter()

@@ -52,6 +52,7 @@ class Benchmark:
     sizes: Mapping[str, int]
     """Keyword arguments for `measure`, which `--size` overrides."""
     measure: Callable[..., Coroutine[Any, Any, list[Figure]]]
+    needs_agones: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,16 @@
 """One control plane's turn in the comparison with Agones. As a sandbox's command, it takes the `Trial` as JSON."""
 
-import json
 import os
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import aiohttp
-import uvloop
 
 from benchmarks.harness.fleet import Fleet
 from benchmarks.harness.guest_fleet import GuestFleet
-from benchmarks.harness.model import BenchmarkError
 from benchmarks.harness.requests import http_session
 from benchmarks.harness.sides import Side, bare_patches, through_allocator
+from benchmarks.harness.turns import play_turn
 from benchmarks.harness.upstream import start_agones
 from benchmarks.harness.usage import Usage
 from muster.kube import Client, load_config
@@ -70,10 +67,4 @@ class Trial:
 
 
 if __name__ == "__main__":
-    trial, output = sys.argv[1:]
-    try:
-        Path(output).write_text(json.dumps(uvloop.run(Trial(**json.loads(trial)).in_sandbox())))
-    except BenchmarkError as error:
-        sys.exit(str(error))
-    except KeyboardInterrupt:
-        sys.exit(130)
+    play_turn(lambda settings: Trial(**settings).in_sandbox())

@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import aiohttp
@@ -21,6 +22,7 @@ from benchmarks.harness.model import BenchmarkError
 from benchmarks.harness.requests import allocate, from_fleet
 from benchmarks.harness.usage import sandbox
 from muster.kube import ApiError, Client, load_config
+from muster.sandbox.process.launch import SIDECAR_VARIABLE
 
 AGONES_FILES = ("controller", "extensions", "allocator", "install.yaml")
 
@@ -72,6 +74,19 @@ async def start_agones(client: Client, http: aiohttp.ClientSession, programs: Pa
         folder.services.start(f"{name}-1", Program([str(programs / name)], _settings(documents, name) | common | own))
     await _until_serving(http)
     return _ALLOCATOR
+
+
+def run_agones_sidecars(programs: Path) -> None:
+    """Have the sandbox's process nodes start Agones' sidecar in place of Muster's."""
+    _require_isolation()
+    if not (sidecar := programs / "sdk-server").is_file():
+        raise BenchmarkError(f"{programs} lacks {sidecar.name}")
+    cluster = sandbox().cluster
+    nodes = cluster.program("nodes")
+    assert nodes is not None
+    cluster.stop("nodes")
+    own = {SIDECAR_VARIABLE: str(sidecar), "CLOUD_PRODUCT": "generic"}
+    cluster.start("nodes", replace(nodes, environment=nodes.environment | own))
 
 
 def _require_isolation() -> None:

@@ -32,8 +32,9 @@ class Usage:
         } | {CLIENTS: psutil.Process()}
 
     def cpu_seconds(self) -> dict[str, float]:
+        """That of process nodes includes the sidecars and games that have ended."""
         try:
-            return {name: sum(process.cpu_times()[:2]) for name, process in self._processes.items()}
+            return {name: sum(process.cpu_times()[:4]) for name, process in self._processes.items()}
         except psutil.NoSuchProcess as error:
             name = next(name for name, process in self._processes.items() if process.pid == error.pid)
             raise BenchmarkError(f"{name} has stopped; set MUSTER_SANDBOX_LOGS to keep its log") from None

@@ -16,6 +16,9 @@ from muster.sandbox.ports import LOOPBACK
 ProbeKind = Literal["startupProbe", "livenessProbe", "readinessProbe"]
 PROBES: tuple[ProbeKind, ...] = ("startupProbe", "livenessProbe", "readinessProbe")
 
+SIDECAR_VARIABLE = "_MUSTER_SIDECAR_PROGRAM"
+"""With this, a benchmark runs Agones' sidecar, which takes the same flags."""
+
 _REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
 _METADATA_ENTRY = re.compile(r"metadata\.(labels|annotations)\['(.*)'\]")
 _SIDECAR_ROUTES = ("/healthz", "/gshealthz")
@@ -60,8 +63,10 @@ def launch_of(container: Container, setting: Setting) -> Launch:
     variables = _variables(container, setting)
     argv = [expanded(word, variables) for word in (*container.get("command", ()), *container.get("args", ()))]
     if container["name"] == SIDECAR_CONTAINER and (sidecar := setting.sidecar):
+        other = setting.environment.get(SIDECAR_VARIABLE)
         argv = [
-            *(sys.executable, "-P", "-m", "muster", "sidecar", "--address=localhost"),
+            *([other] if other else [sys.executable, "-P", "-m", "muster", "sidecar"]),
+            "--address=localhost",
             *(f"--grpc-port={sidecar.grpc_port}", f"--http-port={sidecar.http_port}"),
             *(f"--health-port={sidecar.health_port}", f"--kubeconfig={sidecar.kubeconfig}"),
         ]

@@ -1,0 +1,1 @@
+"""The whole cycle of a match: create, Ready, allocate, shut down, replace."""

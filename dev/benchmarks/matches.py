@@ -1,0 +1,70 @@
+"""Whole matches a second, where each match gets a new server: Muster beside tuned Agones and beside bare Pods."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+
+from benchmarks.harness.matches.turn import MatchTurn
+from benchmarks.harness.model import Agones, Benchmark, BenchmarkError, Figure, never
+from benchmarks.harness.turns import MUSTER, Result, Turn, in_new_sandbox, middle, take_turns, total
+
+_AGONES, _BARE = "Agones tuned", "bare Pods"
+# Rarer calls, such as a Lease's renewals, do not grow with the matches.
+_FEWEST_CALLS = 0.05
+
+
+def _turn(turn: MatchTurn) -> Turn:
+    options = ["--nodes=process" if turn.real_sidecars else "--nodes=simulated"]
+    options += ["--no-install"] if turn.programs or turn.bare else []
+    return lambda _round: in_new_sandbox(MatchTurn.__module__, asdict(turn), options, isolated=bool(turn.programs))
+
+
+async def compare(ours: MatchTurn, agones: Agones | None, rounds: int, target: float | None) -> list[Figure]:
+    turns = {MUSTER: _turn(ours)}
+    if agones:
+        if not agones.programs:
+            raise BenchmarkError("it ends thousands of matches, so it uses no running cluster; give --agones-programs")
+        turns[_AGONES] = _turn(replace(ours, programs=str(agones.programs)))
+    if not ours.real_sidecars:
+        turns[_BARE] = _turn(replace(ours, bare=True))
+    return list(comparison(await take_turns(turns, rounds), target))
+
+
+def comparison(results: dict[str, list[Result]], target: float | None) -> Iterator[Figure]:
+    ours, theirs = results[MUSTER], results.get(_AGONES)
+
+    def beside_agones(title: str, unit: str, key: str, at_least: float | None = None) -> Figure:
+        return Figure(title, unit, middle(ours, key), middle(theirs, key) if theirs else None, at_least)
+
+    def keys(prefix: str) -> list[str]:
+        return sorted({key for result in [*ours, *(theirs or ())] for key in result if key.startswith(prefix)})
+
+    yield beside_agones("Whole matches", "per s", "rate", target if theirs else None)
+    for name, pick in (("slowest", min), ("fastest", max)):
+        mine, other = (pick(result["rate"] for result in side) if side else None for side in (ours, theirs))
+        yield Figure(f"Whole matches, {name} round", "per s", mine or 0, other)
+    if bare := results.get(_BARE):
+        yield Figure("Whole matches (bare Pods)", "per s", middle(ours, "rate"), middle(bare, "rate"))
+        yield never("Failed bare Pods", total(bare, "failed"))
+    yield never("Failed matches", total(ours, "failed"))
+    yield never("Servers given twice", total(ours, "repeats"))
+    if theirs:
+        yield Figure("Agones' failed matches", "", total(theirs, "failed"))
+    for key in keys("cpu "):
+        yield beside_agones(f"CPU each: {key.removeprefix('cpu ')}", "ms", key)
+    for key in keys("calls "):
+        figure = beside_agones(f"Calls each: {key.removeprefix('calls ')}", "", key)
+        if max(figure.value, figure.baseline or 0) >= _FEWEST_CALLS:
+            yield figure
+
+
+async def measure(agones: Agones | None, servers: int, callers: int, seconds: int, rounds: int) -> list[Figure]:
+    return await compare(MatchTurn(servers, callers, seconds), agones, rounds, target=4)
+
+
+BENCHMARK = Benchmark(
+    summary="whole matches a second, beside bare Pods and, if its programs are given, tuned Agones",
+    baseline="Other",
+    sandbox=None,
+    sizes={"servers": 200, "callers": 20, "seconds": 60, "rounds": 3},
+    measure=measure,
+)
