@@ -12,12 +12,11 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.re
     AllocationResult,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Key, dig, key_of, name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Fleet
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import FLEET_LABEL, PACKED
 from muster.allocator.calls import Allocate, Mode
 from muster.allocator.errors import AllocationError, Code
-from muster.kube import Cache, Client
+from muster.kube import Cache
 from muster.service.measured_client import Conflicts, conflicts
 from muster.service.metrics import LATENCY_BUCKETS, NO_FLEET, AtScrapeTime, from_zero
 
@@ -29,22 +28,9 @@ _GROUP = ("namespace", "fleet_name")
 _NOWHERE = (NO_FLEET, NO_FLEET)
 
 
-def _identity(fleet: Fleet) -> Fleet:
-    held = fleet["metadata"]
-    return {
-        "metadata": {
-            "namespace": held["namespace"],
-            "name": held["name"],
-            "uid": held["uid"],
-            "resourceVersion": held["resourceVersion"],
-        }
-    }
-
-
 class AllocationMetrics:
-    def __init__(self, client: Client, registry: CollectorRegistry) -> None:
-        self.fleets = Cache(client, FLEETS, trim=_identity)
-        """Whoever creates these metrics must run this cache."""
+    def __init__(self, fleets: Cache[Fleet], registry: CollectorRegistry) -> None:
+        self.fleets = fleets
         self._durations = Histogram(
             "agones_gameserver_allocations_duration_seconds",
             "The time that an allocation request took.",

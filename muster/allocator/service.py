@@ -10,6 +10,7 @@ from aiohttp import web
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import ALLOCATOR_LEASE
 from muster.allocator.calls import Allocate
 from muster.allocator.deciding.leadership import Leadership
+from muster.allocator.deciding.view import View
 from muster.allocator.doors.front_proxy import FrontProxy
 from muster.allocator.doors.grpc import GrpcDoor
 from muster.allocator.doors.kubernetes import aggregated_app
@@ -45,12 +46,13 @@ async def serve(settings: Settings, stopping: asyncio.Event) -> None:
         metrics = Metrics("allocator")
         client = MeasuredClient(load_config(settings.kubeconfig), "muster-allocator", metrics.registry)
         await stack.enter_async_context(client)
-        allocations = AllocationMetrics(client, metrics.registry)
-        await stack.enter_async_context(running(allocations.fleets.run(), replace_silent_connections(client)))
+        view = View(client)
+        allocations = AllocationMetrics(view.fleets.cache, metrics.registry)
+        await stack.enter_async_context(running(view.run(), replace_silent_connections(client)))
         remotes, expiries = stack.enter_context(closing(Remotes(client, settings.system_namespace))), Expiries()
         expiries.add("remote_client", "remote_issuer", remotes.certificates)
         metrics.add(expiries.families)
-        router, leader = await _start_routing(stack, client, settings, metrics, allocations, remotes)
+        router, leader = await _start_routing(stack, client, view, settings, metrics, allocations, remotes)
         allocate = allocations.measuring(router.allocate)
         for tls in await _open_doors(stack, allocate, settings, stopping):
             expiries.add("server", "client_issuer", tls.certificates)
@@ -58,7 +60,8 @@ async def serve(settings: Settings, stopping: asyncio.Event) -> None:
             port, certificate = settings.api_port, settings.api_certificate
             tls = await _open_api(stack, client, allocate, settings, port, certificate, stopping)
             expiries.add("api_server", "api_client_issuer", tls.certificates)
-        health = metrics.served_by(health_app(lambda: leader.is_known and not stopping.is_set()))
+        # A rollout must not stop the leader before its successor can take over at once.
+        health = metrics.served_by(health_app(lambda: leader.is_known and view.was_filled and not stopping.is_set()))
         await stack.enter_async_context(serving(health, settings.address, settings.health_port))
         await stopping.wait()
         await asyncio.sleep(settings.drain_seconds)
@@ -68,6 +71,7 @@ async def serve(settings: Settings, stopping: asyncio.Event) -> None:
 async def _start_routing(
     stack: AsyncExitStack,
     client: Client,
+    view: View,
     settings: Settings,
     metrics: Metrics,
     allocations: AllocationMetrics,
@@ -92,7 +96,7 @@ async def _start_routing(
     election = Election(
         client, settings.system_namespace, ALLOCATOR_LEASE, seconds=settings.lease_seconds, notice=notice
     )
-    leadership = Leadership(client, election, settings.max_writes, reports)
+    leadership = Leadership(client, view, election, settings.max_writes, reports)
     leader = Leader(election, leadership, Forwarder(http, election))
     clusters = MultiCluster(client, leader, remotes)
     router: Router = Router(leader, leadership, clusters, settings.max_waiting, settings.max_queued)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import aclosing
+from contextlib import aclosing, contextmanager
 from typing import Generic, TypeAlias, TypeVar
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import ApiError, GoneError
@@ -59,6 +59,7 @@ class Cache(Generic[_Shape]):
         self._objects: dict[Key, _Shape] = {}
         self._listeners: list[Listener[_Shape]] = []
         self._position = 0
+        self._moved = asyncio.Event()
         self._heard_at = 0.0
         self._failures = 0
         self._remembered_while_listing: set[Key] | None = None
@@ -71,6 +72,12 @@ class Cache(Generic[_Shape]):
         """Every change up to this version has been seen."""
         return self._position
 
+    async def reach(self, version: int) -> None:
+        """Wait until `position` is at least `version`. That may never be, unless it is a version of this kind."""
+        while self._position < version:
+            self._moved.clear()
+            await self._moved.wait()
+
     def get(self, key: Key) -> _Shape | None:
         return self._objects.get(key)
 
@@ -78,6 +85,14 @@ class Cache(Generic[_Shape]):
         self._listeners.append(listener)
         for obj in list(self):
             self._tell(listener, key_of(obj), None, obj)
+
+    @contextmanager
+    def listening(self, listener: Listener[_Shape]) -> Iterator[None]:
+        self.listen(listener)
+        try:
+            yield
+        finally:
+            self._listeners.remove(listener)
 
     def index(self, group_of: Callable[[_Shape], Hashable | None]) -> Callable[[Hashable], list[_Shape]]:
         """Keep the objects grouped, and return the function that gives one group's members."""
@@ -99,7 +114,8 @@ class Cache(Generic[_Shape]):
         obj = self._trim(obj)
         # If the watch has passed this version, the object is already here or has been deleted since.
         if version_of(obj) > self._position:
-            self._store(obj)
+            if self._is_news(obj):
+                self._replace(key_of(obj), obj)
             if self._remembered_while_listing is not None:
                 self._remembered_while_listing.add(key_of(obj))
         return obj
@@ -180,6 +196,7 @@ class Cache(Generic[_Shape]):
             if key not in newer and obj != self._objects.get(key):
                 self._replace(key, obj)
         self.synced.set()
+        self._moved.set()
 
     async def _watch(self) -> None:
         events = self._client.watch(self.resource, self._position, self._namespace, **self._selectors)
@@ -191,12 +208,17 @@ class Cache(Generic[_Shape]):
                     if held is not None and version_of(held) <= self._position:
                         self._remove(key_of(obj))
                 elif kind != "BOOKMARK":
-                    self._store(self._trim(obj))
+                    self._take_in(obj)
+                self._moved.set()
 
-    def _store(self, obj: _Shape) -> None:
-        old = self._objects.get(key := key_of(obj))
-        if old is None or version_of(old) < version_of(obj):
-            self._replace(key, obj)
+    def _take_in(self, obj: _Shape) -> None:
+        # The echo of our own write is not worth trimming.
+        if self._is_news(obj):
+            self._replace(key_of(obj), self._trim(obj))
+
+    def _is_news(self, obj: _Shape) -> bool:
+        held = self._objects.get(key_of(obj))
+        return held is None or version_of(held) < version_of(obj)
 
     def _replace(self, key: Key, obj: _Shape) -> None:
         old, self._objects[key] = self._objects.get(key), obj

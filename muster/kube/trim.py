@@ -1,9 +1,12 @@
 """Cut-down objects for caches, which would otherwise spend most of their memory on unread fields."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import TypeVar, cast
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import annotations_of, dig
+import orjson
+
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import Json, annotations_of, dig
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import (
     ContainerStatus,
     GameServer,
@@ -61,9 +64,18 @@ def pod_essentials(pod: Pod) -> Pod:
     if tolerations := lasting(pod["spec"].get("tolerations")):
         spec["tolerations"] = tolerations
     # The whole Pod's requests stand in for those of its containers.
-    requests = requests_of(pod["spec"])
-    spec["resources"] = {"requests": {name: f"{requests[name]}m" for name in MEASURED_RESOURCES}}
+    sized: Json = {**_only(pod["spec"], "resources", "overhead")}
+    for kind in ("initContainers", "containers"):
+        sized[kind] = [_only(each, "resources", "restartPolicy") for each in dig(pod, "spec", kind) or ()]
+    spec["resources"] = _measured_requests(orjson.dumps(sized))
     return {"metadata": metadata, "spec": spec, "status": kept}
+
+
+@lru_cache(maxsize=256)
+def _measured_requests(spec: bytes) -> Json:
+    """A fleet's Pods are alike, and adding up their quantities costs more than all the rest of an event."""
+    requests = requests_of(orjson.loads(spec))
+    return {"requests": {name: f"{requests[name]}m" for name in MEASURED_RESOURCES}}
 
 
 def _is_trouble(condition: StoredCondition) -> bool:

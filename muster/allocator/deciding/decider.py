@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.choosing.candidates import Candidates
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.delivery import (
     delivered_patch,
     is_undelivered,
@@ -26,22 +25,20 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.re
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import TemporaryError
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import key_of, name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, NODES
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, Node
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.matches.starting import repeat_patch
 from muster.allocator.calls import Mode
 from muster.allocator.deciding.demand import DemandReports
-from muster.allocator.deciding.fleets import Fleets
 from muster.allocator.deciding.freshness import Freshness
 from muster.allocator.deciding.lines import MAX_CALLED, Lines
 from muster.allocator.deciding.refusals import Refusals, is_refusal
 from muster.allocator.deciding.surplus import Surplus
+from muster.allocator.deciding.view import View
 from muster.allocator.deciding.writer import Writer
 from muster.allocator.errors import NOTHING_ALLOCATED, AllocationError, Code, NotDecidingError, UnknownIdError
 from muster.allocator.reports import Reports
 from muster.allocator.turns import Turns
-from muster.kube import ApiError, Cache, Client, ConflictError, NotFoundError
-from muster.kube.trim import node_essentials, server_without_spec
+from muster.kube import ApiError, Client, ConflictError, NotFoundError
 from muster.service.shares import Shares
 
 log = logging.getLogger(__name__)
@@ -70,39 +67,41 @@ class _Call:
 
 
 class Decider:
+    """It lasts for one term of office, and its tasks end with `tasks`."""
+
     def __init__(
-        self, client: Client, tasks: asyncio.TaskGroup, is_leader: Callable[[], bool], max_writes: int, reports: Reports
+        self,
+        client: Client,
+        view: View,
+        tasks: asyncio.TaskGroup,
+        is_leader: Callable[[], bool],
+        max_writes: int,
+        reports: Reports,
     ) -> None:
         self._reports = reports
         self._refusals = Refusals(client, reports)
         self._tasks = tasks
         self._is_leader = is_leader
         self._random = random.Random()
-        self._servers = Cache(client, GAMESERVERS, trim=server_without_spec)
-        self._nodes = Cache(client, NODES, trim=node_essentials)
+        self._view = view
+        self._servers, self._fleets, self._candidates = view.servers, view.fleets, view.candidates
         self._lines = Lines(lambda request: map(name_of, self._offers(request)))
-        self._fleets = Fleets(client, self._lines.stir)
         self._demand = DemandReports(self._fleets)
-        self._candidates = Candidates(nodes={}, outdated_sets=self._fleets.outdated_sets)
-        self._writer = Writer(self._servers, self._candidates, tasks, is_leader, max_writes)
-        self._surplus = Surplus(self._servers, self._candidates.holders, tasks, is_leader, reports)
+        self._writer = Writer(view, tasks, is_leader, max_writes)
+        self._surplus = Surplus(self._servers, self._candidates.holders, is_leader, reports)
         self._freshness = Freshness(client, self._servers, tasks)
         self._places = Shares(MAX_IN_PROGRESS)
         self._waiters_places = Shares(MAX_CALLED)
         self._in_progress: set[asyncio.Task[object]] = set()
         self._turns = Turns()
-        self._nodes.listen(self._on_node)
-        self._servers.listen(lambda _old, new: self._lines.stir(key_of(new)[0]) if new else None)
 
     async def start(self) -> None:
-        """Read the current state, so that the ids of an earlier leader's requests are known."""
-        # Nothing waits for the Fleets, which a plain request does not need.
-        for part in (self._servers, self._nodes, *self._fleets.caches, self._lines, self._demand):
-            self._tasks.create_task(part.run())
-        for cache in (self._servers, self._nodes):
-            await cache.synced.wait()
+        """Make sure of the current state, so that the ids of an earlier leader's requests are known."""
+        await self._view.make_current()
         self._candidates.put_retries_first()
-        self._surplus.started.set()
+        self._view.on_change = self._lines.stir
+        for part in (self._lines, self._demand, self._surplus):
+            self._tasks.create_task(part.run())
 
     async def finish(self) -> None:
         self._lines.close()
@@ -172,10 +171,6 @@ class Decider:
     def _on_done(self, places: Shares, namespace: str, task: asyncio.Task[object]) -> None:
         self._in_progress.discard(task)
         places.give_back(namespace)
-
-    def _on_node(self, old: Node | None, new: Node | None) -> None:
-        if node := new or old:
-            self._candidates.update_node(name_of(node), new)
 
     async def _outcome(self, call: _Call) -> AllocationResult | Exception:
         """An error is returned and not raised, because it would end the task group and every other request."""

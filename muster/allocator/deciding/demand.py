@@ -51,10 +51,10 @@ class DemandReports:
         self._tallies: dict[Key, _Tally] = {}
         self._refused_at: OrderedDict[tuple[str, str], float] = OrderedDict()
         self._expired: dict[tuple[str, str], asyncio.TimerHandle] = {}
-        fleets.cache.listen(self._on_fleet)
 
     async def run(self) -> None:
-        await self._queue.run()
+        with self._fleets.cache.listening(self._on_fleet):
+            await self._queue.run()
 
     @contextmanager
     def waiting(self, request: Request) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""The leader's view of the Fleets and their builds."""
+"""The Fleets and their builds."""
 
 from collections.abc import Callable
 

@@ -1,14 +1,24 @@
-"""Checks with the API server before a request is refused, because the cache may lag or have lost its watch."""
+"""Checks with the API server before a request is refused, because the cache may lag or have lost its watch.
+
+It asks for the servers' latest version, and lists them only if the watch does not come that far.
+"""
 
 import asyncio
 import time
-from typing import TypeAlias
+from contextlib import suppress
+from typing import TypeAlias, cast
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import version_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer, Object
 from muster.kube import ApiError, Cache, Client
 
 _MIN_PAUSE_SECONDS = 0.01
+# On a quiet cluster the API server's version also moves on with no event, and the watch then never reaches it.
+_WATCH_LAG_SECONDS = 0.1
+_MAX_LISTS_REMEMBERED = 1024
+_FROM_MEMORY = {"resourceVersion": "0"}
+_UNLIKELY_NAME = "muster-version-check"
 
 _Query: TypeAlias = tuple[str, str, str]
 """A namespace, a state and a label selector. Requests with the same query share one read."""
@@ -20,6 +30,9 @@ class Freshness:
         self._servers = servers
         self._tasks = tasks
         self._next_reads: dict[_Query, list[asyncio.Future[ApiError | None]]] = {}
+        self._listed_at = 0
+        self._listed: set[_Query] = set()
+        """The queries that were listed since the API server came to the version `_listed_at`."""
 
     async def catch_up(self, request: Request) -> None:
         """Bring the servers that `request` could match into the cache, by a read that begins after this call."""
@@ -40,7 +53,7 @@ class Freshness:
         while waiting := self._next_reads[query]:
             self._next_reads[query] = []
             began = time.monotonic()
-            error = await self._read(*query)
+            error = await self._read(query)
             for outcome in waiting:
                 if not outcome.done():
                     outcome.set_result(error)
@@ -48,12 +61,34 @@ class Freshness:
             await asyncio.sleep(max(time.monotonic() - began, _MIN_PAUSE_SECONDS))
         del self._next_reads[query]
 
-    async def _read(self, namespace: str, state: str, labels: str) -> ApiError | None:
-        # Version 0 is answered from the API server's memory.
-        params = {"resourceVersion": "0", "fieldSelector": f"status.state={state}", "labelSelector": labels}
+    async def _read(self, query: _Query) -> ApiError | None:
         try:
-            for server in await self._client.list(self._servers.resource, namespace, **params):
-                self._servers.remember(server)
+            version = await self._latest_version(query[0])
+            if version != self._listed_at:
+                self._listed_at, self._listed = version, set()
+            if self._servers.may_be_ahead or not (query in self._listed or await self._watch_reaches(version)):
+                listed = self._listed
+                await self._list(*query)
+                if len(listed) < _MAX_LISTS_REMEMBERED:
+                    listed.add(query)
         except ApiError as error:
             return error
         return None
+
+    async def _latest_version(self, namespace: str) -> int:
+        """A list of one name costs the API server the same however many servers there are."""
+        params = _FROM_MEMORY | {"fieldSelector": f"metadata.name={_UNLIKELY_NAME}"}
+        reply = await self._client.request("GET", self._servers.resource.path(namespace), params=params)
+        return version_of(cast("Object", reply))
+
+    async def _watch_reaches(self, version: int) -> bool:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_WATCH_LAG_SECONDS):
+                await self._servers.reach(version)
+                return True
+        return False
+
+    async def _list(self, namespace: str, state: str, labels: str) -> None:
+        params = _FROM_MEMORY | {"fieldSelector": f"status.state={state}", "labelSelector": labels}
+        for server in await self._client.list(self._servers.resource, namespace, **params):
+            self._servers.remember(server)

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 
 from muster.allocator.deciding.decider import Decider
+from muster.allocator.deciding.view import View
 from muster.allocator.errors import NotDecidingError
 from muster.allocator.reports import Reports
 from muster.kube import Client, Election
@@ -13,9 +14,10 @@ _FINISH_SECONDS = 10
 
 
 class Leadership:
-    def __init__(self, client: Client, election: Election, max_writes: int, reports: Reports) -> None:
+    def __init__(self, client: Client, view: View, election: Election, max_writes: int, reports: Reports) -> None:
         self._reports = reports
         self._client = client
+        self._view = view
         self._election = election
         self._max_writes = max_writes
         self._decider: Decider | None = None
@@ -35,9 +37,11 @@ class Leadership:
         """Run one term of office. The election cancels it when the Lease is lost."""
         async with asyncio.TaskGroup() as tasks:
             term_over = False
-            decider = Decider(
-                self._client, tasks, lambda: self._election.leading and not term_over, self._max_writes, self._reports
-            )
+
+            def is_leader() -> bool:
+                return self._election.leading and not term_over
+
+            decider = Decider(self._client, self._view, tasks, is_leader, self._max_writes, self._reports)
             try:
                 await decider.start()
                 self._decider = decider

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from functools import partial
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.choosing.holders import Holders
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.delivery import surplus_patch
@@ -21,28 +22,28 @@ class Surplus:
         self,
         servers: Cache[GameServer],
         holders: Holders,
-        tasks: asyncio.TaskGroup,
         may_write: Callable[[], bool],
         reports: Reports,
     ) -> None:
         self._servers = servers
         self._holders = holders
-        self._tasks = tasks
         self._may_write = may_write
         self._reports = reports
         self._busy: set[str] = set()
-        self.started = asyncio.Event()
-        """Set it once the holders are in order."""
-        holders.on_surplus = self._on_surplus
 
-    def _on_surplus(self, namespace: str) -> None:
+    async def run(self) -> None:
+        """Start it once the holders are in order."""
+        async with asyncio.TaskGroup() as tasks:
+            with self._holders.reporting_surplus(partial(self._on_surplus, tasks)):
+                await asyncio.Event().wait()
+
+    def _on_surplus(self, tasks: asyncio.TaskGroup, namespace: str) -> None:
         # A task for each namespace, so that one whose writes hang delays no other.
         if namespace not in self._busy:
             self._busy.add(namespace)
-            self._tasks.create_task(self._clear(namespace))
+            tasks.create_task(self._clear(namespace))
 
     async def _clear(self, namespace: str) -> None:
-        await self.started.wait()
         rounds, failure = 0, None
         while self._holders.contested(namespace):
             if rounds:

@@ -6,8 +6,8 @@ import secrets
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.choosing.candidates import Candidates
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.write import (
     allocated,
@@ -15,6 +15,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.wr
     fencing_patch,
     has_landed,
     has_room_to_sign,
+    is_as_written,
     signed,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import RejectedError, ThrottledError
@@ -23,11 +24,13 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
     key_of,
     version_of,
 )
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import difference, merged
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.syntax import (
     MAX_ANNOTATION_BYTES,
 )
-from muster.kube import ApiError, Cache, ConflictError, NotFoundError, UnavailableError
+from muster.allocator.deciding.view import View
+from muster.kube import ApiError, ConflictError, NotFoundError, UnavailableError
 from muster.kube.backoff import retry_pause
 from muster.service.shares import Shares
 
@@ -37,36 +40,36 @@ _THROTTLED_SECONDS = 15
 _FIRST_PAUSE_SECONDS = 0.1
 
 
-@dataclass
-class _Claims:
-    """The requests that chose one server. Each is queued with the server as it will be after that request."""
+@dataclass(frozen=True, slots=True)
+class _Claim:
+    wanted: GameServer
+    """The server as it will be after this request, and all those that chose it earlier."""
+    is_wanted: Callable[[], bool]
+    """Whether its caller still waits."""
+    answer: asyncio.Future[GameServer | None]
+
+
+@dataclass(slots=True)
+class _Write:
+    """The requests that chose one server."""
 
     stored: GameServer
-    queue: list[tuple[GameServer, asyncio.Future[GameServer | None]]] = field(default_factory=list)
-    callers: list[Callable[[], bool]] = field(default_factory=list)
-    """For each request in the queue, whether its caller still waits."""
+    base: GameServer
+    """What the claims were worked out from. It lacks at most the version and signature of `stored`."""
+    claims: list[_Claim]
+    is_over: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Writer:
-    """Keeps `candidates` current. A server with a write under way shows there as it will be afterwards."""
+    """A server with a write under way shows among the view's candidates as it will be afterwards."""
 
-    def __init__(
-        self,
-        servers: Cache[GameServer],
-        candidates: Candidates,
-        tasks: asyncio.TaskGroup,
-        may_write: Callable[[], bool],
-        max_writes: int,
-    ) -> None:
-        self._servers = servers
-        self._candidates = candidates
+    def __init__(self, view: View, tasks: asyncio.TaskGroup, may_write: Callable[[], bool], max_writes: int) -> None:
+        self._servers, self._candidates, self._being_written = view.servers, view.candidates, view.being_written
         self._tasks = tasks
         self._may_write = may_write
         # More writes at once would only queue in the API server, and each needs a TLS connection of its own.
         self._lanes = Shares(max_writes)
-        self._claims: dict[Key, _Claims] = {}
-        self._writes: dict[Key, asyncio.Task[None]] = {}
-        servers.listen(self._on_server)
+        self._writes: dict[Key, _Write] = {}
 
     def claim(
         self, server: GameServer, request: Request, is_wanted: Callable[[], bool]
@@ -79,44 +82,50 @@ class Writer:
             raise RejectedError(
                 422, f"metadata.annotations: {key[1]} would have more than {MAX_ANNOTATION_BYTES} bytes"
             )
-        if key not in self._claims:
-            self._claims[key] = _Claims(server)
-            self._writes[key] = self._tasks.create_task(self._write(key))
-        answer: asyncio.Future[GameServer | None] = asyncio.get_running_loop().create_future()
-        self._claims[key].queue.append((wanted, answer))
-        self._claims[key].callers.append(is_wanted)
+        if key not in self._writes:
+            # The task may be cancelled before it has begun, so it cannot tidy up by itself.
+            self._tasks.create_task(self._write(key)).add_done_callback(partial(self._end_if_cancelled, key))
+            self._writes[key] = _Write(server, server, [])
+            self._being_written.add(key)
+        claim = _Claim(wanted, is_wanted, asyncio.get_running_loop().create_future())
+        self._writes[key].claims.append(claim)
         self._candidates.update(key, wanted)
-        return answer
+        return claim.answer
 
     async def settled(self, request: Request) -> None:
         """Wait for the writes to servers that `request` could have had. If one fails, its server is free again."""
-        hiding = [self._writes[key] for key, claims in self._claims.items() if request.selects(claims.stored)]
-        if hiding:
-            await asyncio.wait(hiding)
-
-    def _on_server(self, old: GameServer | None, new: GameServer | None) -> None:
-        if (server := new or old) and (key := key_of(server)) not in self._claims:
-            self._candidates.update(key, new)
+        for write in [write for write in self._writes.values() if request.selects(write.stored)]:
+            await write.is_over.wait()
 
     async def _write(self, key: Key) -> None:
-        claims = self._claims[key]
-        # Later claims assumed that this write succeeds. They choose again after it, and so form the next one.
-        sent = len(claims.queue)
-        stored, refusal = False, None
-        try:
-            stored = await self._store(claims.stored, claims.queue[-1][0], claims.callers[:sent])
-        except Exception as error:  # noqa: BLE001 - it goes to the callers, and must not end the term
-            refusal = error
-        finally:
-            del self._claims[key], self._writes[key]
-            self._candidates.update(key, self._servers.get(key))
-        for position, (wanted, answer) in enumerate(claims.queue):
-            if answer.done():
-                continue
-            if refusal and position < sent:
-                answer.set_exception(refusal)
-            else:
-                answer.set_result(wanted if stored and position < sent else None)
+        while True:
+            write = self._writes[key]
+            sent, write.claims = write.claims, []
+            try:
+                wanted = merged(write.stored, difference(write.base, sent[-1].wanted))
+                is_stored = await self._store(write.stored, wanted, [claim.is_wanted for claim in sent])
+            except Exception as error:  # noqa: BLE001 - it goes to the callers, and must not end the term
+                _answer(sent, error)
+                break
+            _answer(sent, is_stored)
+            # Later claims assumed this very result. If they were right, they form the next write as they are.
+            stored = self._servers.get(key)
+            if not (is_stored and write.claims and stored and is_as_written(wanted, stored)):
+                break
+            write.is_over.set()
+            self._writes[key] = _Write(stored, sent[-1].wanted, write.claims)
+        self._end(key)
+
+    def _end_if_cancelled(self, key: Key, task: asyncio.Task[None]) -> None:
+        if task.cancelled():
+            self._end(key)
+
+    def _end(self, key: Key) -> None:
+        write = self._writes.pop(key)
+        self._being_written.remove(key)
+        self._candidates.update(key, self._servers.get(key))
+        _answer(write.claims, False)
+        write.is_over.set()
 
     async def _store(self, server: GameServer, wanted: GameServer, callers: list[Callable[[], bool]]) -> bool:
         wanted, key, failures = signed(wanted, secrets.token_hex(4)), key_of(server), 0
@@ -172,3 +181,14 @@ class Writer:
             except ApiError as error:
                 failures += 1
                 await asyncio.sleep(retry_pause(failures, error, first=_FIRST_PAUSE_SECONDS))
+
+
+def _answer(claims: list[_Claim], outcome: bool | Exception) -> None:
+    """`outcome` says whether they are stored, or why they never will be."""
+    for claim in claims:
+        if claim.answer.done():
+            continue
+        if isinstance(outcome, Exception):
+            claim.answer.set_exception(outcome)
+        else:
+            claim.answer.set_result(claim.wanted if outcome else None)

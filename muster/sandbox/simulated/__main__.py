@@ -66,8 +66,15 @@ class Kubelets:
         self._addresses = addresses
         self._first_pod_addresses = family.pick(*_FIRST_POD_ADDRESSES)
         self._pod_numbers = itertools.cycle(range(_POD_ADDRESSES))
-        self.pods.listen(lambda _old, new: self.queue.add(key_of(new)) if new else None)
+        self._removed: set[str] = set()
+        self.pods.listen(self._on_pod)
         self.nodes.listen(self._on_node)
+
+    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
+        if new:
+            self.queue.add(key_of(new))
+        elif old:
+            self._removed.discard(old["metadata"]["uid"])
 
     def _on_node(self, old: Node | None, new: Node | None) -> None:
         if old and new and annotations_of(old) != annotations_of(new):
@@ -77,12 +84,15 @@ class Kubelets:
 
     async def _reconcile(self, key: Key) -> None:
         pod = self.pods.get(key)
-        if pod is None:
+        # The watch shows our own removal as a change first, and only then as the Pod's end.
+        if pod is None or pod["metadata"]["uid"] in self._removed:
             return
         if is_deleting(pod):
             # A Pod with no grace period left is held by a finalizer, or its deletion was interrupted.
             if pod["metadata"].get("deletionGracePeriodSeconds") or not pod["metadata"].get("finalizers"):
                 await self._client.delete(PODS, pod, grace_seconds=0)
+                if self.pods.get(key) and not pod["metadata"].get("finalizers"):
+                    self._removed.add(pod["metadata"]["uid"])
         elif pod["status"]["phase"] == "Pending":
             if pulling := reports.pulling_status(pod, self.nodes.get(("", pod["spec"]["nodeName"]))):
                 # The API server stores nothing for a patch that changes nothing, so this causes no loop.

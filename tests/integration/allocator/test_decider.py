@@ -16,6 +16,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.names import 
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import ready_patch
 from muster.allocator.calls import Mode
 from muster.allocator.deciding.decider import Decider
+from muster.allocator.deciding.view import View
 from muster.allocator.errors import AllocationError, Code
 from muster.allocator.reports import Reports
 from muster.kube import Client, ConflictError, UnavailableError, load_config
@@ -61,7 +62,9 @@ async def deciding(sandbox, namespace, max_writes=16, *, hears=False):
     async def term():
         client.hears = hears
         async with asyncio.TaskGroup() as tasks:
-            decider = Decider(client, tasks, lambda: True, max_writes, Reports(client, client.registry))
+            view = View(client)
+            tasks.create_task(view.run())
+            decider = Decider(client, view, tasks, lambda: True, max_writes, Reports(client, client.registry))
             await decider.start()
             started.set_result(decider)
 

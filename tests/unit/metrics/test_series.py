@@ -134,7 +134,7 @@ def test_only_a_leader_reports_fleets_and_autoscalers():
 
 async def test_a_caller_cannot_make_up_a_label():
     metrics = Metrics("allocator")
-    allocations = AllocationMetrics(None, metrics.registry)
+    allocations = AllocationMetrics(Cache(None, FLEETS), metrics.registry)
     arena, namesake = (allocations.fleets.remember(stored("arena", each)) for each in ("games", "other"))
 
     def asking(fleet, namespace="games"):

@@ -80,18 +80,18 @@ class MatchTurn:
 
         async with running(*(caller() for _ in range(self.callers))):
             await _until_played(played, 2 * self.servers)
-            calls = await api_calls(http)
-            began, cpu, before = time.perf_counter(), usage.cpu_seconds(), await removed()
+            began, cpu = time.perf_counter(), usage.cpu_seconds()
+            before, calls_before = await asyncio.gather(removed(), api_calls(http))
             await asyncio.sleep(self.seconds)
-            seconds, cpu, after = time.perf_counter() - began, usage.cpu_seconds_since(cpu), await removed()
-            calls = await api_calls(http) - calls
+            seconds, cpu = time.perf_counter() - began, usage.cpu_seconds_since(cpu)
+            after, calls = await asyncio.gather(removed(), api_calls(http))
         if (whole := after - before) < 1:
             raise BenchmarkError(f"no match was played to its end in {self.seconds} s: {played.errors[-1:]}")
         print(f"  {whole / seconds:.1f} a second", flush=True)
         return (
             {"rate": whole / seconds, "failed": len(played.errors), "repeats": played.repeats}
             | {f"cpu {name}": 1000 * spent / whole for name, spent in cpu.items()}
-            | {f"calls {name}": count / whole for name, count in calls.items()}
+            | {f"calls {name}": count / whole for name, count in (calls - calls_before).items()}
         )
 
 

@@ -86,3 +86,9 @@ def has_landed(wanted: GameServer, current: GameServer) -> bool:
         and states.is_in_use(current)
         and allocation_count(current) == allocation_count(wanted)
     )
+
+
+def is_as_written(wanted: GameServer, current: GameServer) -> bool:
+    """Whether `current` is `wanted` but for its version and signature, so that nobody else has changed it."""
+    ignored = {"metadata": {"resourceVersion": None, "annotations": {names.WRITES_ANNOTATION: None}}}
+    return merged(wanted, ignored) == merged(current, ignored)

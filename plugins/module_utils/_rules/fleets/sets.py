@@ -83,7 +83,9 @@ def adoption_patch(fleet: Fleet) -> Json | None:
 
 def plan_sets(view: FleetView) -> SetsPlan:
     spec = view.fleet["spec"]
-    target, old_targets = plan_rollout(spec, view.census(view.active), [view.census(each) for each in view.old])
+    # Only a rollout needs the count, and a busy Fleet is planned many times a second.
+    active = view.census(view.active) if view.old else Census()
+    target, old_targets = plan_rollout(spec, active, [view.census(each) for each in view.old])
     plan = SetsPlan()
     sized = [
         (each, old_target) for each, old_target in zip(view.old, old_targets, strict=True) if not is_deleting(each)

@@ -104,7 +104,7 @@ class Candidates:
         self.put_retries_first()
 
     def put_retries_first(self) -> None:
-        """Call it after taking in a whole list, which does not show which of an id's servers came first."""
+        """Call it after a list, or after others have decided: neither shows which of an id's servers was the answer."""
         self.holders.put_retries_first(self._servers)
 
     def update(self, key: Key, server: GameServer | None) -> None:

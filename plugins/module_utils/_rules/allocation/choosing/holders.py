@@ -6,7 +6,8 @@ first stays the answer, because the retry may have been told of it. The others a
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
 from ...kube.objects import Key, labels_of
 from ...kube.shapes import GameServer
@@ -16,9 +17,20 @@ from ..request_ids import request_labels_of, requested_at
 
 class Holders:
     def __init__(self) -> None:
-        self.on_surplus: Callable[[str], None] = lambda _namespace: None
+        self._on_surplus: Callable[[str], None] | None = None
         self._keys: dict[tuple[str, str], list[Key]] = {}
         self._contested: set[tuple[str, str]] = set()
+
+    @contextmanager
+    def reporting_surplus(self, report: Callable[[str], None]) -> Iterator[None]:
+        """`report` is called with each namespace that has a surplus server, now or during the block."""
+        for namespace, _label in self._contested:
+            report(namespace)
+        self._on_surplus = report
+        try:
+            yield
+        finally:
+            self._on_surplus = None
 
     def of(self, namespace: str, label: str) -> list[Key]:
         """The servers with this request label. The first is the answer."""
@@ -46,10 +58,11 @@ class Holders:
             keys.append(key)
             if len(keys) > 1:
                 self._contested.add((namespace, label))
-                self.on_surplus(namespace)
+                if self._on_surplus:
+                    self._on_surplus(namespace)
 
     def put_retries_first(self, servers: Mapping[Key, GameServer]) -> None:
-        """For servers that came in one list. A retry was decided later than the write that it repeats."""
+        """For servers that we did not allocate ourselves. A retry was decided later than the write that it repeats."""
         for namespace, label in self._contested:
             times = {key: (requested_at(servers[key], label), key) for key in self._keys[namespace, label]}
             self._keys[namespace, label].sort(key=times.__getitem__, reverse=True)
