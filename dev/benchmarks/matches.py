@@ -1,31 +1,25 @@
 """Whole matches a second, where each match gets a new server: Muster beside tuned Agones and beside bare Pods."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from benchmarks.harness.matches.turn import MatchTurn
 from benchmarks.harness.model import Agones, Benchmark, BenchmarkError, Figure, never
-from benchmarks.harness.turns import MUSTER, Result, Turn, in_new_sandbox, middle, take_turns, total
+from benchmarks.harness.turns import MUSTER, Result, Turn, middle, take_turns, total
 
 _AGONES, _BARE = "Agones tuned", "bare Pods"
 # Rarer calls, such as a Lease's renewals, do not grow with the matches.
 _FEWEST_CALLS = 0.05
 
 
-def _turn(turn: MatchTurn) -> Turn:
-    options = ["--nodes=process" if turn.real_sidecars else "--nodes=simulated"]
-    options += ["--no-install"] if turn.programs or turn.bare else []
-    return lambda _round: in_new_sandbox(MatchTurn.__module__, asdict(turn), options, isolated=bool(turn.programs))
-
-
 async def compare(ours: MatchTurn, agones: Agones | None, rounds: int, target: float | None) -> list[Figure]:
-    turns = {MUSTER: _turn(ours)}
+    turns: dict[str, Turn] = {MUSTER: ours.in_new_sandbox}
     if agones:
         if not agones.programs:
             raise BenchmarkError("it ends thousands of matches, so it uses no running cluster; give --agones-programs")
-        turns[_AGONES] = _turn(replace(ours, programs=str(agones.programs)))
+        turns[_AGONES] = replace(ours, programs=str(agones.programs)).in_new_sandbox
     if not ours.real_sidecars:
-        turns[_BARE] = _turn(replace(ours, bare=True))
+        turns[_BARE] = replace(ours, bare=True).in_new_sandbox
     return list(comparison(await take_turns(turns, rounds), target))
 
 

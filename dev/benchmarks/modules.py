@@ -1,4 +1,4 @@
-"""Times tasks: each module compared with `kubernetes.core`, and each bulk option on a whole fleet."""
+"""Times each module's tasks, compared with those of `kubernetes.core`."""
 
 import asyncio
 import tempfile
@@ -47,30 +47,6 @@ def _compared(running: Json, empty_node: str, repeats: int) -> list[Figure]:
     ]
 
 
-def _step(name: str, expected: str, /, **options: object) -> Json:
-    """`name` starts with the module's."""
-    return checked_task(name, f"muster.agones.{name.partition(':')[0]}", expected, options)
-
-
-def _bulk(manifest: Json, servers: int) -> list[Figure]:
-    def step(title: str, counted: str, /, **options: object) -> Json:
-        return _step(title, f"done.{counted} == {servers}", **options)
-
-    fleet = "bulk"
-    whole = {"definition": manifest, "name": fleet, "replicas": servers}
-    *others, removal = steps = [
-        step("fleet: scale up, wait", "fleet.status.readyReplicas", **whole, wait=True),
-        step("gameserver_info: list", "count", fleet=fleet),
-        step("gameserver_patch: label", "patched | length", fleet=fleet, labels={"round": "1"}),
-        step("allocation: take", "gameservers | length", fleet=fleet, count=servers, request_id="all"),
-        step("gameserver: shut down", "retired | length", fleet=fleet, state="absent", force=True),
-    ]
-    # Without this, the fleet would replace the servers while they are being removed.
-    no_replacements = _step("fleet", "done is changed", name=fleet, replicas=0)
-    seconds = seconds_by_name([*others, no_replacements, removal])
-    return [Figure(f"{task['name']} {servers:,}", "s", seconds[task["name"]][0]) for task in steps]
-
-
 async def _empty_node() -> str:
     async with Client(load_config(), "muster-benchmark") as client:
         used = set(map(node_of, await client.list(GAMESERVERS, "default")))
@@ -79,20 +55,20 @@ async def _empty_node() -> str:
     return max(empty)
 
 
-async def measure(servers: int, repeats: int) -> list[Figure]:
+async def measure(repeats: int) -> list[Figure]:
     manifest = yaml.safe_load(_MANIFEST.read_text())
     manifest["metadata"]["namespace"] = "default"
     manifest["spec"]["replicas"] = repeats * (len(_TARGETS) + 1)
-    await asyncio.to_thread(seconds_by_name, [_step("fleet", "done is changed", definition=manifest, wait=True)])
+    creation = checked_task("fleet", "muster.agones.fleet", "done is changed", {"definition": manifest, "wait": True})
+    await asyncio.to_thread(seconds_by_name, [creation])
     await Usage().settle()
-    compared = await asyncio.to_thread(_compared, manifest, await _empty_node(), repeats)
-    return [*compared, *await asyncio.to_thread(_bulk, manifest, servers)]
+    return await asyncio.to_thread(_compared, manifest, await _empty_node(), repeats)
 
 
 BENCHMARK = Benchmark(
-    summary=f"each module's tasks beside {_PEER}'s, and the modules' bulk options",
+    summary=f"each module's tasks beside {_PEER}'s",
     baseline=_PEER,
     sandbox=("--nodes", "simulated"),
-    sizes={"servers": 1000, "repeats": 5},
+    sizes={"repeats": 5},
     measure=measure,
 )

@@ -125,7 +125,7 @@ async def measure(few: int, many: int, clients: int, rounds: int, minutes: int) 
         trial = _Trial(client, http, fleet, clients)
         small = await trial.at_this_size(few, rounds)
         print(f"  growing to {many:,} servers", flush=True)
-        await fleet.grow(many)
+        await fleet.resize(many)
         # The burst must be long enough to overlap the controller's work, which comes less often for a large fleet.
         large = await trial.at_this_size(max(many // 3, few), rounds)
         print(f"  churning for {minutes} minutes", flush=True)

@@ -42,11 +42,13 @@ _UPSTREAM_RSS_MIB = 45
 _UPSTREAM_ANONYMOUS_MIB = 9
 _PAUSE_SECONDS = 0.03
 _STALLED_SECONDS = 20
+_STARTS = 9
 
 
 @dataclass(frozen=True)
 class _Sidecar:
     pid: int
+    start_cpu_seconds: float
     ports: dict[str, int]
     sdk: SDKStub
     http: aiohttp.ClientSession
@@ -69,7 +71,8 @@ async def _sidecar(server: GameServer, *more_flags: str) -> AsyncIterator[_Sidec
             Channel(LOOPBACK, ports["grpc"]) as channel,
         ):
             await _until_serving(http)
-            yield _Sidecar(process.pid, ports, SDKStub(channel), http)
+            spent = psutil.Process(process.pid).cpu_times()
+            yield _Sidecar(process.pid, spent.user + spent.system, ports, SDKStub(channel), http)
     finally:
         with suppress(ProcessLookupError):
             process.terminate()
@@ -141,6 +144,10 @@ async def measure(calls: int, changes: int) -> list[Figure]:
         fleet = Fleet(client, 1)
         await fleet.create()
         (server,) = await fleet.servers()
+        starts = []
+        for _ in range(_STARTS):
+            async with _sidecar(server) as sidecar:
+                starts.append(sidecar.start_cpu_seconds)
         async with _sidecar(server) as sidecar, sidecar.sdk.WatchGameServer.open() as watch:
             sdk, http = sidecar.sdk, sidecar.http
             await watch.send_message(Empty(), end=True)
@@ -171,6 +178,7 @@ async def measure(calls: int, changes: int) -> list[Figure]:
             memory = psutil.Process(sidecar.pid).memory_info()
             await watch.cancel()
         peak = await _heaviest_use(client, server, changes)
+    anonymous = memory.rss - memory.shared
     limit = float(quantity(DEFAULT_RESOURCES["limits"]["memory"]) or 0) / 2**20
     return [
         *(
@@ -179,7 +187,8 @@ async def measure(calls: int, changes: int) -> list[Figure]:
         ),
         Figure("Calls answered before they were stored", "", early, at_most=0, required=True),
         Figure(f"RSS (Agones: {_UPSTREAM_RSS_MIB})", "MiB", memory.rss / 2**20, at_most=_UPSTREAM_RSS_MIB),
-        Figure(f"Anonymous memory (Agones: {_UPSTREAM_ANONYMOUS_MIB})", "MiB", (memory.rss - memory.shared) / 2**20),
+        Figure(f"Anonymous memory (Agones: {_UPSTREAM_ANONYMOUS_MIB})", "MiB", anonymous / 2**20, at_most=18),
+        Figure("CPU until it answers", "s", median(starts), at_most=0.45),
         Figure("Peak memory under the heaviest use", "MiB", peak / 2**20, at_most=limit, required=True),
     ]
 

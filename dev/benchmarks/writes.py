@@ -16,13 +16,12 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes i
 from benchmarks.harness.fleet import Fleet
 from benchmarks.harness.load import for_each
 from benchmarks.harness.model import Benchmark, BenchmarkError, Figure
+from benchmarks.harness.policies import BINDINGS, RELOAD_SECONDS
 from benchmarks.harness.requests import bare_change
 from benchmarks.harness.usage import Usage, sandbox
 from muster.kube import Client, load_config
 from muster.kube.client import MERGE_PATCH
 
-_BINDINGS = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings"
-_POLICY_RELOAD_SECONDS = 2
 _CRD = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/gameservers.agones.dev"
 _RULES = "x-kubernetes-validations"
 # The API server ends the watches of a changed CRD after 5 seconds, and the watchers then list again.
@@ -42,13 +41,13 @@ class _Variant:
 
 @asynccontextmanager
 async def _without_policies(client: Client) -> AsyncIterator[None]:
-    bindings = (await client.request("GET", _BINDINGS))["items"]
-    await client.request("DELETE", _BINDINGS)
-    await asyncio.sleep(_POLICY_RELOAD_SECONDS)
+    bindings = (await client.request("GET", BINDINGS))["items"]
+    await client.request("DELETE", BINDINGS)
+    await asyncio.sleep(RELOAD_SECONDS)
     yield
     for binding in bindings:
-        await client.request("POST", _BINDINGS, {"metadata": {"name": name_of(binding)}, "spec": binding["spec"]})
-    await asyncio.sleep(_POLICY_RELOAD_SECONDS)
+        await client.request("POST", BINDINGS, {"metadata": {"name": name_of(binding)}, "spec": binding["spec"]})
+    await asyncio.sleep(RELOAD_SECONDS)
 
 
 @asynccontextmanager

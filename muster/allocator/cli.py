@@ -44,7 +44,7 @@ def allocator(
     http_unallocated_status_code: Annotated[int, Option(help="The status when no server matches.")] = 429,
     max_waiting: Annotated[int, Option(min=1, help="Requests in hand, past which more are refused at once.")] = 1024,
     max_queued: Annotated[int, Option(min=1, help="The same for requests with waitSeconds.")] = 5000,
-    max_writes: Annotated[int, Option(min=1, max=128, help="Writes sent to the API server at once.")] = 16,
+    max_writes: Annotated[int, Option(min=1, max=128, help="Writes sent to the API server at once.")] = 64,
     lease_seconds: Annotated[int, Option(min=2, help="How long the others wait for a silent leader.")] = 3,
     drain_seconds: Annotated[float, Option(min=0, help="After SIGTERM, serve this long while not ready.")] = 0,
     log_level: flags.LogLevel = Level.INFO,

@@ -30,12 +30,19 @@ _POLL_SECONDS = 0.1
 
 class Fleet:
     def __init__(
-        self, client: Client, replicas: int, *, name: str = "", **server_spec: Unpack[shapes.GameServerSpec]
+        self,
+        client: Client,
+        replicas: int,
+        *,
+        name: str = "",
+        packed: bool = True,
+        **server_spec: Unpack[shapes.GameServerSpec],
     ) -> None:
         self._client = client
         self._manifest: shapes.Fleet = yaml.safe_load(_MANIFEST.read_text())
         self._manifest["metadata"]["namespace"] = NAMESPACE
         self._manifest["spec"]["replicas"] = self.replicas = replicas
+        self._manifest["spec"]["scheduling"] = "Packed" if packed else "Distributed"
         self._manifest["spec"]["template"]["spec"] |= server_spec
         self._manifest["metadata"]["name"] = self.name = name or name_of(self._manifest)
 
@@ -50,7 +57,7 @@ class Fleet:
         await self.wait_for("readyReplicas", self.replicas)
         return time.perf_counter() - began
 
-    async def grow(self, replicas: int) -> None:
+    async def resize(self, replicas: int) -> None:
         self.replicas = replicas
         await self._client.patch(FLEETS, self._manifest, {"spec": {"replicas": replicas}})
         await self.wait_for("readyReplicas", replicas)

@@ -67,7 +67,7 @@ class Writer:
         self._servers, self._candidates, self._being_written = view.servers, view.candidates, view.being_written
         self._tasks = tasks
         self._may_write = may_write
-        # More writes at once would only queue in the API server, and each needs a TLS connection of its own.
+        # Each write under way needs a TLS connection of its own, and a place in the API server.
         self._lanes = Shares(max_writes)
         self._writes: dict[Key, _Write] = {}
 

@@ -40,7 +40,7 @@ control_plane_controller_replicas: "{{ __control_plane_carried.controller_replic
 control_plane_allocator_replicas: "{{ __control_plane_carried.allocator_replicas | default(2) }}"
 control_plane_ping_replicas: 0
 control_plane_allocation_api: "{{ __control_plane_carried.allocation_api | default(true) }}"
-control_plane_allocator_max_writes: 16
+control_plane_allocator_max_writes: 64
 control_plane_allocator_service_type: ClusterIP
 control_plane_allocator_service_annotations: {}
 control_plane_ping_service_type: "{{ __control_plane_carried.ping_service_type | default('LoadBalancer') }}"

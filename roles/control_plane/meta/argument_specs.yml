@@ -199,7 +199,7 @@ argument_specs:
         control_plane_allocator_max_writes:
           description: How many allocating writes go to the API server at once, from 1 to 128.
           type: int
-          default: 16
+          default: 64
         control_plane_allocator_no_capacity_status:
           description: The allocator's HTTP status when no server matches. Over gRPC it answers with the matching code.
           type: int

@@ -2,10 +2,8 @@
 
 import asyncio
 import time
-from contextlib import asynccontextmanager
 
 import pytest
-from prometheus_client import CollectorRegistry
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import parse_request
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.write import allocated, allocating_patch
@@ -14,66 +12,18 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import UNDELIVERED_LABEL
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import ready_patch
-from muster.allocator.calls import Mode
-from muster.allocator.deciding.decider import Decider
-from muster.allocator.deciding.view import View
 from muster.allocator.errors import AllocationError, Code
-from muster.allocator.reports import Reports
-from muster.kube import Client, ConflictError, UnavailableError, load_config
-from muster.service.runtime import running
+from muster.kube import ConflictError
+from tests.support.deciders import LOST, deciding
 from tests.support.fleets import servers_of, wait_ready
 from tests.support.servers import change, scale, sdk_allocate, set_state
 from tests.support.waiting import eventually_async
 
-LOST = UnavailableError(0, "lost")
-
-
-class Unreliable(Client):
-    """It hears of no change unless `hears` is set, and `faults` take over its next patches."""
-
-    faults = ()
-    is_cut_off = False
-    hears = False
-
-    def __init__(self, config):
-        super().__init__(config)
-        self.registry = CollectorRegistry()
-
-    async def watch(self, *arguments, **options):
-        if not self.hears:
-            await asyncio.Event().wait()
-        async for event in super().watch(*arguments, **options):
-            yield event
-
-    async def request(self, method, *arguments, **options):
-        if self.is_cut_off:
-            raise LOST
-        send = super().request
-        if method == "PATCH" and self.faults:
-            fault, *self.faults = self.faults
-            return await fault(lambda: send(method, *arguments, **options))
-        return await send(method, *arguments, **options)
-
-
-@asynccontextmanager
-async def deciding(sandbox, namespace, max_writes=16, *, hears=False):
-    started = asyncio.Future()
-
-    async def term():
-        client.hears = hears
-        async with asyncio.TaskGroup() as tasks:
-            view = View(client)
-            tasks.create_task(view.run())
-            decider = Decider(client, view, tasks, lambda: True, max_writes, Reports(client, client.registry))
-            await decider.start()
-            started.set_result(decider)
-
-    async def allocate(**fields):
-        return (await (await started).allocate(parse_request(fields, namespace), Mode.ALLOCATE))["gameServerName"]
-
-    async with Unreliable(load_config(sandbox.kubeconfig)) as client, running(term()):
-        await started
-        yield client, allocate
+FREE_SEAT = {"counters": {"seats": {"minAvailable": 1}}}
+JOIN = {
+    "gameServerSelectors": [{"gameServerState": state} | FREE_SEAT for state in ("ALLOCATED", "READY")],
+    "counters": {"seats": {"action": "Increment", "amount": 1}},
+}
 
 
 async def test_a_lost_request_a_lost_reply_and_a_late_write_each_allocate_one_server(
@@ -237,3 +187,38 @@ async def test_an_id_that_is_used_again_after_its_match_is_not_taken_for_a_late_
         assert await allocate(requestId="one") == second
         assert client.registry.get_sample_value("muster_allocator_undelivered_total") == 0
     assert UNDELIVERED_LABEL not in labels_of(api.get(GAMESERVERS, namespace, second))
+
+
+async def test_joins_that_come_during_a_write_share_the_next_one(api, sandbox, namespace, make_fleet):
+    make_fleet(replicas=2, counters={"seats": {"capacity": 100}})
+    async with deciding(sandbox, namespace, hears=True) as (client, allocate):
+        first = await allocate(**JOIN)
+
+        async def others_come(send):
+            later.extend(asyncio.create_task(allocate(**JOIN)) for _ in range(20))
+            await asyncio.sleep(0.1)
+            return await send()
+
+        later, client.faults, client.server_patches = [], [others_come], 0
+        assert {await allocate(**JOIN), *await asyncio.gather(*later)} == {first}
+        assert client.server_patches == 2
+    assert api.get(GAMESERVERS, namespace, first)["status"]["counters"]["seats"]["count"] == 22
+
+
+async def test_joins_that_waited_do_not_undo_what_the_game_did_meanwhile(api, sandbox, namespace, make_fleet):
+    make_fleet(replicas=2, counters={"seats": {"capacity": 4}})
+    async with deciding(sandbox, namespace, hears=True) as (client, allocate):
+        first = await allocate(**JOIN)
+
+        async def game_seats_one_more(send):
+            later.extend(asyncio.create_task(allocate(**JOIN)) for _ in range(2))
+            reply = await send()
+            api.patch(GAMESERVERS, namespace, first, {"status": {"counters": {"seats": {"count": 3}}}})
+            await asyncio.sleep(0.2)
+            return reply
+
+        later, client.faults = [], [game_seats_one_more]
+        given = [await allocate(**JOIN), *await asyncio.gather(*later)]
+    assert given.count(first) == 2
+    counts = [each["status"]["counters"]["seats"]["count"] for each in servers_of(api, namespace, "arena", "Allocated")]
+    assert sorted(counts) == [1, 4]

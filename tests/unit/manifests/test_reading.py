@@ -31,6 +31,7 @@ EXPORTED = yaml.safe_load(CLEAN) | {"status": {"replicas": 9}}
 EXPORTED["metadata"] |= {"uid": "1", "resourceVersion": "7", "finalizers": ["muster/drain"], "managedFields": [{}]}
 EXPORTED["metadata"]["annotations"] |= {"muster/applied-fields": "{}", "agones.dev/sdk-version": "1.60.0"}
 EXPORTED["metadata"]["annotations"] |= {f"muster/{key}": "1" for key in ("counted", "requested-at", "sdk-write")}
+EXPORTED["metadata"]["annotations"] |= {f"muster/{key}": "1" for key in ("match", "claimed", "idle-since", "ended")}
 
 
 def read(warn=pytest.fail, **params):

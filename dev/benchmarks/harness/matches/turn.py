@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import aiohttp
@@ -18,7 +18,7 @@ from benchmarks.harness.load import Burst
 from benchmarks.harness.matches.players import BarePods, Matches
 from benchmarks.harness.model import BenchmarkError
 from benchmarks.harness.requests import http_session
-from benchmarks.harness.turns import Result, play_turn
+from benchmarks.harness.turns import Result, in_new_sandbox, play_turn
 from benchmarks.harness.upstream import run_agones_sidecars, start_agones
 from benchmarks.harness.usage import Usage
 from muster.kube import Client, load_config
@@ -44,10 +44,16 @@ class MatchTurn:
     """The folder of Agones' programs. It is empty when Muster is measured."""
     bare: bool = False
     real_sidecars: bool = False
+    packed: bool = True
+
+    def in_new_sandbox(self, _round: int) -> Awaitable[Result]:
+        options = ["--nodes=process" if self.real_sidecars else "--nodes=simulated"]
+        options += ["--no-install"] if self.programs or self.bare else []
+        return in_new_sandbox(MatchTurn.__module__, asdict(self), options, isolated=bool(self.programs))
 
     async def in_sandbox(self) -> Result:
         async with Client(load_config(), "muster-benchmark") as client, http_session() as http:
-            fleet = Fleet(client, self.servers, **(_real_game() if self.real_sidecars else {}))
+            fleet = Fleet(client, self.servers, packed=self.packed, **(_real_game() if self.real_sidecars else {}))
             if self.bare:
                 bare = BarePods(client, fleet.pod_spec)
                 async with running(bare.pods.run()):

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import random
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..._kube.client import Client
+from ..._kube.client import Client, in_parallel
 from ..._kube.writes import read_and_write
 from ..._rules.allocation.choosing.candidates import Candidates
 from ..._rules.allocation.delivery import delivered_patch, is_undelivered
@@ -28,6 +29,7 @@ _CONTENTION_SECONDS = 60
 _MAX_SPREAD = 4096
 # A large count or a busy fleet keeps a task going for a minute, and a node may fail meanwhile.
 _NODE_TRUST_SECONDS = 2
+_TAKEN_TOGETHER = 64
 
 
 class ShortageError(MusterError):
@@ -61,6 +63,7 @@ class DirectAllocator:
         # Rivals that pack all want the same server, so each lost race widens the choice to more of the best.
         self._spread = 1
         self._held: set[str] = set()
+        self._granted: dict[str, Grant] = {}
         self._listed_at = 0.0
         self._nodes_read_at: dict[str, float] = {}
         self.grants: list[Grant] = []
@@ -76,10 +79,59 @@ class DirectAllocator:
             answers = filter(None, map(self._candidates.answer_to, requests))
             self.grants = [earlier.get(name_of(server), Grant(server)) for server in answers]
             raise ShortageError(f"{len(held | on_offer)} of the {count} servers asked for can be had; none was taken.")
-        self.grants = []
+        self._granted = {}
+        try:
+            # The first id is the user's own, and takes more checking than those that follow from it.
+            self._grant(requests[0], self._take(requests[0], count))
+            for start in range(1, count, _TAKEN_TOGETHER):
+                self._take_together(group := requests[start : start + _TAKEN_TOGETHER])
+                for request in group:
+                    if request.request_id not in self._granted:
+                        self._grant(request, self._take(request, count))
+        finally:
+            grants = filter(None, (self._granted.get(request.request_id) for request in requests))
+            self.grants = [earlier.get(name_of(grant.server), grant) for grant in grants]
+
+    def _grant(self, request: Request, grant: Grant) -> None:
+        self._granted[request.request_id] = grant
+        self._held.add(name_of(grant.server))
+
+    def _take_together(self, requests: list[Request]) -> None:
+        """One try for each, in parallel. A request that meets another writer is left for `_take`."""
+        plan: dict[str, tuple[Request, GameServer]] = {}
         for request in requests:
-            grant = self._take(request, count)
-            self.grants.append(earlier.get(name_of(grant.server), grant))
+            if not self._candidates.answer_to(request) and (choice := self._choose(request)):
+                plan[name_of(choice)] = request, choice
+                self._held.add(name_of(choice))
+        self._held.difference_update(plan)
+        stale_at, failed = time.monotonic() + _NODE_TRUST_SECONDS, threading.Event()
+
+        def attempt(request: Request, choice: GameServer) -> GameServer | MusterError | None:
+            if failed.is_set() or time.monotonic() > stale_at or not self._claims_at_once(request, choice):
+                return None
+            if isinstance(outcome := self._send(request, choice), MusterError):
+                failed.set()
+            return outcome
+
+        errors: list[MusterError] = []
+        outcomes = in_parallel(lambda planned: attempt(*planned), plan.values())
+        # Every outcome is looked at before any is raised, so that the task reports all that it has taken.
+        for (request, choice), outcome in zip(plan.values(), outcomes, strict=True):
+            try:
+                if outcome and (grant := self._conclude(request, choice, outcome)):
+                    self._grant(request, grant)
+            except MusterError as error:
+                errors.append(error)
+        if errors:
+            # One that says what may have been allocated comes first.
+            raise min(errors, key=lambda error: isinstance(error, ApiError))
+
+    def _claims_at_once(self, request: Request, choice: GameServer) -> bool:
+        """It fails if the id has a claim already. `_agree` then reads that, and also reports any error."""
+        try:
+            return not self._claiming or move_claim(self._client, request, None, choice)
+        except MusterError:
+            return False
 
     def _take(self, request: Request, count: int) -> Grant:
         deadline = time.monotonic() + _CONTENTION_SECONDS
@@ -89,11 +141,12 @@ class DirectAllocator:
                 return self._deliver(holder)
             choice = self._choose(request)
             if choice is None and just_listed:
-                raise ShortageError(f"Others came first: only {len(self.grants)} of {count} servers could be had.")
+                raise ShortageError(f"Others came first: only {len(self._granted)} of {count} servers could be had.")
             if just_listed := choice is None:
                 self._read_servers()
-            elif (target := self._agree(request, choice)) and (grant := self._write(request, target)):
-                self._spread = max(1, self._spread // 2)
+            elif (target := self._agree(request, choice)) and (
+                grant := self._conclude(request, target, self._send(request, target))
+            ):
                 return grant
         raise ContentionError(f"Other writers came first for {_CONTENTION_SECONDS} seconds. Try again.")
 
@@ -104,8 +157,7 @@ class DirectAllocator:
         return Grant(self._client.patch(GAMESERVERS, *key_of(server), delivered_patch()), server)
 
     def _choose(self, request: Request) -> GameServer | None:
-        taken = self._held | {name_of(grant.server) for grant in self.grants}
-        while choice := self._candidates.choose_among_best(request, self._random, self._spread, taken):
+        while choice := self._candidates.choose_among_best(request, self._random, self._spread, self._held):
             self._keep_node_current(node_of(choice))
             if not self._candidates.is_withheld(key_of(choice)):
                 break
@@ -143,15 +195,23 @@ class DirectAllocator:
             self._candidates.update(key_of(server), server)
         return None if self._candidates.answer_to(request) else choice
 
-    def _write(self, request: Request, server: GameServer) -> Grant | None:
-        wanted = allocated(server, request, time.time())
+    def _send(self, request: Request, server: GameServer) -> GameServer | MusterError:
         try:
-            if not self._client.dry_run:
-                wanted = self._client.patch(GAMESERVERS, *key_of(server), allocating_patch(server, wanted))
-        except ApiError as error:
-            return self._after_failure(request, server, error)
-        self._candidates.update(key_of(wanted), wanted)
-        return Grant(wanted, server)
+            wanted = allocated(server, request, time.time())
+            if self._client.dry_run:
+                return wanted
+            return self._client.patch(GAMESERVERS, *key_of(server), allocating_patch(server, wanted))
+        except MusterError as error:
+            return error
+
+    def _conclude(self, request: Request, server: GameServer, outcome: GameServer | MusterError) -> Grant | None:
+        if isinstance(outcome, ApiError):
+            return self._after_failure(request, server, outcome)
+        if isinstance(outcome, MusterError):
+            raise outcome
+        self._candidates.update(key_of(outcome), outcome)
+        self._spread = max(1, self._spread // 2)
+        return Grant(outcome, server)
 
     def _after_failure(self, request: Request, server: GameServer, error: ApiError) -> Grant | None:
         lost = isinstance(error, ConflictError | NotFoundError)

@@ -124,6 +124,50 @@ def test_servers_taken_before_a_shortage_are_returned(run, make_fleet, start_mat
     assert len(in_matches()) == 2
 
 
+def test_an_outage_among_parallel_writes_loses_no_server(run, make_fleet, in_matches):
+    make_fleet(replicas=12)
+    lock, written = threading.Lock(), []
+
+    def outage(call):
+        with lock:
+            if len(written) == 5:
+                return HANG_UP
+            answer = call.forward()
+            if call.is_write and "/gameservers/" in call.path:
+                written.append(target(call))
+            return HANG_UP if len(written) == 5 else answer
+
+    request = {"fleet": "arena", "count": 10, "request_id": "cup"}
+    cut_short = run("allocation", request_retries=0, intercept=outage, **request)
+    assert (cut_short["failed"], cut_short["changed"]) == (True, True)
+    assert "request_id=cup" in cut_short["msg"]
+    assert names(cut_short) == sorted(written[:4])
+    recovered = names(run("allocation", **request))
+    assert recovered == in_matches()
+    assert len(recovered) == 10
+    assert set(written) < set(recovered)
+
+
+def test_simultaneous_runs_with_one_id_and_a_count_get_the_same_servers(run, make_fleet, in_matches):
+    make_fleet(replicas=16)
+    all_are_there = threading.Barrier(3, timeout=60)
+
+    def one_run(_):
+        waited = []
+
+        def in_step(call):
+            if call.is_write and not waited:
+                waited.append(all_are_there.wait())
+            return call.forward()
+
+        return run("allocation", fleet="arena", count=8, request_id="cup", scheduling="Distributed", intercept=in_step)
+
+    with ThreadPoolExecutor(3) as threads:
+        results = list(threads.map(one_run, range(3)))
+    assert len(in_matches()) == 8
+    assert [names(result) for result in results] == [in_matches()] * 3
+
+
 def test_it_gets_ahead_of_a_rival_that_always_takes_the_best_server_first(run, api, namespace, make_fleet, start_match):
     make_fleet(replicas=12)
     request = parse_request({"selectors": [{"matchLabels": ARENA}]}, namespace)
