@@ -57,9 +57,8 @@ async def measure(writes: int, copies: int, rounds: int) -> list[Figure]:
             usual.append(await _microseconds_each(client, server, writes))
             for binding in bindings:
                 async with _bound_again(client, binding["spec"], copies):
-                    added[name_of(binding)].append(
-                        (await _microseconds_each(client, server, writes) - usual[-1]) / copies
-                    )
+                    with_copies = await _microseconds_each(client, server, writes)
+                added[name_of(binding)].append((with_copies - usual[-1]) / copies)
     return [Figure(name, "µs", median(each), median(usual)) for name, each in added.items()]
 
 

@@ -21,6 +21,8 @@ from muster.service.runtime import running
 
 log = logging.getLogger(__name__)
 
+# So few servers are listed as quickly as one is written, and a list changes nothing.
+_FEW_SERVERS = 50
 _PROOF_SECONDS = 1.5
 # A server may have changed just now, or a policy may protect it.
 _SERVERS_TRIED = 5
@@ -58,12 +60,14 @@ class View:
     async def make_current(self) -> None:
         """Returns once every change of a server that was stored before this call is in the view."""
         await self._until_filled()
-        if not await self._is_proven_current():
+        if len(list(self.servers)) > _FEW_SERVERS:
+            if await self._is_proven_current():
+                return
             log.info("listing the servers again, since no write could show that their watch is current")
-            self._is_listing.clear()
-            self._must_list.set()
-            await self._is_listing.wait()
-            await self._until_filled()
+        self._is_listing.clear()
+        self._must_list.set()
+        await self._is_listing.wait()
+        await self._until_filled()
 
     async def _until_filled(self) -> None:
         for cache in self._needed:

@@ -15,10 +15,12 @@ from tests.support.deciders import deciding, following, leading
 from tests.support.fleets import servers_of
 
 
+@pytest.mark.exclusive  # The proof is a write to a server of any namespace.
 @pytest.mark.parametrize(("watch_recovers", "lists"), [(True, 0), (False, 1)])
 async def test_a_successor_knows_an_id_that_its_watch_had_not_shown(
     api, sandbox, namespace, make_fleet, monkeypatch, watch_recovers, lists
 ):
+    monkeypatch.setattr("muster.allocator.deciding.view._FEW_SERVERS", 0)
     if watch_recovers:
         monkeypatch.setattr("muster.allocator.deciding.view._PROOF_SECONDS", 60)
     # Packed would give the first, so only knowing the id gives the last.
@@ -35,7 +37,8 @@ async def test_a_successor_knows_an_id_that_its_watch_had_not_shown(
     assert len(servers_of(api, namespace, "arena", "Allocated")) == 1
 
 
-async def test_a_successor_lists_if_etcd_may_have_been_restored(sandbox, namespace, make_fleet):
+async def test_a_successor_lists_if_etcd_may_have_been_restored(sandbox, make_fleet, monkeypatch):
+    monkeypatch.setattr("muster.allocator.deciding.view._FEW_SERVERS", 0)
     make_fleet()
     async with following(sandbox, hears=True) as (client, view):
         client.server_lists, view.servers.may_be_ahead = 0, True
