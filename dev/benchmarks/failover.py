@@ -9,6 +9,8 @@ from functools import partial
 
 import aiohttp
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.delivery import is_undelivered
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
 from benchmarks.harness.allocators import Allocators
 from benchmarks.harness.fleet import Fleet
 from benchmarks.harness.load import Burst
@@ -26,8 +28,10 @@ _BEYOND_THE_LEASE_SECONDS = 0.5
 @dataclass(frozen=True)
 class _Loss:
     pause: float
+    lease: int
     failed: int
     lost_or_repeated: int
+    stranded: int
 
 
 async def _lose_leader(allocators: Allocators, http: aiohttp.ClientSession, fleet: Fleet, *, kill: bool) -> _Loss:
@@ -51,15 +55,21 @@ async def _lose_leader(allocators: Allocators, http: aiohttp.ClientSession, flee
         for url in itertools.islice(itertools.cycle(others), _CLIENTS):
             tasks.create_task(client(url))
         await asyncio.sleep(1)
+        # While the API server is busy, a leader asks for a longer Lease.
+        lease = (await allocators.lease())["leaseDurationSeconds"]
         await asyncio.to_thread(faults.kill if kill else faults.stop, leader)
         enough, served_before = len(result.latencies) + 8 * _CLIENTS, len(answered_at)
     if len(answered_at) <= served_before + _CLIENTS:
         raise BenchmarkError(f"service did not resume: {result.errors[-1:]}")
-    lost = len(set(result.servers) - await fleet.end_matches(_CLIENTS)) + result.repeats
+    await Usage().settle()
+    marked = {name_of(server) for server in await fleet.servers() if is_undelivered(server)}
+    received, taken = set(result.servers), await fleet.end_matches(_CLIENTS)
     await asyncio.to_thread(faults.start, leader)
     pause = max(after - before for before, after in itertools.pairwise(answered_at))
     print(f"  {'killed' if kill else 'stopped'}: a pause of {pause:.2f} s", flush=True)
-    return _Loss(pause, len(result.errors), lost)
+    return _Loss(
+        pause, lease, len(result.errors), len(received - taken) + result.repeats, len(taken - received - marked)
+    )
 
 
 async def measure(servers: int, rounds: int) -> list[Figure]:
@@ -67,20 +77,17 @@ async def measure(servers: int, rounds: int) -> list[Figure]:
         fleet, allocators = Fleet(client, servers), Allocators(client)
         await fleet.create()
         stopped = await _lose_leader(allocators, http, fleet, kill=False)
-        # While the API server is busy, a leader asks for a longer Lease.
-        lease = (await allocators.lease())["leaseDurationSeconds"]
         killed = [await _lose_leader(allocators, http, fleet, kill=True) for _ in range(rounds)]
         memory = Usage().resident_mib()
-    pause = max(each.pause for each in killed)
+    beyond_the_lease = max(each.pause - each.lease for each in killed)
     return [
-        Figure("Kill: longest pause", "s", pause),
-        Figure(
-            f"Kill: longest pause, less the Lease of {lease} s", "s", pause - lease, at_most=_BEYOND_THE_LEASE_SECONDS
-        ),
+        Figure("Kill: longest pause", "s", max(each.pause for each in killed)),
+        Figure("Kill: longest pause, less the Lease", "s", beyond_the_lease, at_most=_BEYOND_THE_LEASE_SECONDS),
         never("Kill: failed requests, with ids", sum(each.failed for each in killed)),
         Figure("Graceful stop: longest pause", "s", stopped.pause),
         never("Graceful stop: failed requests, without ids", stopped.failed),
         never("Acknowledged allocations lost or repeated", sum(each.lost_or_repeated for each in [stopped, *killed])),
+        never("Servers taken for nobody, and not marked", sum(each.stranded for each in [stopped, *killed])),
         *(Figure(f"RSS: {name}", "MiB", memory[name]) for name in [*allocators.urls, "controller-1"]),
     ]
 

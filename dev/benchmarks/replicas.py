@@ -92,6 +92,6 @@ BENCHMARK = Benchmark(
     summary="three allocators beside one, and joins of one shared server",
     baseline="Baseline",
     sandbox=("--nodes", "simulated", "--allocators", "3"),
-    sizes={"servers": 1000, "clients": 50, "rounds": 3},
+    sizes={"servers": 1000, "clients": 50, "rounds": 5},
     measure=measure,
 )

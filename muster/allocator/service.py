@@ -94,7 +94,13 @@ async def _start_routing(
     port = await stack.enter_async_context(serving(peers, settings.address, settings.peer_port, credentials.tls))
     notice = credentials.notice(settings.peer_address, port)
     election = Election(
-        client, settings.system_namespace, ALLOCATOR_LEASE, seconds=settings.lease_seconds, notice=notice
+        client,
+        settings.system_namespace,
+        ALLOCATOR_LEASE,
+        seconds=settings.lease_seconds,
+        notice=notice,
+        # A replica that is still listing would keep every request waiting, where another could decide at once.
+        is_prepared=lambda: view.was_filled,
     )
     leadership = Leadership(client, view, election, settings.max_writes, reports)
     leader = Leader(election, leadership, Forwarder(http, election))

@@ -46,9 +46,17 @@ class Election:
     """
 
     def __init__(
-        self, client: Client, namespace: str, name: str, *, seconds: float, notice: dict[str, str] | None = None
+        self,
+        client: Client,
+        namespace: str,
+        name: str,
+        *,
+        seconds: float,
+        notice: dict[str, str] | None = None,
+        is_prepared: Callable[[], bool] = lambda: True,
     ) -> None:
-        """`notice` goes on the Lease as annotations while we hold it."""
+        """`notice` goes on the Lease as annotations while we hold it. Until `is_prepared`, we only read the Lease."""
+        self._is_prepared = is_prepared
         self.identity = f"{socket.gethostname()}_{os.getpid()}_{secrets.token_hex(4)}"
         self._notice = notice or {}
         self.contacted = asyncio.Event()
@@ -148,7 +156,7 @@ class Election:
         # The holder needs no read, since its renewal fails if the Lease has changed.
         if self.holder != self.identity:
             await self._read()
-        if not self._is_available():
+        if not (self._is_available() and self._is_prepared()):
             return False
         began, seconds = _now(), self._seconds + self._extra_seconds
         # We stop leading a little before another process may take the Lease. This renewal may shorten it.

@@ -14,6 +14,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes i
 from muster.kube import ApiError, Cache, Client
 
 _MIN_PAUSE_SECONDS = 0.01
+_FAILURE_PAUSE_SECONDS = 0.1
 # On a quiet cluster the API server's version also moves on with no event, and the watch then never reaches it.
 _WATCH_LAG_SECONDS = 0.1
 _MAX_LISTS_REMEMBERED = 1024
@@ -52,28 +53,33 @@ class Freshness:
     async def _read_while_wanted(self, query: _Query) -> None:
         while waiting := self._next_reads[query]:
             self._next_reads[query] = []
-            began = time.monotonic()
-            error = await self._read(query)
+            failure, listing_seconds = None, 0.0
+            try:
+                listing_seconds = await self._read(query)
+            except ApiError as error:
+                failure = error
             for outcome in waiting:
                 if not outcome.done():
-                    outcome.set_result(error)
-            # However many callers are refused, the API server spends at most half its time on them.
-            await asyncio.sleep(max(time.monotonic() - began, _MIN_PAUSE_SECONDS))
+                    outcome.set_result(failure)
+            # However many callers are refused, the API server spends at most half its time on their lists.
+            await asyncio.sleep(_FAILURE_PAUSE_SECONDS if failure else max(listing_seconds, _MIN_PAUSE_SECONDS))
         del self._next_reads[query]
 
-    async def _read(self, query: _Query) -> ApiError | None:
-        try:
-            version = await self._latest_version(query[0])
-            if version != self._listed_at:
-                self._listed_at, self._listed = version, set()
-            if self._servers.may_be_ahead or not (query in self._listed or await self._watch_reaches(version)):
-                listed = self._listed
-                await self._list(*query)
-                if len(listed) < _MAX_LISTS_REMEMBERED:
-                    listed.add(query)
-        except ApiError as error:
-            return error
-        return None
+    async def _read(self, query: _Query) -> float:
+        """Returns the seconds that it spent on a list."""
+        version = await self._latest_version(query[0])
+        if version != self._listed_at:
+            self._listed_at, self._listed = version, set()
+        listed = self._listed
+        # If a query was listed at this version, the watch has been waited for in vain already.
+        patience = 0 if listed else _WATCH_LAG_SECONDS
+        if not self._servers.may_be_ahead and (query in listed or await self._watch_reaches(version, patience)):
+            return 0
+        began = time.monotonic()
+        await self._list(*query)
+        if len(listed) < _MAX_LISTS_REMEMBERED:
+            listed.add(query)
+        return time.monotonic() - began
 
     async def _latest_version(self, namespace: str) -> int:
         """A list of one name costs the API server the same however many servers there are."""
@@ -81,9 +87,9 @@ class Freshness:
         reply = await self._client.request("GET", self._servers.resource.path(namespace), params=params)
         return version_of(cast("Object", reply))
 
-    async def _watch_reaches(self, version: int) -> bool:
+    async def _watch_reaches(self, version: int, seconds: float) -> bool:
         with suppress(TimeoutError):
-            async with asyncio.timeout(_WATCH_LAG_SECONDS):
+            async with asyncio.timeout(seconds):
                 await self._servers.reach(version)
                 return True
         return False

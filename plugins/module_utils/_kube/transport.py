@@ -15,7 +15,7 @@ from .._rules.kube.objects import Json
 if TYPE_CHECKING:
     from urllib3 import PoolManager
 
-PARALLEL_REQUESTS = 8
+PARALLEL_REQUESTS = 32
 
 
 def open_pool(connection: Connection, options: Json) -> PoolManager:

@@ -27,10 +27,10 @@ def lease(holder, *, version="7", **spec):
 
 
 @asynccontextmanager
-async def campaign(*replies):
+async def campaign(*replies, **options):
     """Yields the election, its client, and a list of the moments when its job started and stopped."""
     client, job = ScriptedClient(*replies), []
-    election = Election(client, "system", "lead", seconds=10, notice={"address": "here"})
+    election = Election(client, "system", "lead", seconds=10, notice={"address": "here"}, **options)
     election.identity = US
 
     async def lead():
@@ -85,6 +85,12 @@ async def test_a_lease_that_was_handed_back_is_taken_at_the_next_look():
     async with campaign(lease("rival"), lease(""), ACCEPT) as (_, _, job):
         await sleep_until(1.5)
         assert job == [(1, "start")]
+
+
+async def test_a_candidate_leaves_a_free_lease_to_others_until_it_is_prepared():
+    async with campaign(*[lease("")] * 4, ACCEPT, is_prepared=lambda: now() > 2.5) as (_, _, job):
+        await sleep_until(3.5)
+        assert job == [(3, "start")]
 
 
 async def test_the_loser_of_a_race_does_not_lead_and_learns_who_does():

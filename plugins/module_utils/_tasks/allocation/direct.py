@@ -13,7 +13,7 @@ from ..._kube.writes import read_and_write
 from ..._rules.allocation.choosing.candidates import Candidates
 from ..._rules.allocation.delivery import delivered_patch, is_undelivered
 from ..._rules.allocation.request import Request
-from ..._rules.allocation.request_ids import fingerprint, is_answer_to, numbered, request_label
+from ..._rules.allocation.request_ids import fingerprint, is_answer_to, numbered, request_label, request_labels_of
 from ..._rules.allocation.write import allocated, allocating_patch
 from ..._rules.errors import InvalidError, MusterError
 from ..._rules.kube.api_errors import ApiError, ConflictError, ForbiddenError, NotFoundError
@@ -63,6 +63,7 @@ class DirectAllocator:
         # Rivals that pack all want the same server, so each lost race widens the choice to more of the best.
         self._spread = 1
         self._held: set[str] = set()
+        self._own_labels: set[str] = set()
         self._granted: dict[str, Grant] = {}
         self._listed_at = 0.0
         self._nodes_read_at: dict[str, float] = {}
@@ -71,6 +72,7 @@ class DirectAllocator:
     def allocate(self, count: int) -> None:
         """If this fails partway, `grants` lists the servers that were taken, and another call goes on from there."""
         requests = numbered(self._request, count)
+        self._own_labels = {request_label(request.request_id) for request in requests}
         earlier = {name_of(grant.server): grant for grant in self.grants if grant.before}
         self._read_servers()
         held = self._held = {name_of(server) for request in requests if (server := self._candidates.answer_to(request))}
@@ -158,6 +160,10 @@ class DirectAllocator:
 
     def _choose(self, request: Request) -> GameServer | None:
         while choice := self._candidates.choose_among_best(request, self._random, self._spread, self._held):
+            # Another run with our id may have taken a shared server for a number that we have not come to yet.
+            if self._own_labels.intersection(request_labels_of(choice)):
+                self._held.add(name_of(choice))
+                continue
             self._keep_node_current(node_of(choice))
             if not self._candidates.is_withheld(key_of(choice)):
                 break

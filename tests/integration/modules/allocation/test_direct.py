@@ -7,6 +7,7 @@ import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.choosing.candidates import Candidates
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import parse_request
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_ids import request_label
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import labels_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
     GAMESERVERS,
@@ -166,6 +167,31 @@ def test_simultaneous_runs_with_one_id_and_a_count_get_the_same_servers(run, mak
         results = list(threads.map(one_run, range(3)))
     assert len(in_matches()) == 8
     assert [names(result) for result in results] == [in_matches()] * 3
+
+
+def test_a_shared_server_that_a_rival_run_took_for_a_later_number_is_not_taken_again(run, api, namespace, make_fleet):
+    make_fleet(replicas=4)
+    writes = {}
+
+    def rival_takes_the_second_choice_for_the_third():
+        patch = json.loads(writes[3].body)
+        del patch["metadata"]["resourceVersion"]
+        api.patch(GAMESERVERS, namespace, target(writes[2]), patch)
+
+    both_are_sent = threading.Barrier(2, rival_takes_the_second_choice_for_the_third, timeout=60)
+
+    def rival_first(call):
+        for number in {2, 3} - writes.keys():
+            if "/gameservers/" in call.path and request_label(f"cup [{number}]").encode() in call.body:
+                writes[number] = call
+                both_are_sent.wait()
+                return 409, b'{"kind": "Status", "reason": "Conflict", "code": 409}'
+        return call.forward()
+
+    selectors = [{"match_labels": ARENA, "game_server_state": state} for state in ("Allocated", "Ready")]
+    result = run("allocation", selectors=selectors, count=3, request_id="cup", intercept=rival_first)
+    assert len(writes) == 2
+    assert len(set(names(result))) == 3
 
 
 def test_it_gets_ahead_of_a_rival_that_always_takes_the_best_server_first(run, api, namespace, make_fleet, start_match):
