@@ -7,7 +7,7 @@ from benchmarks.harness.matches.turn import MatchTurn
 from benchmarks.harness.model import Agones, Benchmark, BenchmarkError, Figure, never
 from benchmarks.harness.turns import MUSTER, Result, Turn, middle, take_turns, total
 
-_AGONES, _BARE = "Agones tuned", "bare Pods"
+_AGONES, _BARE, _MIXED = "Agones tuned", "bare Pods", "Muster with Agones' sidecar"
 # Rarer calls, such as a Lease's renewals, do not grow with the matches.
 _FEWEST_CALLS = 0.05
 
@@ -18,6 +18,8 @@ async def compare(ours: MatchTurn, agones: Agones | None, rounds: int, target: f
         if not agones.programs:
             raise BenchmarkError("it ends thousands of matches, so it uses no running cluster; give --agones-programs")
         turns[_AGONES] = replace(ours, programs=str(agones.programs)).in_new_sandbox
+        if ours.real_sidecars:
+            turns[_MIXED] = replace(ours, programs=str(agones.programs), only_their_sidecar=True).in_new_sandbox
     if not ours.real_sidecars:
         turns[_BARE] = replace(ours, bare=True).in_new_sandbox
     return list(comparison(await take_turns(turns, rounds), target))
@@ -39,6 +41,10 @@ def comparison(results: dict[str, list[Result]], target: float | None) -> Iterat
     if bare := results.get(_BARE):
         yield Figure("Whole matches (bare Pods)", "per s", middle(ours, "rate"), middle(bare, "rate"))
         yield never("Failed bare Pods", total(bare, "failed"))
+    if theirs and (mixed := results.get(_MIXED)):
+        yield Figure(f"Whole matches ({_MIXED})", "per s", middle(mixed, "rate"), middle(theirs, "rate"))
+        yield Figure(f"CPU each: nodes ({_MIXED})", "ms", middle(mixed, "cpu nodes"), middle(theirs, "cpu nodes"))
+        yield never(f"Failed or repeated matches ({_MIXED})", total(mixed, "failed", "repeats"))
     yield never("Failed matches", total(ours, "failed"))
     yield never("Servers given twice", total(ours, "repeats"))
     if theirs:

@@ -42,13 +42,19 @@ class MatchTurn:
     seconds: int
     programs: str = ""
     """The folder of Agones' programs. It is empty when Muster is measured."""
+    only_their_sidecar: bool = False
+    """Whether the control plane is Muster's, although `programs` is set."""
     bare: bool = False
     real_sidecars: bool = False
     packed: bool = True
 
+    @property
+    def _runs_agones(self) -> bool:
+        return bool(self.programs) and not self.only_their_sidecar
+
     def in_new_sandbox(self, _round: int) -> Awaitable[Result]:
         options = ["--nodes=process" if self.real_sidecars else "--nodes=simulated"]
-        options += ["--no-install"] if self.programs or self.bare else []
+        options += ["--no-install"] if self._runs_agones or self.bare else []
         return in_new_sandbox(MatchTurn.__module__, asdict(self), options, isolated=bool(self.programs))
 
     async def in_sandbox(self) -> Result:
@@ -61,7 +67,7 @@ class MatchTurn:
                     return await self._measure(bare.play, client, http, PODS)
             if self.programs and self.real_sidecars:
                 run_agones_sidecars(Path(self.programs))
-            if self.programs:
+            if self._runs_agones:
                 url = await start_agones(client, http, Path(self.programs), tuned=True)
             else:
                 url = os.environ["MUSTER_ALLOCATOR_URL"]
