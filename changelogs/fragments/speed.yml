@@ -1,5 +1,5 @@
 minor_changes:
-  - allocator - every replica keeps its caches current, so a failover takes as long with 10,000 servers as with 100.
+  - allocator - every replica keeps its caches current, so a new leader need not list a large cluster.
   - allocator - ``--max-writes`` and ``control_plane_allocator_max_writes`` default to 64 instead of 16.
   - allocation - a task with ``count`` takes its servers in parallel.
   - modules - a task that changes many objects sends up to 32 requests at once instead of 8.

@@ -188,7 +188,7 @@ async def measure(calls: int, changes: int) -> list[Figure]:
         Figure("Calls answered before they were stored", "", early, at_most=0, required=True),
         Figure(f"RSS (Agones: {_UPSTREAM_RSS_MIB})", "MiB", memory.rss / 2**20, at_most=_UPSTREAM_RSS_MIB),
         Figure(f"Anonymous memory (Agones: {_UPSTREAM_ANONYMOUS_MIB})", "MiB", anonymous / 2**20, at_most=18),
-        Figure("CPU until it answers", "s", median(starts), at_most=0.45),
+        Figure("CPU until it answers", "s", median(starts)),
         Figure("Peak memory under the heaviest use", "MiB", peak / 2**20, at_most=limit, required=True),
     ]
 

@@ -1,6 +1,5 @@
 """Calls to the API server. No failed call is retried here: only the caller knows whether that is safe."""
 
-import asyncio
 import random
 import re
 from collections.abc import AsyncGenerator, Callable, Mapping
@@ -16,7 +15,6 @@ import orjson
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import (
     NotFoundError,
-    ThrottledError,
     UnavailableError,
     error_for_reply,
     error_for_status,
@@ -25,13 +23,11 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import Resource
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import Object
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import VERSION
-from muster.kube.backoff import retry_pause
 from muster.kube.config import Config, Credentials
 from muster.kube.decoding import decode
 
 MERGE_PATCH = "application/merge-patch+json"
 
-_THROTTLED_PAGE_RETRIES = 3
 _PAGE_SIZE = 500
 # A healthy watch may be silent. We ask the server to end it after this long, and one that does not end is dead.
 _WATCH_SECONDS = (18, 24)
@@ -159,17 +155,8 @@ class Client:
     ) -> AsyncGenerator[Page[_Shape]]:
         """One consistent list, a page at a time. `params` are the API's own, such as labelSelector."""
         query = {"limit": str(_PAGE_SIZE)} | params
-        throttled = 0
         while True:
-            try:
-                page = await self.request("GET", resource.path(namespace), params=query)
-            except ThrottledError as error:
-                # To start again from the first page would add to the load of an API server that has too much.
-                if "continue" not in query or (throttled := throttled + 1) > _THROTTLED_PAGE_RETRIES:
-                    raise
-                await asyncio.sleep(retry_pause(throttled, error))
-                continue
-            throttled = 0
+            page = await self.request("GET", resource.path(namespace), params=query)
             yield Page(page["items"], int(page["metadata"]["resourceVersion"]))
             if not (token := page["metadata"].get("continue")):
                 return

@@ -14,7 +14,6 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes i
 from muster.kube import ApiError, Cache, Client
 
 _MIN_PAUSE_SECONDS = 0.01
-_FAILURE_PAUSE_SECONDS = 0.1
 # On a quiet cluster the API server's version also moves on with no event, and the watch then never reaches it.
 _WATCH_LAG_SECONDS = 0.1
 _MAX_LISTS_REMEMBERED = 1024
@@ -53,16 +52,16 @@ class Freshness:
     async def _read_while_wanted(self, query: _Query) -> None:
         while waiting := self._next_reads[query]:
             self._next_reads[query] = []
-            failure, listing_seconds = None, 0.0
+            failure, began = None, time.monotonic()
             try:
-                listing_seconds = await self._read(query)
+                busy_seconds = await self._read(query)
             except ApiError as error:
-                failure = error
+                failure, busy_seconds = error, time.monotonic() - began
             for outcome in waiting:
                 if not outcome.done():
                     outcome.set_result(failure)
             # However many callers are refused, the API server spends at most half its time on their lists.
-            await asyncio.sleep(_FAILURE_PAUSE_SECONDS if failure else max(listing_seconds, _MIN_PAUSE_SECONDS))
+            await asyncio.sleep(max(busy_seconds, _MIN_PAUSE_SECONDS))
         del self._next_reads[query]
 
     async def _read(self, query: _Query) -> float:

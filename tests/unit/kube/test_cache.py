@@ -5,10 +5,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import (
-    ThrottledError,
-    error_for_reply,
-)
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.api_errors import error_for_reply
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     labels_of,
     name_of,
@@ -65,13 +62,6 @@ async def test_nothing_shows_until_the_last_page_has_come():
         await sleep_until(2)
         assert (cache.synced.is_set(), held(cache)) == (True, {"a": 1, "b": 2})
         assert (client.calls[-1].method, client.calls[-1].sent) == ("WATCH", 5)
-
-
-async def test_a_list_goes_on_from_the_page_that_was_throttled():
-    first, last = page(5, server("a", 1), **{"continue": "more"}), page(5, server("b", 2))
-    async with following(first, ThrottledError(429, "busy"), last) as (cache, _):
-        await sleep_until(1)
-        assert held(cache) == {"a": 1, "b": 2}
 
 
 async def test_a_listener_hears_of_what_is_there_and_then_of_each_change():
