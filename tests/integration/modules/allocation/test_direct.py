@@ -37,6 +37,25 @@ def target(call):
     return call.path.partition("?")[0].rpartition("/")[2]
 
 
+def three_at_once(run, before_call=lambda _call: None, **options):
+    """The results of three runs, none of which writes until all have chosen."""
+    all_have_chosen = threading.Barrier(3, timeout=60)
+
+    def one_run(_):
+        waited = []
+
+        def in_step(call):
+            if call.is_write and not waited:
+                waited.append(all_have_chosen.wait())
+            before_call(call)
+            return call.forward()
+
+        return run("allocation", fleet="arena", scheduling="Distributed", intercept=in_step, **options)
+
+    with ThreadPoolExecutor(3) as threads:
+        return list(threads.map(one_run, range(3)))
+
+
 def test_a_request_id_gives_the_same_servers_again(play, api, namespace, make_fleet, in_matches):
     make_fleet(replicas=3)
     request = {"fleet": "arena", "count": 2, "request_id": "final", "metadata": {"labels": {"round": 7}}}
@@ -151,20 +170,7 @@ def test_an_outage_among_parallel_writes_loses_no_server(run, make_fleet, in_mat
 
 def test_simultaneous_runs_with_one_id_and_a_count_get_the_same_servers(run, make_fleet, in_matches):
     make_fleet(replicas=16)
-    all_are_there = threading.Barrier(3, timeout=60)
-
-    def one_run(_):
-        waited = []
-
-        def in_step(call):
-            if call.is_write and not waited:
-                waited.append(all_are_there.wait())
-            return call.forward()
-
-        return run("allocation", fleet="arena", count=8, request_id="cup", scheduling="Distributed", intercept=in_step)
-
-    with ThreadPoolExecutor(3) as threads:
-        results = list(threads.map(one_run, range(3)))
+    results = three_at_once(run, count=8, request_id="cup")
     assert len(in_matches()) == 8
     assert [names(result) for result in results] == [in_matches()] * 3
 
@@ -215,24 +221,14 @@ def test_simultaneous_runs_with_one_id_get_one_server(
     run, api, namespace, make_fleet, start_match, in_matches, claimed_server_is_lost
 ):
     servers = {name_of(server): server for server in make_fleet(replicas=6)}
-    all_have_chosen = threading.Barrier(3, timeout=60)
     lock, stolen = threading.Lock(), []
 
-    def one_run(_):
-        waited = []
+    def rival_first(call):
+        with lock:
+            if claimed_server_is_lost and call.is_write and "/gameservers/" in call.path and not stolen:
+                stolen.append(name_of(start_match(servers[target(call)])))
 
-        def in_step(call):
-            if call.is_write and not waited:
-                waited.append(all_have_chosen.wait())
-            with lock:
-                if claimed_server_is_lost and call.is_write and "/gameservers/" in call.path and not stolen:
-                    stolen.append(name_of(start_match(servers[target(call)])))
-            return call.forward()
-
-        return run("allocation", fleet="arena", request_id="final", scheduling="Distributed", intercept=in_step)
-
-    with ThreadPoolExecutor(3) as threads:
-        results = list(threads.map(one_run, range(3)))
+    results = three_at_once(run, rival_first, request_id="final")
     (name,) = {result["gameserver"]["name"] for result in results}
     assert sum(result["changed"] for result in results) == 1
     assert in_matches() == sorted([name, *stolen])
