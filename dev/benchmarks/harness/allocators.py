@@ -5,8 +5,11 @@ import os
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import LEASES
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import LeaseSpec
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import ALLOCATOR_LEASE, SYSTEM_NAMESPACE
+from benchmarks.harness.model import BenchmarkError
 from benchmarks.harness.usage import sandbox
 from muster.kube import Client
+from muster.sandbox.faults.processes import ProcessFaults
+from muster.sandbox.faults.services import Services
 
 
 class Allocators:
@@ -20,5 +23,6 @@ class Allocators:
         return (await self._client.get(LEASES, SYSTEM_NAMESPACE, ALLOCATOR_LEASE))["spec"]
 
     async def leader(self) -> str:
-        pid = int((await self.lease())["holderIdentity"].split("_")[-2])
-        return next(name for name in self.urls if sandbox().services.pid(name) == pid)
+        if name := await Services(self._client, ProcessFaults(sandbox())).leader("allocator"):
+            return name
+        raise BenchmarkError("no running allocator holds the Lease")
