@@ -25,6 +25,13 @@ def _run_on_uvloop(main: Coroutine[Any, Any, None]) -> None:
     uvloop.run(main)
 
 
+def _log_loop_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    # uvloop writes to its own closed transport if a call is cancelled just as its TLS handshake ends. Nothing is lost.
+    if context["message"] == "Fatal error on SSL protocol" and "the handler is closed" in str(context["exception"]):
+        return
+    loop.default_exception_handler(context)
+
+
 def run_service(
     name: str,
     serve: Callable[[asyncio.Event], Coroutine[Any, Any, None]],
@@ -34,9 +41,10 @@ def run_service(
     """Run `serve`, which returns once the event that it is given is set by SIGTERM or SIGINT."""
 
     async def main() -> None:
-        stopping = asyncio.Event()
+        loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+        loop.set_exception_handler(_log_loop_error)
         for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+            loop.add_signal_handler(number, stopping.set)
         await serve(stopping)
 
     start_logging(level)

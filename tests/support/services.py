@@ -53,4 +53,4 @@ def service(sandbox, command, *flags, kubeconfig=None, wait=True):
                 process.wait(20)
             finally:
                 process.kill()
-        assert not [line for line in running.log().splitlines() if "Traceback" in line][:1]
+        assert "Traceback" not in running.log(), running.log()

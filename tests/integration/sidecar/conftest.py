@@ -1,5 +1,6 @@
 """A Scheduled server on a simulated node, whose game is the test, and a real sidecar with that Pod's rights."""
 
+import time
 from contextlib import ExitStack
 from functools import partial
 
@@ -71,6 +72,12 @@ def pod_kubeconfig(api, sandbox, namespace, tmp_path):
     return partial(sidecar_kubeconfig, api, sandbox, namespace, tmp_path)
 
 
+def empty_watch():
+    """After a watch that failed, the sidecar would list again, and so see what the watch hides."""
+    time.sleep(0.2)
+    return 200, b""
+
+
 @pytest.fixture
 def start_sidecar(pod_kubeconfig, sandbox, tmp_path):
     """With `intercept`, the sidecar's calls pass through it (see `relay`), and its watch shows it nothing."""
@@ -79,8 +86,7 @@ def start_sidecar(pod_kubeconfig, sandbox, tmp_path):
         kubeconfig = sandbox.kubeconfig if admin else pod_kubeconfig(server.name)
         if intercept:
             way = stack.enter_context(
-                # After a 503 the sidecar would list again, and so see what the watch hides.
-                relay(kubeconfig, lambda call: (403, b"") if "watch=" in call.path else intercept(call))
+                relay(kubeconfig, lambda call: empty_watch() if "watch=" in call.path else intercept(call))
             )
             kubeconfig = tmp_path / "relay.kubeconfig"
             kubeconfig.write_text(token_kubeconfig("relay", way["host"], None, way["api_key"]))
