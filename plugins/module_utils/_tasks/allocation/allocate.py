@@ -19,9 +19,10 @@ from ..._rules.servers import states
 from ..manifests.reading import has_documents
 from ..runner import Module, reporting, require_range
 from ..selection import namespace_from
-from .direct import ContentionError, DirectAllocator, ShortageError, apply_pod_metadata
+from .direct import ContentionError, DirectAllocator, ShortageError
 from .manifest import request_from_manifest
 from .options import request_from
+from .pod_metadata import apply_pod_metadata
 from .report import Report, report_answers, report_grants
 from .through_api import AllocatorsLine, ApiAllocator
 from .waiting import Patience

@@ -23,7 +23,8 @@ from ..._rules.kube.resources import ALLOCATIONS, GAMESERVERS
 from ..._rules.kube.shapes import GameServer
 from ..._rules.servers import states
 from ..._rules.servers.pods.pod_metadata import with_pod_metadata
-from .direct import ContentionError, DirectAllocator, ShortageError, apply_pod_metadata
+from .direct import ContentionError, DirectAllocator, ShortageError
+from .pod_metadata import apply_pod_metadata
 from .waiting import Patience
 
 _DRY_RUN = {"dryRun": "All"}

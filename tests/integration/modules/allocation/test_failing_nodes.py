@@ -14,6 +14,7 @@ from ansible_collections.muster.agones.plugins.module_utils._tasks.allocation.di
     DirectAllocator,
     ShortageError,
 )
+from ansible_collections.muster.agones.plugins.module_utils._tasks.allocation.stock import Stock
 from tests.support.clusters.api import Api
 from tests.support.clusters.nodes import fleet_on, private_nodes
 
@@ -65,7 +66,7 @@ def test_a_node_that_fails_during_a_task_gets_none_of_its_later_matches(api, san
             api.patch(NODES, None, node, {"spec": {"taints": taints}})
             return written
 
-    monkeypatch.setattr(f"{DirectAllocator.__module__}._NODE_TRUST_SECONDS", 0)
+    monkeypatch.setattr(f"{Stock.__module__}.NODE_TRUST_SECONDS", 0)
     request = parse_request({"requestId": "pair"}, namespace)
     allocator = DirectAllocator(FailingAfterOneWrite(sandbox.kubeconfig), request, pytest.fail, shared_id=False)
     with private_nodes(api, namespace, 1) as (node,):
