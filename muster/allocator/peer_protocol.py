@@ -21,6 +21,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.re
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import AllocationResult
 from muster.allocator.calls import Mode
+from muster.allocator.repeats import parsing_once
 from muster.allocator.tls import Material, server_context
 
 # The annotations on the leader's Lease.
@@ -53,11 +54,14 @@ def encode_call(request: Request, mode: Mode) -> bytes:
 
 
 def decode_call(body: bytes) -> tuple[Request, Mode]:
+    request, mode, waited = _parts_of(body)
+    return (replace(request, arrived=time.monotonic() - waited) if request.wait_seconds else request), mode
+
+
+@parsing_once
+def _parts_of(body: bytes) -> tuple[Request, Mode, float]:
     call = orjson.loads(body)
-    request = parse_request(call["request"], call["namespace"])
-    if request.wait_seconds:
-        request = replace(request, arrived=time.monotonic() - call.get("waited", 0))
-    return request, Mode(call["mode"])
+    return parse_request(call["request"], call["namespace"]), Mode(call["mode"]), call.get("waited", 0)
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,10 @@ class Cache(Generic[_Shape]):
         return iter(self._objects.values())
 
     @property
+    def size(self) -> int:
+        return len(self._objects)
+
+    @property
     def position(self) -> int:
         """Every change up to this version has been seen."""
         return self._position

@@ -60,7 +60,7 @@ class View:
     async def make_current(self) -> None:
         """Returns once every change of a server that was stored before this call is in the view."""
         await self._until_filled()
-        if len(list(self.servers)) > _FEW_SERVERS:
+        if self.servers.size > _FEW_SERVERS:
             if await self._is_proven_current():
                 return
             log.info("listing the servers again, since no write could show that their watch is current")

@@ -3,11 +3,13 @@
 import orjson
 from aiohttp import web
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request import Request
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.request_format import parse_request
 from ansible_collections.muster.agones.plugins.module_utils._rules.allocation.result import AllocationResult
 from ansible_collections.muster.agones.plugins.module_utils._rules.errors import InvalidError
 from muster.allocator.calls import MAX_BODY_BYTES, Allocate, Mode
 from muster.allocator.errors import HTTP_STATUS, AllocationError, Code
+from muster.allocator.repeats import parsing_once
 
 ROUTE = "/gameserverallocation"
 
@@ -19,7 +21,7 @@ def rest_app(allocate: Allocate, unallocated: Code) -> web.Application:
                 raise AllocationError(Code.NOT_FOUND, f"no such route; use POST {ROUTE}")
             if http.method != "POST":
                 raise AllocationError(Code.UNIMPLEMENTED, f"use POST {ROUTE}")
-            return _reply(200, _wire_form(await allocate(parse_request(_decode(await http.read())), Mode.ALLOCATE)))
+            return _reply(200, _wire_form(await allocate(_request_in(await http.read()), Mode.ALLOCATE)))
         except web.HTTPRequestEntityTooLarge:
             return _refusal(Code.INVALID_ARGUMENT, f"the body is over the limit of {MAX_BODY_BYTES} bytes", 413)
         except (InvalidError, web.RequestPayloadError) as error:
@@ -32,9 +34,10 @@ def rest_app(allocate: Allocate, unallocated: Code) -> web.Application:
     return app
 
 
-def _decode(body: bytes) -> object:
+@parsing_once
+def _request_in(body: bytes) -> Request:
     try:
-        return orjson.loads(body or b"{}")
+        return parse_request(orjson.loads(body or b"{}"))
     except orjson.JSONDecodeError as error:
         raise InvalidError("", f"the body is not JSON: {error}") from None
 

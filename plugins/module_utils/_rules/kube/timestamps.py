@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 
 def timestamp(seconds: float, *, precise: bool = False) -> str:
     """RFC 3339 in UTC, to the second or the microsecond."""
-    layout = "%Y-%m-%dT%H:%M:%S.%fZ" if precise else "%Y-%m-%dT%H:%M:%SZ"
-    return datetime.fromtimestamp(seconds, UTC).strftime(layout)
+    text = datetime.fromtimestamp(seconds, UTC).isoformat(timespec="microseconds" if precise else "seconds")
+    return text.replace("+00:00", "Z")
 
 
 def parse_timestamp(text: str | None) -> float | None:
