@@ -8,7 +8,7 @@ from benchmarks.harness.fleet import Fleet
 from benchmarks.harness.load import Burst
 from benchmarks.harness.model import Benchmark, Figure, never
 from benchmarks.harness.requests import http_session
-from benchmarks.harness.sides import Side, bare_patches, through_allocator
+from benchmarks.harness.sides import Side, bare_patches, run_lone_requests, through_allocator
 from benchmarks.harness.usage import Usage
 from muster.kube import Client, load_config
 
@@ -28,8 +28,7 @@ async def measure(servers: int, clients: int, rounds: int) -> list[Figure]:
             # The order alternates, so that neither side always gets the cluster that the other has just used.
             for side in (bare, ours) if number % 2 else (ours, bare):
                 await side.run_round(fleet, usage, clients)
-        for side in (ours, bare):
-            await side.run_lone_requests(fleet, usage, clients)
+        await run_lone_requests([ours, bare], fleet, usage, clients)
         memory = [
             Figure(f"RSS: {name}", "MiB", mib)
             for name, mib in usage.resident_mib().items()

@@ -2,12 +2,13 @@
 
 import asyncio
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 import aiohttp
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.shapes import GameServer
 from benchmarks.harness.fleet import Fleet
 from benchmarks.harness.load import Burst, Request, burst
@@ -54,14 +55,18 @@ class Side:
         print(f"  {self.label}: {result.rate:.0f} a second{failures}", flush=True)
         return result
 
-    async def run_lone_requests(self, fleet: Fleet, usage: Usage, clients: int) -> None:
-        servers = (await fleet.servers())[:_LONE_REQUESTS]
-        await usage.settle()
-        pauses = random.Random(0)
-        for server in servers:
-            await self.lone.send(self.request_for(server))
-            await asyncio.sleep(pauses.uniform(*_LONE_PAUSE_SECONDS))
-        self.unmatched += len(set(self.lone.servers) ^ await fleet.end_matches(clients, self.lone.servers))
+
+async def run_lone_requests(sides: Sequence[Side], fleet: Fleet, usage: Usage, clients: int) -> None:
+    """The sides take turns request by request, because the machine's speed drifts within seconds."""
+    servers, pauses = await fleet.servers(), random.Random(0)
+    await usage.settle()
+    taken: list[str] = []
+    for side in list(sides) * min(_LONE_REQUESTS, len(servers) // len(sides)):
+        await side.lone.send(side.request_for(next(server for server in servers if name_of(server) not in taken)))
+        taken = [name for each in sides for name in each.lone.servers]
+        await asyncio.sleep(pauses.uniform(*_LONE_PAUSE_SECONDS))
+    # A server that is in no reply shows no side, so it counts against the first.
+    sides[0].unmatched += len(set(taken) ^ await fleet.end_matches(clients, taken)) + len(taken) - len(set(taken))
 
 
 def through_allocator(http: aiohttp.ClientSession, url: str, fleet: Fleet) -> Side:

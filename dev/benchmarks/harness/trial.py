@@ -9,7 +9,7 @@ import aiohttp
 from benchmarks.harness.fleet import Fleet
 from benchmarks.harness.guest_fleet import GuestFleet
 from benchmarks.harness.requests import http_session
-from benchmarks.harness.sides import Side, bare_patches, through_allocator
+from benchmarks.harness.sides import Side, bare_patches, run_lone_requests, through_allocator
 from benchmarks.harness.turns import play_turn
 from benchmarks.harness.upstream import start_agones
 from benchmarks.harness.usage import Usage
@@ -52,8 +52,8 @@ class Trial:
         figures |= {f"start cpu {name}": seconds for name, seconds in usage.cpu_seconds_since(before).items()}
         allocator = through_allocator(http, url, fleet)
         sides = {"": allocator, "bare ": bare} if bare else {"": allocator}
+        await run_lone_requests(list(sides.values()), fleet, usage, self.clients)
         for prefix, side in sorted(sides.items(), reverse=self.bare_first):
-            await side.run_lone_requests(fleet, usage, self.clients)
             result = await side.run_round(fleet, usage, self.clients)
             figures |= {
                 f"{prefix}rate": result.rate,
