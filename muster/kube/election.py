@@ -94,6 +94,11 @@ class Election:
         return 0 if self._failures or is_overdue or not self.leading else _now() - self._calm_since
 
     @property
+    def extra_seconds(self) -> int:
+        """By how much the Lease is lengthened because the API server has been slow."""
+        return self._extra_seconds
+
+    @property
     def _allowance(self) -> float:
         """The pause between renewals, and twice that for the call."""
         return 3 * self._seconds / 5

@@ -95,9 +95,9 @@ class Decider:
         self._in_progress: set[asyncio.Task[object]] = set()
         self._turns = Turns()
 
-    async def start(self) -> None:
+    async def start(self, extra_seconds: float = 0) -> None:
         """Make sure of the current state, so that the ids of an earlier leader's requests are known."""
-        await self._view.make_current()
+        await self._view.make_current(extra_seconds)
         self._candidates.put_retries_first()
         self._view.on_change = self._lines.stir
         for part in (self._lines, self._demand, self._surplus):

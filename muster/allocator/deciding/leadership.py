@@ -43,7 +43,7 @@ class Leadership:
 
             decider = Decider(self._client, self._view, tasks, is_leader, self._max_writes, self._reports)
             try:
-                await decider.start()
+                await decider.start(self._election.extra_seconds)
                 self._decider = decider
                 await asyncio.Event().wait()
             finally:

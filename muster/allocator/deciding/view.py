@@ -21,8 +21,8 @@ from muster.service.runtime import running
 
 log = logging.getLogger(__name__)
 
-# So few servers are listed as quickly as one is written, and a list changes nothing.
-_FEW_SERVERS = 50
+# So few servers are listed in under 0.1 s, and a list changes nothing.
+_FEW_SERVERS = 100
 _PROOF_SECONDS = 1.5
 # A server may have changed just now, or a policy may protect it.
 _SERVERS_TRIED = 5
@@ -57,11 +57,14 @@ class View:
                     cache.synced.clear()
                 self._is_listing.set()
 
-    async def make_current(self) -> None:
-        """Returns once every change of a server that was stored before this call is in the view."""
+    async def make_current(self, extra_seconds: float = 0) -> None:
+        """Returns once every change of a server that was stored before this call is in the view.
+
+        `extra_seconds` is an allowance for a slow API server, on which a list of many pages would take far longer.
+        """
         await self._until_filled()
         if self.servers.size > _FEW_SERVERS:
-            if await self._is_proven_current():
+            if await self._is_proven_current(_PROOF_SECONDS + extra_seconds):
                 return
             log.info("listing the servers again, since no write could show that their watch is current")
         self._is_listing.clear()
@@ -73,13 +76,13 @@ class View:
         for cache in self._needed:
             await cache.synced.wait()
 
-    async def _is_proven_current(self) -> bool:
+    async def _is_proven_current(self, seconds: float) -> bool:
         """A watch keeps its order, so once it shows a write of ours, it has shown everything before that write.
 
         A read cannot prove this: its version counts other kinds of object too, which this watch never reaches.
         """
         with suppress(TimeoutError):
-            async with asyncio.timeout(_PROOF_SECONDS):
+            async with asyncio.timeout(seconds):
                 for server in heapq.nsmallest(_SERVERS_TRIED, self.servers, key=_idle_first):
                     if any(cache.may_be_ahead for cache in self._needed):
                         break

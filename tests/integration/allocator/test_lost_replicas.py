@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import grpc
+import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import labels_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import UNDELIVERED_LABEL
@@ -66,6 +67,7 @@ def starve(replica, until):
         replica.process.send_signal(signal.SIGCONT)
 
 
+@pytest.mark.exclusive  # With the other tests' servers there could be over 100, and a new leader would write to one.
 def test_starved_replicas_take_no_server_that_they_do_not_deliver_or_mark(api, sandbox, namespace, make_fleet):
     make_fleet(replicas=60)
     chance, answered = random.Random(1), []

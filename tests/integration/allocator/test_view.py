@@ -11,8 +11,11 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
 from muster.allocator.errors import AllocationError, Code
 from muster.service.runtime import running
+from tests.support.allocators import allocator
+from tests.support.clusters.links import faulty_link
 from tests.support.deciders import deciding, following, leading
 from tests.support.fleets import servers_of
+from tests.support.servers import from_fleet, post
 
 
 @pytest.mark.exclusive  # The proof is a write to a server of any namespace.
@@ -35,6 +38,21 @@ async def test_a_successor_knows_an_id_that_its_watch_had_not_shown(
             assert await allocate(requestId="one") == name_of(last)
         assert client.server_lists == lists
     assert len(servers_of(api, namespace, "arena", "Allocated")) == 1
+
+
+@pytest.mark.exclusive
+def test_a_successor_does_not_list_a_large_cluster_because_the_api_server_is_slow(sandbox, namespace, make_fleet):
+    make_fleet(replicas=101)
+    with (
+        faulty_link(sandbox.kubeconfig) as (relay, kubeconfig),
+        allocator(sandbox, group=namespace) as leader,
+        allocator(sandbox, f"--system-namespace={namespace}", kubeconfig=kubeconfig) as successor,
+    ):
+        relay.delay = 2
+        leader.process.kill()
+        assert post(successor.url, from_fleet(namespace, requestId="one"))[0] == 200
+        relay.delay = 0
+        assert "listing the servers again" not in successor.log()
 
 
 async def test_a_successor_lists_if_etcd_may_have_been_restored(sandbox, make_fleet, monkeypatch):
