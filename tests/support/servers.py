@@ -8,8 +8,9 @@ import urllib3
 
 from ansible_collections.muster.agones.plugins.module_utils._kube.client import retry_conflicts
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import dig
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS, PODS
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
+from tests.support.fleets import has_pod_ip
 from tests.support.waiting import eventually
 
 _http = urllib3.PoolManager(maxsize=64, retries=False, timeout=150)
@@ -37,6 +38,7 @@ def at_once(call, items, clients=50):
 
 
 def change(api, namespace, name, patch_for):
+    """A conditional write that tries again, because the controller may write between the read and the patch."""
     return retry_conflicts(
         lambda: api.patch(GAMESERVERS, namespace, name, patch_for(api.get(GAMESERVERS, namespace, name)))
     )
@@ -56,10 +58,12 @@ def state_now(api, namespace, name):
 
 
 def wait_state(api, namespace, name, state, timeout=60):
-    """`state` None waits until the server is gone."""
+    """`state` None waits until the server is gone, and Ready until the controller has made its last write."""
 
     def reached():
         assert state_now(api, namespace, name) == state
+        if state == states.READY and api.get(PODS, namespace, name):
+            assert has_pod_ip(api.get(GAMESERVERS, namespace, name))
         return True
 
     eventually(reached, timeout)

@@ -23,7 +23,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.servers.state
 from tests.support.clusters.api import Api
 from tests.support.clusters.rights import make_sidecar_account, sidecar_kubeconfig
 from tests.support.fleets import fleet, gameserver, wait_ready
-from tests.support.servers import wait_state
+from tests.support.servers import change, wait_state
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.needs_muster("only Muster keeps this count")
@@ -34,8 +34,7 @@ def annotated(key, value):
 
 
 def write(api, server, patch_for):
-    place = GAMESERVERS, *key_of(server)
-    return retry_conflicts(lambda: api.patch(*place, patch_for(api.get(*place))))
+    return change(api, *key_of(server), patch_for)
 
 
 def allocate(server):

@@ -35,7 +35,7 @@ def test_a_game_without_faults_passes_every_check(check):
         ("never-looks", "allocation", "", ["--timeout=0.5"], {}, "no watch open"),
         ("crashes-on-an-error", "restart", "", [], {}, "exited with code 3 after its sidecar was killed"),
         ("one-ping-stream", "restart", "health", ["--timeout=1"], {}, "did not resume its pings"),
-        ("one-watch-stream", "restart", "", ["--timeout=1"], {}, "did not resume its watch"),
+        ("one-watch-stream", "restart", "", ["--timeout=5"], {}, "did not resume its watch"),
         ("ready-on-reconnect", "restart", "", [], {}, "called Ready again"),
         ("never-shuts-down", "shutdown", "", ["PLAY", "--match-timeout=1"], {}, "did not call Shutdown within 1 s"),
         ("crashes-at-the-end", "shutdown", "", ["PLAY"], {}, "exited with code 4 and did not call Shutdown"),

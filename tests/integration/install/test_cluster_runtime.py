@@ -77,7 +77,7 @@ def test_install_roll_back_and_uninstall(bare):
 
     pods = {name_of(pod) for pod in api.list(PODS, SYSTEM)}
     nowhere = {"nodeSelector": {"example.com/absent": "true"}}
-    output = operator.fails("upgrade", image="example.com/muster:2", pod_spec=nowhere, wait_timeout=5)
+    output = operator.fails("upgrade", image="example.com/muster:2", pod_spec=nowhere, wait_timeout=15)
     assert "Unschedulable" in output
     assert "rolled back to their last healthy release" in output
     assert pods == {name_of(pod) for pod in api.list(PODS, SYSTEM)}

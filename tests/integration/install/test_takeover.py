@@ -88,7 +88,7 @@ def test_takeover_upgrade_and_uninstall(bare, tmp_path):
     nowhere = {"nodeSelector": {"example.com/absent": "true"}}
     assert "muster-trial" in operator.fails("takeover", runtime="cluster", pod_spec=nowhere, wait_timeout=1)
     # Nothing listens behind a simulated Pod, so its port is closed to the API server.
-    assert "Open port 8081 in the firewall" in operator.fails("takeover", runtime="cluster", wait_timeout=3)
+    assert "Open port 8081 in the firewall" in operator.fails("takeover", runtime="cluster", wait_timeout=15)
     assert "cannot run Muster" in operator.fails("takeover", host_python=str(tmp_path / "absent"))
     # Agones' sidecar names no memory, so it fits a range that Muster's does not.
     small = {"limits": [{"type": "Container", "max": {"memory": "256Mi"}}]}

@@ -6,10 +6,8 @@ import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from ansible_collections.muster.agones.plugins.module_utils._kube.client import retry_conflicts
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import (
     ALLOCATIONS_ANNOTATION,
     LAST_ALLOCATED_ANNOTATION,
@@ -21,6 +19,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.servers.state
     shutdown_patch,
 )
 from tests.support.fleets import servers_of
+from tests.support.servers import change
 
 REFUSAL = 429, {"code": 8, "message": "no Ready server"}
 
@@ -113,8 +112,7 @@ class Allocator:
         return self._write(name, lambda server: merged(allocated_patch(server, time.time()), effects))
 
     def _write(self, name, patch_for):
-        place = GAMESERVERS, self._namespace, name
-        return name_of(retry_conflicts(lambda: self._api.patch(*place, patch_for(self._api.get(*place)))))
+        return name_of(change(self._api, self._namespace, name, patch_for))
 
 
 def _reply(name):

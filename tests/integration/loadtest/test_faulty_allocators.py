@@ -6,6 +6,8 @@ import time
 import psutil
 import pytest
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS
+
 HEADLESS = ("--headless", "--fleet", "arena")
 SPECIAL_RUNS = {
     "count_never": ("allocate", "--total-grace", "1"),
@@ -29,7 +31,7 @@ SPECIAL_RUNS = {
         ("overbook", "overbooked_server"),
     ],
 )
-def test_mistake_fails_its_own_check_and_no_other(make_fleet, faulty_allocator, locust, mistake, check):
+def test_mistake_fails_its_own_check_and_no_other(api, namespace, make_fleet, faulty_allocator, locust, mistake, check):
     make_fleet(replicas=3, counters={"rooms": {"capacity": 1}})
     allocator, url = faulty_allocator(mistake)
     # A server that this allocator forgets stays Ready, so every later refusal is a false one too.
@@ -37,6 +39,8 @@ def test_mistake_fails_its_own_check_and_no_other(make_fleet, faulty_allocator, 
     scenario, *options = SPECIAL_RUNS.get(mistake, ["allocate"])
     run = locust(*HEADLESS, "--host", url, "--ready-grace", grace, *options, scenario=scenario)
     run.until(lambda: allocator.calls >= calls)
+    if mistake == "count_twice":
+        run.until(lambda: api.get(FLEETS, namespace, "arena")["status"].get("allocations") == 4)
     run.process.terminate()
 
     assert run.wait() == 1

@@ -2,7 +2,7 @@
 
 import time
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import key_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.patches import merged
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import (
@@ -12,8 +12,8 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.servers.state
 )
 from muster.loadtest.recording.evidence import TICKET_ANNOTATION
 from muster.loadtest.running.games import Games
-from tests.integration.loadtest.writes import allocate_directly, write
 from tests.support.fleets import servers_of
+from tests.support.servers import change, sdk_allocate
 
 
 def test_server_that_has_passed_to_a_stranger_is_spared_though_it_still_has_the_ticket(api, namespace, make_fleet):
@@ -21,18 +21,18 @@ def test_server_that_has_passed_to_a_stranger_is_spared_though_it_still_has_the_
 
     def take(server, ticket):
         mark = {"metadata": {"annotations": {TICKET_ANNOTATION: ticket}}}
-        write(api, namespace, server, lambda current: merged(allocated_patch(current, time.time()), mark))
+        change(api, *key_of(server), lambda current: merged(allocated_patch(current, time.time()), mark))
         games.notice(api.get(GAMESERVERS, namespace, name_of(server)))
 
     ours, of_another_run, passed_on, joined, theirs = make_fleet(replicas=5)
     for server, ticket in ((ours, "run-1"), (of_another_run, "runs-1"), (passed_on, "run-2"), (joined, "run-3")):
         take(server, ticket)
-    write(api, namespace, passed_on, ready_patch)
-    allocate_directly(api, namespace, passed_on)
-    allocate_directly(api, namespace, joined)
+    change(api, *key_of(passed_on), ready_patch)
+    sdk_allocate(api, *key_of(passed_on))
+    sdk_allocate(api, *key_of(joined))
     games.notice(api.get(GAMESERVERS, namespace, name_of(joined)))
     # Further seats on a shared server change nothing.
-    allocate_directly(api, namespace, theirs)
+    sdk_allocate(api, *key_of(theirs))
     games.notice(api.get(GAMESERVERS, namespace, name_of(theirs)))
     for server, ticket in ((ours, "run-4"), (joined, "run-5"), (theirs, "run-6")):
         take(server, ticket)

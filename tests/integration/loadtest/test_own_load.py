@@ -6,9 +6,9 @@ import sys
 import psutil
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import key_of, name_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import shutdown_patch
-from tests.integration.loadtest.writes import allocate_directly, write
+from tests.support.servers import change, sdk_allocate
 
 HEADLESS = ("--headless", "--fleet", "arena")
 LOCUSTFILE = """
@@ -73,8 +73,8 @@ def test_watch_finds_what_the_cluster_shows_and_ends_its_command(api, namespace,
     run = locust(*HEADLESS, "--command", "sleep 600", scenario="watch")
     [command] = run.until(lambda: "The audit is watching" in run.output and psutil.Process(run.process.pid).children())
     for server in (ended, twice, twice):
-        allocate_directly(api, namespace, server)
-    write(api, namespace, ended, shutdown_patch)
+        sdk_allocate(api, *key_of(server))
+    change(api, *key_of(ended), shutdown_patch)
     run.process.terminate()
 
     assert run.wait() == 1

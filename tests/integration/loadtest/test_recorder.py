@@ -4,13 +4,13 @@ import threading
 import time
 from itertools import islice
 
-from ansible_collections.muster.agones.plugins.module_utils._kube.client import retry_conflicts
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS, NODES
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import allocated_patch, ready_patch
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import NODES
+from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import ready_patch
 from muster.loadtest.recording.cluster import FleetReader
 from muster.loadtest.recording.recorder import Recorder
 from tests.support.clusters.nodes import fleet_on, private_nodes
+from tests.support.servers import change, sdk_allocate
 from tests.support.waiting import eventually
 
 
@@ -22,9 +22,8 @@ def record(reader_type, sandbox, namespace):
 
 
 def play_match(api, namespace, server):
-    place = GAMESERVERS, namespace, name_of(server)
-    retry_conflicts(lambda: api.patch(*place, allocated_patch(api.get(*place), time.time())))
-    retry_conflicts(lambda: api.patch(*place, ready_patch(api.get(*place))))
+    sdk_allocate(api, namespace, name_of(server))
+    change(api, namespace, name_of(server), ready_patch)
 
 
 def test_slow_watch_that_ends_after_every_event_misses_nothing(api, sandbox, namespace, make_fleet):

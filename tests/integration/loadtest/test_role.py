@@ -9,7 +9,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import labels_of, name_of, version_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
+    key_of,
+    labels_of,
+    name_of,
+    version_of,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import (
     ALLOCATED,
@@ -19,13 +24,12 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.servers.state
 )
 from muster.sandbox.ports import claim_port
 from tests.integration.loadtest.faulty_allocator import serving
-from tests.integration.loadtest.writes import allocate_directly
 from tests.support.decoys import plant_decoys
 from tests.support.fleets import fleet, servers_of
 from tests.support.install.playbooks import playbook
 from tests.support.manual import ROOT
 from tests.support.modules import ansible_playbook
-from tests.support.servers import post
+from tests.support.servers import post, sdk_allocate
 from tests.support.waiting import eventually
 
 REPORTS = ["junit.xml", "locust.log", "report.html", "report.json"]
@@ -35,7 +39,7 @@ REPORTS = ["junit.xml", "locust.log", "report.html", "report.json"]
 def run(sandbox, api, namespace, make_fleet, tmp_path):
     """Also requires that the fleet in use was not touched."""
     [match, _] = make_fleet(labels={"mode": "ranked"})
-    allocate_directly(api, namespace, match)
+    sdk_allocate(api, *key_of(match))
 
     def in_use():
         versions = {name_of(server): version_of(server) for server in servers_of(api, namespace, "arena")}
@@ -99,7 +103,7 @@ def test_failed_run_is_reported_and_cleaned_up_but_for_a_strangers_match(run, ap
     def answer(request):
         """The stranger comes while the run's one call is in flight, and so surely during the audit."""
         strangers.append(next(each for each in others(api, namespace, GAMESERVERS) if state_of(each) == READY))
-        allocate_directly(api, namespace, strangers[0])
+        sdk_allocate(api, *key_of(strangers[0]))
         return post(allocator_url, request)
 
     def staying():

@@ -5,6 +5,7 @@ import pytest
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import (
     annotations_of,
     dig,
+    key_of,
     labels_of,
     name_of,
 )
@@ -12,9 +13,9 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import ALLOCATED, READY
 from muster.loadtest.recording.evidence import MATCH_LABEL
 from muster.loadtest.running.fleet_changes import BUILD_ANNOTATION
-from tests.integration.loadtest.writes import allocate_directly
 from tests.support.allocators import Pki, allocator
 from tests.support.fleets import servers_of
+from tests.support.servers import sdk_allocate
 
 # The grace is for a machine that is busy with other tests.
 DISTRIBUTED = ("--headless", "--fleet", "arena", "--processes", "2", "--ready-grace", "10")
@@ -72,7 +73,7 @@ def test_steady_through_kubernetes_shares_its_rate_between_the_workers(api, name
 
 def test_churn_reuses_and_replaces_servers_and_ends_only_its_own_matches(api, namespace, make_fleet, locust):
     [earlier, *_] = make_fleet(replicas=4)
-    allocate_directly(api, namespace, earlier)
+    sdk_allocate(api, *key_of(earlier))
     run = locust(*DISTRIBUTED, "-u", "2", "-r", "2", "--hold-seconds", "0.3", scenario="churn")
     run.until(lambda: dig(api.get(FLEETS, namespace, "arena"), "status", "allocations") > 12)
     run.press_ctrl_c()

@@ -1,15 +1,13 @@
-import time
 from functools import partial
 
 import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import key_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import allocated_patch
 from tests.support import modules
 from tests.support.clusters.named_cluster import runs_muster
 from tests.support.clusters.relay import relay
 from tests.support.clusters.rights import grant
+from tests.support.servers import sdk_allocate
 
 
 @pytest.fixture
@@ -39,11 +37,7 @@ def play(sandbox, namespace):
 
 @pytest.fixture
 def start_match(api):
-    def start(server):
-        current = api.get(GAMESERVERS, *key_of(server))
-        return api.patch(GAMESERVERS, *key_of(server), allocated_patch(current, time.time()))
-
-    return start
+    return lambda server: sdk_allocate(api, *key_of(server))
 
 
 @pytest.fixture

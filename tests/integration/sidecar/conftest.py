@@ -12,7 +12,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.servers.state
 from tests.support.clusters.relay import relay
 from tests.support.clusters.rights import make_sidecar_account, sidecar_kubeconfig
 from tests.support.fleets import gameserver, has_pod_ip
-from tests.support.games.sidecar import running_sidecar
+from tests.support.games.sidecar import PATIENT_SIDECAR, running_sidecar
 from tests.support.servers import post
 from tests.support.waiting import eventually
 
@@ -82,7 +82,7 @@ def empty_watch():
 def start_sidecar(pod_kubeconfig, sandbox, tmp_path):
     """With `intercept`, the sidecar's calls pass through it (see `relay`), and its watch shows it nothing."""
 
-    def start(server, *flags, intercept=None, admin=False):
+    def start(server, *flags, intercept=None, admin=False, command=PATIENT_SIDECAR):
         kubeconfig = sandbox.kubeconfig if admin else pod_kubeconfig(server.name)
         if intercept:
             way = stack.enter_context(
@@ -91,7 +91,8 @@ def start_sidecar(pod_kubeconfig, sandbox, tmp_path):
             kubeconfig = tmp_path / "relay.kubeconfig"
             kubeconfig.write_text(token_kubeconfig("relay", way["host"], None, way["api_key"]))
         names = [f"--gameserver-name={server.name}", f"--pod-namespace={server.namespace}"]
-        return stack.enter_context(running_sidecar(tmp_path, f"--kubeconfig={kubeconfig}", *names, *flags))
+        flags = f"--kubeconfig={kubeconfig}", *names, *flags
+        return stack.enter_context(running_sidecar(tmp_path, *flags, command=command))
 
     with ExitStack() as stack:
         yield start

@@ -18,6 +18,7 @@ from muster.kube import UnavailableError, load_config
 from muster.kube.link import RepeatingClient
 from muster.sandbox.faults.relay import Relay
 from tests.support.clusters.relay import HANG_UP, at_write
+from tests.support.games.sidecar import SIDECAR
 from tests.support.waiting import eventually
 
 
@@ -42,7 +43,7 @@ def test_a_write_that_meets_silence_is_repeated_and_counts_once(start_sidecar, s
         return HANG_UP
 
     ended = threading.Event()
-    sidecar = start_sidecar(server, intercept=at_write(GAMESERVERS, keep_silent))
+    sidecar = start_sidecar(server, intercept=at_write(GAMESERVERS, keep_silent), command=SIDECAR)
     try:
         sidecar.ok("PATCH", "/v1beta1/counters/rooms", {"countDiff": 1})
         sidecar.label("after", "silence")
@@ -78,6 +79,7 @@ async def test_a_blind_watch_replaces_the_idle_connections_too(api, sandbox, nam
 async def test_a_slow_api_server_gets_one_repeat_and_costs_no_connection(sandbox, namespace, monkeypatch, caplog):
     async with relayed(sandbox, namespace) as (relay, client):
         monkeypatch.setattr("muster.kube.link.SILENT_SECONDS", 0.3)
+        monkeypatch.setattr("muster.kube.link.PROBE_SECONDS", 10)  # A busy API server may answer the repeat first.
         relay.delay = 0.7
         for _ in range(3):
             await client.get(NAMESPACES, None, namespace)

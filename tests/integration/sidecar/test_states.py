@@ -75,7 +75,7 @@ def test_a_ready_whose_reply_is_lost_is_not_repeated_over_the_next_allocation(st
 
 def test_a_reservation_ends_after_a_restart(sidecar, server):
     """tests/unit/sidecar/test_timing.py checks when it ends."""
-    sidecar.ok("POST", "/reserve", {"seconds": "2"})
+    sidecar.ok("POST", "/reserve", {"seconds": "8"})
     sidecar.process.kill()
     sidecar.process.wait()
     assert changes.reserved_until(server.get())
@@ -85,10 +85,13 @@ def test_a_reservation_ends_after_a_restart(sidecar, server):
 
 
 def test_a_reservation_that_runs_out_does_not_undo_an_allocation(start_sidecar, server):
-    sidecar = start_sidecar(server, intercept=lambda call: call.forward())
-    server_reserved = sidecar.ok("POST", "/reserve", {"seconds": 2})
-    assert (server_reserved, server.state()) == ({}, "Reserved")
-    allocate_directly(server)
+    def overtake_the_expiry(call):
+        assert server.state() == "Reserved"
+        allocate_directly(server)
+        return call.forward()
+
+    sidecar = start_sidecar(server, intercept=at_write(GAMESERVERS, overtake_the_expiry, number=2))
+    assert sidecar.ok("POST", "/reserve", {"seconds": 1}) == {}
     # With no watch, only the expiry's own conflict can teach the sidecar this.
     eventually(lambda: sidecar.state() == "Allocated")
     assert sidecar.stop() == 0
@@ -96,15 +99,15 @@ def test_a_reservation_that_runs_out_does_not_undo_an_allocation(start_sidecar, 
 
 
 def test_health_is_checked_from_the_first_probe(make_server, start_sidecar):
-    server = make_server(health={"periodSeconds": 1, "failureThreshold": 2})
+    server = make_server(health={"periodSeconds": 1, "failureThreshold": 5})
     sidecar = start_sidecar(server)
     sidecar.ok("POST", "/ready")
 
     def probe(path="/gshealthz"):
         return sidecar.call("GET", path, port=sidecar.health_port)[0]
 
-    # These pings span more than the two periods of silence that would fail the server.
-    for _ in range(25):
+    # These pings span more than the five periods of silence that would fail the server.
+    for _ in range(65):
         sidecar.ok("POST", "/health", {})
         assert probe() == 200
         time.sleep(0.1)

@@ -13,6 +13,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
 from ansible_collections.muster.agones.plugins.module_utils._rules.matches.claims import is_marked
 from tests.support.clusters.api import Api
 from tests.support.clusters.relay import HANG_UP, at_write, lose_reply
+from tests.support.games.sidecar import SIDECAR
 from tests.support.waiting import eventually
 
 ROOMS, PLAYERS = "/v1beta1/counters/rooms", "/v1beta1/lists/players"
@@ -125,7 +126,7 @@ def test_an_outage_loses_no_call(start_sidecar, server):
     def outage(call):
         return call.forward() if recovered.is_set() or not call.is_write else (503, b"down")
 
-    sidecar = start_sidecar(server, intercept=outage)
+    sidecar = start_sidecar(server, intercept=outage, command=SIDECAR)
     sidecar.ok("POST", "/allocate")
     for _ in range(10):
         sidecar.ok("PATCH", ROOMS, {"countDiff": 1})
@@ -182,6 +183,7 @@ def test_a_sidecar_without_its_pods_token_still_counts_every_match(start_sidecar
     sidecar = start_sidecar(
         server,
         admin=True,
+        command=SIDECAR,
         intercept=lambda call: call.forward() if reachable.is_set() or not call.is_write else HANG_UP,
     )
     for path in ("/ready", "/allocate") * 4:

@@ -31,6 +31,7 @@ def relay(kubeconfig, intercept):
     connection = resolve({"kubeconfig": str(kubeconfig)})
     pool = open_pool(connection, {})
     token = secrets.token_hex(16)
+    failures = []
 
     class Handler(BaseHTTPRequestHandler):
         def serve(self):
@@ -45,7 +46,12 @@ def relay(kubeconfig, intercept):
                 return reply.status, reply.data
 
             call = Call(self.command, self.path, body, forward)
-            if (answer := intercept(call)) is not HANG_UP:
+            try:
+                answer = intercept(call)
+            except Exception as error:
+                failures.append(error)
+                raise
+            if answer is not HANG_UP:
                 self.send_response(answer[0])
                 self.send_header("Content-Length", str(len(answer[1])))
                 self.end_headers()
@@ -62,6 +68,9 @@ def relay(kubeconfig, intercept):
             yield {"host": f"http://127.0.0.1:{server.server_port}", "api_key": token}
         finally:
             server.shutdown()
+    # The caller sees only a lost reply, and may well get over it.
+    if failures:
+        raise failures[0]
 
 
 def at_write(resource, action, *, number=1):

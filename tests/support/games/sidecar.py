@@ -11,6 +11,9 @@ from muster.sandbox.ports import LOOPBACK, claim_port
 from tests.support.waiting import eventually
 
 SIDECAR = [sys.executable, "-m", "muster", "sidecar"]
+# After 2 s a sidecar answers from memory. A test of what a call stores must not depend on the machine's speed.
+_BE_PATIENT = "from muster.sidecar.stores import cluster; cluster.ANSWER_SECONDS = 15; import muster.__main__"
+PATIENT_SIDECAR = [sys.executable, "-c", _BE_PATIENT, "sidecar"]
 ALL_GATES = "--feature-gates=PlayerTracking=true"
 
 

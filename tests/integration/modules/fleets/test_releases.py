@@ -132,9 +132,7 @@ def test_a_trial_that_is_in_use_stays_and_is_named(run, api, namespace, make_fle
     def allocating(call):
         status, body = call.forward()
         if creates_a_trial(call):
-            key = key_of(json.loads(body))
-            wait_state(api, *key, "Ready")
-            start_match(api.get(GAMESERVERS, *key))
+            start_match(wait_state(api, *key_of(json.loads(body)), "Ready"))
         return status, body
 
     result = run("fleet", name="arena", image="example.com/arena:2", intercept=allocating, **PATIENT)

@@ -19,6 +19,7 @@ from tests.support import modules
 from tests.support.clusters.nodes import fleet_on, private_nodes
 from tests.support.clusters.relay import at_write
 from tests.support.fleets import servers_of, wait_ready
+from tests.support.servers import change
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.simulated
@@ -185,7 +186,7 @@ def test_rolling_maintenance_resumes_where_it_was_interrupted(sandbox, api, name
         eventually(lambda: jobs() >= started + 2 or second.done(), 120)
         assert told(api, server) == deadline
         assert visited() == nodes[:1]
-        api.patch(GAMESERVERS, *key_of(server), shutdown_patch(api.get(GAMESERVERS, *key_of(server))))
+        change(api, *key_of(server), shutdown_patch)
         second.result()
     assert visited() == nodes
     assert [closed(api, name) for name in nodes] == [(False, False)] * 2
