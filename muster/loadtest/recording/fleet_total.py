@@ -12,6 +12,8 @@ from muster.loadtest.recording.evidence import FleetTotal, Sighting
 
 _POLL_SECONDS = 0.2
 _SETTLE_SECONDS = 10
+# The controller writes a Fleet's status once a second at most.
+_NEXT_WRITE_SECONDS = 1.2
 
 
 class TotalReader:
@@ -48,13 +50,16 @@ class TotalReader:
         if self._before is None:
             return None
         before, deadline = _total_of(self._before) or 0, time.monotonic() + self._patience
+        looks_right = False
         try:
             while (fleet := self._reader.require_fleet())["metadata"]["uid"] == self._before["metadata"]["uid"]:
                 if (after := _total_of(fleet)) is None:
                     return None
-                if after - before >= allocations or time.monotonic() > deadline:
+                if looks_right or time.monotonic() > deadline:
                     return FleetTotal(before, after)
-                time.sleep(_POLL_SECONDS)
+                # A total that is on its way too high passes through the right number, so it is read once more.
+                looks_right = after - before >= allocations
+                time.sleep(_NEXT_WRITE_SECONDS if looks_right else _POLL_SECONDS)
             self.mishaps.append("the Fleet was replaced during the run, so its total was not checked")
         except (InvalidError, MusterError) as error:
             self.mishaps.append(f"the Fleet's total could not be read: {error}")
