@@ -142,10 +142,17 @@ class AutoscalerController:
             if now < run.may_scale_at:
                 look_again_in = run.may_scale_at - now
             else:
+                await self._confirm(autoscaler, fleet)
                 await self._set_replicas(fleet, desired)
                 run.last_scale_time = timestamp(time.time())
                 run.may_scale_at = time.monotonic() + _SECONDS_BETWEEN_SCALINGS
         return status.scaled(decision, servers, desired), look_again_in
+
+    async def _confirm(self, autoscaler: FleetAutoscaler, fleet: Fleet) -> None:
+        """The cache may still hold an autoscaler that was removed so that the Fleet could be sized by hand."""
+        current = await self._autoscalers.refresh(autoscaler)
+        if current is None or identity_of(current, fleet) != identity_of(autoscaler, fleet):
+            raise PendingError
 
     async def _set_replicas(self, fleet: Fleet, replicas: int) -> None:
         try:

@@ -14,7 +14,7 @@ __control_plane_services:
         verbs: [patch]
       - apiGroups: [autoscaling.agones.dev]
         resources: [fleetautoscalers]
-        verbs: [list, watch, patch]
+        verbs: [get, list, watch, patch]
       - apiGroups: [autoscaling.agones.dev]
         resources: [fleetautoscalers/status]
         verbs: [patch]

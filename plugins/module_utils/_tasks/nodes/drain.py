@@ -139,8 +139,7 @@ class NodeDrain:
         if self._retirement.force:
             self._matches = self._retirement.retire(self._matches)
         self._tell(self._matches, timestamp(ours.deadline))
-        if not self._step.held:
-            self._keep_closed(ours, cordon=True)
+        self._keep_closed(ours, cordon=not self._step.held)
         if not self._here.pods and not was_cordoned:
             # The scheduler may have been placing a Pod here when the node was closed.
             self._look()
@@ -158,7 +157,10 @@ class NodeDrain:
     def _keep_closed(self, ours: cordons.DrainRecord, *, cordon: bool) -> None:
         def decide(node: Node) -> Json | None:
             # An async job outlives its playbook, and must not go on to force a drain that was called off.
-            if cordons.drain_record_of(node) != ours:
+            if (record := cordons.drain_record_of(node)) != ours:
+                if record is None:
+                    # This run may have told a match its deadline after the other run took that back.
+                    self._tell(occupants(self._client, node).servers, None)
                 raise MusterError(f"Another run opened node {self._name} or changed its drain, so this one stops.")
             return cordons.close_patch(node, ours, cordon=cordon)
 

@@ -1,0 +1,4 @@
+bugfixes:
+  - autoscaling - an autoscaler that was just removed or edited no longer resizes its Fleet once more. For this, the role lets the controller ``get`` FleetAutoscalers.
+  - node_drain - a drain that another run calls off leaves no deadline on a match.
+  - loadtest - ``wrong_fleet_total`` notices a match that was counted twice at the very end of a run.
