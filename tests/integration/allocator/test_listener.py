@@ -140,7 +140,8 @@ def test_at_the_cap_the_oldest_silent_connections_make_room_for_a_real_caller(mo
     run(main())
 
 
-def test_grpc_clients_that_keep_calling_move_to_another_replica_without_a_failure():
+def test_grpc_clients_that_keep_calling_move_to_another_replica_without_a_failure(monkeypatch):
+    monkeypatch.setattr("muster.allocator.doors.listener._IN_FLIGHT_SECONDS", 2)  # This process is the clients' too.
     served, outcomes, done = [], [], threading.Event()
 
     def replica(name):

@@ -2,6 +2,7 @@
 
 import json
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from urllib.parse import urlsplit
@@ -150,6 +151,7 @@ def test_waiting_requests_have_their_own_limit(sandbox, namespace, make_fleet, d
         assert allocate(small.url, namespace, "other")
 
 
+@pytest.mark.exclusive  # All namespaces share these few places.
 def test_only_a_few_wait_in_the_api_server(sandbox, api, namespace, make_fleet, pool, demand):
     make_fleet(replicas=0)
     body = {"apiVersion": ALLOCATIONS.api_version, "kind": ALLOCATIONS.kind, "spec": {"waitSeconds": 25}}
@@ -159,7 +161,9 @@ def test_only_a_few_wait_in_the_api_server(sandbox, api, namespace, make_fleet, 
     assert sorted(call.result(60)["status"]["state"] for call in calls) == ["Allocated"] * 8 + ["UnAllocated"] * 2
 
 
-def test_a_fleet_sleeps_at_zero_and_wakes_for_a_waiting_or_a_refused_caller(api, namespace, make_fleet, allocator_url):
+def test_a_fleet_sleeps_at_zero_and_wakes_for_a_waiting_or_a_refused_caller(
+    api, namespace, make_fleet, allocator_url, demand
+):
     def has_size(replicas):
         return eventually(lambda: api.get(FLEETS, namespace, "arena")["spec"]["replicas"] == replicas, 60)
 
@@ -169,7 +173,11 @@ def test_a_fleet_sleeps_at_zero_and_wakes_for_a_waiting_or_a_refused_caller(api,
     wait_ready(api, namespace, "arena", 0)
     by_label = {"namespace": namespace, "gameServerSelectors": [{"matchLabels": {"mode": "duel"}}]}
     assert post(allocator_url, by_label | {"waitSeconds": 25})[0] == 200
+    eventually(lambda: dig(api.get(FLEETS, namespace, "arena"), "status", "totalAllocations") == 1)
+    demand(waiting=0)
+    time.sleep(2)  # Until the allocation has left the window, it may make the fleet grow.
     has_size(1)
+    eventually(lambda: len(servers_of(api, namespace, "arena")) == 1)
     wait_ready(api, namespace, "arena", 0)
     assert post(allocator_url, by_label)[0] == 429
     eventually(lambda: api.get(FLEETS, namespace, "arena")["spec"]["replicas"] > 1)

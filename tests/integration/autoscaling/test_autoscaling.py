@@ -164,9 +164,9 @@ def test_shrinking_waits_for_the_delay(make_fleet, create, reports, replicas):
 
 
 def test_a_rate_buffer_grows_with_a_rush_and_shrinks_after_it(namespace, make_fleet, allocator_url, create, reports):
-    make_fleet(replicas=6, simulate="slow", simulate_seconds=2)
+    make_fleet(replicas=6, simulate="slow", simulate_seconds=6)
     for _ in range(4):
         allocate(allocator_url, namespace)
-    create(policy("Rate", maxReplicas=9, minBufferSize=1, windowSeconds=6, initialStartupSeconds=0))
-    assert reports(desiredReplicas=9, scalingLimited=True)["rate"]["startupSeconds"] >= 2
+    create(policy("Rate", maxReplicas=9, minBufferSize=1, windowSeconds=12, initialStartupSeconds=0))
+    assert reports(desiredReplicas=9, scalingLimited=True)["rate"]["startupSeconds"] >= 6
     assert reports(desiredReplicas=5, scalingLimited=False)["rate"]["allocationsPerSecond"] == 0

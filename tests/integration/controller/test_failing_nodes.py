@@ -12,7 +12,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
     PODS,
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import node_of
-from tests.support.clusters.nodes import fleet_on, on_private_nodes, private_nodes
+from tests.support.clusters.nodes import fleet_on, on_private_nodes, private_nodes, selector_for
 from tests.support.fleets import fleet, gameserver, servers_of
 from tests.support.servers import sdk_allocate, state_now, wait_state
 from tests.support.waiting import eventually
@@ -112,7 +112,14 @@ def test_a_server_whose_port_another_pod_holds_gets_another(api, namespace):
         api.create(GAMESERVERS, namespace, on_private_nodes(gameserver(ports=ports), namespace))
         taken = wait_state(api, namespace, "solo", "Starting")["spec"]["ports"][0]["hostPort"]
         holder = {"name": "other", "image": "example.com/other", "ports": [{"containerPort": 1, "hostPort": taken}]}
-        api.create(PODS, namespace, {"metadata": {"name": "other"}, "spec": {"nodeName": node, "containers": [holder]}})
+        # The scheduler places it, so that it knows of the port before the node opens.
+        spec = {
+            "nodeSelector": selector_for(namespace),
+            "tolerations": [{"operator": "Exists"}],
+            "containers": [holder],
+        }
+        api.create(PODS, namespace, {"metadata": {"name": "other"}, "spec": spec})
+        eventually(lambda: api.get(PODS, namespace, "other")["spec"].get("nodeName"))
         api.patch(NODES, None, node, {"spec": {"unschedulable": None}})
         tcp, udp = wait_state(api, namespace, "solo", "Ready")["status"]["ports"]
         assert taken != tcp["port"] == udp["port"]

@@ -11,7 +11,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.timestam
 from ansible_collections.muster.agones.plugins.module_utils._rules.matches.deadlines import outlook_of
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import allocated_patch
 from tests.support.clusters.nodes import fleet_on, private_nodes
-from tests.support.fleets import limits, servers_of
+from tests.support.fleets import limits, servers_of, wait_ready
 from tests.support.modules import run_module
 from tests.support.objects import rooms
 from tests.support.servers import allocate, change, from_fleet, post, sdk_allocate, state_now, wait_state
@@ -112,6 +112,7 @@ def test_neither_a_slow_clock_nor_a_lost_reply_shortens_the_time_to_claim(api, n
         return outlook_of(api.get(GAMESERVERS, namespace, name), time.time()).deadlines[0].at
 
     assert deadline_after_asking() < deadline_after_asking()
+    wait_ready(api, namespace, "arena", 1)
     status, reply = post(allocator_url, from_fleet(namespace, metadata={"annotations": limits(players="seats")}))
     assert (status, "no counter or list named 'seats'" in reply["message"]) == (400, True)
 

@@ -55,8 +55,8 @@ def test_a_cordoned_node_and_one_that_never_finishes_are_left_out(api, namespace
     fleet_on(api, namespace, nodes, [1, 1, 1])
     set_registry(api, nodes[1:], slow=NEW)
     release(api, namespace, NEW, deadline="2")
-    stalled = eventually(lambda: condition(api, namespace, "Stalled"))
-    assert f"still pulling on {nodes[1]}, {nodes[2]}" in stalled["message"]
+    late = f"still pulling on {nodes[1]}, {nodes[2]}"
+    eventually(lambda: late in (condition(api, namespace, "Stalled") or {}).get("message", ""))
 
     api.patch(NODES, None, nodes[2], {"spec": {"unschedulable": True}})
     (event,) = eventually(lambda: api.list(EVENTS, namespace, fields="reason=PullEnded"))

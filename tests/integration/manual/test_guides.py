@@ -11,6 +11,7 @@ from tests.support.manual import ROOT
 from tests.support.modules import environment
 
 
+@pytest.mark.second_sandbox
 @pytest.mark.timeout(900)
 def test_the_operator_s_guide(tmp_path):
     variables = environment(os.devnull) | {

@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from ansible_collections.muster.agones.plugins.module_utils._kube.connect import resolve
 from ansible_collections.muster.agones.plugins.module_utils._kube.transport import open_pool
+from tests.support.waiting import eventually
 
 HANG_UP = None
 
@@ -90,3 +91,14 @@ def at_write(resource, action, *, number=1):
 def lose_reply(call):
     call.forward()
     return HANG_UP
+
+
+def answer_once(probe):
+    """An action that holds a write's reply until `probe` is true, so that a short wait starts after the controller."""
+
+    def action(call):
+        answer = call.forward()
+        eventually(probe)
+        return answer
+
+    return action

@@ -2,13 +2,16 @@ import json
 
 import pytest
 
+from ansible_collections.muster.agones.plugins.module_utils._rules.fleets.pulls import reported_progress
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import annotations_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVER_SETS
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import PRE_PULL_ANNOTATION
 from tests.support.clusters.nodes import fleet_on, on_private_nodes, private_nodes
+from tests.support.clusters.relay import answer_once, at_write
 from tests.support.fleets import fleet
 from tests.support.modules import ansible_playbook
 from tests.support.pulls import NEW, OLD, image_of, pulling_pods, ready_images, set_registry
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.simulated
 
@@ -30,6 +33,7 @@ def stored_image(api, namespace):
 @pytest.mark.parametrize("counts", [[1, 1], [0, 0]], ids=["serving", "empty"])
 def test_a_wait_fails_with_the_kubelets_message_and_can_roll_back(api, namespace, run, nodes, counts):
     fleet_on(api, namespace, nodes, counts)
+    eventually(lambda: api.list(GAMESERVER_SETS, namespace))
     assert not run("fleet", name="arena", wait=True)["failed"]
     failed = run("fleet", **RELEASE, wait=True, wait_timeout=60, rollback=True)
     assert failed["blockers"][0].startswith(f"node {nodes[0]} cannot pull {NEW}: ErrImagePull")
@@ -37,7 +41,8 @@ def test_a_wait_fails_with_the_kubelets_message_and_can_roll_back(api, namespace
     assert (failed["rolled_back"], stored_image(api, namespace)) == (["arena"], OLD)
 
     set_registry(api, nodes, slow=NEW)
-    slow = run("fleet", **RELEASE, wait=True, wait_timeout=3)
+    is_pulling = at_write(FLEETS, answer_once(lambda: reported_progress(api.get(FLEETS, namespace, "arena"))))
+    slow = run("fleet", **RELEASE, wait=True, wait_timeout=3, intercept=is_pulling)
     assert "the rollout waits for its images: 0 of" in slow["blockers"][0]
     assert ready_images(api, namespace) == [OLD] * sum(counts)
 

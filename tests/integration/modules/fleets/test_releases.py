@@ -5,10 +5,15 @@ import json
 import pytest
 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import key_of, labels_of
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS, PODS
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import (
+    FLEETS,
+    GAMESERVER_SETS,
+    GAMESERVERS,
+    PODS,
+)
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import TRIAL_OF_LABEL
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import is_in_use, is_leaving
-from tests.support.clusters.relay import HANG_UP
+from tests.support.clusters.relay import HANG_UP, answer_once, at_write
 from tests.support.fleets import fleet, gameserver
 from tests.support.modules import playbook_process, task
 from tests.support.servers import wait_state
@@ -81,7 +86,10 @@ def test_a_fleet_that_is_all_in_use_has_a_new_build_tried(run, api, namespace, m
     assert (result["failed"], result["rolled_back"]) == (True, ["arena"])
     assert api.get(FLEETS, namespace, "arena")["spec"]["template"] == good
 
-    slow = run("fleet", definition=fleet(simulate="never"), wait=True, wait_timeout=2, rollback=True)
+    has_a_set = at_write(FLEETS, answer_once(lambda: '"never"' in json.dumps(api.list(GAMESERVER_SETS, namespace))))
+    slow = run(
+        "fleet", definition=fleet(simulate="never"), wait=True, wait_timeout=2, rollback=True, intercept=has_a_set
+    )
     assert (slow["failed"], slow["rolled_back"], "has been Ready" in slow["msg"]) == (True, ["arena"], True)
 
     created = []
