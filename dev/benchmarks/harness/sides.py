@@ -65,8 +65,9 @@ async def run_lone_requests(sides: Sequence[Side], fleet: Fleet, usage: Usage, c
         await side.lone.send(side.request_for(next(server for server in servers if name_of(server) not in taken)))
         taken = [name for each in sides for name in each.lone.servers]
         await asyncio.sleep(pauses.uniform(*_LONE_PAUSE_SECONDS))
-    # A server that is in no reply shows no side, so it counts against the first.
-    sides[0].unmatched += len(set(taken) ^ await fleet.end_matches(clients, taken)) + len(taken) - len(set(taken))
+    # A server that is in no reply, or in those of two sides, has no one side, so it counts against the first.
+    shared = sum(len(set(side.lone.servers)) for side in sides) - len(set(taken))
+    sides[0].unmatched += len(set(taken) ^ await fleet.end_matches(clients, taken)) + shared
 
 
 def through_allocator(http: aiohttp.ClientSession, url: str, fleet: Fleet) -> Side:
