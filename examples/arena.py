@@ -130,13 +130,23 @@ def watch() -> None:
         time.sleep(PING_SECONDS)
 
 
+def ping() -> None:
+    while True:
+        time.sleep(PING_SECONDS)
+        try:
+            sdk("POST", "/health")
+        except SdkError as error:
+            with turn:
+                print(error, flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--address", default="127.0.0.1", help="where to listen; in a Pod, give its address or ::")
     parser.add_argument("--port", type=int, help="by default the server's first port, as for portPolicy Passthrough")
     options = parser.parse_args()
 
-    # Blocked in every thread, so that the loop below receives them.
+    # Blocked in every thread, so that the wait below receives them.
     stop_signals = {signal.SIGTERM, signal.SIGINT}
     server = own_server()
     signal.pthread_sigmask(signal.SIG_BLOCK, stop_signals)
@@ -149,11 +159,9 @@ def main() -> None:
 
     threading.Thread(target=watch, daemon=True).start()
     sdk("POST", "/ready")
-    while not signal.sigtimedwait(stop_signals, PING_SECONDS):
-        try:
-            sdk("POST", "/health")
-        except SdkError as error:
-            print(error, flush=True)
+    threading.Thread(target=ping, daemon=True).start()
+    # Not sigtimedwait: it makes up a signal if the process was paused beyond the timeout.
+    signal.sigwait(stop_signals)
     turn.acquire()
     print(f"stopping: {play('HELLO')}", flush=True)
 

@@ -6,6 +6,7 @@ A datagram on its first port ends the match.
 
 import json
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -87,7 +88,9 @@ while "ready-on-a-timer" in FAULTS:
     sdk("POST", "/ready")
     time.sleep(0.1)
 
-door.recv(100)
+# Python runs a handler only in this thread, and a signal that lands on another does not wake it.
+while not select.select([door], [], [], 0.1)[0]:
+    pass
 if "crashes-at-the-end" in FAULTS:
     os._exit(4)
 if "allocates-itself" in FAULTS:
