@@ -17,11 +17,11 @@ def test_the_game_plays_on_after_its_process_was_paused(tmp_path):
         with subprocess.Popen(argv, env={"AGONES_SDK_HTTP_PORT": str(sidecar.http_port)}) as game:
             try:
                 eventually(lambda: sidecar.state() == "Ready")
-                time.sleep(0.2)
-                game.send_signal(signal.SIGSTOP)
-                time.sleep(1)
-                game.send_signal(signal.SIGCONT)
-                time.sleep(0.5)
+                for _ in range(3):
+                    game.send_signal(signal.SIGSTOP)
+                    time.sleep(0.7)
+                    game.send_signal(signal.SIGCONT)
+                    time.sleep(0.3)
                 assert say(server, "HELLO").endswith("is Ready")
             finally:
                 game.terminate()
