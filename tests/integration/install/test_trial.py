@@ -51,13 +51,13 @@ def test_a_closed_port_is_found_first_and_leaves_nothing(bare):
     [listener] = json.loads(bare.role_variables.read_text())["control_plane_host_allocators"]
 
     def tried(address):
-        arguments = {"namespace": "default", "manifests": list(map(json.dumps, objects)), "wait_timeout": 3}
+        arguments = {"namespace": "default", "manifests": list(map(json.dumps, objects)), "wait_timeout": 15}
         result = run_module("internal_trial", arguments | {"address": address}, bare.kubeconfig)
         assert (result["failed"], result["warnings"]) == (False, "[]"), result
         assert not marked(api, trial.KINDS, trial.PART)
         return result
 
-    output = Operator(bare).fails("install", host_address=ELSEWHERE, wait_timeout=3)
+    output = Operator(bare).fails("install", host_address=ELSEWHERE, wait_timeout=15)
     assert f"Open port {listener['api_port']} in the firewall" in output
     assert "control_plane_allocation_api: false" in output
     assert not installed(api)

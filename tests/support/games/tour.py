@@ -21,6 +21,7 @@ from tests.support.fleets import wait_ready
 from tests.support.games.example_game import ROOT, arena_fleet, game_of
 from tests.support.games.players import exchange
 from tests.support.servers import allocate
+from tests.support.waiting import eventually
 
 
 def tell(address, port, text):
@@ -28,6 +29,11 @@ def tell(address, port, text):
         player.settimeout(2)
         player.connect((address, port))
         return exchange(player, text)
+
+
+def wait_for_greeting(address, port, greeting):
+    """The sidecar's watch may show a change a moment after the allocator's reply."""
+    eventually(lambda: tell(address, port, "HELLO") == greeting)
 
 
 def main():
@@ -52,7 +58,7 @@ def main():
     for name in names:
         status = api.get(GAMESERVERS, "default", name)["status"]
         for address in (each["address"] for each in status["addresses"] if each["type"] == "InternalIP"):
-            assert tell(address, status["ports"][0]["port"], "HELLO") == f"{name} build 1 is Allocated"
+            wait_for_greeting(address, status["ports"][0]["port"], f"{name} build 1 is Allocated")
             assert tell(address, status["ports"][0]["port"], "MAP dunes") == "ok"
         games.append(status["address"])
     [pings] = addresses_of("ping")

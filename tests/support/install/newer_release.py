@@ -22,6 +22,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
 from tests.support.clusters.api import Api
 from tests.support.fleets import wait_ready
 from tests.support.games.example_game import arena_fleet, arena_server
+from tests.support.servers import wait_state
 from tests.support.waiting import eventually
 
 FIELD = "fromTheFuture"
@@ -122,7 +123,7 @@ def prepare(api):
     # The controllers made these from the template, and must have passed on what they do not know.
     for server in wait_ready(api, SPACE, "arena", 2):
         assert lost(server, _SPEC) == [], server
-    eventually(lambda: api.get(GAMESERVERS, SPACE, "solo")["status"]["state"] == "Ready")
+    wait_state(api, SPACE, "solo", "Ready")
     for resource in PLACES:
         for obj in api.list(resource, SPACE):
             mark_stored(api, resource, obj)

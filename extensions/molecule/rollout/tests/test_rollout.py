@@ -42,5 +42,6 @@ def test_a_server_of_the_old_build_is_replaced_however_its_match_ends():
     for match, ending in zip(servers_of(API, "default", "arena", "Allocated"), ("END", "AGAIN"), strict=True):
         assert say(match, ending) == "ok"
     eventually(lambda: len(API.list(GAMESERVER_SETS, "default")) == 1, 60)
-    assert builds(wait_ready(API, "default", "arena", 3)) == ["build 2 is Ready"] * 3
+    ready = wait_ready(API, "default", "arena", 3)
+    eventually(lambda: builds(ready) == ["build 2 is Ready"] * 3)
     assert eventually(settled_status)["totalAllocations"] == 2

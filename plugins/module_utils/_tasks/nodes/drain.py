@@ -158,14 +158,18 @@ class NodeDrain:
         def decide(node: Node) -> Json | None:
             # An async job outlives its playbook, and must not go on to force a drain that was called off.
             if (record := cordons.drain_record_of(node)) != ours:
-                if record is None:
-                    # This run may have told a match its deadline after the other run took that back.
-                    self._tell(occupants(self._client, node).servers, None)
+                self._take_back(ours, node, record)
                 raise MusterError(f"Another run opened node {self._name} or changed its drain, so this one stops.")
             return cordons.close_patch(node, ours, cordon=cordon)
 
         if not self._client.dry_run:
             self._edit(decide)
+
+    def _take_back(self, ours: cordons.DrainRecord, node: Node, theirs: cordons.DrainRecord | None) -> None:
+        """This run may have told a match its deadline just after another run changed or removed it."""
+        servers, deadline = occupants(self._client, node).servers, timestamp(ours.deadline)
+        told = [each for each in servers if annotations_of(each).get(names.DRAIN_DEADLINE_ANNOTATION) == deadline]
+        self._tell(told, timestamp(theirs.deadline) if theirs and theirs.purpose == cordons.DRAIN else None)
 
     def _tell(self, servers: list[GameServer], deadline: str | None) -> None:
         def annotate(server: GameServer) -> None:

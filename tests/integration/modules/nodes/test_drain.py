@@ -86,16 +86,18 @@ def test_servers_on_a_dead_node_do_not_count_toward_the_floor(run, api, namespac
     assert (plan(nodes[0]), plan(nodes[1])) == ((0, 2), (2, 0))
 
 
-def test_a_drain_that_is_called_off_as_it_tells_a_match_leaves_no_deadline(run, api, namespace, nodes, start_match):
+@pytest.mark.parametrize("other", [{"state": "open"}, {"wait": False, "wait_timeout": 77}], ids=["opened", "changed"])
+def test_an_overtaken_drain_leaves_a_match_the_other_run_s_deadline(run, api, namespace, nodes, start_match, other):
     match = start_match(fleet_on(api, namespace, nodes, [1, 0])[0])
+    deadlines = []
 
-    def open_first(call):
-        run("node_drain", name=nodes[0], state="open")
+    def overtake(call):
+        deadlines.append(run("node_drain", name=nodes[0], **other)["deadline"])
         return call.forward()
 
-    result = run("node_drain", name=nodes[0], wait=False, intercept=at_write(GAMESERVERS, open_first))
+    result = run("node_drain", name=nodes[0], wait=False, intercept=at_write(GAMESERVERS, overtake))
     assert "Another run opened" in result["msg"]
-    assert (told(api, match), closed(api, nodes[0])) == (None, (False, False))
+    assert [told(api, match)] == deadlines != [result["deadline"]]
 
 
 def test_an_allocation_wins_and_its_match_is_told_named_and_ended_only_by_force(
