@@ -79,7 +79,7 @@ molecule: setup
 
 # Installs what users get, and upgrades to it from each commit in tests/package/released-commits.txt.
 test-package: setup
-	pytest -rfEs tests/package
+	pytest -n 2 --dist loadfile -rfEs tests/package
 
 # Needs root, and Debian's systemd, dbus and bubblewrap. It runs a systemd of its own, and leaves this machine's alone.
 test-systemd: setup
