@@ -2,10 +2,12 @@
 
 from contextlib import contextmanager
 
-from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, NODES
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects import name_of
+from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVERS, NODES
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import node_of
 from muster.sandbox.simulated.reports import node
 from tests.support.fleets import fleet, wait_ready
+from tests.support.servers import wait_state
 
 _OWNER = "example.com/test"
 
@@ -52,12 +54,25 @@ def fleet_on(api, namespace, nodes, counts, *, name="arena", pod=None, **options
     def admit(node_name, value):
         api.patch(NODES, None, node_name, {"metadata": {"labels": {f"{_OWNER}-{name}": value}}})
 
+    def grow(earlier, node_name, count):
+        api.patch(FLEETS, namespace, name, {"spec": {"replicas": len(earlier) + count}})
+        for _attempt in range(5):
+            ready = wait_ready(api, namespace, name, len(earlier) + count)
+            strays = {name_of(each) for each in ready if node_of(each) != node_name} - set(map(name_of, earlier))
+            if not strays:
+                return ready
+            # The scheduler learns of Pods and of nodes apart, so it may have used a node that was closed before.
+            for stray in strays:
+                api.delete(GAMESERVERS, namespace, stray)
+            for stray in strays:
+                wait_state(api, namespace, stray, None)
+        raise AssertionError(f"new servers keep landing beside {node_name}")
+
     servers = []
     for node_name, count in zip(nodes, counts, strict=True):
         if count:
             admit(node_name, "open")
-            api.patch(FLEETS, namespace, name, {"spec": {"replicas": len(servers) + count}})
-            servers = wait_ready(api, namespace, name, len(servers) + count)
+            servers = grow(servers, node_name, count)
             admit(node_name, None)
     for node_name in nodes:
         admit(node_name, "open")

@@ -93,12 +93,18 @@ def lose_reply(call):
     return HANG_UP
 
 
-def answer_once(probe):
-    """An action that holds a write's reply until `probe` is true, so that a short wait starts after the controller."""
+def answer_once(resource, probe):
+    """An `intercept` that holds the reply to the first stored write of `resource` until `probe` is true.
 
-    def action(call):
-        answer = call.forward()
-        eventually(probe)
-        return answer
+    A short wait then does not race the controller.
+    """
+    held = []
 
-    return action
+    def intercept(call):
+        status, body = call.forward()
+        if call.is_write and f"/{resource.plural}" in call.path and status < 300 and not held:
+            held.append(call)
+            eventually(probe)
+        return status, body
+
+    return intercept

@@ -11,7 +11,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import is_in_use
 from tests.support.autoscalers import autoscaler, buffer, policy
-from tests.support.clusters.relay import answer_once, at_write
+from tests.support.clusters.relay import answer_once
 from tests.support.fleets import fleet
 from tests.support.modules import task
 
@@ -84,8 +84,8 @@ def test_a_manifest_does_not_shrink_a_fleet_that_an_autoscaler_holds(run, api, n
     assert (labelled["changed"], labelled["fleet"]["metadata"]["labels"]) == (True, {"tier": "eu"})
     assert labelled["fleet"]["metadata"]["generation"] == before["metadata"]["generation"]
 
-    has_a_status = answer_once(lambda: api.get(FLEET_AUTOSCALERS, namespace, "second").get("status"))
-    briefly = {"wait": True, "wait_timeout": 3, "intercept": at_write(FLEET_AUTOSCALERS, has_a_status)}
+    has_a_status = answer_once(FLEET_AUTOSCALERS, lambda: api.get(FLEET_AUTOSCALERS, namespace, "second").get("status"))
+    briefly = {"wait": True, "wait_timeout": 3, "intercept": has_a_status}
     second = run("fleet_autoscaler", definition=autoscaler(buffer(), "second"), **briefly)
     assert (second["changed"], "also named by FleetAutoscaler scaler" in second["warnings"]) == (True, True)
     # Agones lets both act.

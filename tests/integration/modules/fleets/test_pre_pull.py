@@ -7,7 +7,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.objects 
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import FLEETS, GAMESERVER_SETS
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import PRE_PULL_ANNOTATION
 from tests.support.clusters.nodes import fleet_on, on_private_nodes, private_nodes
-from tests.support.clusters.relay import answer_once, at_write
+from tests.support.clusters.relay import answer_once
 from tests.support.fleets import fleet
 from tests.support.modules import ansible_playbook
 from tests.support.pulls import NEW, OLD, image_of, pulling_pods, ready_images, set_registry
@@ -41,7 +41,7 @@ def test_a_wait_fails_with_the_kubelets_message_and_can_roll_back(api, namespace
     assert (failed["rolled_back"], stored_image(api, namespace)) == (["arena"], OLD)
 
     set_registry(api, nodes, slow=NEW)
-    is_pulling = at_write(FLEETS, answer_once(lambda: reported_progress(api.get(FLEETS, namespace, "arena"))))
+    is_pulling = answer_once(FLEETS, lambda: reported_progress(api.get(FLEETS, namespace, "arena")))
     slow = run("fleet", **RELEASE, wait=True, wait_timeout=3, intercept=is_pulling)
     assert "the rollout waits for its images: 0 of" in slow["blockers"][0]
     assert ready_images(api, namespace) == [OLD] * sum(counts)

@@ -13,7 +13,7 @@ from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resource
 )
 from ansible_collections.muster.agones.plugins.module_utils._rules.names import TRIAL_OF_LABEL
 from ansible_collections.muster.agones.plugins.module_utils._rules.servers.states import is_in_use, is_leaving
-from tests.support.clusters.relay import HANG_UP, answer_once, at_write
+from tests.support.clusters.relay import HANG_UP, answer_once
 from tests.support.fleets import fleet, gameserver
 from tests.support.modules import playbook_process, task
 from tests.support.servers import wait_state
@@ -86,7 +86,7 @@ def test_a_fleet_that_is_all_in_use_has_a_new_build_tried(run, api, namespace, m
     assert (result["failed"], result["rolled_back"]) == (True, ["arena"])
     assert api.get(FLEETS, namespace, "arena")["spec"]["template"] == good
 
-    has_a_set = at_write(FLEETS, answer_once(lambda: '"never"' in json.dumps(api.list(GAMESERVER_SETS, namespace))))
+    has_a_set = answer_once(FLEETS, lambda: '"never"' in json.dumps(api.list(GAMESERVER_SETS, namespace)))
     slow = run(
         "fleet", definition=fleet(simulate="never"), wait=True, wait_timeout=2, rollback=True, intercept=has_a_set
     )
