@@ -61,9 +61,10 @@ def wait_state(api, namespace, name, state, timeout=60):
     """`state` None waits until the server is gone, and Ready until the controller has made its last write."""
 
     def reached():
-        assert state_now(api, namespace, name) == state
-        if state == states.READY and api.get(PODS, namespace, name):
-            assert has_pod_ip(api.get(GAMESERVERS, namespace, name))
+        server = api.get(GAMESERVERS, namespace, name)
+        assert (server and states.state_of(server)) == state
+        if state == states.READY:
+            assert has_pod_ip(server) or not api.get(PODS, namespace, name)
         return True
 
     eventually(reached, timeout)

@@ -13,7 +13,7 @@ from tests.support.clusters.relay import relay
 from tests.support.clusters.rights import make_sidecar_account, sidecar_kubeconfig
 from tests.support.fleets import gameserver, has_pod_ip
 from tests.support.games.sidecar import PATIENT_SIDECAR, running_sidecar
-from tests.support.servers import post
+from tests.support.servers import post, sdk_allocate
 from tests.support.waiting import eventually
 
 
@@ -26,6 +26,9 @@ class Server:
 
     def patch(self, patch):
         return self._api.patch(GAMESERVERS, self.namespace, self.name, patch)
+
+    def allocate_directly(self):
+        sdk_allocate(self._api, self.namespace, self.name)
 
     def state(self):
         return state_of(self.get())

@@ -7,13 +7,8 @@ import pytest
 from ansible_collections.muster.agones.plugins.module_utils._rules import names
 from ansible_collections.muster.agones.plugins.module_utils._rules.kube.resources import GAMESERVERS
 from ansible_collections.muster.agones.plugins.module_utils._rules.sdk import changes
-from ansible_collections.muster.agones.plugins.module_utils._rules.servers import states
 from tests.support.clusters.relay import HANG_UP, at_write
 from tests.support.waiting import eventually
-
-
-def allocate_directly(server):
-    server.patch(states.allocated_patch(server.get(), time.time()))
 
 
 def test_each_state_is_stored_by_the_time_that_it_is_answered(sidecar, server, allocate):
@@ -52,7 +47,7 @@ def test_a_repeated_ready_does_not_undo_an_allocation_that_the_sidecar_has_not_s
 @pytest.mark.parametrize("path", ["/ready", "/reserve"])
 def test_an_allocation_that_overtakes_the_write_stands(start_sidecar, server, path):
     def overtake(call):
-        allocate_directly(server)
+        server.allocate_directly()
         return call.forward()
 
     sidecar = start_sidecar(server, intercept=at_write(GAMESERVERS, overtake))
@@ -64,7 +59,7 @@ def test_an_allocation_that_overtakes_the_write_stands(start_sidecar, server, pa
 def test_a_ready_whose_reply_is_lost_is_not_repeated_over_the_next_allocation(start_sidecar, server):
     def store_allocate_and_hang_up(call):
         assert call.forward()[0] == 200
-        allocate_directly(server)
+        server.allocate_directly()
         return HANG_UP
 
     sidecar = start_sidecar(server, intercept=at_write(GAMESERVERS, store_allocate_and_hang_up))
@@ -87,7 +82,7 @@ def test_a_reservation_ends_after_a_restart(sidecar, server):
 def test_a_reservation_that_runs_out_does_not_undo_an_allocation(start_sidecar, server):
     def overtake_the_expiry(call):
         assert server.state() == "Reserved"
-        allocate_directly(server)
+        server.allocate_directly()
         return call.forward()
 
     sidecar = start_sidecar(server, intercept=at_write(GAMESERVERS, overtake_the_expiry, number=2))
